@@ -1,0 +1,23 @@
+"""Tune and compare three pipelines on the breast cancer data, then predict with the one to ship."""
+
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from sklearn_evalplus import compare_estimators
+
+cancer = load_breast_cancer()
+X, y = cancer.data, cancer.target_names[cancer.target]
+
+models = {
+    "logistic": (make_pipeline(StandardScaler(), LogisticRegression()), {"logisticregression__C": [0.01, 0.1, 1, 10]}),
+    "svm": (make_pipeline(StandardScaler(), SVC()), {"svc__C": [0.1, 1, 10, 100], "svc__gamma": [0.01, 0.1]}),
+    "knn": (make_pipeline(StandardScaler(), KNeighborsClassifier()), {"kneighborsclassifier__n_neighbors": [1, 5, 15]}),
+}
+comparison = compare_estimators(models, X, y, scoring=["uar", "roc_auc"], refit=True)
+print(comparison)
+
+print("\nThe final logistic model predicts:", comparison.estimators["logistic"].predict(X[18:21]))

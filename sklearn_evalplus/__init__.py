@@ -1,0 +1,41 @@
+"""Fast nested cross-validation and honest model comparison for scikit-learn."""
+
+from . import exceptions, metrics, stats
+from ._across_datasets import compare_across_datasets
+from ._compare import compare_estimators, compare_evaluations
+from ._nested import NestedCrossValidator
+from ._resampling import FoldEnsembleClassifier, bootstrap_score, resampling_stability
+from ._results.comparison import Comparison
+from ._results.evaluation import Evaluation
+from ._results.storage import load_result
+from ._splitters import BootstrapSplit, HoldoutSplit, NestedKFold, train_validation_test_split
+from ._version import __version__
+from .metrics import ConfusionMatrix, f_alpha_score, make_f_alpha_scorer, make_uar_scorer, uar_score
+from .stats import Interval
+
+__all__ = [
+    "BootstrapSplit",
+    "Comparison",
+    "ConfusionMatrix",
+    "Evaluation",
+    "FoldEnsembleClassifier",
+    "HoldoutSplit",
+    "Interval",
+    "NestedCrossValidator",
+    "NestedKFold",
+    "__version__",
+    "bootstrap_score",
+    "compare_across_datasets",
+    "compare_estimators",
+    "compare_evaluations",
+    "exceptions",
+    "f_alpha_score",
+    "load_result",
+    "make_f_alpha_scorer",
+    "make_uar_scorer",
+    "metrics",
+    "resampling_stability",
+    "stats",
+    "train_validation_test_split",
+    "uar_score",
+]

@@ -1,0 +1,272 @@
+"""Users' containers in, plain arrays and row slices out. Rows are always taken by position."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Number
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils import _safe_indexing, indexable
+
+Array: TypeAlias = NDArray[Any]
+Table: TypeAlias = dict[str, Any]  # columns of equal length
+Responses: TypeAlias = Mapping[str, Array]  # the name of a prediction method -> its output
+
+
+class RowSet(NamedTuple):
+    """Ordered row positions, hashable and compact, so that a plan's memory does not grow with its folds."""
+
+    data: bytes
+    is_bitmask: bool
+    size: int
+
+    @classmethod
+    def of(cls, rows: Array) -> "RowSet":
+        if len(rows) and 32 * len(rows) > rows[-1] and (rows[1:] > rows[:-1]).all():
+            mask = np.zeros(rows[-1] + 1, dtype=bool)
+            mask[rows] = True
+            return cls(np.packbits(mask).tobytes(), True, len(rows))
+        return cls(rows.astype("<u4").tobytes(), False, len(rows))
+
+    def array(self) -> Array:
+        if self.is_bitmask:
+            return np.flatnonzero(np.unpackbits(np.frombuffer(self.data, dtype=np.uint8)).view(bool))
+        return np.frombuffer(self.data, dtype="<u4").astype(np.intp)
+
+
+class Pair(NamedTuple):
+    """Rows to fit on, and rows to score on."""
+
+    train: RowSet
+    test: RowSet
+
+    @classmethod
+    def of(cls, train: Array, test: Array) -> "Pair":
+        return cls(RowSet.of(train), RowSet.of(test))
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """All that scoring and inference know of the data."""
+
+    y: Array
+    is_classification: bool
+    groups: Array | None = None  # codes from 0, in order of appearance
+
+    @cached_property
+    def classes(self) -> Array:
+        """The sorted labels; empty for a regression or a target with several columns."""
+        return np.unique(self.y) if self.is_classification and self.y.ndim == 1 else np.empty(0)
+
+    @cached_property
+    def codes(self) -> Array:
+        return np.searchsorted(self.classes, self.y)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    def class_counts(self, rows: Array | slice = slice(None)) -> Array:
+        return np.bincount(self.codes[rows], minlength=self.n_classes)
+
+
+def n_rows(X: Any) -> int:
+    shape = getattr(X, "shape", None)
+    if shape:
+        return int(shape[0])
+    if isinstance(X, str) or not hasattr(X, "__len__"):
+        raise TypeError(f"Expected an array, a table or a list with one entry for each row; got {type(X).__name__}.")
+    return len(X)
+
+
+def is_sparse(X: Any) -> bool:
+    return sparse.issparse(X)
+
+
+def as_sliceable(X: Any) -> Any:
+    return None if X is None else indexable(X)[0]
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Return a copy of these rows, in the container that they came in."""
+    if type(X) is np.ndarray:
+        return X[rows]
+    taken = _safe_indexing(X, rows)
+    # The rows of a list of lists are still the caller's own objects.
+    return [copy.copy(row) for row in taken] if isinstance(taken, list) else taken
+
+
+def take_pairwise(X: Any, rows: Array, columns: Array) -> Any:
+    """Slice a kernel or distance matrix on both axes."""
+    if isinstance(X, np.ndarray | list):
+        return np.asarray(X)[np.ix_(rows, columns)]
+    return _safe_indexing(_safe_indexing(X, rows), columns, axis=1)
+
+
+def take_metadata(metadata: Mapping[str, Any], rows: Array, n: int) -> dict[str, Any]:
+    """Slice each value that has one entry for each of the ``n`` rows, as scikit-learn does."""
+    return {name: take_rows(value, rows) if is_per_row(value, n) else value for name, value in metadata.items()}
+
+
+def is_per_row(value: Any, n: int) -> bool:
+    return (isinstance(value, list | tuple) or bool(getattr(value, "shape", None))) and n_rows(value) == n
+
+
+def copy_of(X: Any) -> Any:
+    """Return a copy that an estimator may overwrite, with the same memory layout."""
+    if isinstance(X, np.ndarray):
+        return X.copy(order="K")
+    return X.copy() if is_sparse(X) else copy.deepcopy(X)
+
+
+def read_only(values: Any) -> Array:
+    array = np.array(values)
+    array.flags.writeable = False
+    return array
+
+
+def as_values(values: Any, name: str) -> Array:
+    """Copy labels or targets to an array of their natural dtype, and refuse missing ones."""
+    if is_sparse(values):
+        values = values.toarray()
+    # numpy would turn a NaN in a list of strings into the label "nan".
+    array = np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values).copy()
+    if array.ndim == 0:
+        raise ValueError(f"{name} must have one entry for each row; got {values!r}.")
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    _refuse_missing(array, name)
+    if array.dtype.kind not in "OT":
+        return array
+    items = array.ravel().tolist()
+    kinds = set(map(type, items))
+    if all(issubclass(kind, str) for kind in kinds) or all(issubclass(kind, Number | np.bool_) for kind in kinds):
+        return np.array(items).reshape(array.shape)
+    return array
+
+
+def _refuse_missing(array: Array, name: str) -> None:
+    if array.dtype.kind in "fc":
+        missing = ~np.isfinite(array)
+    elif array.dtype.kind in "mM":
+        missing = np.isnat(array)
+    elif array.dtype.kind == "O":
+        missing = np.array([_is_missing(value) for value in array.ravel()], dtype=bool).reshape(array.shape)
+    else:
+        return
+    if missing.any():
+        rows = np.unique(np.nonzero(missing)[0])
+        raise ValueError(
+            f"{name} has a missing or infinite value (NaN, None or inf) at row {rows[0]}, counting from 0; "
+            f"{len(rows)} in all. Fill in or drop those rows."
+        )
+
+
+def _is_missing(value: Any) -> bool:
+    try:
+        return value is None or bool(value != value) or value in (np.inf, -np.inf)
+    except TypeError:  # pandas.NA has no truth value
+        return True
+
+
+def as_column(values: Any, name: str) -> Array:
+    array = as_values(values, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one column, with one value for each row; got shape {array.shape}.")
+    return array
+
+
+def as_numbers(values: Any, name: str) -> Array:
+    array = as_column(values, name)
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} must hold numbers; got dtype {array.dtype}.")
+    return array.astype(float)
+
+
+def as_weights(sample_weight: Any) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = as_numbers(sample_weight, "sample_weight")
+    if (weights < 0).any():
+        row = int(np.argmax(weights < 0))
+        raise ValueError(f"sample_weight must not be negative; row {row} has {weights[row]}.")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
+    return weights
+
+
+def as_labels(**columns: Any) -> list[Array]:
+    """Read columns of class labels that are to be compared with each other."""
+    arrays = {name: as_column(values, name) for name, values in columns.items()}
+    lengths = {name: len(array) for name, array in arrays.items()}
+    if len(set(lengths.values())) > 1 or 0 in lengths.values():
+        raise ValueError(f"Labels must be non-empty and of the same length; got {lengths}.")
+    for name, array in arrays.items():
+        check_class_labels(array, name)
+    is_text = {name: array.dtype.kind in "US" for name, array in arrays.items()}
+    if len(set(is_text.values())) > 1:
+        kinds = ", ".join(f"{name} holds {'strings' if text else 'numbers'}" for name, text in is_text.items())
+        raise ValueError(f"A mix of string and number labels can never match: {kinds}. Encode them the same way.")
+    return list(arrays.values())
+
+
+def check_class_labels(labels: Array, name: str) -> None:
+    if labels.dtype.kind == "O":
+        raise ValueError(f"Unknown label type: {name} holds a mix of types. Use only strings or only integers.")
+    if labels.dtype.kind == "f" and (labels != np.round(labels)).any():
+        raise ValueError(f"Unknown label type: {name} is continuous, but class labels are needed here.")
+
+
+def codes_by_appearance(values: Array) -> Array:
+    """Number the distinct values from 0, so that renaming them changes nothing."""
+    if values.dtype.kind == "O":
+        seen: dict[Any, int] = {}
+        return np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.intp)
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]
+
+
+def check_row_counts(n: int, **columns: Array | None) -> None:
+    if n == 0:
+        raise ValueError("X is empty: it has 0 samples. Pass at least a few rows.")
+    for name, column in columns.items():
+        if column is not None and len(column) != n:
+            raise ValueError(
+                f"X and {name} have inconsistent lengths: {n} rows and {len(column)}. Pass one entry for each row."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The checked inputs of one run."""
+
+    X: Any
+    target: Target
+    groups: Array | None  # as the user named them
+    sample_weight: Array | None
+
+    @classmethod
+    def check(cls, X: Any, y: Any, groups: Any, sample_weight: Any, is_classification: bool) -> "Dataset":
+        if y is None:
+            raise ValueError("Evaluation requires y to be passed, but the target y is None.")
+        X = as_sliceable(X)
+        y = as_values(y, "y")
+        groups = None if groups is None else as_column(groups, "groups")
+        sample_weight = as_weights(sample_weight)
+        check_row_counts(n_rows(X), y=y, groups=groups, sample_weight=sample_weight)
+        if y.dtype.kind == "c":
+            raise ValueError("Complex data not supported: y must hold labels or real numbers.")
+        if is_classification:
+            check_class_labels(y, "y")
+        target = Target(read_only(y), is_classification, None if groups is None else codes_by_appearance(groups))
+        if target.n_classes == 1:
+            raise ValueError(f"y has only one class ({target.classes[0].item()!r}); a classifier needs at least two.")
+        return cls(X, target, groups, sample_weight)
+
+    @property
+    def n(self) -> int:
+        return len(self.target.y)

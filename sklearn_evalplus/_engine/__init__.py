@@ -1,0 +1,1 @@
+"""Plan the fits, share their work, and run them: the only place where a model is fitted."""

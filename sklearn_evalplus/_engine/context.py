@@ -1,0 +1,28 @@
+"""What every task of one run needs, sent to each worker apart from the tasks."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from sklearn import get_config
+
+from .._data import Target
+from .._scoring.metric import Metric
+
+
+@dataclass(eq=False)
+class Context:
+    X: Any
+    target: Target
+    metadata: dict[str, Any]  # fit parameters, for all rows
+    metrics: dict[str, Metric]  # by slot
+    share_work: bool
+    memory: dict[Any, Any] = field(default_factory=dict)  # what shortcuts keep for the whole run
+    config: dict[str, Any] = field(default_factory=get_config)
+    warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
+    is_stopped: bool = False
+    on_fits: Callable[[int], None] | None = None  # reports progress from tasks in the caller's own process
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "on_fits": None}

@@ -1,0 +1,87 @@
+"""Predict and score with one fitted candidate."""
+
+import copy
+import time
+from typing import Any
+
+from .._data import Array, RowSet
+from .._scoring.metric import Metric
+from .._scoring.stand_in import aligned_response
+from .candidates import Candidate, is_search
+from .context import Context
+from .inputs import Path
+from .plan import Answer, Failure, Question
+from .shortcuts import Fitted
+
+
+class Examiner:
+    """Answers the questions put to one fitted candidate, predicting at most once for each method and part."""
+
+    def __init__(self, context: Context, candidate: Candidate, fitted: Fitted, path: Path) -> None:
+        self._context, self._candidate, self._fitted, self._path = context, candidate, fitted, path
+        self._target = context.target
+        self._responses: dict[tuple[str, RowSet], tuple[Array, float]] = {}
+        self.has_failed_to_respond = False
+
+    def answer(self, question: Question, is_own_fit: bool, shares_prefix: bool) -> Answer:
+        model = self._fitted.model
+        answer = Answer(fit_time=self._path.seconds, predict_time=0.0, is_own_fit=is_own_fit)
+        if question.keeps_model:
+            answer.model = self._whole_model(must_copy=shares_prefix)
+        if question.stored and is_search(model):
+            answer.chosen = getattr(model, "best_params_", None)
+        if question.rows is None:
+            return answer
+        for slot in question.slots:
+            try:
+                answer.scores[slot] = self._score(self._context.metrics[slot], question.rows, answer)
+            except Exception as error:
+                answer.scores[slot] = Failure.of(error)
+        try:
+            answer.responses = self._stored(question.stored, question.rows, answer)
+        except Exception as error:
+            answer.failure = Failure.of(error)
+        return answer
+
+    def _whole_model(self, must_copy: bool = False) -> Any:
+        *prefix, final = self._path.models
+        return self._candidate.assemble([*(copy.deepcopy(prefix) if must_copy else prefix), final])
+
+    def _score(self, metric: Metric, rows: RowSet, answer: Answer) -> Any:
+        if metric.is_live:
+            start = time.perf_counter()
+            value = metric.call(self._whole_model(), self._path.raw.part(rows), self._target, rows.array())
+            answer.predict_time = answer.predict_time or time.perf_counter() - start
+            return value
+        if not metric.methods:
+            return metric.replay(self._target, rows.array(), self._stored(metric.wanted_methods, rows, answer))
+        method = next((name for name in metric.methods if hasattr(self._fitted.model, name)), metric.methods[0])
+        return metric.score(self._target, rows.array(), {method: self._respond(method, rows, answer)})
+
+    def _stored(self, methods: tuple[str, ...], rows: RowSet, answer: Answer) -> dict[str, Array]:
+        responses = {}
+        for method in methods:
+            if method == "predict":
+                responses[method] = self._respond(method, rows, answer)
+            elif hasattr(self._fitted.model, method):
+                try:
+                    responses[method] = self._respond(method, rows, answer)
+                except Exception as error:  # a metric that needs it will say so; the others are not harmed
+                    Failure.of(error)
+        return responses
+
+    def _respond(self, method: str, rows: RowSet, answer: Answer) -> Array:
+        if (method, rows) not in self._responses:
+            try:
+                transforming = self._path.inputs.seconds_for(rows)
+                start = time.perf_counter()
+                output = self._fitted.respond(method, rows)
+            except Exception:
+                self.has_failed_to_respond = True
+                raise
+            seconds = transforming + time.perf_counter() - start
+            classes = getattr(self._fitted.model, "classes_", None)
+            self._responses[method, rows] = aligned_response(method, output, classes, self._target, rows.size), seconds
+        response, seconds = self._responses[method, rows]
+        answer.predict_time = answer.predict_time or seconds
+        return response

@@ -1,0 +1,123 @@
+"""Digests that are equal only if two objects would compute the same.
+
+``joblib.hash`` will not do: it fails on lambdas, and does not see a change to a function's body.
+"""
+
+import hashlib
+import types
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._data import is_sparse
+from . import user_code
+
+ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range, type(Ellipsis)})
+_ELEMENTS_AT_ONCE = 1 << 20
+
+
+class Fingerprinter:
+    """Within a run, functions and classes count by identity. A ``durable`` digest covers their code instead."""
+
+    def __init__(self, durable: bool = False) -> None:
+        self.durable = durable
+        self.unreadable: list[Any] = []  # objects whose contents a digest could not see
+        self._arrays: dict[int, tuple[Any, bytes]] = {}
+
+    def __call__(self, value: Any) -> bytes:
+        self._hash = hashlib.sha256()
+        self._open: dict[int, int] = {}
+        self._code: dict[int, tuple[int, Any]] = {}
+        self._add(value)
+        return self._hash.digest()
+
+    def _text(self, text: str) -> None:
+        self._hash.update(f"{len(text)}:{text}".encode(errors="surrogatepass"))
+
+    def _add_all(self, kind: str, values: Iterable[Any]) -> None:
+        values = list(values)
+        if ATOMS.issuperset(map(type, values)):
+            self._text(kind + repr(values))
+        else:
+            self._text(f"{kind}{len(values)}")
+            for value in values:
+                self._add(value)
+
+    def _add(self, value: Any) -> None:
+        if type(value) in ATOMS:
+            self._text(repr(value))
+        elif isinstance(value, type | types.FunctionType | types.ModuleType):
+            self._add_code(value)
+        elif id(value) in self._open:
+            self._text(f"cycle{self._open[id(value)]}")
+        else:
+            self._open[id(value)] = len(self._open)
+            self._add_object(value)
+            del self._open[id(value)]
+
+    def _add_code(self, value: Any) -> None:
+        if not self.durable:
+            self._text(f"id{id(value)}")
+        elif id(value) in self._code:
+            self._text(f"code{self._code[id(value)][0]}")
+        else:
+            self._code[id(value)] = len(self._code), value
+            self._add_all("code", user_code.ingredients(value))
+
+    def _add_object(self, value: Any) -> None:
+        kind = type(value)
+        if kind in (list, tuple):
+            self._add_all(kind.__name__, value)
+        elif kind in (dict, types.MappingProxyType):
+            self._add_all("dict", [item for pair in value.items() for item in pair])
+        elif kind in (set, frozenset):
+            self._add_all("set", sorted(value, key=repr))
+        elif kind in (np.ndarray, np.memmap) or isinstance(value, np.generic):
+            self._add_array(value)
+        elif is_sparse(value) and value.format in ("csr", "csc"):
+            self._add_all(kind.__name__, [value.shape, value.data, value.indices, value.indptr])
+        elif kind.__name__ in ("DataFrame", "Series") and kind.__module__.startswith(("pandas", "polars")):
+            self._add_all(kind.__name__, _frame_contents(value))
+        else:
+            self._add_all("object", self._reduced(value))
+
+    def _add_array(self, value: Any) -> None:
+        array = np.asarray(value)
+        self._text(f"array{array.dtype!r}{array.shape}")
+        if array.dtype.kind in "OTV":
+            self._add_all("items", array.ravel().tolist())
+            return
+        if id(value) not in self._arrays:
+            digest = hashlib.sha256()
+            rows = np.atleast_1d(array)
+            step = max(1, _ELEMENTS_AT_ONCE * len(rows) // max(rows.size, 1))
+            for start in range(0, len(rows), step):
+                digest.update(rows[start : start + step].tobytes())
+            self._arrays[id(value)] = value, digest.digest()
+        self._hash.update(self._arrays[id(value)][1])
+
+    def _reduced(self, value: Any) -> list[Any]:
+        """What pickle would store, and the function behind a wrapper that pickles by name."""
+        parts = user_code.parts_of(value)
+        if parts is not None:
+            return parts
+        try:
+            reduced = value.__reduce_ex__(4)
+        except Exception:
+            self.unreadable.append(value)
+            return [type(value), None if self.durable else id(value)]
+        if isinstance(reduced, str):
+            return [type(value), getattr(value, "__module__", None), reduced, getattr(value, "__wrapped__", None)]
+        return [*reduced[:3], *(None if items is None else list(items) for items in reduced[3:5])]
+
+
+def _frame_contents(frame: Any) -> list[Any]:
+    """Column by column, because the layout of a frame's blocks is an accident of its history."""
+    is_pandas = hasattr(frame, "iloc")
+    if len(frame.shape) == 2:
+        return [column for _, column in frame.items()] if is_pandas else frame.get_columns()
+    values = np.asarray(frame.to_numpy())
+    if not is_pandas:
+        return [frame.name, str(frame.dtype), values, frame.is_null().to_numpy()]
+    return [frame.name, frame.dtype, values, np.asarray(frame.index)]

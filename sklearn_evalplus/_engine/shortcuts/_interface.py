@@ -1,0 +1,63 @@
+"""The contract between the worker and a shortcut.
+
+A shortcut gives the labels of separate fits, and their numbers to within 1e-9. Where it cannot be sure of that, it
+leaves a member out, or raises, in ``serve`` or in ``respond``; the worker then fits that member in the plain way.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from ..._data import Array, RowSet
+from ..inputs import Inputs
+
+
+class Declined(Exception):
+    """This answer might differ from that of a separate fit."""
+
+
+class Work(NamedTuple):
+    """One training set. ``inputs`` are shared, and must not be written to."""
+
+    inputs: Inputs
+    y: Array
+    sample_weight: Array | None
+    memory: dict[Any, Any]  # lasts for the whole run
+
+    def fit(self, estimator: Any) -> Any:
+        weights = {} if self.sample_weight is None else {"sample_weight": self.sample_weight}
+        return estimator.fit(self.inputs.train(own=True), self.y, **weights)
+
+
+@dataclass
+class Fitted:
+    member: int  # its position among the estimators given to ``serve``
+    respond: Callable[[str, RowSet], Any]  # the output of a method, such as "predict" or "transform", for these rows
+    model: Any  # shows which methods exist, and classes_
+    output: Any = None  # of a transformer's fit_transform
+
+
+class Shortcut(ABC):
+    classes: ClassVar[tuple[type, ...]]
+    varied: ClassVar[tuple[str, ...]]  # the parameters in which the members of a family may differ
+    known: ClassVar[str]  # all other parameters that the shortcut has been checked with
+    is_final: ClassVar[bool] = True  # whether it stands for the last step, or for a transformer
+    takes_weights: ClassVar[bool] = False
+    fewest_members: ClassVar[int] = 2
+
+    @abstractmethod
+    def accepts(self, estimator: Any) -> bool:
+        """Refuse invalid values of the varied parameters too, so that they fail as they would alone."""
+
+    @abstractmethod
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        """Yield members in any order, and leave them unfitted. Each is used up before the next is asked for."""
+
+    def prepare(self, estimator: Any, X: Any, memory: dict[Any, Any]) -> None:  # noqa: B027
+        """For a pipeline's first step: do, before any task starts, what depends on no training set."""
+
+
+def ascending(members: list[Any], parameter: str) -> list[tuple[int, Any]]:
+    """Each member's position and value, from the least value up."""
+    return sorted(((i, getattr(member, parameter)) for i, member in enumerate(members)), key=lambda pair: pair[1])

@@ -1,0 +1,44 @@
+"""Features are scored once, however many of them each candidate keeps."""
+
+import copy
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.feature_selection import SelectKBest, SelectPercentile
+
+from ..._data import RowSet
+from ..._validation import is_integer, is_number
+from ._interface import Fitted, Shortcut, Work
+
+
+class Univariate(Shortcut):
+    classes = (SelectKBest, SelectPercentile)
+    varied = ("k", "percentile")
+    known = "score_func"
+    is_final = False
+
+    def accepts(self, estimator: Any) -> bool:
+        if isinstance(estimator, SelectKBest):
+            return bool(estimator.k >= 0 if is_integer(estimator.k) else estimator.k == "all")
+        return is_number(estimator.percentile) and 0 <= estimator.percentile <= 100
+
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        name = "k" if isinstance(members[0], SelectKBest) else "percentile"
+        scored = work.fit(clone(members[0]))
+        X = work.inputs.train()
+
+        def respond(selector: Any, method: str, rows: RowSet) -> Any:
+            return selector.transform(work.inputs.part(rows))
+
+        for position, member in enumerate(members):
+            value = getattr(member, name)
+            if name == "k" and value != "all" and value > scored.n_features_in_:
+                continue  # its own fit has a warning to give
+            selector = copy.copy(scored)
+            setattr(selector, name, value)
+            yield Fitted(position, partial(respond, selector), selector, selector.transform(X))
+
+
+SHORTCUTS = [Univariate()]

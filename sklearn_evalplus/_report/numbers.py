@@ -1,0 +1,33 @@
+"""Numbers and lists as a reader wants them."""
+
+import math
+from collections.abc import Iterable
+
+
+def format_estimate(estimate: float, low: float = math.nan, high: float = math.nan, signed: bool = False) -> str:
+    """An estimate with its interval, to three decimals, or to as many as its size and width call for."""
+    size = max((abs(value) for value in (estimate, low, high) if math.isfinite(value)), default=0.0)
+    decimals = max(0, 3 - max(0, math.floor(math.log10(size)))) if size else 3
+    finest = high - low if high > low else size
+    if 0 < finest < math.inf:
+        decimals = max(decimals, 1 - math.floor(math.log10(finest)))
+    style = ("+" if signed else "") + (".3g" if decimals > 6 or size >= 1e7 else f".{decimals}f")
+    point = format(estimate + 0.0, style)
+    return point if math.isnan(low) else f"{point} [{low + 0.0:{style}}, {high + 0.0:{style}}]"
+
+
+def format_pvalue(pvalue: float) -> str:
+    if math.isnan(pvalue):
+        return "undefined"
+    return "<0.001" if pvalue < 0.001 else f"{pvalue:.3f}"
+
+
+def format_level(confidence_level: float) -> str:
+    return f"{100 * confidence_level:g}%"
+
+
+def join_words(words: Iterable[object], most: int = 8) -> str:
+    texts = [str(word) for word in words]
+    if len(texts) > most:
+        texts[most - 1 :] = [f"{len(texts) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))

@@ -1,0 +1,24 @@
+"""Fit one estimator on training sets that may hold copies of rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data import Dataset, Pair
+from .._engine.candidates import is_search
+from .._engine.execute import RunOptions
+from .._scoring.resolve import last_step
+from .._splitters._draw import OuterSplits
+from .._study.recipes import Recipe
+from .._study.study import Study
+
+
+def study_of(recipe: Recipe, data: Dataset, pairs: list[Pair], scoring: Any, n_jobs: int | None) -> Study:
+    if data.groups is None and is_search(last_step(recipe.estimator)):
+        data = replace(data, groups=np.arange(data.n))  # a search that is fitted whole must keep copies together
+    scoring = recipe.scoring if scoring is None else scoring
+    study = Study({recipe.name: recipe}, data, OuterSplits.of(None, pairs, data), RunOptions(n_jobs), scoring=scoring)
+    if len(study.metrics) > 1:
+        raise ValueError(f"This procedure takes one metric; got scoring={scoring!r}.")
+    return study

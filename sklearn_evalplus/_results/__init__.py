@@ -1,0 +1,1 @@
+"""Stored predictions, and the views of them. Nothing here fits a model."""

@@ -1,0 +1,137 @@
+"""Several estimators on several data sets, compared by rank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .. import stats
+from .._data import Array
+from .._report.document import Block, Reportable
+from .._report.numbers import format_estimate, format_pvalue, join_words
+from .._report.tables import TextTable
+from .._scoring.pooling import quietly
+from .._validation import import_extra
+from ..stats._differences import paired_differences
+from . import wording
+from .pairs import PairResult, adjusted, check_name, family_of, find_pair
+from .record import Note
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DatasetComparison(Reportable):
+    """What :func:`compare_across_datasets` returns. Print it for a summary.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (n_datasets, n_estimators)
+        Signed so that greater is better.
+    dataset_names, estimator_names : tuple of str
+        The names of its rows and columns.
+    """
+
+    scores: Array
+    dataset_names: tuple[str, ...]
+    estimator_names: tuple[str, ...]
+    _title: str
+    _sign: int
+    _baseline: str | None
+    _correction: str | None
+    _confidence_level: float
+    _provenance: str  # where the scores came from, as a sentence
+    _versions: dict[str, str]
+    _run_notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def friedman(self) -> stats.FriedmanResult:
+        """Friedman's test in Iman and Davenport's form, with its ``statistic`` and ``pvalue``."""
+        return stats.friedman_test(self.scores)
+
+    @property
+    def mean_ranks(self) -> dict[str, float]:
+        """Each estimator's mean rank, where 1 is best."""
+        return dict(zip(self.estimator_names, self.friedman.mean_ranks, strict=True))
+
+    @cached_property
+    def pairs(self) -> tuple[PairResult, ...]:
+        """Wilcoxon's test of each pair, with the members of ``Comparison.pairs``."""
+        family = family_of(self.estimator_names, self._baseline, self._correction)
+        return adjusted([self._test(a, b) for a, b in family], self._correction)
+
+    def _columns(self, *names: str) -> list[Array]:
+        for name in names:
+            check_name("estimator", name, self.estimator_names)
+        return [self.scores[:, self.estimator_names.index(name)] for name in names]
+
+    def _test(self, a: str, b: str) -> PairResult:
+        with quietly():  # too few data sets become a note
+            return PairResult.of(a, b, stats.wilcoxon_test(*self._columns(a, b)))
+
+    def pair(self, a: str, b: str) -> PairResult:
+        """Return the test of ``a`` minus ``b``, in either order."""
+        return replace(self._test(a, b), adjusted_pvalue=find_pair(self.pairs, a, b).adjusted_pvalue)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What a careful reviewer would point out, each with a ``code`` and a ``message``."""
+        n = len(self.dataset_names)
+        least = min(1.0, 2.0 ** (1 - n) * (len(self.pairs) if self._correction in ("holm", "bonferroni") else 1))
+        if least < 1 - self._confidence_level:
+            return self._run_notes
+        message = f"With {n} data sets no pair can reach a p-value below {least:.3g}. Add data sets."
+        return (Note("few_datasets", message), *self._run_notes)
+
+    def to_frame(self) -> Any:
+        """Return the scores as a pandas table of data sets by estimators."""
+        pandas = import_extra("pandas", "pandas")
+        return pandas.DataFrame(self.scores.copy(), index=list(self.dataset_names), columns=list(self.estimator_names))
+
+    def methods_text(self) -> str:
+        """Return a paragraph for a paper that says exactly what was run."""
+        form = "Iman and Davenport's F form" if "iman" in self.friedman.method else "its chi-square form"
+        sentences = [
+            f"We compared {join_words(self.estimator_names, most=100)} by {self._title} on {len(self.scores)} data sets.",
+            self._provenance,
+            f"Ranks were compared by Friedman's test in {form}, corrected for ties, and pairs by the two-sided "
+            "Wilcoxon signed-rank test.",
+            wording.adjustment_sentence(self._correction, len(self.pairs), self._baseline),
+            wording.versions_sentence([self._versions]),
+        ]
+        return " ".join(filter(None, sentences))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write this result to one file, with no pickle, for :func:`load_result`."""
+        from .storage import save_result
+
+        save_result(self, path)
+
+    def _leads(self) -> Sequence[float]:
+        """The signed-rank sums, since one data set can turn the mean difference against the test."""
+        differences = (paired_differences(a, b) for a, b in (self._columns(pair.a, pair.b) for pair in self.pairs))
+        return [float(np.sign(d[d != 0]) @ rankdata(np.abs(d[d != 0]))) for d in differences]
+
+    def _summary(self) -> list[Block]:
+        ranks, friedman = self.mean_ranks, self.friedman
+        title = self._title + (" (lower is better)" if self._sign < 0 else "")
+        rows = [
+            [name, f"{ranks[name]:.2f}", format_estimate(self._sign * float(np.median(self._columns(name)[0])))]
+            for name in sorted(ranks, key=ranks.__getitem__)
+        ]
+        form = "Iman-Davenport F" if "iman" in friedman.method else "chi-square"
+        test = f"Wilcoxon signed-rank test{wording.adjustment(self._correction, len(self.pairs))}"
+        return [
+            f"{len(ranks)} estimators on {len(self.scores)} data sets. Friedman test: {form} = "
+            f"{friedman.statistic:.2f}, p {'' if friedman.pvalue < 0.001 else '= '}{format_pvalue(friedman.pvalue)}",
+            TextTable(["", "mean rank", f"median {title}"], rows),
+            wording.pair_table(test, self.pairs, self._sign, self._confidence_level, self._baseline is not None),
+            "",
+            wording.verdict(self.pairs, self._confidence_level, self._leads()),
+            *wording.note_lines(self.notes),
+        ]
+
+    def __repr__(self) -> str:
+        return f"<DatasetComparison of {join_words(self.estimator_names)} on {len(self.scores)} data sets>"

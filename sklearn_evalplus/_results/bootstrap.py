@@ -1,0 +1,84 @@
+"""Resampling the test rows: whole groups if there are groups, and otherwise rows within their classes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .._data import Array, Responses, Target, codes_by_appearance
+from .._scoring.formulas import FromCounts, LabelMean
+from .._scoring.metric import Metric, take_responses
+from .._scoring.pooling import quietly, score_or_nan
+
+N_RESAMPLES = 2000
+N_RESAMPLES_BY_SCORER = 1000
+_CELLS_AT_ONCE = 1 << 19
+_SEED = 0  # fixed, so that a result always prints the same
+
+
+def _draws(target: Target, rows: Array, n_resamples: int, width: int) -> tuple[Array, Iterator[Array]]:
+    """Each row's unit, and blocks of how often each resample draws each unit."""
+    if target.groups is not None:
+        units = codes_by_appearance(target.groups[rows])
+        sizes = np.array([units.max() + 1])
+    else:
+        strata = target.codes[rows] if target.n_classes else np.zeros(len(rows), dtype=np.intp)
+        units, sizes = np.argsort(np.argsort(strata, kind="stable")), np.bincount(strata)
+    n_units, sizes = int(sizes.sum()), sizes[sizes > 0]
+
+    def blocks() -> Iterator[Array]:
+        rng = np.random.default_rng(_SEED)
+        for n in _block_sizes(n_resamples, width):
+            drawn = np.hstack(
+                [rng.integers(end - size, end, (n, size)) for size, end in zip(sizes, sizes.cumsum(), strict=True)]
+            )
+            drawn += n_units * np.arange(n)[:, None]
+            yield np.bincount(drawn.ravel(), minlength=n * n_units).reshape(n, n_units)
+
+    return units, blocks()
+
+
+def _block_sizes(n_resamples: int, width: int) -> list[int]:
+    step = max(1, _CELLS_AT_ONCE // width)
+    return [min(step, n_resamples - start) for start in range(0, n_resamples, step)]
+
+
+def by_scorer(metric: Metric, target: Target, rows: Array, responses: Responses) -> Array:
+    units, blocks = _draws(target, rows, N_RESAMPLES_BY_SCORER, len(rows))
+    draws = (np.repeat(np.arange(len(rows)), times[units]) for block in blocks for times in block)
+    with quietly():
+        return np.array(
+            [score_or_nan(metric, target, rows[drawn], take_responses(responses, drawn)) for drawn in draws]
+        )
+
+
+def by_formula(metric: Metric, target: Target, rows: Array, inputs: list[tuple[Array, Array]]) -> Array:
+    """The scores of several estimators, as estimators by resamples."""
+    assert metric.formula is not None
+    weights = np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
+    kept = np.arange(len(rows))
+    is_counted = isinstance(metric.formula, FromCounts | LabelMean)
+    if is_counted and (target.groups is not None or metric.weights is None):
+        # Rows that agree in truth and in every prediction are interchangeable, so one stands for them all.
+        kinds = np.zeros(len(rows), dtype=np.intp) if target.groups is None else target.groups[rows]
+        for column in (inputs[0][0], *(predicted for _, predicted in inputs)):
+            kinds = codes_by_appearance(kinds * target.n_classes + column)
+        kept, weights = np.unique(kinds, return_index=True)[1], np.bincount(kinds, weights)
+    width = max(len(kept), target.n_classes**2)
+    if is_counted and target.groups is None and metric.weights is None:
+        blocks = _multinomial_draws(inputs[0][0][kept], weights, width)
+    else:
+        units, times = _draws(target, rows[kept], N_RESAMPLES, width)
+        blocks = (block[:, units] * weights for block in times)
+    inputs = [(truth[kept], response[kept]) for truth, response in inputs]
+    with quietly():
+        values = np.hstack([[metric.formula.many(*one, block) for one in inputs] for block in blocks])
+    return np.asarray(metric.sign * values)
+
+
+def _multinomial_draws(classes: Array, sizes: Array, width: int) -> Iterator[Array]:
+    rng = np.random.default_rng(_SEED)
+    for n in _block_sizes(N_RESAMPLES, width):
+        block = np.empty((n, len(sizes)))
+        for members in (classes == label for label in np.unique(classes)):
+            block[:, members] = rng.multinomial(int(sizes[members].sum()), sizes[members] / sizes[members].sum(), n)
+        yield block

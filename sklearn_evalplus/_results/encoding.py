@@ -1,0 +1,58 @@
+"""Parameter values as JSON and arrays as bytes, with no pickle."""
+
+import io
+import math
+from typing import Any
+
+import numpy as np
+
+from .._data import Array
+
+
+def describe(value: Any) -> str:
+    """A value on one line, without a memory address."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    return value.__name__ if callable(value) and hasattr(value, "__name__") else " ".join(repr(value).split())
+
+
+def encode_value(value: Any) -> Any:
+    """What JSON cannot hold, such as an estimator in a grid, is kept as its description."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": repr(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | np.ndarray):
+        return [encode_value(item) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": encode_value(list(value))}
+    if isinstance(value, dict):
+        return {"dict": [encode_value([key, item]) for key, item in value.items()]}
+    return describe(value)
+
+
+def decode_value(value: Any) -> Any:
+    if isinstance(value, list):
+        return [decode_value(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    return {"float": float, "tuple": tuple, "dict": dict}[kind](decode_value(content))
+
+
+def array_to_bytes(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.lib.format.write_array(buffer, np.ascontiguousarray(array), version=(1, 0), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def array_from_bytes(data: bytes) -> Array:
+    """A view of the bytes, so that a header cannot claim more memory than the file holds."""
+    buffer = io.BytesIO(data)
+    np.lib.format.read_magic(buffer)
+    shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(buffer)
+    if dtype.hasobject:
+        raise ValueError("an array holds Python objects")
+    return np.frombuffer(data, dtype, offset=buffer.tell()).reshape(shape, order="F" if is_fortran else "C")

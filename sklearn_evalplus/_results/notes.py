@@ -1,0 +1,199 @@
+"""What a careful reviewer would say of an evaluation. An ordinary, sound one gets no note."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import stats
+
+from .._data import Array, Responses
+from .._report.numbers import format_estimate, join_words
+from .._scoring import catalogue, pooling
+from .._scoring.formulas import Ranking
+from .._validation import is_integer, is_number
+from .information import units_by_class
+from .intervals import estimate_interval
+from .record import Note, Record, Tuning
+from .scored import Scored
+
+_IMBALANCE = 3  # the largest class over the smallest
+_FEW_TEST_UNITS = 10
+_FEW_POSITIVES_PER_PART = 5
+_OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
+_MOSTLY = 0.7
+_HEAVY_EXCESS_KURTOSIS = 2
+_ONE_STANDARD_ERROR = 0.68
+
+_APPROXIMATE_DESIGNS = {
+    "leave_one_out": "Intervals and tests are approximate for leave-one-out. Repeated 5-fold is better founded.",
+    "time_series": "The intervals were not derived for time-ordered splits, so read them as rough.",
+    "bootstrap": "Intervals and tests were not derived for bootstrap splits. Repeated 5-fold is better founded.",
+}
+
+
+def review(record: Record, scored: Sequence[Scored], main: Scored) -> tuple[Note, ...]:
+    notes = [*record.notes]
+    if record.design.kind in _APPROXIMATE_DESIGNS:
+        notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[record.design.kind]))
+    for one in scored:
+        notes += _on_aggregation(one)
+        notes += filter(None, [estimate_interval(one)[1]])
+    if record.target.n_classes:
+        notes += _on_classes(record, main)
+    notes += [*_no_better_than_constant(main), *_overfitting(main), *_heavy_tails(record, scored)]
+    if record.tuning is not None:
+        notes += _grid_edges(record.tuning)
+    return tuple(dict.fromkeys(notes))
+
+
+def _on_aggregation(scored: Scored) -> Iterator[Note]:
+    record, metric = scored.record, scored.metric
+    if scored.pooled_because is not None:
+        caveat = " That mixes the scores of several models, which need not share a scale."
+        is_ranking = isinstance(metric.formula, Ranking) or metric.function == "roc_auc_score"
+        if record.aggregate == "auto" or is_ranking:
+            yield Note(
+                "pooled",
+                f"{metric.title} is computed on each repeat's pooled predictions, not averaged over splits, because "
+                f"{scored.pooled_because}.{caveat if is_ranking else ''}",
+            )
+        return
+    reason = pooling.reason_to_pool(metric, record.target, record.parts)
+    if reason and not metric.is_row_mean:
+        remedy = "Its scorer needs the fitted model, so use fewer folds." if metric.is_live else 'Use aggregate="auto".'
+        yield Note("not_pooled", f"The mean of {metric.title} over splits may mislead, because {reason}. {remedy}")
+    elif catalogue.CLASS_RATIOS.get(metric.function or "") == "f" and metric.n_classes and len(record.pairs) > 1:
+        rarest = np.mean([record.target.class_counts(part.array()) for part in record.parts], axis=0).min()
+        if rarest < _FEW_POSITIVES_PER_PART:
+            yield Note(
+                "biased_f_score",
+                f"With about {rarest:.1f} rows of the rarest class in a test part, the mean of {metric.title} is "
+                'biased low. Use aggregate="pooled".',
+            )
+
+
+def _on_classes(record: Record, main: Scored) -> Iterator[Note]:
+    target = record.target
+    labels, sizes = target.classes.tolist(), np.bincount(target.codes, main.metric.weights)
+    predicted = {label for responses in record.responses for label in np.unique(responses["predict"]).tolist()}
+    missed = [repr(label) for label in labels if label not in predicted]
+    if missed:
+        yield Note(
+            "class_never_predicted",
+            f"Class {join_words(missed)} is never predicted. Look at confusion_matrix(), and try class_weight, "
+            "resampling or another decision threshold.",
+        )
+    if main.metric.is_accuracy and sizes.max() >= _IMBALANCE * sizes.min():
+        yield Note(
+            "accuracy_on_imbalanced",
+            f"Accuracy can hide a missed class when classes are imbalanced: the largest has "
+            f'{sizes.max() / sizes.sum():.0%} of the rows. Use scoring="uar".',
+        )
+    units = units_by_class(record)
+    few = [f"{label!r} ({count})" for label, count in zip(labels, units, strict=True) if count < _FEW_TEST_UNITS]
+    if few:
+        remedy = "Cross-validation tests every row." if record.design.kind == "holdout" else "Only more data can help."
+        yield Note(
+            "few_test_rows",
+            f"Very few {'rows' if target.groups is None else 'groups'} of class {join_words(few)} are tested, so "
+            f"scores, intervals and tests are unsteady. {remedy}",
+        )
+
+
+def _constant_guesses(record: Record, rows: Array) -> Iterator[Responses]:
+    target, n = record.target, len(rows)
+    if target.n_classes:
+        counts = target.class_counts(rows)
+        shares = np.tile(counts / n, (n, 1))
+        margins = np.zeros(n) if target.n_classes == 2 else shares
+        for code in {int(counts.argmax()), int(counts.argmin())}:
+            yield {"predict": target.classes[np.full(n, code)], "predict_proba": shares, "decision_function": margins}
+    elif not target.is_classification and target.y.dtype.kind in "iuf":
+        for centre in (np.mean, np.median):
+            yield {"predict": np.repeat([centre(target.y[rows], axis=0)], n, axis=0)}
+
+
+def _no_better_than_constant(scored: Scored) -> Iterator[Note]:
+    record, metric = scored.record, scored.metric
+    # Guessing one class for every row gives these their maximum, so the comparison says nothing.
+    if not scored.can_replay or metric.ratio in ("recall", "specificity"):
+        return
+    rows = record.tested_rows
+    try:
+        with pooling.quietly():
+            best = max(metric.score(record.target, rows, guess) for guess in _constant_guesses(record, rows))
+    except Exception:  # the scorer cannot judge a constant guess
+        return
+    low = estimate_interval(scored, _ONE_STANDARD_ERROR)[0].low
+    if np.fmin(low, scored.estimate) <= best + 1e-12 * abs(best):
+        ours, theirs = (format_estimate(metric.sign * value) for value in (scored.estimate, best))
+        yield Note(
+            "no_better_than_constant",
+            f"{metric.title} ({ours}) is not clearly better than a constant guess ({theirs}). Check the features and "
+            "the labels, or try another model.",
+        )
+
+
+def _overfitting(scored: Scored) -> Iterator[Note]:
+    if scored.training is None:
+        return
+    metric = scored.metric
+    training, test = float(scored.training.mean()), scored.estimate
+    is_loss = metric.sign < 0 and metric.range[1] > 1
+    if (test < 2 * training) if is_loss else (metric.range[1] == 1 and training - test > _OVERFITTING_GAP):
+        yield Note(
+            "overfitting",
+            f"{metric.title} is {format_estimate(metric.sign * training)} on training rows but "
+            f"{format_estimate(metric.sign * test)} on test rows. More regularisation or more data may help.",
+        )
+
+
+def _heavy_tails(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
+    target = record.target
+    is_sensitive = any(one.metric.function != "median_absolute_error" for one in scored)
+    if target.is_classification or target.y.dtype.kind not in "iuf" or not is_sensitive:
+        return
+    rows, responses = scored[0].joined
+    errors = (target.y[rows] - responses["predict"].reshape(target.y[rows].shape)).reshape(len(rows), -1)
+    with pooling.quietly():
+        excess = np.nanmax(stats.kurtosis(errors))
+    if excess > _HEAVY_EXCESS_KURTOSIS:
+        yield Note(
+            "heavy_tails",
+            f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and r2 "
+            "cover less often than they state. The absolute error, or a transformed target, is steadier.",
+        )
+
+
+def _grid_edges(tuning: Tuning) -> Iterator[Note]:
+    means = np.nan_to_num(tuning.means, nan=-np.inf)
+    for name in dict.fromkeys(name for params in tuning.params for name in params):
+        values = [params[name] for params in tuning.params if name in params]
+        numbers = sorted({value for value in values if is_number(value)})
+        if len(numbers) < 3:
+            continue
+        for side, value, further in (("smallest", numbers[0], "smaller"), ("largest", numbers[-1], "larger")):
+            # These have nothing beyond them; nor has the largest number if the grid also holds None or "all".
+            is_fraction = value == 1 and not is_integer(value) and numbers[0] >= 0 and _is_fraction(name)
+            is_last = is_fraction or not all(map(is_number, values)) or (value == 100 and "percentile" in name)
+            if is_last if side == "largest" else value == 0 or (is_integer(value) and value == _least(name)):
+                continue
+            at_edge = np.array([is_number(p.get(name)) and p[name] == value for p in tuning.params])
+            # A tie does not show that the edge is better.
+            wins = int(
+                (at_edge[tuning.winners] & (means[:, at_edge].max(axis=1) > means[:, ~at_edge].max(axis=1))).sum()
+            )
+            if wins >= _MOSTLY * len(means):
+                yield Note(
+                    "grid_edge",
+                    f"The {side} {name} in the grid ({value:g}) was chosen in {wins} of {len(means)} splits; try "
+                    f"{further} values.",
+                )
+
+
+def _is_fraction(parameter: str) -> bool:
+    return parameter.endswith(("ratio", "subsample", "max_features", "max_samples", "max_df", "fraction", "shrinkage"))
+
+
+def _least(parameter: str) -> int:
+    name = parameter.rpartition("__")[2]
+    return {"min_samples_split": 2, "max_leaf_nodes": 2, "C": 0, "alpha": 0, "gamma": 0}.get(name, 1)

@@ -1,0 +1,201 @@
+"""The sentences and tables that describe results."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .._report.numbers import format_estimate, format_level, format_pvalue, join_words
+from .._report.tables import TextTable
+from .._scoring.metric import Metric
+from .._splitters._design import Design
+from ..stats._adjust import CORRECTIONS
+from .encoding import describe
+from .intervals import INTERVAL_NAMES, estimate_interval
+from .pairs import PairResult
+from .record import Note, Record
+from .scored import Scored
+
+GUARDED_VARIANCE = (
+    "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
+    "conservative variant that rests on simulation."
+)
+
+
+def _scheme(design: Design) -> str:
+    repeats = f" x {design.n_repeats} repeats" if design.n_repeats > 1 else ""
+    return {
+        "holdout": f"{design.n_test:.0f} test rows",
+        "kfold": f"{design.n_folds} folds{repeats}",
+        "leave_one_out": "leave-one-out",
+        "time_series": f"{design.n_splits} time-ordered splits",
+        "subsampling": f"{design.n_splits} subsampling splits",
+        "bootstrap": f"{design.n_splits} bootstrap splits",
+    }[design.kind]
+
+
+def _data_facts(record: Record) -> list[str]:
+    target = record.target
+    facts = [f"{len(target.y)} rows"] + ([] if target.groups is None else [f"{target.groups.max() + 1} groups"])
+    if target.n_classes:
+        counts = target.class_counts()
+        share = f"{target.classes[counts.argmin()]} {counts.min() / counts.sum():.1%}"
+        facts.append(f"class {share}" if target.n_classes == 2 else f"{target.n_classes} classes (rarest: {share})")
+    return facts
+
+
+def headline(records: Sequence[Record]) -> str:
+    record, is_tuned = records[0], any(one.tuning for one in records)
+    design = record.design
+    name = "Holdout" if design.kind == "holdout" else "Nested CV" if is_tuned else "Cross-validation"
+    traits = {
+        "stratified": design.is_stratified,
+        "grouped": record.target.groups is not None,
+        "weighted": record.sample_weight is not None,
+    }
+    return f"{', '.join([name, _scheme(design), *filter(traits.get, traits)])}: {', '.join(_data_facts(record))}"
+
+
+def directed_title(metric: Metric) -> str:
+    return metric.title + (" (lower is better)" if metric.sign < 0 else "")
+
+
+def score_cell(scored: Scored, level: float) -> str:
+    interval, sign = estimate_interval(scored, level)[0], scored.metric.sign
+    low, high = (sign * bound for bound in (interval.low, interval.high)[::sign])
+    return format_estimate(sign * interval.estimate, low, high)
+
+
+def interval_names(scored: Sequence[Scored]) -> str:
+    methods = {one.metric.title: INTERVAL_NAMES[estimate_interval(one)[0].method] for one in scored}
+    if len(set(methods.values())) == 1:
+        return next(iter(methods.values()))
+    return "; ".join(f"{method} for {title}" for title, method in methods.items())
+
+
+def describe_params(params: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={describe_value(value)}" for name, value in params.items()) or "the defaults"
+
+
+def describe_value(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else describe(value)
+
+
+def note_lines(notes: Sequence[Note]) -> list[str]:
+    return [f"Note: {note.message}" for note in notes]
+
+
+def adjustment(correction: str | None, n_pairs: int) -> str:
+    if n_pairs == 1:
+        return ""
+    return f", {CORRECTIONS[correction]}-adjusted" if correction else ", not adjusted"
+
+
+def oriented(pair: PairResult, sign: int, keep_order: bool) -> tuple[str, float, float, float]:
+    """The label, difference and bounds of the unsigned metric, with the better estimator first."""
+    flip = -1 if pair.difference < 0 and not keep_order else 1
+    low, high = (flip * sign * bound for bound in (pair.low, pair.high)[:: flip * sign])
+    return " - ".join((pair.a, pair.b)[::flip]), flip * sign * pair.difference, low, high
+
+
+def pair_table(title: str, pairs: Sequence[PairResult], sign: int, level: float, keep_order: bool) -> TextTable:
+    has_interval = not all(np.isnan(pair.low) for pair in pairs)
+    rows = []
+    for pair in pairs:
+        label, *numbers = oriented(pair, sign, keep_order)
+        rows.append(
+            [
+                label,
+                format_estimate(numbers[0], numbers[1], numbers[2], signed=True),
+                format_pvalue(pair.adjusted_pvalue),
+            ]
+        )
+    return TextTable([title, f"difference [{format_level(level)} CI]" if has_interval else "difference", "p"], rows)
+
+
+def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -> str:
+    """``leads`` are positive where the test favours a pair's first estimator."""
+    beaten: dict[str, list[str]] = {}
+    for pair, lead in zip(pairs, leads, strict=True):
+        if pair.adjusted_pvalue < 1 - level and lead:
+            winner, loser = (pair.a, pair.b) if lead > 0 else (pair.b, pair.a)
+            beaten.setdefault(winner, []).append(loser)
+    if not beaten:
+        return "No difference detected. This does not show that they are equivalent."
+    wins = "; ".join(f"{winner} is better than {join_words(losers)}" for winner, losers in beaten.items())
+    rest = " No other difference detected, which does not show equivalence."
+    return f"At p < {1 - level:.3g}: {wins}.{rest if sum(map(len, beaten.values())) < len(pairs) else ''}"
+
+
+def splits_sentence(record: Record) -> str:
+    design, target = record.design, record.target
+    scheme = {
+        "holdout": f"on a held-out test set of {design.n_test:.0f} rows",
+        "kfold": f"by {design.n_folds}-fold cross-validation"
+        + (f" repeated {design.n_repeats} times" if design.n_repeats > 1 else ""),
+        "leave_one_out": "by leave-one-out cross-validation",
+    }.get(design.kind, f"on {_scheme(design)}")
+    size = " in ".join(_data_facts(record)[: 1 + (target.groups is not None)])
+    text = f"The data had {size}. Performance was estimated {scheme}"
+    if design.is_stratified:
+        text += ", stratified by " + ("class" if target.is_classification else "the target")
+    if target.groups is not None:
+        text += ", with all rows of a group kept in the same part at every level"
+    return f"{text}. The splits came from {design.source}."
+
+
+def tuning_sentence(name: str, record: Record) -> str:
+    tuning = record.tuning
+    if tuning is None:
+        return f"{name} " + (
+            "ran its own search inside each training set." if any(record.best_params) else "was not tuned."
+        )
+    parameters = join_words(dict.fromkeys(parameter for params in tuning.params for parameter in params), most=100)
+    rule = "the best" if tuning.selection == "best" else "the first within one standard error of the best"
+    tested = "was refitted on that whole training set" if tuning.merge_validation else "was tested without a refit"
+    return (
+        f"For {name}, {len(tuning.params)} settings of {parameters or 'its parameters'} were compared inside each "
+        f"training set on {tuning.inner}; {rule} by {tuning.title} {tested}."
+    )
+
+
+def scores_sentences(scored: Sequence[Scored], level: float) -> str:
+    record = scored[0].record
+    ways = [
+        one.metric.title
+        + (
+            ""
+            if len(record.pairs) == 1
+            else " (pooled over each repeat)"
+            if one.pooled_because
+            else " (mean over splits)"
+        )
+        + (", weighted by row" if one.metric.weights is not None else "")
+        for one in scored
+    ]
+    intervals = interval_names(scored)
+    resampled = (
+        "whole groups"
+        if record.target.groups is not None
+        else "rows within classes"
+        if record.target.n_classes
+        else "rows"
+    )
+    return (
+        f"We report {join_words(ways, most=100)} with {format_level(level)} confidence intervals ({intervals})."
+        + (f" The bootstrap resampled {resampled} of the test set." if "bootstrap" in intervals else "")
+        + (f" {GUARDED_VARIANCE}" if "guarded" in intervals else "")
+    )
+
+
+def adjustment_sentence(correction: str | None, n_pairs: int, baseline: str | None) -> str:
+    if n_pairs == 1:
+        return ""
+    family = f"the {n_pairs} " + (f"comparisons with {baseline}" if baseline else "pairwise comparisons")
+    if correction is None:
+        return f"P-values were not adjusted for {family}."
+    return f"P-values, but not intervals, were adjusted for {family} by the {CORRECTIONS[correction]} method."
+
+
+def versions_sentence(versions: Sequence[Mapping[str, str]]) -> str:
+    used = [f"{name} {'/'.join(dict.fromkeys(one[name] for one in versions))}" for name in versions[0]]
+    return f"The analysis used {join_words(used)}."

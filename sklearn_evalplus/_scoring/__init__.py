@@ -1,0 +1,1 @@
+"""From `scoring=` to metrics that can score stored predictions."""

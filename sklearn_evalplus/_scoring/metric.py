@@ -1,0 +1,151 @@
+"""One metric, bound to the weights or other metadata that it takes."""
+
+import math
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+
+from .._data import Array, Responses, Target, take_metadata
+from . import catalogue
+from .formulas import Formula, RowMean
+from .stand_in import RESPONSE_METHODS, AbsentInput, StoredModel
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """Scores are always signed so that greater is better, as in scikit-learn."""
+
+    name: str
+    scorer: Any  # None in a result that was saved, if it could not be kept
+    slot: str  # where the engine files this scorer's values
+    methods: tuple[str, ...] = ()  # the first that a model has is read; empty if the scorer may read any
+    is_live: bool = False  # whether it is given the real model and X
+    sign: int = 1
+    function: str | None = None  # its name in the catalogue, if it is known there
+    options: Mapping[str, Any] = field(default_factory=dict)
+    n_classes: int = 0
+    is_vectorised: bool = False
+    metadata: Mapping[str, Any] = field(default_factory=dict)  # for all rows
+    description: str = ""  # of the scorer
+    key: str | None = None  # the entry to take from a scorer that returns a dict
+
+    @cached_property
+    def formula(self) -> Formula | None:
+        return catalogue.formula_for(self.function, self.options, self.n_classes) if self.is_vectorised else None
+
+    @property
+    def wanted_methods(self) -> tuple[str, ...]:
+        return self.methods or RESPONSE_METHODS[:3]
+
+    @property
+    def weights(self) -> Array | None:
+        return self.metadata.get("sample_weight")
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The bounds of the unsigned value."""
+        return catalogue.RANGES.get(self.function or "", (-math.inf, math.inf))
+
+    @property
+    def is_accuracy(self) -> bool:
+        return self.function in catalogue.ACCURACIES and self.n_classes > 0
+
+    @property
+    def is_row_mean(self) -> bool:
+        return self.function in catalogue.ROW_MEANS
+
+    @property
+    def is_class_wise(self) -> bool:
+        """Whether a part that lacks a class gets a misleading score, as far as is known."""
+        return self.n_classes > 0 and not (self.is_accuracy or isinstance(self.formula, RowMean))
+
+    @property
+    def ratio(self) -> str | None:
+        """``"recall"``, ``"precision"`` and so on, if this is such a measure of one class."""
+        is_binary = self.options.get("average", "binary") == "binary" and self.formula is not None
+        return catalogue.CLASS_RATIOS.get(self.function or "") if is_binary else None
+
+    @property
+    def title(self) -> str:
+        """The name of the unsigned value, for people."""
+        if self.name == "score" and self.function:
+            return self.function.removesuffix("_score")
+        return self.name.removeprefix("neg_") if self.sign < 0 else self.name
+
+    def is_like(self, other: "Metric") -> bool:
+        """Whether both are known to measure the same thing."""
+        is_known = self.function is not None and not self.options.get("unusual")
+        same_function = (self.function, self.sign, dict(self.options)) == (
+            other.function,
+            other.sign,
+            dict(other.options),
+        )
+        return same_function and (is_known or self.description == other.description)
+
+    def response_of(self, responses: Responses) -> Array:
+        for method in self.methods:
+            if method in responses:
+                return responses[method]
+        raise AttributeError(f"{self.name!r} needs {' or '.join(self.methods)}, which the model did not give.")
+
+    def read(self, target: Target, rows: Array, responses: Responses) -> tuple[Array, Array] | None:
+        """The inputs of the fast formula, or None where the scorer has to be called."""
+        return None if self.formula is None else self.formula.read(target, rows, self.response_of(responses))
+
+    def score(self, target: Target, rows: Array, responses: Responses, weights: Array | None = None) -> float:
+        """Score stored responses. ``weights``, one for each of ``rows``, multiply the metric's own."""
+        if self.weights is not None:
+            weights = self.weights[rows] if weights is None else self.weights[rows] * weights
+        inputs = self.read(target, rows, responses)
+        # scikit-learn scores single-precision outputs in single precision.
+        if inputs is not None and self.formula and (inputs[1].dtype != np.float32 or self.scorer is None):
+            return self.sign * self.formula.one(*inputs, weights)
+        if self.scorer is None:
+            raise ValueError(f"The scorer of {self.name!r} was not kept with this result. Pass it to rescore().")
+        return self.pick(self.replay(target, rows, responses, weights))
+
+    def replay(self, target: Target, rows: Array, responses: Responses, weights: Array | None = None) -> Any:
+        return self.call(StoredModel(target, responses), AbsentInput(), target, rows, weights)
+
+    def call(self, model: Any, X: Any, target: Target, rows: Array, weights: Array | None = None) -> Any:
+        """Call the scorer itself, and return its number or its dict of numbers."""
+        metadata = take_metadata(self.metadata, rows, len(target.y))
+        if weights is not None:
+            metadata["sample_weight"] = weights
+        with config_context(enable_metadata_routing=True) if metadata.keys() - {"sample_weight"} else nullcontext():
+            value = self.scorer(model, X, target.y[rows], **metadata)
+        return {str(k): _number(v) for k, v in value.items()} if isinstance(value, Mapping) else _number(value)
+
+    def pick(self, value: float | Mapping[str, float]) -> float:
+        if not isinstance(value, Mapping):
+            return value
+        if self.key is not None and self.key not in value:
+            raise ValueError(f"The scorer returned {list(value)}, without {self.key!r}.")
+        return value[self.key or next(iter(value))]
+
+    def per_row(self, target: Target, rows: Array, responses: Responses) -> Array:
+        """Each row's signed and weighted part in a row mean, so that their plain mean is the score."""
+        inputs = self.read(target, rows, responses)
+        if inputs is not None and isinstance(self.formula, RowMean):
+            values = self.sign * self.formula.per_row(*inputs)
+        else:
+            counts = np.ones(len(rows), dtype=bool) if self.weights is None else self.weights[rows] > 0
+            values = np.zeros(len(rows))
+            for i in np.flatnonzero(counts):
+                values[i] = self.score(target, rows[[i]], take_responses(responses, np.array([i])))
+        return values if self.weights is None else values * self.weights[rows] / self.weights[rows].mean()
+
+
+def take_responses(responses: Responses, positions: Array) -> Responses:
+    return {method: response[positions] for method, response in responses.items()}
+
+
+def _number(value: Any) -> float:
+    if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
+        raise ValueError(f"A scorer must return one number; got {value!r}.")
+    return float(np.asarray(value).item())

@@ -1,0 +1,91 @@
+"""Scoring the predictions of several splits together, where a mean of their scores would mislead."""
+
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from .._data import Array, Responses, RowSet, Target
+from . import catalogue
+from .metric import Metric, take_responses
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """For scores of parts or resamples that are expected to be undefined at times."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+def reason_to_pool(metric: Metric, target: Target, parts: Sequence[RowSet], known: RowSet | None = None) -> str | None:
+    """Say why these parts cannot be scored one by one. Only the labels of the ``known`` rows are looked at."""
+    if len(parts) < 2:
+        return None
+    if all(part.size == 1 for part in parts):
+        return "each part is a single row"
+    if metric.is_class_wise:
+        expected = _weighty_classes(metric, target, np.arange(len(target.y)) if known is None else known.array())
+        for part in parts:
+            lacking = expected & ~_weighty_classes(metric, target, part.array())
+            if lacking.any():
+                return f"a part has no rows of class {target.classes[lacking][0].item()!r}"
+    values = (target.y[part.array()] for part in parts)
+    if metric.function in catalogue.SKILL_SCORES and any((y == y[0]).all() for y in values):
+        return "the target does not vary within a part"
+    if metric.weights is not None and not all(metric.weights[part.array()].any() for part in parts):
+        return "a part has no weight"
+    return None
+
+
+def _weighty_classes(metric: Metric, target: Target, rows: Array) -> Array:
+    return target.class_counts(rows if metric.weights is None else rows[metric.weights[rows] > 0]) > 0
+
+
+def join(parts: Sequence[RowSet], responses: Sequence[Responses]) -> tuple[Array, Responses]:
+    """Only the methods that every split's model has: a margin cannot be ranked against a probability."""
+    shared = [m for m in responses[0] if all(m in r and r[m].shape[1:] == responses[0][m].shape[1:] for r in responses)]
+    rows = np.concatenate([part.array() for part in parts])
+    return rows, {method: np.concatenate([split[method] for split in responses]) for method in shared}
+
+
+def by_repeat(
+    parts: Sequence[RowSet], responses: Sequence[Responses], n_repeats: int
+) -> Iterator[tuple[Array, Responses]]:
+    size = len(parts) // n_repeats
+    for start in range(0, len(parts), size):
+        yield join(parts[start : start + size], responses[start : start + size])
+
+
+def pooled_score(
+    metric: Metric, target: Target, parts: Sequence[RowSet], responses: Sequence[Responses], n_repeats: int
+) -> float:
+    return float(np.mean([metric.score(target, *repeat) for repeat in by_repeat(parts, responses, n_repeats)]))
+
+
+def pseudo_values(
+    metric: Metric, target: Target, parts: Sequence[RowSet], responses: Sequence[Responses], n_repeats: int
+) -> Array:
+    """The jackknife's stand-ins for split scores, centred on the pooled score so that it stays the estimate."""
+    k = len(parts) // n_repeats
+    folds = np.arange(k)
+    wholes, values = [], []
+    with quietly():
+        for repeat, (rows, joined) in enumerate(by_repeat(parts, responses, n_repeats)):
+            fold_of_row = np.repeat(folds, [part.size for part in parts[repeat * k : (repeat + 1) * k]])
+            wholes.append(metric.score(target, rows, joined))
+            for fold in folds:
+                kept = np.flatnonzero(fold_of_row != fold)
+                rest = score_or_nan(metric, target, rows[kept], take_responses(joined, kept))
+                values.append(k * wholes[-1] - (k - 1) * rest)
+    return np.asarray(np.array(values) + (np.mean(wholes) - np.mean(values)))
+
+
+def score_or_nan(metric: Metric, target: Target, rows: Array, responses: Responses) -> float:
+    """For a subset of rows on which the metric may be undefined."""
+    try:
+        return metric.score(target, rows, responses)
+    except (ValueError, ZeroDivisionError):
+        return math.nan

@@ -1,0 +1,147 @@
+"""Read a ``scoring=`` argument, and refuse before any fit a metric that cannot score this target."""
+
+import inspect
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import check_scoring
+from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
+from sklearn.pipeline import Pipeline
+
+from .._data import Target
+from .._validation import suggestion
+from . import catalogue
+from .metric import Metric
+from .recognise import confirmed, describe, trial
+
+_DEFAULT_SCORES = {
+    ClassifierMixin.score: "accuracy",
+    KNeighborsClassifier.score: "accuracy",
+    RadiusNeighborsClassifier.score: "accuracy",
+    DummyClassifier.score: "accuracy",
+    RegressorMixin.score: "r2",
+    DummyRegressor.score: "r2",
+}
+
+
+def name_scorers(scoring: Any, classes: list[Any]) -> dict[str, Any]:
+    """Name -> scorer, where None stands for the estimator's own ``score``."""
+    if scoring is None or isinstance(scoring, str) or callable(scoring):
+        scoring = {scoring if isinstance(scoring, str) else "score": scoring}
+    elif isinstance(scoring, list | tuple | set):
+        if not all(isinstance(name, str) for name in scoring) or len(set(scoring)) < len(scoring):
+            raise ValueError(f"A scoring list must hold distinct metric names; got {scoring!r}. Put scorers in a dict.")
+        scoring = {name: name for name in (sorted(scoring) if isinstance(scoring, set) else scoring)}
+    if not isinstance(scoring, Mapping) or not scoring or not all(isinstance(name, str) for name in scoring):
+        raise ValueError(f"scoring must be a metric name, a scorer, or a list or dict of them; got {scoring!r}.")
+    return {name: _scorer(value, classes) for name, value in scoring.items()}
+
+
+def _scorer(value: Any, classes: list[Any]) -> Any:
+    if isinstance(value, str):
+        names = catalogue.scorer_names()
+        if value not in names:
+            raise ValueError(f"Unknown metric {value!r} in scoring.{suggestion(value, names)}")
+        return catalogue.named_scorer(value, classes)
+    if value is not None and not callable(value):
+        raise ValueError(f"scoring must hold metric names or scorers; got {value!r}.")
+    if value is not None and _is_metric_function(value):
+        name = getattr(value, "__name__", "function")
+        raise ValueError(
+            f"scoring got {name}, a metric function of (y_true, y_pred), where a scorer of (estimator, X, y) belongs. "
+            f"Pass sklearn.metrics.make_scorer({name}), or the metric's name."
+        )
+    return value
+
+
+def _is_metric_function(function: Any) -> bool:
+    try:
+        signature = inspect.signature(function)
+    except ValueError:
+        return False
+    try:
+        signature.bind_partial(None, None, None)
+    except TypeError:
+        return True
+    return next(iter(signature.parameters)) in ("y_true", "y1", "labels_true")
+
+
+def last_step(estimator: Any) -> Any:
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[-1][1]
+    return estimator
+
+
+def default_score_of(estimator: Any) -> Any:
+    """``"accuracy"`` or ``"r2"`` if that is what the estimator's ``score`` computes; otherwise that method."""
+    final = last_step(estimator)
+    method = getattr(type(final), "score", None)
+    if method is None:
+        raise ValueError(f"{type(final).__name__} has no score method. Pass scoring=.")
+    if method not in _DEFAULT_SCORES and getattr(final, "scoring", "") is None and hasattr(final, "estimator"):
+        return default_score_of(final.estimator)  # a search scores as its estimator does
+    return _DEFAULT_SCORES.get(method, method)
+
+
+def make_metric(
+    name: str, scorer: Any, target: Target, metadata: Mapping[str, Any], estimators: Iterable[Any]
+) -> Metric:
+    if scorer is None:
+        estimators = list(estimators)
+        if not estimators:
+            raise ValueError("scoring=None needs the fitted models, which are not stored. Name a metric.")
+        kinds = {default_score_of(estimator) for estimator in estimators}
+        is_known = kinds in ({"accuracy"}, {"r2"})
+        scorer = catalogue.named_scorer(kinds.pop(), []) if is_known else check_scoring(estimators[0])
+    metric = replace(describe(name, scorer, target), metadata=metadata)
+    if metric.is_live:
+        _check_takes(metric)
+        return metric
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return confirmed(metric, target, *trial(target))
+    except Exception as error:
+        if metric.function is None and "sample_weight" not in str(error) and "pos_label" not in str(error):
+            return metric  # the user's own function may only dislike made-up predictions
+        raise ValueError(f"The metric {name!r} cannot score this target: {error} {_remedy(error, target)}") from error
+
+
+def _check_takes(metric: Metric) -> None:
+    try:
+        inspect.signature(metric.scorer).bind_partial(**metric.metadata)
+    except TypeError as error:
+        raise ValueError(
+            f"The scorer {metric.name!r} does not take {list(metric.metadata)}, so its scores would ignore what the "
+            "fits use. Add that argument to it, or turn on metadata routing to weight the fits alone."
+        ) from error
+
+
+def _remedy(error: Exception, target: Target) -> str:
+    if "sample_weight" in str(error):
+        return "Use a metric that takes weights, or turn on metadata routing to weight the fits alone."
+    if target.n_classes == 2:
+        return (
+            f"Name the positive class, as in make_scorer(f1_score, pos_label={target.classes[-1].item()!r}), "
+            'or use a metric of both classes, such as "uar" or "f1_macro".'
+        )
+    if target.n_classes:
+        return 'Use a multiclass metric, such as "uar", "f1_macro" or "roc_auc_ovr".'
+    return "" if target.is_classification else 'Use a regression metric, such as "r2".'
+
+
+def without_model(metric: Metric, target: Target) -> Metric:
+    """The same metric on stored predictions, if a trial shows that its scorer needs nothing else."""
+    if not metric.is_live:
+        return metric
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            metric.score(target, *trial(target))
+    except Exception:
+        return metric
+    return replace(metric, is_live=False)

@@ -1,0 +1,82 @@
+"""Objects that let a scorer read stored predictions as if it had the model and its input."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
+
+from .._data import Array, Responses, Target
+
+RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
+UNSEEN_MARGIN = -1e30  # for a class that a model never saw; ranking metrics refuse infinity
+_NEVER = {"predict_proba": 0.0, "predict_log_proba": -np.inf, "decision_function": UNSEEN_MARGIN}
+
+
+class NeedsLiveModel(Exception):
+    """Not an AttributeError, so that a scorer's ``hasattr`` cannot turn it into a silently different score."""
+
+
+class AbsentInput:
+    """Takes the place of ``X``."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
+        raise NeedsLiveModel("it reads X")
+
+    __getattr__ = __getitem__ = __len__ = __iter__ = __array__ = _refuse
+
+
+class StoredModel:
+    def __init__(self, target: Target, responses: Responses) -> None:
+        self._responses = responses
+        self._is_classifier = target.is_classification
+        if target.is_classification:
+            # Three or more classes make a scorer pass a multilabel response through unchanged.
+            self.classes_ = target.classes if target.n_classes else np.arange(3)
+
+    def __sklearn_tags__(self) -> Tags:
+        if self._is_classifier:
+            return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+
+    def __getattr__(self, name: str) -> Callable[[Any], Array]:
+        if name.startswith("_") or name == "classes_" or (name in RESPONSE_METHODS and name not in self._responses):
+            raise AttributeError(f"The stored predictions do not include {name}.")
+        if name not in RESPONSE_METHODS:
+            raise NeedsLiveModel(f"it reads the model's {name}")
+
+        def respond(X: Any) -> Array:
+            if not isinstance(X, AbsentInput):
+                raise NeedsLiveModel("it predicts on other rows")
+            return self._responses[name].copy()
+
+        respond.__name__ = name  # scorers decide by this name how to read the output
+        return respond
+
+
+def aligned_response(method: str, output: Any, fitted_classes: Any, target: Target, n: int) -> Array:
+    """A model's output as one array, with a column for every class of the whole target, seen in training or not."""
+    if isinstance(output, list) and method != "predict" and target.y.ndim == 2:
+        output = np.column_stack([label[:, -1] for label in output])
+    response = np.asarray(output.toarray() if hasattr(output, "toarray") else output)
+    if response.shape[:1] != (n,):
+        raise ValueError(f"{method} returned shape {response.shape} for {n} rows.")
+    if method == "predict":
+        if response.dtype.kind == "O":
+            response = np.array(response.tolist())
+        if target.y.ndim == 1 and response.shape == (n, 1):
+            response = response[:, 0]
+        if target.n_classes and (response.dtype.kind in "US") != (target.y.dtype.kind in "US"):
+            raise ValueError(f"A mix of label types: y holds {target.y.dtype}, but predict gave {response.dtype}.")
+        return response
+    if not target.n_classes or fitted_classes is None or np.array_equal(fitted_classes, target.classes):
+        return response[:, 0] if method == "decision_function" and response.shape == (n, 1) else response
+    if method == "decision_function" and response.ndim == 1:
+        response = np.column_stack([-response, response])
+    if response.shape[1] != len(fitted_classes) or not np.isin(fitted_classes, target.classes).all():
+        raise ValueError(f"The columns of {method} cannot be matched to the classes {target.classes.tolist()}.")
+    aligned = np.full((n, target.n_classes), _NEVER[method])
+    aligned[:, target.classes.searchsorted(fitted_classes)] = response
+    if method == "decision_function" and target.n_classes == 2:
+        return np.asarray((aligned[:, 1] - aligned[:, 0]) / 2)
+    return aligned

@@ -1,0 +1,8 @@
+"""Splitters that keep groups whole and classes balanced."""
+
+from ._base import NestedSplit
+from ._bootstrap import BootstrapSplit
+from ._holdout import HoldoutSplit, train_validation_test_split
+from ._kfold import NestedKFold
+
+__all__ = ["BootstrapSplit", "HoldoutSplit", "NestedKFold", "NestedSplit", "train_validation_test_split"]

@@ -1,0 +1,168 @@
+"""Draw a run's outer and inner splits once, from any ``cv`` and ``inner_cv``, and check that nothing leaks."""
+
+import copy
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import PredefinedSplit
+
+from .._data import Array, Dataset, Pair, RowSet, take_rows
+from .._validation import check_count, is_integer
+from ._base import SeededSplitter
+from ._bootstrap import BootstrapSplit
+from ._design import Design
+from ._holdout import HoldoutSplit
+from ._kfold import NestedKFold
+
+_DEFAULT_INNER_FOLDS = 5
+MOST_FITS = 10_000_000
+
+
+def check_plan_size(n_fits: int, what: str) -> None:
+    if n_fits > MOST_FITS:
+        raise ValueError(
+            f"{what} would need at least {n_fits:,} fits, and the limit for one run is {MOST_FITS:,}. "
+            "Sample the grid with n_iter, or use fewer splits."
+        )
+
+
+def _is_splitter(cv: Any) -> bool:
+    return hasattr(cv, "split") and not isinstance(cv, str | bytes)
+
+
+def check_inner_cv(inner_cv: Any) -> None:
+    if is_integer(inner_cv):
+        check_count("inner_cv", inner_cv, 2)
+    elif inner_cv is not None and (not _is_splitter(inner_cv) or isinstance(inner_cv, PredefinedSplit)):
+        raise ValueError(
+            f"inner_cv (or a search's cv) must be an int or a splitter; got {type(inner_cv).__name__}. Ready-made "
+            "indices cannot serve, because each outer training set has other rows."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class OuterSplits:
+    cv: Any
+    pairs: list[Pair]
+    design: Design
+
+    @classmethod
+    def draw(cls, cv: Any, data: Dataset, seed: int) -> "OuterSplits":
+        if cv is None or is_integer(cv):
+            check_count("cv", 5 if cv is None else cv, 2)
+            cv = NestedKFold(5, n_repeats=5, random_state=seed) if cv is None else NestedKFold(cv, random_state=seed)
+        if isinstance(cv, HoldoutSplit):
+            drawn: Iterable[Any] = [(s.train, s.test) for s in cv.split_nested(data.X, data.target.y, data.groups)]
+        elif _is_splitter(cv):
+            drawn = _apply(cv, data, np.arange(data.n))
+        elif isinstance(cv, Iterable) and not isinstance(cv, str):
+            drawn = cv
+        else:
+            raise ValueError(f"cv must be None, an int, a splitter or a list of (train, test) pairs; got {cv!r}.")
+        pairs = [_checked(pair, data, "cv") for pair in drawn]
+        return cls.of(cv, pairs, data)
+
+    @classmethod
+    def of(cls, cv: Any, pairs: list[Pair], data: Dataset) -> "OuterSplits":
+        if not pairs:
+            raise ValueError("cv gave no splits. A generator can be used only once: pass a list or a splitter.")
+        if isinstance(cv, SeededSplitter):
+            is_stratified = cv._layout(data.X, data.target.y, None).strata is not None
+        else:
+            is_stratified = "Stratified" in type(cv).__name__
+        source = describe_splitter(cv) if _is_splitter(cv) else "a given list of splits"
+        return cls(cv, pairs, Design.read(pairs, data.target, is_stratified, source))
+
+    def resolve_inner(self, inner_cv: Any) -> Any:
+        """What splits each training set: an int, a splitter, or None for the outer splitter's own inner pairs."""
+        if inner_cv is not None or hasattr(self.cv, "split_nested"):
+            return inner_cv
+        is_reusable = _is_splitter(self.cv) and not isinstance(self.cv, PredefinedSplit | BootstrapSplit)
+        return self.cv if is_reusable else _DEFAULT_INNER_FOLDS
+
+    def inner_pairs(self, inner_cv: Any, data: Dataset) -> Iterator[list[Pair]]:
+        """Yield the (train, validation) pairs of each outer split."""
+        inner_cv = self.resolve_inner(inner_cv)
+        if inner_cv is not None:
+            for pair in self.pairs:
+                yield _split_inside(pair.train, inner_cv, data)
+            return
+        nested = copy.deepcopy(self.cv).split_nested(data.X, data.target.y, data.groups)
+        for outer, split in zip(self.pairs, nested, strict=True):
+            if np.isin(split.test, np.concatenate([rows for pair in split.inner for rows in pair]), kind="table").any():
+                raise ValueError("The inner pairs of cv.split_nested hold outer test rows. Pass inner_cv.")
+            if RowSet.of(np.asarray(split.test)) != outer.test:
+                raise ValueError("cv.split_nested and cv.split give different splits. Seed cv, or pass inner_cv.")
+            yield [_checked(pair, data, "cv") for pair in split.inner]
+
+
+def describe_splitter(cv: Any) -> str:
+    text = " ".join(repr(cv).split())
+    return type(cv).__name__ if " at 0x" in text or len(text) > 200 else text
+
+
+def _split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Pair]:
+    rows = train.array()
+    # Copies of a row, as in a bootstrap sample, must stay on one side.
+    distinct = rows if train.is_bitmask or len(np.unique(rows)) == len(rows) else np.unique(rows)
+    if is_integer(inner_cv):
+        inner_cv = NestedKFold(inner_cv, stratify=bool(data.target.n_classes) and "auto", shuffle=False)
+    pairs = []
+    try:
+        for pair in _apply(inner_cv, data, distinct):
+            sides = [distinct[side] for side in pair]
+            if len(distinct) < len(rows):
+                sides = [rows[np.isin(rows, side)] for side in sides]
+            pairs.append(_checked(sides, data, "the inner splitter"))
+        if not pairs:
+            raise ValueError("It gave no splits.")
+    except ValueError as error:
+        raise ValueError(f"A training set cannot be split for tuning; pass another inner_cv. {error}") from error
+    return pairs
+
+
+def _apply(splitter: Any, data: Dataset, rows: Array) -> Iterator[Any]:
+    """Split these rows, with a copy of the splitter so that the user's RandomState does not advance."""
+    reads_only_length = type(splitter).__module__.partition(".")[0] in ("sklearn", "sklearn_evalplus")
+    X = np.empty((len(rows), 1)) if reads_only_length else take_rows(data.X, rows)
+    arguments = [X, data.target.y[rows], *([] if data.groups is None else [data.groups[rows]])]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The groups parameter is ignored")  # a straddling group is refused anyway
+        if reads_only_length:
+            check_plan_size(splitter.get_n_splits(*arguments), f"The splitter {type(splitter).__name__}")
+        pairs: Iterable[Any] = copy.deepcopy(splitter).split(*arguments)
+        return iter(pairs)
+
+
+def _checked(pair: Any, data: Dataset, source: str) -> Pair:
+    if not hasattr(pair, "__len__") or len(pair) != 2:
+        raise ValueError(f"{source} must give (train, test) pairs of row positions.")
+    train, test = (_positions(side, data.n, source) for side in pair)
+    for name, unit in (("row", np.arange(data.n)), ("group", data.target.groups)):
+        if unit is None:
+            continue
+        trained = np.zeros(data.n, dtype=bool)
+        trained[unit[train]] = True
+        leaked = test[trained[unit[test]]]
+        if len(leaked) and name == "row":
+            raise ValueError(f"{source} puts row {leaked[0]} in both parts of a split. The parts must not overlap.")
+        if len(leaked) and data.groups is not None:
+            raise ValueError(
+                f"{source} puts group {data.groups[leaked[:1]].tolist()[0]!r} on both sides of a split, which would "
+                "leak. Use a splitter that keeps groups whole, such as NestedKFold or GroupKFold, or an int."
+            )
+    return Pair.of(train, test)
+
+
+def _positions(side: Any, n: int, source: str) -> Array:
+    rows = np.asarray(side)
+    if rows.dtype == bool and rows.shape == (n,):
+        rows = np.flatnonzero(rows)
+    if not rows.size:
+        raise ValueError(f"{source} gives a split with an empty part. Every part needs at least one row.")
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= n:
+        raise ValueError(f"{source} must give integer row positions from 0 to {n - 1}, not index labels.")
+    return rows.astype(np.intp, copy=False)

@@ -1,0 +1,132 @@
+"""One split into training, validation and test rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._data import Array, as_sliceable, n_rows, take_rows
+from .._validation import check_flag
+from ._assign import assign_holdout, check_sizes
+from ._base import Layout, NestedSplit, SeededSplitter
+
+
+class HoldoutSplit(SeededSplitter):
+    """Split the rows once into training, validation and test parts.
+
+    .. warning::
+        ``GridSearchCV(refit=True)`` refits on every row that it is given, the test rows included, so that model must
+        not be scored on the test part. ``NestedCrossValidator(estimator, grid, cv=HoldoutSplit())`` does it right:
+        it tunes on the validation part, tests once, and only then refits on everything.
+
+    Parameters
+    ----------
+    validation_size, test_size : float or int, default=0.2
+        Fractions (rounded up) or row counts. With groups, they are kept as closely as the groups allow.
+    stratify : "auto" or bool, default="auto"
+        ``"auto"`` stratifies class labels when shuffling. ``True`` always stratifies, a continuous target by quantiles.
+    shuffle : bool, default=True
+        ``False`` cuts the rows in their order: training, validation, test.
+    random_state : int, RandomState or None, default=0
+        Whatever its value, one splitter object always gives the same split for the same data.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_evalplus import HoldoutSplit
+    >>> [len(part) for part in HoldoutSplit(0.25, 0.25).split_three_way(np.zeros((100, 1)))]
+    [50, 25, 25]
+    """
+
+    n_splits = 1
+
+    def __init__(
+        self,
+        validation_size: float = 0.2,
+        test_size: float = 0.2,
+        *,
+        stratify: bool | str = "auto",
+        shuffle: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        super().__init__(stratify, random_state)
+        check_sizes(validation_size=validation_size, test_size=test_size)
+        check_flag("shuffle", shuffle)
+        self.validation_size = validation_size
+        self.test_size = test_size
+        self.shuffle = shuffle
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return 1."""
+        return self.n_splits
+
+    def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
+        """Yield one (train, validation) pair. The test rows are in neither."""
+        yield self.split_three_way(X, y, groups)[:2]
+
+    def split_three_way(self, X: Any, y: Any = None, groups: Any = None) -> tuple[Array, Array, Array]:
+        """Return the (train, validation, test) positions.
+
+        Do not score a ``GridSearchCV(refit=True)`` that was given all rows on the test part: it has been refitted on
+        those rows. ``NestedCrossValidator(cv=HoldoutSplit())`` does it right.
+        """
+        sizes = {"validation_size": self.validation_size, "test_size": self.test_size}
+        parts = assign_holdout(self._layout(X, y, groups), sizes, self._rng() if self.shuffle else None)
+        return np.flatnonzero(parts == 0), np.flatnonzero(parts == 1), np.flatnonzero(parts == 2)
+
+    def split_nested(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NestedSplit]:
+        """Yield one object with ``train`` (training and validation rows), ``test``, and their pair as ``inner``."""
+        train, validation, test = self.split_three_way(X, y, groups)
+        yield NestedSplit(np.sort(np.concatenate([train, validation])), test, [(train, validation)])
+
+    def _layout(self, X: Any, y: Any, groups: Any) -> Layout:
+        return Layout.read(X, y, groups, False if self.stratify == "auto" and not self.shuffle else self.stratify)
+
+
+def train_validation_test_split(
+    *arrays: Any,
+    validation_size: float = 0.2,
+    test_size: float = 0.2,
+    stratify: Any = None,
+    groups: Any = None,
+    shuffle: bool = True,
+    random_state: Any = 0,
+) -> list[Any]:
+    """Split arrays, tables or lists into training, validation and test parts.
+
+    Parameters
+    ----------
+    *arrays : array-like
+        Containers with the same number of rows.
+    validation_size, test_size : float or int, default=0.2
+        Fractions or row counts.
+    stratify : array-like, optional
+        Labels whose shares every part keeps. Continuous values are stratified by quantiles.
+    groups : array-like, optional
+        The rows of one group stay in one part.
+    shuffle : bool, default=True
+        ``False`` cuts the rows in their order.
+    random_state : int, RandomState or None, default=0
+        The seed.
+
+    Returns
+    -------
+    list
+        The training, validation and test part of each array in turn.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import train_validation_test_split
+    >>> train_validation_test_split(list("abcde"), shuffle=False)
+    [['a', 'b', 'c'], ['d'], ['e']]
+    """
+    lengths = [n_rows(array) for array in arrays]
+    if len(set(lengths)) != 1:
+        raise ValueError(f"Pass one or more arrays of the same length; got lengths {lengths}.")
+    if isinstance(stratify, bool | str):
+        raise ValueError(f"stratify takes the labels themselves here, as in stratify=y; got {stratify!r}.")
+    splitter = HoldoutSplit(
+        validation_size, test_size, stratify=stratify is not None, shuffle=shuffle, random_state=random_state
+    )
+    parts = splitter.split_three_way(arrays[0], stratify, groups)
+    return [take_rows(array, rows) for array in map(as_sliceable, arrays) for rows in parts]

@@ -1,0 +1,1 @@
+"""From an entry point's arguments to finished evaluations: check, draw, run, record."""

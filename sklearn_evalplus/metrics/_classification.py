@@ -1,0 +1,237 @@
+"""Measures of predicted labels, and their scorers."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import fbeta_score, make_scorer
+
+from .._data import Array, as_labels, as_values, as_weights
+from .._validation import check_option, is_number
+from . import _counts
+from ._labels import count_all_labels, count_labels, defined_or_warn, positive_label
+
+_AVERAGES = ["binary", "micro", "macro", "weighted", None]
+_BINARY_REMEDY = 'Pass a pos_label for two classes, or another average, such as average="macro".'
+
+
+def uar_score(y_true: Any, y_pred: Any, *, labels: Any = None, sample_weight: Any = None) -> float:
+    """Unweighted average recall: the mean recall of the classes present in ``y_true``.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        True and predicted labels.
+    labels : array-like, optional
+        The classes to average over. One that is absent from ``y_true`` makes the result NaN, with a warning.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import uar_score
+    >>> uar_score(list("aaaabb"), list("aaacbb"))
+    0.875
+    """
+    counts, classes, wanted = count_labels(y_true, y_pred, labels, sample_weight)
+    if labels is None:
+        return float(_counts.uar(counts))
+    recall = _counts.divide(counts.hits, counts.actual)[wanted]
+    absent = classes[wanted][np.isnan(recall)].tolist()
+    return defined_or_warn(recall.mean(), f"UAR is undefined: {absent} is in labels but not in y_true.")
+
+
+def f_alpha_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    alpha: float = 1.0,
+    labels: Any = None,
+    pos_label: Any = None,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: float | str = "warn",
+) -> Any:
+    """The F-alpha measure, ``(1 + alpha**2) * P * R / (alpha**2 * P + R)``: scikit-learn's F-beta.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        True and predicted labels, or multilabel indicators.
+    alpha : float, default=1.0
+        How many times as much recall counts as precision.
+    labels : array-like, optional
+        The classes to include, when ``average`` is not ``"binary"``.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    average : {"binary", "micro", "macro", "weighted", "samples"} or None, default="binary"
+        ``"macro"`` is the mean of the classes' scores; ``None`` returns each.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+    zero_division : {"warn", 0.0, 1.0, np.nan}, default="warn"
+        The score of a class that is neither present nor predicted.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import f_alpha_score
+    >>> round(f_alpha_score([0, 1, 1, 1], [0, 1, 0, 0], alpha=2), 3)
+    0.385
+    """
+    check_alpha(alpha)
+    true, predicted = as_values(y_true, "y_true"), as_values(y_pred, "y_pred")
+    if true.ndim == 1:
+        true, predicted = as_labels(y_true=true, y_pred=predicted)
+        if average == "binary":
+            pos_label = positive_label(np.union1d(true, predicted), pos_label, _BINARY_REMEDY)
+    return fbeta_score(
+        true,
+        predicted,
+        beta=alpha,
+        labels=labels,
+        pos_label=1 if pos_label is None else pos_label,
+        average=average,
+        sample_weight=as_weights(sample_weight),
+        zero_division=zero_division,
+    )
+
+
+def check_alpha(alpha: Any) -> None:
+    if not is_number(alpha) or not alpha >= 0:
+        raise ValueError(f"alpha must be a number of at least 0, the weight of recall; got {alpha!r}.")
+
+
+def specificity_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: Any = None,
+    pos_label: Any = None,
+    average: str | None = "binary",
+    sample_weight: Any = None,
+    zero_division: float | str = "warn",
+) -> Any:
+    """Specificity, ``TN / (TN + FP)``: the share of the other classes' rows that are not taken for this class.
+
+    The arguments are those of :func:`f_alpha_score`, for one column of labels.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.metrics import specificity_score
+    >>> specificity_score([0, 0, 0, 0, 1], [0, 0, 0, 1, 1])
+    0.75
+    """
+    check_option("average", average, _AVERAGES)
+    if zero_division not in ("warn", 0, 1) and zero_division == zero_division:
+        raise ValueError(f'zero_division must be "warn", 0, 1 or np.nan; got {zero_division!r}.')
+    if average == "binary":
+        classes = np.union1d(*as_labels(y_true=y_true, y_pred=y_pred))
+        labels = [positive_label(classes, pos_label, _BINARY_REMEDY)]
+    counts, classes, wanted = count_labels(y_true, y_pred, labels, sample_weight)
+    among = np.isin(np.arange(len(classes)), wanted)
+    value = _counts.class_ratio(
+        counts, "specificity", average=average, positive=wanted[0], zero_division=zero_division, among=among
+    )
+    return value[wanted] if average is None else float(value)
+
+
+def cost_weighted_accuracy_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    cost_matrix: Any = None,
+    class_weight: Any = None,
+    labels: Any = None,
+    sample_weight: Any = None,
+) -> float:
+    """One minus the cost of the predictions, as a share of the cost of the worst possible ones.
+
+    With a weight by class this is the accuracy in which each row counts as much as its true class. With neither
+    argument every error costs the same, which gives plain accuracy.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        True and predicted labels.
+    cost_matrix : array-like of shape (n_classes, n_classes), optional
+        The cost of predicting the column's class for a row of the row's class.
+    class_weight : dict, array-like or "balanced", optional
+        The cost of any error on a row of that true class. A class that a dict leaves out weighs 1.
+    labels : array-like, optional
+        Every class, in the order of ``cost_matrix`` or ``class_weight``; by default the sorted labels of the data.
+        Pass it in a scorer, because a fold may lack a class.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.metrics import cost_weighted_accuracy_score
+    >>> cost_weighted_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0], cost_matrix=[[0, 1], [9, 0]])
+    0.25
+    """
+    matrix, classes = count_all_labels(y_true, y_pred, labels, sample_weight)
+    actual = matrix.sum(axis=1)
+    if cost_matrix is None:
+        costs = _class_weights(class_weight, classes, actual)[:, None] * (1 - np.eye(len(classes)))
+        if len(classes) == 1:
+            return 1.0
+    elif class_weight is None:
+        costs = np.asarray(cost_matrix, dtype=float)
+    else:
+        raise ValueError("Pass cost_matrix or class_weight, not both.")
+    if costs.shape != matrix.shape or not np.isfinite(costs).all() or (costs < 0).any():
+        raise ValueError(
+            f"Costs must be finite and not negative, with shape {matrix.shape} for the labels {classes.tolist()}; "
+            f"got {costs.tolist()}. Pass labels if a class is absent from these rows."
+        )
+    score = 1 - _counts.divide((matrix * costs).sum(), actual @ costs.max(axis=1))
+    return defined_or_warn(score, "No error on these rows has any cost.")
+
+
+def _class_weights(class_weight: Any, classes: Array, actual: Array) -> Array:
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str):
+        check_option("class_weight", class_weight, ["balanced"])
+        return _counts.divide(1.0, actual, 0.0)
+    labels = classes.tolist()
+    if isinstance(class_weight, Mapping):
+        unknown = [label for label in class_weight if label not in labels]
+        if unknown and not all(label in class_weight for label in labels):
+            raise ValueError(f"class_weight names {unknown}, but the labels are {labels}. Give each label's weight.")
+        class_weight = [class_weight.get(label, 1.0) for label in labels]
+    if np.shape(class_weight) != (len(labels),):
+        raise ValueError(f"class_weight needs one weight for each of the labels {labels}; got {class_weight!r}.")
+    return np.asarray(class_weight, dtype=float)
+
+
+def make_uar_scorer(**kwargs: Any) -> Any:
+    """Make a scorer of :func:`uar_score`, with these keyword arguments, for any ``scoring=`` in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import make_uar_scorer
+    >>> make_uar_scorer()
+    make_scorer(uar_score, response_method='predict')
+    """
+    _check_keywords(kwargs, ["labels"])
+    return make_scorer(uar_score, response_method="predict", **kwargs)
+
+
+def make_f_alpha_scorer(alpha: float = 1.0, **kwargs: Any) -> Any:
+    """Make a scorer of :func:`f_alpha_score`, with these keyword arguments, for any ``scoring=`` in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import make_f_alpha_scorer
+    >>> make_f_alpha_scorer(2, pos_label="ill")
+    make_scorer(f_alpha_score, response_method='predict', alpha=2, pos_label=ill)
+    """
+    check_alpha(alpha)
+    _check_keywords(kwargs, ["labels", "pos_label", "average", "zero_division"])
+    check_option("A scorer's average", kwargs.get("average", "binary"), [*_AVERAGES[:-1], "samples"])
+    return make_scorer(f_alpha_score, response_method="predict", alpha=alpha, **kwargs)
+
+
+def _check_keywords(kwargs: Mapping[str, Any], allowed: list[str]) -> None:
+    for name in kwargs:
+        check_option("A keyword argument of this scorer", name, allowed)

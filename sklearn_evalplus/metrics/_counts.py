@@ -1,0 +1,137 @@
+"""Measures as functions of a confusion count, or of a stack of them.
+
+Where scikit-learn has the measure, the arithmetic follows its order of operations: its search breaks ties without a
+tolerance, so only equal bits choose equal parameters.
+"""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from .._data import Array
+
+
+class Counts(NamedTuple):
+    matrix: Array  # true classes in rows
+    actual: Array
+    predicted: Array
+    present: Array  # whether a class occurs at all, even with zero weight
+
+    @classmethod
+    def from_codes(cls, true: Array, predicted: Array, n_classes: int, weights: Array | None = None) -> "Counts":
+        cells = np.bincount(true * n_classes + predicted, weights, n_classes**2)
+        matrix = cells.reshape(n_classes, n_classes).astype(float)
+        if weights is None:
+            return cls.from_matrix(matrix)
+        hits = matrix.diagonal()
+        totals = [(np.bincount(codes, weights, n_classes) - hits) + hits for codes in (true, predicted)]
+        return cls(matrix, totals[0], totals[1], np.bincount(np.concatenate([true, predicted]), None, n_classes) > 0)
+
+    @classmethod
+    def from_matrix(cls, matrix: Array) -> "Counts":
+        actual, predicted = matrix.sum(axis=-1), matrix.sum(axis=-2)
+        return cls(matrix, actual, predicted, actual + predicted > 0)
+
+    @property
+    def hits(self) -> Array:
+        return self.matrix.diagonal(axis1=-2, axis2=-1)
+
+    @property
+    def total(self) -> Any:
+        return self.actual.sum(axis=-1)
+
+
+def divide(numerator: Any, denominator: Any, fill: float = np.nan) -> Array:
+    result = np.full(np.broadcast(numerator, denominator).shape, fill)
+    return np.asarray(np.divide(numerator, denominator, out=result, where=denominator != 0))
+
+
+def _mean_where(values: Array, keep: Array, weights: Array | None = None) -> Any:
+    keep = keep & ~np.isnan(values)
+    if values.ndim == 1 and keep.any() and (weights is None or weights[keep].any()):
+        return values[keep].mean() if weights is None else np.average(values[keep], weights=weights[keep])
+    weights = keep if weights is None else keep * weights
+    return divide((np.where(keep, values, 0) * weights).sum(axis=-1), weights.sum(axis=-1))
+
+
+def ratio_terms(counts: Counts, measure: str, beta: float = 1.0) -> tuple[Array, Array]:
+    """Each class's numerator and denominator."""
+    hits, actual, predicted = counts.hits, counts.actual, counts.predicted
+    if measure == "f" and np.isposinf(beta):
+        measure = "recall"
+    if measure == "f":
+        return (1 + beta**2) * hits, beta**2 * actual + predicted
+    if measure == "specificity":
+        negatives = counts.total[..., None] - actual
+        return np.maximum(negatives - (predicted - hits), 0), negatives
+    return hits, {"recall": actual, "precision": predicted, "jaccard": actual + predicted - hits}[measure]
+
+
+def class_ratio(
+    counts: Counts,
+    measure: str,
+    *,
+    average: str | None,
+    positive: int = 1,
+    beta: float = 1.0,
+    zero_division: float | str = "warn",
+    among: Array | None = None,
+) -> Any:
+    """Precision, recall, F, Jaccard or specificity, averaged as in scikit-learn, over the classes ``among``."""
+    top, bottom = ratio_terms(counts, measure, beta)
+    keep = counts.present if among is None else among
+    if average == "binary":
+        top, bottom, keep = top[..., positive], bottom[..., positive], np.array(True)
+    elif average == "micro":
+        top, bottom, keep = (top * keep).sum(axis=-1), (bottom * keep).sum(axis=-1), np.array(True)
+    if zero_division == "warn" and ((bottom == 0) & keep).any():
+        name = "F-score" if measure == "f" else measure.capitalize()
+        message = f"{name} is ill-defined for a class (0/0) and was set to 0. Use zero_division to choose the value."
+        warnings.warn(message, UndefinedMetricWarning, stacklevel=3)
+    values = divide(top, bottom, 0.0 if zero_division == "warn" else float(zero_division))
+    if average in ("macro", "weighted"):
+        return _mean_where(values, keep, counts.actual if average == "weighted" else None)
+    return values
+
+
+def accuracy(counts: Counts) -> Any:
+    return divide(counts.hits.sum(axis=-1), counts.total)
+
+
+def uar(counts: Counts) -> Any:
+    support = counts.matrix.sum(axis=-1)
+    return _mean_where(divide(counts.hits, support), support > 0)
+
+
+def matthews(counts: Counts) -> Any:
+    actual, predicted = counts.matrix.sum(axis=-1), counts.matrix.sum(axis=-2)
+    total = predicted.sum(axis=-1)
+    covariance = counts.hits.sum(axis=-1) * total - (actual * predicted).sum(axis=-1)
+    spread = (total**2 - (actual**2).sum(axis=-1)) * (total**2 - (predicted**2).sum(axis=-1))
+    return divide(covariance, np.sqrt(np.maximum(spread, 0)), 0.0)
+
+
+def _beyond_chance(counts: Counts, chance: Any) -> Any:
+    return divide(accuracy(counts) - chance, 1 - chance)
+
+
+def _mean_shares(counts: Counts) -> Array:
+    return divide(counts.actual + counts.predicted, 2 * counts.total[..., None])
+
+
+def cohen_kappa(counts: Counts) -> Any:
+    actual, predicted = counts.matrix.sum(axis=-1), counts.matrix.sum(axis=-2)
+    expected = divide(predicted[..., :, None] * actual[..., None, :], predicted.sum(axis=-1)[..., None, None])
+    apart = 1 - np.eye(counts.matrix.shape[-1])
+    return 1 - divide((apart * counts.matrix).sum(axis=(-2, -1)), (apart * expected).sum(axis=(-2, -1)))
+
+
+def scott_pi(counts: Counts) -> Any:
+    return _beyond_chance(counts, (_mean_shares(counts) ** 2).sum(axis=-1))
+
+
+def gwet_ac1(counts: Counts) -> Any:
+    shares = _mean_shares(counts)
+    return _beyond_chance(counts, divide((shares * (1 - shares)).sum(axis=-1), np.array(shares.shape[-1] - 1)))

@@ -1,0 +1,83 @@
+"""What the tests of a difference share: reading paired scores, seeing ties, and the t or z reference."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._data import Array, as_numbers
+from .._validation import check_option, check_same_length
+from ..exceptions import ReliabilityWarning
+from ._types import TestResult
+
+# In floating point 0.85 - 0.80 differs from 0.90 - 0.85.
+RELATIVE_TOLERANCE = 1e-12
+
+
+def check_alternative(alternative: str) -> None:
+    check_option("alternative", alternative, ["two-sided", "greater", "less"])
+
+
+def as_scores(values: Any, name: str, minimum: int = 2) -> Array:
+    scores = as_numbers(values, name)
+    if len(scores) < minimum:
+        raise ValueError(f"{name} needs at least {minimum} scores; got {len(scores)}.")
+    return scores
+
+
+def paired_differences(a: Any, b: Any, minimum: int = 2) -> Array:
+    """Return ``a - b``, with values that differ only by rounding made equal in size."""
+    first, second = as_scores(a, "a", minimum), as_scores(b, "b", minimum)
+    check_same_length(a=first, b=second)
+    differences = first - second
+    tolerance = RELATIVE_TOLERANCE * max(np.abs(first).max(), np.abs(second).max())
+    return np.asarray(np.sign(differences) * merge_ties(np.append(0, np.abs(differences)), tolerance)[1:])
+
+
+def merge_ties(values: Array, tolerance: float) -> Array:
+    """Replace each run of values that lie within ``tolerance`` of each other by its least."""
+    order = np.argsort(values)
+    ascending = values[order]
+    starts = np.append(True, np.diff(ascending) > tolerance)
+    merged = np.empty_like(ascending)
+    merged[order] = ascending[starts][np.cumsum(starts) - 1]
+    return merged
+
+
+def variance_of(values: Array) -> float:
+    """The sample variance; exactly 0 for equal values."""
+    return float(values.var(ddof=1)) if np.ptp(values) else 0.0
+
+
+def tail_probability(statistic: float, df: float | None, alternative: str) -> float:
+    value = {"two-sided": -abs(statistic), "greater": -statistic, "less": statistic}[alternative]
+    tail = float(special.ndtr(value) if df is None else special.stdtr(df, value))
+    return 2 * tail if alternative == "two-sided" else tail
+
+
+def studentized_test(
+    difference: float, variance: float, df: float | None, *, method: str, n: int, assumption: str, alternative: str
+) -> TestResult:
+    check_alternative(alternative)
+    if variance == 0:
+        return degenerate_result(difference, df, method=method, n=n, assumption=assumption)
+    error = math.sqrt(variance)
+    pvalue = tail_probability(difference / error, df, alternative)
+    return TestResult(float(difference / error), pvalue, method, n, assumption, df, float(difference), error)
+
+
+def degenerate_result(
+    difference: float, df: float | tuple[float, float] | None, *, method: str, n: int, assumption: str
+) -> TestResult:
+    """No variation: p is 1 if there is no difference either, and otherwise undefined, never 0."""
+    if difference == 0:
+        return TestResult(0.0, 1.0, method, n, assumption, df, 0.0, 0.0, degenerate=True)
+    warnings.warn(
+        f"The difference ({difference:.4g}) does not vary, so the {method} test has no variance and p is NaN. "
+        "Compare the predictions row by row on a held-out set instead, as McNemar's test does.",
+        ReliabilityWarning,
+        stacklevel=4,
+    )
+    return TestResult(math.nan, math.nan, method, n, assumption, df, float(difference), 0.0, degenerate=True)

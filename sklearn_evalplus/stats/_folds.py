@@ -1,0 +1,185 @@
+"""Tests on the scores of splits whose training sets overlap."""
+
+import math
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._data import Array
+from .._validation import check_option, is_number
+from ..exceptions import ReliabilityWarning
+from ._differences import degenerate_result, paired_differences, studentized_test, variance_of
+from ._types import BayesianResult, TestResult
+
+_MATCHED_SPLITS = "matched, exchangeable splits of independent rows or groups"
+_FIVE_BY_TWO = "five shuffles into halves, and a stable learner"
+
+
+def variance_factor(variance: str, n_scores: int, n_train: Any, n_test: Any) -> float:
+    """What multiplies the scores' sample variance to give the variance of their mean."""
+    check_option("variance", variance, ["guarded", "corrected"])
+    for name, size in (("n_train", n_train), ("n_test", n_test)):
+        if not is_number(size) or not 0 < size < math.inf:
+            raise ValueError(f"{name} must be a positive number, the mean size of that part; got {size!r}.")
+    ratio = float(n_test / n_train)
+    return 1 / (n_scores if variance == "corrected" else min(n_scores, 1 + 1 / ratio)) + ratio
+
+
+def fold_t_test(differences: Array, factor: float, df: float, method: str, alternative: str) -> TestResult:
+    return studentized_test(
+        differences.mean(),
+        factor * variance_of(differences),
+        df,
+        method=method,
+        n=len(differences),
+        assumption=_MATCHED_SPLITS,
+        alternative=alternative,
+    )
+
+
+def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative: str = "two-sided") -> TestResult:
+    """The corrected resampled t-test (Nadeau and Bengio 2003; Bouckaert and Frank 2004).
+
+    The variance of the mean difference is ``(1 / J + n_test / n_train) * s**2`` over J splits. With an unstable
+    learner it raises more false alarms the more repeats there are; :func:`guarded_t_test` does not.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (n_splits,)
+        Two estimators' scores on the same splits.
+    n_train, n_test : float
+        The mean numbers of training and test rows.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        ``"greater"`` tests whether ``a`` scores higher.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import corrected_t_test
+    >>> a, b = [0.85, 0.8, 0.9, 0.75, 0.85], [0.75, 0.8, 0.8, 0.7, 0.85]
+    >>> round(corrected_t_test(a, b, n_train=80, n_test=20).pvalue, 3)
+    0.21
+    """
+    d = paired_differences(a, b)
+    return fold_t_test(d, variance_factor("corrected", len(d), n_train, n_test), len(d) - 1, "corrected_t", alternative)
+
+
+def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative: str = "two-sided") -> TestResult:
+    """The corrected t-test with a variance that does not shrink as repeats are added.
+
+    The variance is ``(1 / k + n_test / n_train) * s**2`` for k folds: the published factor for one repeat. This
+    variant is this package's own and rests on simulation, not on a theorem. The arguments are those of
+    :func:`corrected_t_test`.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import guarded_t_test
+    >>> a, b = [0.85, 0.8, 0.9, 0.75, 0.85] * 5, [0.75, 0.8, 0.8, 0.7, 0.85] * 5
+    >>> round(guarded_t_test(a, b, n_train=80, n_test=20).pvalue, 3)
+    0.116
+    """
+    d = paired_differences(a, b)
+    return fold_t_test(d, variance_factor("guarded", len(d), n_train, n_test), len(d) - 1, "guarded_t", alternative)
+
+
+def bayesian_t_test(
+    a: Any, b: Any, *, n_train: float, n_test: float, rope: float, variance: str = "guarded"
+) -> BayesianResult:
+    """The Bayesian correlated t-test (Corani and Benavoli 2015; Benavoli et al. 2017).
+
+    It is the t-test's calculation read as a posterior, so it shares that test's calibration.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (n_splits,)
+        Two estimators' scores on the same splits; greater is better.
+    n_train, n_test : float
+        The mean numbers of training and test rows.
+    rope : float
+        The half-width of the region of practical equivalence, in the metric's units.
+    variance : {"guarded", "corrected"}, default="guarded"
+        ``"corrected"`` gives the published test.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import bayesian_t_test
+    >>> a, b = [0.85, 0.8, 0.9, 0.75, 0.85], [0.75, 0.8, 0.8, 0.7, 0.85]
+    >>> round(bayesian_t_test(a, b, n_train=80, n_test=20, rope=0.01).p_better, 2)
+    0.85
+    """
+    d = paired_differences(a, b)
+    return posterior(d, variance_factor(variance, len(d), n_train, n_test), len(d) - 1, rope, variance)
+
+
+def posterior(differences: Array, factor: float, df: float, rope: float, variance: str) -> BayesianResult:
+    if not is_number(rope) or not 0 <= rope < math.inf:
+        raise ValueError(f"rope must be a number of at least 0, in the metric's units; got {rope!r}.")
+    mean, scale = differences.mean(), math.sqrt(factor * variance_of(differences))
+    if scale:
+        better, worse = (float(special.stdtr(df, (side * mean - rope) / scale)) for side in (1, -1))
+    else:
+        message = "The differences do not vary, so all probability lies on one value. That overstates the certainty."
+        warnings.warn(message, ReliabilityWarning, stacklevel=3)
+        better, worse = float(mean > rope), float(mean < -rope)
+    return BayesianResult(better, max(0.0, 1 - better - worse), worse, rope, f"bayesian_{variance}_t", df, not scale)
+
+
+def _five_by_two(a: Any, b: Any) -> tuple[Array, float]:
+    """Return the ten differences, and the mean of the five variances."""
+    if not {np.shape(a), np.shape(b)} <= {(10,), (5, 2)}:
+        raise ValueError(
+            "The 5x2cv tests need ten scores each, from five repeats of two folds, as NestedKFold(2, n_repeats=5) "
+            f"gives; got shapes {np.shape(a)} and {np.shape(b)}."
+        )
+    differences = paired_differences(np.ravel(a), np.ravel(b))
+    return differences, float(((differences[::2] - differences[1::2]) ** 2).sum() / 10)
+
+
+def five_by_two_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
+    """The 5x2cv paired t-test (Dietterich 1998).
+
+    It depends on which split comes first, compares learners trained on half of the rows, and is too liberal for
+    unstable learners and weak signals.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (10,) or (5, 2)
+        Scores on five repeats of two folds, repeat by repeat.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        ``"greater"`` tests whether ``a`` scores higher.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import five_by_two_t_test
+    >>> a, b = [17, 16, 18, 15, 17, 16, 18, 17, 14, 18], [15, 16, 16, 14, 17, 15, 15, 17, 14, 16]
+    >>> round(five_by_two_t_test(a, b).pvalue, 3)
+    0.206
+    """
+    d, variance = _five_by_two(a, b)
+    tested = d[0] if variance else np.abs(d).max()
+    result = studentized_test(
+        tested, variance, 5, method="5x2cv_t", n=10, assumption=_FIVE_BY_TWO, alternative=alternative
+    )
+    # The statistic uses one split's difference, so it gives no interval for the mean.
+    return replace(result, difference=float(d.mean()), standard_error=math.nan)
+
+
+def five_by_two_f_test(a: Any, b: Any) -> TestResult:
+    """The combined 5x2cv F-test (Alpaydin 1999). It gives no direction; see :func:`five_by_two_t_test`.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import five_by_two_f_test
+    >>> a, b = [17, 16, 18, 15, 17, 16, 18, 17, 14, 18], [15, 16, 16, 14, 17, 15, 15, 17, 14, 16]
+    >>> round(five_by_two_f_test(a, b).pvalue, 3)
+    0.441
+    """
+    d, variance = _five_by_two(a, b)
+    if not variance:
+        result = degenerate_result(np.abs(d).max(), (10, 5), method="5x2cv_f", n=10, assumption=_FIVE_BY_TWO)
+        return replace(result, difference=float(d.mean()))
+    statistic = float((d**2).mean() / variance)
+    pvalue = float(special.fdtrc(10, 5, statistic))
+    return TestResult(statistic, pvalue, "5x2cv_f", 10, _FIVE_BY_TWO, (10, 5), float(d.mean()))

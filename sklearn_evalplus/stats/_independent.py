@@ -1,0 +1,195 @@
+"""Tests on independent scores. The folds of one data set are not independent."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from .._data import Array
+from .._validation import check_count, check_flag, fixed_seed
+from ..exceptions import ReliabilityWarning
+from ._differences import (
+    RELATIVE_TOLERANCE,
+    as_scores,
+    check_alternative,
+    degenerate_result,
+    merge_ties,
+    paired_differences,
+    studentized_test,
+    variance_of,
+)
+from ._types import TestResult
+
+_INDEPENDENT_PAIRS = "independent pairs, which the folds of one data set are not"
+_MOST_EXACT_RANKS = 50
+_MOST_EXACT_SIGNS = 20
+
+
+def paired_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
+    """The paired t-test, for independent pairs.
+
+    On the folds of one data set it raises far too many false alarms: use :func:`guarded_t_test` there.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (n,)
+        Paired scores.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        ``"greater"`` tests whether ``a`` scores higher.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import paired_t_test
+    >>> round(paired_t_test([0.85, 0.8, 0.9, 0.75, 0.85], [0.75, 0.8, 0.8, 0.7, 0.85]).pvalue, 3)
+    0.089
+    """
+    d = paired_differences(a, b)
+    n = len(d)
+    return studentized_test(
+        d.mean(),
+        variance_of(d) / n,
+        n - 1,
+        method="paired_t",
+        n=n,
+        assumption=_INDEPENDENT_PAIRS,
+        alternative=alternative,
+    )
+
+
+def two_sample_t_test(a: Any, b: Any, *, equal_var: bool = False, alternative: str = "two-sided") -> TestResult:
+    """The t-test for two independent samples of scores; Welch's, unless ``equal_var``.
+
+    Scores from different data sets confound the algorithm with the data.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import two_sample_t_test
+    >>> round(two_sample_t_test([0.85, 0.8, 0.9, 0.75], [0.75, 0.8, 0.7]).pvalue, 3)
+    0.144
+    """
+    check_flag("equal_var", equal_var)
+    first, second = as_scores(a, "a"), as_scores(b, "b")
+    both = np.concatenate([first, second])
+    tolerance = RELATIVE_TOLERANCE * np.abs(both).max()
+    samples = np.split(merge_ties(both, tolerance), [len(first)])
+    sizes, variances = np.array([len(s) for s in samples]), np.array([variance_of(s) for s in samples])
+    df = len(both) - 2.0
+    if equal_var:
+        variances = np.full(2, (sizes - 1) @ variances / df)
+    parts = variances / sizes
+    if not equal_var and parts.any():
+        df = float(parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum())
+    difference = samples[0].mean() - samples[1].mean()
+    return studentized_test(
+        difference if abs(difference) > tolerance else 0.0,
+        parts.sum(),
+        df,
+        method="two_sample_t" if equal_var else "welch_t",
+        n=len(both),
+        assumption="two independent samples; scores from different data confound the algorithm with the data",
+        alternative=alternative,
+    )
+
+
+def _from_tails(less: float, greater: float, alternative: str) -> float:
+    return float(min(1.0, {"less": less, "greater": greater, "two-sided": 2 * min(less, greater)}[alternative]))
+
+
+def _nonzero_differences(a: Any, b: Any, alternative: str) -> tuple[Array, Array]:
+    check_alternative(alternative)
+    differences = paired_differences(a, b, minimum=1)
+    return differences, differences[differences != 0]
+
+
+def _result(method: str, differences: Array, statistic: float = 0.0, pvalue: float = 1.0) -> TestResult:
+    if not differences.any():
+        return degenerate_result(0.0, None, method=method, n=len(differences), assumption=_INDEPENDENT_PAIRS)
+    mean = float(differences.mean())
+    return TestResult(float(statistic), float(pvalue), method, len(differences), _INDEPENDENT_PAIRS, difference=mean)
+
+
+def wilcoxon_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
+    """Wilcoxon's signed-rank test, for independent pairs such as data sets.
+
+    Zero differences are dropped, and ties that rounding would hide are seen. The p-value is exact, with ties too, up
+    to 50 pairs. The arguments are those of :func:`paired_t_test`, and the statistic is scipy's.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_evalplus.stats import wilcoxon_test
+    >>> a, b = np.array([[18, 15, 14, 19, 16, 14, 12, 12], [16, 16, 12, 18, 14, 13, 11, 11]]) / 20
+    >>> wilcoxon_test(a, b).pvalue
+    0.046875
+    """
+    differences, d = _nonzero_differences(a, b, alternative)
+    if not len(d):
+        return _result("wilcoxon", differences)
+    if len(d) <= 5 and alternative == "two-sided":
+        message = f"With {len(d)} non-zero differences, Wilcoxon's p cannot fall below {2.0 ** (1 - len(d)):g}."
+        warnings.warn(message, ReliabilityWarning, stacklevel=2)
+    if len(d) > _MOST_EXACT_RANKS:
+        approximate = stats.wilcoxon(d, alternative=alternative)  # type: ignore[call-overload]
+        return _result("wilcoxon", differences, approximate.statistic, approximate.pvalue)
+    # scipy's handling of ties depends on its version, and is approximate beyond 13 pairs.
+    doubled_ranks = np.rint(2 * stats.rankdata(np.abs(d))).astype(int)
+    chances = np.append(1.0, np.zeros(doubled_ranks.sum()))
+    for rank in doubled_ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    plus = doubled_ranks[d > 0].sum()
+    statistic = min(plus, doubled_ranks.sum() - plus) if alternative == "two-sided" else plus
+    pvalue = _from_tails(chances[: plus + 1].sum(), chances[plus:].sum(), alternative)
+    return _result("wilcoxon", differences, statistic / 2, pvalue)
+
+
+def sign_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
+    """The exact sign test, for independent pairs. The statistic counts the wins of ``a``; ties are dropped.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import sign_test
+    >>> sign_test([2, 2, 2, 2, 2, 2], [1, 1, 1, 1, 1, 2]).pvalue
+    0.0625
+    """
+    differences, d = _nonzero_differences(a, b, alternative)
+    wins = int((d > 0).sum())
+    return _result("sign", differences, wins, binomial_pvalue(wins, len(d) - wins, alternative))
+
+
+def binomial_pvalue(wins: int, losses: int, alternative: str, mid: bool = False) -> float:
+    n = wins + losses
+    half_of_observed = stats.binom.pmf(wins, n, 0.5) / 2 if mid else 0
+    less, greater = (float(stats.binom.cdf(count, n, 0.5) - half_of_observed) for count in (wins, losses))
+    return _from_tails(less, greater, alternative)
+
+
+def randomization_test(
+    a: Any, b: Any, *, alternative: str = "two-sided", n_resamples: int = 9999, random_state: Any = 0
+) -> TestResult:
+    """The paired randomisation test of the mean difference, for independent pairs.
+
+    It is exact up to 20 non-zero differences. Beyond that it draws ``n_resamples`` random sign patterns.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.stats import randomization_test
+    >>> randomization_test([5, 7, 6, 9], [4, 4, 4, 4]).pvalue
+    0.125
+    """
+    check_count("n_resamples", n_resamples, 1)
+    rng = np.random.default_rng(fixed_seed(random_state))
+    differences, d = _nonzero_differences(a, b, alternative)
+    if len(d) <= _MOST_EXACT_SIGNS:
+        sums = np.zeros(1)
+        for value in d:
+            sums = np.concatenate([sums + value, sums - value])
+    else:
+        sums = np.array([d.sum(), *(d @ (2 * rng.integers(2, size=len(d)) - 1) for _ in range(n_resamples))])
+    slack = 1e-9 * np.abs(d).sum()
+    if alternative == "two-sided":
+        pvalue = np.mean(np.abs(sums) >= abs(d.sum()) - slack)
+    else:
+        side = 1 if alternative == "greater" else -1
+        pvalue = np.mean(side * sums >= side * d.sum() - slack)
+    return _result("randomization", differences, differences.mean(), float(pvalue))
