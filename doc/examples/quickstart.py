@@ -13,8 +13,8 @@ cancer = load_breast_cancer()
 X, y = cancer.data, cancer.target_names[cancer.target]
 
 models = {
-    "logistic": (make_pipeline(StandardScaler(), LogisticRegression()), {"logisticregression__C": [0.01, 0.1, 1, 10]}),
-    "svm": (make_pipeline(StandardScaler(), SVC()), {"svc__C": [0.1, 1, 10, 100], "svc__gamma": [0.01, 0.1]}),
+    "logistic": (make_pipeline(StandardScaler(), LogisticRegression()), {"logisticregression__C": [0.1, 1, 10]}),
+    "svm": (make_pipeline(StandardScaler(), SVC()), {"svc__C": [0.3, 3, 30]}),
     "knn": (make_pipeline(StandardScaler(), KNeighborsClassifier()), {"kneighborsclassifier__n_neighbors": [1, 5, 15]}),
 }
 comparison = compare_estimators(models, X, y, scoring=["uar", "roc_auc"], refit=True)

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,7 +79,7 @@ def is_search(estimator: Any) -> bool:
 def takes_groups(estimator: Any) -> bool:
     if get_config()["enable_metadata_routing"]:
         return bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
-    parameters = inspect.signature(estimator.fit).parameters
+    parameters: Mapping[str, Any] = inspect.signature(estimator.fit).parameters if hasattr(estimator, "fit") else {}
     return "groups" in parameters or (is_search(estimator) and _takes_any_keyword(parameters))
 
 
@@ -94,24 +94,22 @@ class CandidateBuilder:
         self._steps: dict[bytes, Step] = {}
         self._is_routed = get_config()["enable_metadata_routing"]
 
-    def build(self, base: Any, params: Mapping[str, Any], arguments: Arguments, has_groups: bool) -> Candidate:
-        estimator = _with_params(base, params)
-        arguments = dict(arguments)
-        if has_groups:
-            arguments["groups"] = "groups"
-        arguments = self._routed(estimator, arguments) if self._is_routed else _address(estimator, arguments)
+    def build(
+        self, base: Any, settings: Iterable[Mapping[str, Any]], arguments: Arguments, has_groups: bool
+    ) -> list[Candidate]:
+        base = clone(base)
+        return [self._candidate(_configured(base, params), arguments, has_groups) for params in settings]
+
+    def _candidate(self, estimator: Any, arguments: Arguments, has_groups: bool) -> Candidate:
+        if has_groups and takes_groups(estimator if self._is_routed else last_step(estimator)):
+            arguments = {**arguments, "groups": "groups"}
+        if not self._is_routed:
+            arguments = _address(estimator, dict(arguments))
         pieces = list(self._cut(estimator, arguments)) if self._share_work else [(estimator, arguments)]
         steps = tuple(self._step(*piece) for piece in pieces)
         if pieces[0][0] is estimator:
             estimator = steps[0].estimator
-        is_pairwise = bool(get_tags(estimator).input_tags.pairwise)
-        return Candidate(estimator, steps, b"".join(step.key for step in steps) + bytes([is_pairwise]), is_pairwise)
-
-    @staticmethod
-    def _routed(estimator: Any, arguments: dict[str, str]) -> Arguments:
-        if "groups" in arguments and not takes_groups(estimator):
-            del arguments["groups"]
-        return arguments
+        return Candidate(estimator, steps, b"".join(step.key for step in steps), _is_pairwise(estimator))
 
     def _cut(self, estimator: Any, arguments: Arguments, method: str = "fit") -> Iterator[tuple[Any, Arguments]]:
         if not _is_plain_pipeline(estimator):
@@ -146,24 +144,42 @@ class CandidateBuilder:
         return self._steps[key]
 
 
-def _with_params(base: Any, params: Mapping[str, Any]) -> Any:
-    estimator = clone(base)
-    if not params:
-        return estimator
+def _is_pairwise(estimator: Any) -> bool:
+    while isinstance(estimator, Pipeline):
+        estimator = next(step for _, step in estimator.steps if not _is_skipped(step))
+    return hasattr(estimator, "__sklearn_tags__") and bool(get_tags(estimator).input_tags.pairwise)
+
+
+def _configured(base: Any, params: Mapping[str, Any]) -> Any:
     try:
-        return estimator.set_params(**clone(dict(params), safe=False))
+        return _with_params(base, clone(dict(params), safe=False))
     except (ValueError, AttributeError) as error:
-        known = estimator.get_params()
+        known = {*base.get_params()}
+        for name, value in params.items():
+            known |= {f"{name}__{inner}" for inner in value.get_params()} if hasattr(value, "fit") else set()
         unknown = next((name for name in params if name not in known), None)
         if unknown is None:
             raise
         raise ValueError(
             f"Invalid parameter {unknown!r} in the grid: {type(base).__name__} has none of that name."
-            f"{suggestion(unknown, known)} Its get_params() lists the valid names."
+            f"{suggestion(unknown, sorted(known))} Its get_params() lists the valid names."
         ) from error
 
 
-def _addressed_to(step: str, arguments: Arguments) -> Arguments:
+def _with_params(base: Any, params: Mapping[str, Any]) -> Any:
+    """As ``clone(base).set_params(**params)``, but unchanged steps are not copied, since none is ever fitted."""
+    if not params:
+        return base
+    if not _is_plain_pipeline(base) or not {name.partition("__")[0] for name in params} <= dict(base.steps).keys():
+        return clone(base).set_params(**params)
+    pipeline = copy.copy(base)
+    pipeline.steps = [
+        (name, _with_params(params.get(name, step), _addressed_to(name, params))) for name, step in base.steps
+    ]
+    return pipeline
+
+
+def _addressed_to(step: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     return {name.removeprefix(f"{step}__"): key for name, key in arguments.items() if name.startswith(f"{step}__")}
 
 
@@ -172,8 +188,6 @@ def _address(estimator: Any, arguments: dict[str, str]) -> Arguments:
     final = last_step(estimator)
     if not hasattr(final, "fit"):
         raise TypeError(f"The last step of a pipeline must be an estimator that predicts; got {final!r}.")
-    if "groups" in arguments and not takes_groups(final):
-        del arguments["groups"]
     shared: dict[str, str] = {name: arguments.pop(name) for name in ("sample_weight", "groups") if name in arguments}
     if "sample_weight" in shared and is_search(final) and isinstance(final.estimator, Pipeline):
         shared.update(_address(final.estimator, {"sample_weight": shared.pop("sample_weight")}))

@@ -8,62 +8,47 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from .process_state import SharedSetting
+
 WarningKey: TypeAlias = tuple[type[Warning], str]
 
 # scikit-learn's neural networks swallow Ctrl-C, say this, and return a half-trained model.
 _INTERRUPTED = "Training interrupted by user."
 
+_warning_state = SharedSetting()
+_this_thread = threading.local()
 
-class _Interceptor:
-    """Python's warning state belongs to the process, so the first task to start changes it and the last restores it."""
 
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.users = 0
-        self.local = threading.local()
+@contextmanager
+def _intercepting(filters: list[Any]) -> Iterator[None]:
+    show = warnings.showwarning
 
-    def enter(self, filters: list[Any]) -> None:
-        with self.lock:
-            self.users += 1
-            if self.users > 1:
-                return
-            self._saved = warnings.catch_warnings()
-            self._saved.__enter__()
-            self._show, warnings.showwarning = warnings.showwarning, self._route
-            # The user's "ignore" and "error" still hold; everything else is counted each time.
-            counting: Any = [(f[0] if f[0] in ("ignore", "error") else "always", *f[1:]) for f in filters]
-            warnings.filters = counting
-            warnings.simplefilter("always", append=True)
-            warnings.filterwarnings("always", _INTERRUPTED)
-
-    def leave(self) -> None:
-        with self.lock:
-            self.users -= 1
-            if not self.users:
-                self._saved.__exit__(None, None, None)
-
-    def _route(self, message: Any, category: type[Warning], *place: Any, **named: Any) -> None:
-        caught = getattr(self.local, "caught", None)
+    def route(message: Any, category: type[Warning], *place: Any, **named: Any) -> None:
+        caught = getattr(_this_thread, "caught", None)
         if caught is None:
-            self._show(message, category, *place, **named)
+            show(message, category, *place, **named)
         else:
             caught[category, str(message)] += 1
 
-
-_interceptor = _Interceptor()
+    # The user's "ignore" and "error" still hold; everything else is counted each time.
+    counting: Any = [(f[0] if f[0] in ("ignore", "error") else "always", *f[1:]) for f in filters]
+    with warnings.catch_warnings():
+        warnings.showwarning, warnings.filters = route, counting
+        warnings.simplefilter("always", append=True)
+        warnings.filterwarnings("always", _INTERRUPTED)
+        yield
 
 
 @contextmanager
 def collect_warnings(filters: list[Any]) -> Iterator[Counter[WarningKey]]:
     caught: Counter[WarningKey] = Counter()
-    outer = getattr(_interceptor.local, "caught", None)
-    _interceptor.enter(filters)
-    _interceptor.local.caught = caught
-    try:
-        yield caught
-    finally:
-        _interceptor.local.caught = outer
-        _interceptor.leave()
+    outer = getattr(_this_thread, "caught", None)
+    with _warning_state.changed_by(lambda: _intercepting(filters)):
+        _this_thread.caught = caught
+        try:
+            yield caught
+        finally:
+            _this_thread.caught = outer
 
 
 def was_interrupted(caught: Counter[WarningKey]) -> bool:

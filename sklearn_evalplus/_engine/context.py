@@ -18,7 +18,7 @@ class Context:
     metadata: dict[str, Any]  # fit parameters, for all rows
     metrics: dict[str, Metric]  # by slot
     share_work: bool
-    memory: dict[Any, Any] = field(default_factory=dict)  # what shortcuts keep for the whole run
+    memory: dict[Any, Any] = field(default_factory=dict)  # what a process keeps for the whole run
     config: dict[str, Any] = field(default_factory=get_config)
     warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
     is_stopped: bool = False

@@ -20,6 +20,10 @@ class SlicedInputs:
     def train(self, *, own: bool = False, is_last_use: bool = False) -> Any:
         return self._take(self._train)
 
+    def train_shape(self) -> tuple[int, ...]:
+        n = len(self._train)
+        return (n, n) if self._is_pairwise else (n, *getattr(self._X, "shape", ())[1:])
+
     def part(self, rows: RowSet, *, own: bool = False) -> Any:
         return self._take(rows.array())
 
@@ -39,6 +43,9 @@ class TransformedInputs:
         if is_last_use:
             self._train = None
         return copy_of(train) if own and not is_last_use else train
+
+    def train_shape(self) -> tuple[int, ...]:
+        return tuple(getattr(self._train, "shape", ()))
 
     def part(self, rows: RowSet, *, own: bool = False) -> Any:
         self.seconds_for(rows)

@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +16,7 @@ from .context import Context
 from .examiner import Examiner
 from .inputs import Path, SlicedInputs, TransformedInputs
 from .plan import Answer, Failure, Question
+from .process_state import threads_for
 from .shortcuts import Fitted, Work
 
 T = TypeVar("T")
@@ -53,6 +55,14 @@ def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return list(groups.values())
+
+
+def _fit_step(model: Any, is_final: bool, X: Any, y: Any, arguments: dict[str, Any]) -> Any:
+    """Return what the next step trains on."""
+    if not is_final and hasattr(model, "fit_transform"):  # not always fit, then transform: TargetEncoder cross-fits
+        return model.fit_transform(X, y, **arguments)
+    model.fit(X, y, **arguments)
+    return None if is_final else model.transform(X)
 
 
 class _Node(NamedTuple):
@@ -98,18 +108,16 @@ class _Walk:
 
     def _fit(self, node: _Node, path: Path, is_last_use: bool) -> None:
         self._stop_if_interrupted()
+        valid = self.context.memory.setdefault("steps with valid parameters", set())
         try:
             model, y, arguments = node.step.fresh(), self.context.target.y[self.train], self._arguments(node.step)
             X = path.inputs.train(own=True, is_last_use=is_last_use)
             start = time.perf_counter()
-            if node.is_final:
-                model.fit(X, y, **arguments)
-                X = None
-            elif hasattr(model, "fit_transform"):  # not always fit, then transform: TargetEncoder cross-fits
-                X = model.fit_transform(X, y, **arguments)
-            else:
-                X = model.fit(X, y, **arguments).transform(X)
+            with config_context(skip_parameter_validation=True) if node.step.key in valid else nullcontext():
+                X = _fit_step(model, node.is_final, X, y, arguments)
             seconds = time.perf_counter() - start
+            if node.step.is_flat:
+                valid.add(node.step.key)
         except Exception as error:
             failure = Failure.of(error)
             for job in node.jobs:
@@ -128,7 +136,10 @@ class _Walk:
             return family
         weights = self._arguments(step).get("sample_weight")
         work = Work(path.inputs, self.context.target.y[self.train], weights, self.context.memory)
-        served = step.shortcut.serve([node.step.estimator for node in family], work)
+        with threads_for(step.shortcut.size_of(work)):
+            return self._take(step.shortcut.serve([node.step.estimator for node in family], work), family, path)
+
+    def _take(self, served: Iterator[Fitted], family: list[_Node], path: Path) -> list[_Node]:
         left = dict(enumerate(family))
         shared_seconds = None
         while left:

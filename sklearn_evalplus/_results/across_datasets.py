@@ -93,8 +93,9 @@ class DatasetComparison(Reportable):
     def methods_text(self) -> str:
         """Return a paragraph for a paper that says exactly what was run."""
         form = "Iman and Davenport's F form" if "iman" in self.friedman.method else "its chi-square form"
+        names = join_words(self.estimator_names, most=100)
         sentences = [
-            f"We compared {join_words(self.estimator_names, most=100)} by {self._title} on {len(self.scores)} data sets.",
+            f"We compared {names} by {self._title} on {len(self.scores)} data sets.",
             self._provenance,
             f"Ranks were compared by Friedman's test in {form}, corrected for ties, and pairs by the two-sided "
             "Wilcoxon signed-rank test.",

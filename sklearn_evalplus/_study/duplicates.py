@@ -34,7 +34,7 @@ def _row_hashes(X: Any) -> Array:
         return np.asarray(X.hash_rows())
     if is_sparse(X):
         sums = np.cumsum(_mix(_mix(X.data.astype(float).view(np.uint64)) + X.indices.astype(np.uint64)))
-        return np.diff(np.append(np.uint64(0), sums)[X.indptr])
+        return np.asarray(np.diff(np.append(np.uint64(0), sums)[X.indptr]))
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
         table = X.reshape(len(X), -1)
         # A few columns mostly tell all rows apart.

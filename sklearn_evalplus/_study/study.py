@@ -78,7 +78,7 @@ class Study:
 
         builder = CandidateBuilder(options.share_work)
         self.candidates = {
-            name: [builder.build(recipe.estimator, params, arguments, has_groups) for params in self.settings[name]]
+            name: builder.build(recipe.estimator, self.settings[name], arguments, has_groups)
             for (name, recipe), arguments in zip(self.recipes.items(), to_fits, strict=True)
         }
         every = [candidate for candidates in self.candidates.values() for candidate in candidates]

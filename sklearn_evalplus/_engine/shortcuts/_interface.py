@@ -4,6 +4,7 @@ A shortcut gives the labels of separate fits, and their numbers to within 1e-9. 
 leaves a member out, or raises, in ``serve`` or in ``respond``; the worker then fits that member in the plain way.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -24,6 +25,10 @@ class Work(NamedTuple):
     y: Array
     sample_weight: Array | None
     memory: dict[Any, Any]  # lasts for the whole run
+
+    @property
+    def n_cells(self) -> int:
+        return math.prod(self.inputs.train_shape())
 
     def fit(self, estimator: Any) -> Any:
         weights = {} if self.sample_weight is None else {"sample_weight": self.sample_weight}
@@ -53,6 +58,10 @@ class Shortcut(ABC):
     @abstractmethod
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         """Yield members in any order, and leave them unfitted. Each is used up before the next is asked for."""
+
+    def size_of(self, work: Work) -> float:
+        """Roughly the multiplications that ``serve`` takes, if a small problem should run on one thread."""
+        return math.inf
 
     def prepare(self, estimator: Any, X: Any, memory: dict[Any, Any]) -> None:  # noqa: B027
         """For a pipeline's first step: do, before any task starts, what depends on no training set."""

@@ -26,6 +26,9 @@ class Neighbours(Shortcut):
         k, weights = estimator.n_neighbors, estimator.weights
         return is_integer(k) and k >= 1 and weights in ("uniform", "distance", None)
 
+    def size_of(self, work: Work) -> float:
+        return work.n_cells * len(work.y)
+
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         n = len(work.y)
         if work.y.ndim > 1 and is_classifier(members[0]):

@@ -20,7 +20,7 @@ from ..._data import Array, RowSet, is_sparse
 from ..._validation import is_number
 from ._interface import Declined, Fitted, Shortcut, Work, ascending
 
-_WORST_CONDITION = 1e10
+_WORST_CONDITION = 1e9
 _TOLERANCE = 1e-11
 
 
@@ -33,6 +33,9 @@ class RidgePath(Shortcut):
     def accepts(self, estimator: Any) -> bool:
         is_direct = estimator.solver in ("auto", "cholesky") and estimator.positive is False
         return is_direct and is_number(estimator.alpha) and 0 < estimator.alpha < math.inf
+
+    def size_of(self, work: Work) -> float:
+        return work.n_cells * min(len(work.y), work.n_cells / len(work.y))
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         if is_sparse(work.inputs.train()) or (work.y.ndim > 1 and is_classifier(members[0])):

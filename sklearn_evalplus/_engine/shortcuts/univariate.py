@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest, SelectPercentile
 
-from ..._data import RowSet
+from ..._data import Array, RowSet
 from ..._validation import is_integer, is_number
 from ._interface import Fitted, Shortcut, Work
 
@@ -29,8 +30,17 @@ class Univariate(Shortcut):
         scored = work.fit(clone(members[0]))
         X = work.inputs.train()
 
-        def respond(selector: Any, method: str, rows: RowSet) -> Any:
-            return selector.transform(work.inputs.part(rows))
+        checked: set[RowSet | None] = set()
+
+        def respond(selector: Any, support: Array, method: str, rows: RowSet | None) -> Any:
+            """Rows that have passed one real ``transform`` as a plain array need no second check."""
+            part = X if rows is None else work.inputs.part(rows)
+            if rows in checked and support.any():
+                return part[:, support]
+            selected = selector.transform(part)
+            if type(part) is type(selected) is np.ndarray and part.dtype == selected.dtype:
+                checked.add(rows)
+            return selected
 
         for position, member in enumerate(members):
             value = getattr(member, name)
@@ -38,7 +48,8 @@ class Univariate(Shortcut):
                 continue  # its own fit has a warning to give
             selector = copy.copy(scored)
             setattr(selector, name, value)
-            yield Fitted(position, partial(respond, selector), selector, selector.transform(X))
+            transform = partial(respond, selector, selector.get_support())
+            yield Fitted(position, transform, selector, transform("transform", None))
 
 
 SHORTCUTS = [Univariate()]

@@ -1,0 +1,67 @@
+"""What the benchmarks share."""
+
+import os
+import platform
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import sklearn
+
+import sklearn_evalplus
+
+PACKAGE = str(Path(sklearn_evalplus.__file__).parent)
+SKLEARN = str(Path(sklearn.__file__).parent) + os.sep
+BOOKKEEPING = {"clone", "get_params", "set_params", "get_tags", "config_context", "_safe_indexing", "get_scorer"}
+
+
+def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """The least time of several calls, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def print_row(cells: Iterable[object], is_header: bool = False) -> None:
+    cells = [str(cell) for cell in cells]
+    print(f"| {' | '.join(cells)} |" + ("\n|" + "---|" * len(cells) if is_header else ""), flush=True)
+
+
+def print_machine() -> None:
+    print(f"{os.cpu_count()} cores, Python {platform.python_version()}, scikit-learn {sklearn.__version__}\n")
+
+
+def time_shares(function: Callable[[], Any]) -> dict[str, float]:
+    """Sample the stack: the shares of time in estimators' calls, in shortcuts' arithmetic, and in all the rest."""
+    spent: Counter[str] = Counter()
+    last = time.perf_counter()
+
+    def sample(number: int, frame: Any) -> None:
+        nonlocal last
+        called = None
+        while frame is not None and not frame.f_code.co_filename.startswith(PACKAGE):
+            called, frame = frame.f_code, frame.f_back
+        file = "" if frame is None else frame.f_code.co_filename
+        calls_sklearn = called is not None and called.co_filename.startswith(SKLEARN)
+        if calls_sklearn and "_engine" in file and called.co_name not in BOOKKEEPING:
+            kind = "estimators"
+        else:
+            kind = "shortcuts" if "shortcuts" in file else "overhead"
+        now = time.perf_counter()
+        spent[kind] += now - last
+        last = now
+
+    previous = signal.signal(signal.SIGALRM, sample)
+    signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+    try:
+        function()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    return {kind: spent[kind] / spent.total() for kind in ("estimators", "shortcuts", "overhead")}
