@@ -1,0 +1,23 @@
+"""Figures of results, in scikit-learn's Display style. They need the ``plot`` extra.
+
+Each ``from_result`` draws at once, on ``ax`` if one is given, and returns a display with ``ax_`` and ``figure_``.
+"""
+
+from ._classification import ConfusionDisplay, LiftDisplay, PrecisionRecallDisplay, RocDisplay
+from ._ranks import CriticalDifferenceDisplay
+from ._scores import DifferencesDisplay, ScoresDisplay
+from ._splits import SplitsDisplay
+from ._tuning import ChosenParamsDisplay, TuningCurveDisplay
+
+__all__ = [
+    "ChosenParamsDisplay",
+    "ConfusionDisplay",
+    "CriticalDifferenceDisplay",
+    "DifferencesDisplay",
+    "LiftDisplay",
+    "PrecisionRecallDisplay",
+    "RocDisplay",
+    "ScoresDisplay",
+    "SplitsDisplay",
+    "TuningCurveDisplay",
+]

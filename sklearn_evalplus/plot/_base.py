@@ -1,0 +1,75 @@
+"""What the displays share: the axes, colours that survive colour blindness, and safe labels."""
+
+import textwrap
+from abc import ABC, abstractmethod
+from typing import Any, TypeVar
+
+from .._report.tables import escape_latex, one_line
+from .._results.comparison import Comparison
+from .._results.evaluation import Evaluation
+from .._validation import import_extra
+
+# Okabe and Ito's palette, without its yellow, which is faint on paper.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = COLOURS = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000",
+)  # fmt: skip
+GREY = "#8C8C8C"
+_DASHES = ("-", "--", "-.", ":")
+
+D = TypeVar("D", bound="Display")
+
+
+def pyplot() -> Any:
+    return import_extra("matplotlib.pyplot", "plot")
+
+
+def line_style(position: int) -> dict[str, str]:
+    """Colour and dash change together, so that neither has to be told apart alone."""
+    return {"color": COLOURS[position % len(COLOURS)], "linestyle": _DASHES[position % len(_DASHES)]}
+
+
+def label(text: object, width: int = 32) -> str:
+    """A user's text, wrapped, which matplotlib will not read as mathematics."""
+    wrapped = textwrap.wrap(one_line(str(text)), width, break_on_hyphens=False)
+    uses_tex = pyplot().rcParams["text.usetex"]
+    return "\n".join(escape_latex(line) if uses_tex else line.replace("$", r"\$") for line in wrapped)
+
+
+def height_for(labels: list[str]) -> float:
+    """The inches that a figure with one row for each label needs."""
+    return 1.1 + len(labels) * (0.16 + 0.16 * max(text.count("\n") + 1 for text in labels))
+
+
+def evaluations_in(result: Any) -> dict[str, Evaluation]:
+    if isinstance(result, Comparison):
+        return {name: result.evaluations[name] for name in result._ranked()}
+    evaluation = one_evaluation(result)
+    return {evaluation._record.estimator: evaluation}
+
+
+def one_evaluation(result: Any) -> Evaluation:
+    evaluation = getattr(result, "evaluation_", result)
+    if not isinstance(evaluation, Evaluation):
+        hint = " Pass one of its evaluations: comparison.evaluations[name]." if isinstance(result, Comparison) else ""
+        raise TypeError(f"Expected an Evaluation or a fitted NestedCrossValidator; got {type(result).__name__}.{hint}")
+    return evaluation
+
+
+class Display(ABC):
+    ax_: Any
+    figure_: Any
+
+    def plot(self: D, ax: Any = None) -> D:
+        """Draw on ``ax``, or on a new figure of a fitting size, and return this display."""
+        if ax is None:
+            _, ax = pyplot().subplots(figsize=self._size(), layout="constrained")
+        self.ax_, self.figure_ = ax, ax.figure
+        ax.spines[["top", "right"]].set_visible(False)
+        self._draw(ax)
+        return self
+
+    def _size(self) -> tuple[float, float]:
+        return 6.4, 4.2
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> None: ...

@@ -1,0 +1,170 @@
+"""A classifier's confusion matrix and curves, from stored predictions."""
+
+from abc import abstractmethod
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn import metrics as sklearn_metrics
+
+from .._data import Array
+from .._results.evaluation import Evaluation
+from .._results.tables import counting_once, require_classes
+from .._scoring.pooling import join
+from .._validation import check_flag, check_option
+from ..metrics import ConfusionMatrix, lift_curve
+from ._base import GREY, Display, evaluations_in, label, line_style, one_evaluation
+
+C = TypeVar("C", bound="_CurveDisplay")
+
+
+class ConfusionDisplay(Display):
+    """A confusion matrix, as counts or with each true class scaled to 1."""
+
+    def __init__(self, result: Any, normalize: bool = False) -> None:
+        check_flag("normalize", normalize)
+        matrix = result if isinstance(result, ConfusionMatrix) else one_evaluation(result).confusion_matrix()
+        self.matrix = matrix.normalized() if normalize else matrix
+        self._is_normalized = normalize
+
+    @classmethod
+    def from_result(cls, result: Any, *, normalize: bool = False, ax: Any = None) -> "ConfusionDisplay":
+        """Draw an ``Evaluation`` or a ``ConfusionMatrix``."""
+        return cls(result, normalize).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        longest = min(24, max(len(str(name)) for name in self.matrix.labels))
+        side = max(3.4, 1.2 + 0.4 * len(self.matrix.labels)) + 0.06 * longest
+        return side + 1, side
+
+    def _draw(self, ax: Any) -> None:
+        counts, names = self.matrix.counts, [label(name, 24) for name in self.matrix.labels]
+        is_crowded = len(names) > 8
+        drawn = sklearn_metrics.ConfusionMatrixDisplay(counts, display_labels=names).plot(
+            ax=ax,
+            cmap="Blues",
+            colorbar=False,
+            values_format=".2f" if self._is_normalized else "d" if counts.dtype.kind == "i" else ".1f",
+            im_kw={"vmin": 0, "vmax": 1 if self._is_normalized else None},
+            text_kw={"fontsize": "x-small" if is_crowded else "medium"},
+        )
+        for text, count in zip(drawn.text_.ravel(), counts.ravel(), strict=True):
+            text.set_visible(bool(count) or not is_crowded)
+        if max(map(len, names)) * len(names) > 30 and max(map(len, names)) > 3:
+            ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+        ax.spines[:].set_visible(True)
+        ax.figure.colorbar(
+            drawn.im_, ax=ax, shrink=0.8, label="share of the true class" if self._is_normalized else "rows"
+        )
+
+
+class _CurveDisplay(Display):
+    def __init__(self, result: Any, pos_label: Any = None) -> None:
+        evaluations = evaluations_in(result)
+        target = next(iter(evaluations.values()))._record.target
+        require_classes(target, "This curve")
+        classes = target.classes.tolist()
+        if pos_label is None and len(classes) == 2:
+            pos_label = classes[1]
+        if pos_label not in classes:
+            raise ValueError(
+                f"pos_label must name the class to draw against the rest, one of {classes}; got {pos_label!r}."
+            )
+        self._positive = label(f"positive: {pos_label}")
+        self._curves = {name: _ranking(name, one, classes.index(pos_label)) for name, one in evaluations.items()}
+        self._is_pooled = len(next(iter(evaluations.values()))._record.pairs) > 1
+
+    @classmethod
+    def from_result(cls: type[C], result: Any, *, pos_label: Any = None, ax: Any = None) -> C:
+        """Draw a ``Comparison`` or an ``Evaluation``; ``pos_label`` against the rest, by default the second of two."""
+        return cls(result, pos_label).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 7.4, 4.4
+
+    def _draw(self, ax: Any) -> None:
+        lines, names = [], []
+        for position, (name, ranking) in enumerate(self._curves.items()):
+            line, summary = self._curve(ax, *ranking)
+            line.set(**line_style(position))
+            lines.append(line)
+            names.append(label(name + summary, 30))
+        truth, _, weights = next(iter(self._curves.values()))
+        lines += ax.plot(*self._chance(float(np.average(truth, weights=weights))), color=GREY, linewidth=0.8, zorder=1)
+        title = self._positive + ("\nall splits pooled" if self._is_pooled else "")
+        ax.legend(
+            lines,
+            [*names, "chance"],
+            title=title,
+            loc="center left",
+            bbox_to_anchor=(1.02, 0.5),
+            frameon=False,
+            fontsize="small",
+            alignment="left",
+        )
+        ax.set_aspect("auto")
+
+    @abstractmethod
+    def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]: ...
+
+    @abstractmethod
+    def _chance(self, prevalence: float) -> tuple[list[float], list[float]]: ...
+
+
+def _ranking(name: str, evaluation: Evaluation, positive: int) -> tuple[Array, Array, Array]:
+    record = evaluation._record
+    rows, responses = join(record.parts, record.responses)
+    # Probabilities first: those of different splits' models share a scale, where margins need not.
+    scores = responses.get("predict_proba", responses.get("decision_function"))
+    if scores is None:
+        raise ValueError(f"{name} has no predict_proba or decision_function in every split, so it has no curve.")
+    scores = scores[:, positive] if scores.ndim == 2 else scores if positive else -scores
+    return record.target.codes[rows] == positive, scores, counting_once(rows, evaluation._metric(None).metric.weights)
+
+
+class RocDisplay(_CurveDisplay):
+    """ROC curves of the pooled test predictions. Their area can differ a little from the mean AUC over splits."""
+
+    def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:
+        drawn = sklearn_metrics.RocCurveDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
+        ax.set(xlabel="false positive rate", ylabel="true positive rate")
+        return drawn.line_, f" (AUC {drawn.roc_auc:.2f})"
+
+    def _chance(self, prevalence: float) -> tuple[list[float], list[float]]:
+        return [0, 1], [0, 1]
+
+
+class PrecisionRecallDisplay(_CurveDisplay):
+    """Precision-recall curves of the pooled test predictions, with their average precision."""
+
+    def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:
+        drawn = sklearn_metrics.PrecisionRecallDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
+        ax.set(xlabel="recall", ylabel="precision")
+        return drawn.line_, f" (AP {drawn.average_precision:.2f})"
+
+    def _chance(self, prevalence: float) -> tuple[list[float], list[float]]:
+        return [0, 1], [prevalence, prevalence]
+
+
+class LiftDisplay(_CurveDisplay):
+    """Lift curves, or gain curves, of the pooled test predictions."""
+
+    def __init__(self, result: Any, pos_label: Any = None, kind: str = "lift") -> None:
+        check_option("kind", kind, ["lift", "gain"])
+        super().__init__(result, pos_label)
+        self._is_gain = kind == "gain"
+
+    @classmethod
+    def from_result(cls, result: Any, *, pos_label: Any = None, kind: str = "lift", ax: Any = None) -> "LiftDisplay":
+        """Draw a ``Comparison`` or an ``Evaluation``. ``kind="gain"`` shows the share of positives found."""
+        return cls(result, pos_label, kind).plot(ax)
+
+    def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:
+        depth, lift, gain = lift_curve(truth, scores, sample_weight=weights)
+        ax.set(
+            xlabel="share of rows, from the highest score",
+            ylabel="share of positives found" if self._is_gain else "lift",
+        )
+        return ax.plot(np.append(0, depth), np.append(0, gain) if self._is_gain else np.append(lift[0], lift))[0], ""
+
+    def _chance(self, prevalence: float) -> tuple[list[float], list[float]]:
+        return [0, 1], [0 if self._is_gain else 1, 1]

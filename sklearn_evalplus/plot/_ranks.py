@@ -1,0 +1,57 @@
+"""The critical-difference diagram."""
+
+import math
+from typing import Any
+
+from .._results import wording
+from .._results.across_datasets import DatasetComparison
+from ._base import BLUE, Display, label
+
+_BAR_STEP = 0.35
+
+
+class CriticalDifferenceDisplay(Display):
+    """Mean ranks over data sets. A bar joins neighbours among which no pair's adjusted Wilcoxon test is significant."""
+
+    def __init__(self, result: DatasetComparison) -> None:
+        if not isinstance(result, DatasetComparison):
+            raise TypeError(f"This diagram needs the result of compare_across_datasets; got {type(result).__name__}.")
+        if result._baseline is not None:
+            raise ValueError("This diagram needs every pair tested. Compare again without a baseline.")
+        self._result = result
+        self._ranks = dict(sorted(result.mean_ranks.items(), key=lambda item: item[1]))
+        names, level = list(self._ranks), 1 - result._confidence_level
+        differing = [sorted(map(names.index, (p.a, p.b))) for p in result.pairs if p.adjusted_pvalue < level]
+        self.groups: list[list[str]] = []
+        for start in range(len(names)):
+            run = names[start : min((last for first, last in differing if first >= start), default=len(names))]
+            if len(run) > 1 and not (self.groups and run[-1] in self.groups[-1]):
+                self.groups.append(run)
+
+    @classmethod
+    def from_result(cls, result: DatasetComparison, *, ax: Any = None) -> "CriticalDifferenceDisplay":
+        """Draw the result of ``compare_across_datasets``."""
+        return cls(result).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 8, 1.3 + 0.42 * (math.ceil(len(self._ranks) / 2) + _BAR_STEP * len(self.groups))
+
+    def _draw(self, ax: Any) -> None:
+        n, half = len(self._ranks), math.ceil(len(self._ranks) / 2)
+        top = _BAR_STEP * (len(self.groups) + 2)
+        for position, (name, rank) in enumerate(self._ranks.items()):
+            is_left = position < half
+            depth, edge = top + (position if is_left else n - 1 - position), 1 - n / 30 if is_left else n + n / 30
+            ax.plot([rank, rank, edge], [0, depth, depth], color="black", linewidth=0.8, clip_on=False)
+            ax.text(edge, depth, label(f"{name} ({rank:.2f})", 28), ha="right" if is_left else "left", va="center")
+        for position, group in enumerate(self.groups, start=1):
+            ends = [self._ranks[group[0]], self._ranks[group[-1]]]
+            ax.plot(ends, [_BAR_STEP * position] * 2, color=BLUE, linewidth=4, solid_capstyle="round", clip_on=False)
+        ax.set(xlim=(1 - n / 20, n + n / 20), ylim=(top + half - 0.5, 0), xticks=range(1, n + 1), yticks=[])
+        ax.spines[:].set_visible(False)
+        ax.spines["top"].set(visible=True, bounds=(1, n))
+        ax.xaxis.tick_top()
+        result = self._result
+        ax.set_title(f"mean rank over {len(result.scores)} data sets (1 is best)", fontsize="medium")
+        test = f"Wilcoxon{wording.adjustment(result._correction, len(result.pairs))}"
+        ax.set_xlabel(f"bars: no difference detected ({test})", fontsize="small")

@@ -1,0 +1,97 @@
+"""Scores and their differences, with intervals."""
+
+from typing import Any
+
+import numpy as np
+
+from .._report.numbers import format_level, format_pvalue
+from .._results import wording
+from .._results.choice_of_test import TEST_NAMES
+from .._results.comparison import Comparison
+from .._results.intervals import estimate_interval
+from ._base import BLUE, GREY, Display, evaluations_in, height_for, label
+
+
+class ScoresDisplay(Display):
+    """Each estimator's score and interval, best first. Thin lines join the scores of one split."""
+
+    def __init__(self, result: Any, metric: str | None = None) -> None:
+        is_comparison = isinstance(result, Comparison)
+        metric = metric or (result._settings.metric if is_comparison else None)
+        scored = {name: evaluation._metric(metric) for name, evaluation in evaluations_in(result).items()}
+        self._scored = dict(sorted(scored.items(), key=lambda item: -item[1].estimate))
+        self._level = result._settings.confidence_level if is_comparison else 0.95
+
+    @classmethod
+    def from_result(cls, result: Any, *, metric: str | None = None, ax: Any = None) -> "ScoresDisplay":
+        """Draw a ``Comparison`` or an ``Evaluation``, by its tested metric or by another of its metrics."""
+        return cls(result, metric).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 6.4, 0.5 + height_for([label(name) for name in self._scored])
+
+    def _draw(self, ax: Any) -> None:
+        scored, rows = list(self._scored.values()), np.arange(len(self._scored))
+        metric = scored[0].metric
+        if len(scored[0].by_split) > 1 and scored[0].pooled_because is None:
+            by_split = metric.sign * np.array([one.by_split for one in scored])
+            lines = ax.plot(by_split, rows, color=GREY, alpha=0.35, linewidth=0.6, marker=".", markersize=4)
+            lines[0].set_label("one split")
+        for row, one in zip(rows, scored, strict=True):
+            interval = estimate_interval(one, self._level)[0]
+            ax.plot(metric.sign * np.array([interval.low, interval.high]), [row, row], color=BLUE, linewidth=2.5)
+        estimates = [metric.sign * one.estimate for one in scored]
+        ax.plot(
+            estimates,
+            rows,
+            "o",
+            color=BLUE,
+            markeredgecolor="white",
+            markersize=9,
+            label=label(f"estimate, {format_level(self._level)} CI"),
+        )
+        ax.set_yticks(rows, [label(name) for name in self._scored])
+        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(wording.directed_title(metric), 60))
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+
+
+class DifferencesDisplay(Display):
+    """The difference of each tested pair, with its interval and adjusted p-value. Detected ones are filled."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        if not isinstance(comparison, Comparison):
+            raise TypeError(f"Differences need a Comparison; got {type(comparison).__name__}.")
+        self._settings, self._pairs = comparison._settings, comparison._ordered_pairs()
+        self._metric = comparison._scored(self._pairs[0].a).metric
+        self._rows = [
+            wording.oriented(pair, self._metric.sign, self._settings.baseline is not None) for pair in self._pairs
+        ]
+
+    @classmethod
+    def from_result(cls, comparison: Comparison, *, ax: Any = None) -> "DifferencesDisplay":
+        """Draw a ``Comparison``. For another metric or test, pass ``comparison.retest(...)``."""
+        return cls(comparison).plot(ax)
+
+    def _labels(self) -> list[str]:
+        return [label(row[0], 44) for row in self._rows]
+
+    def _size(self) -> tuple[float, float]:
+        return 7.5, 0.3 + 0.85 * height_for(self._labels())
+
+    def _draw(self, ax: Any) -> None:
+        level, rows = self._settings.confidence_level, np.arange(len(self._rows))
+        ax.axvline(0, color=GREY, linewidth=1)
+        for row, pair, (_, difference, low, high) in zip(rows, self._pairs, self._rows, strict=True):
+            ax.plot([low, high], [row, row], color=BLUE, linewidth=2)
+            ax.plot(
+                difference, row, "o", color=BLUE, markerfacecolor=BLUE if pair.adjusted_pvalue < 1 - level else "white"
+            )
+        ax.set_yticks(rows, self._labels())
+        title = f"difference in {wording.directed_title(self._metric)}, unadjusted {format_level(level)} CI"
+        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(title, 50))
+        test = TEST_NAMES[self._pairs[0].method] + wording.adjustment(self._settings.correction, len(rows))
+        ax.set_title(f"p: {test}", loc="right", fontsize="medium")
+        pvalues = ax.secondary_yaxis("right")
+        pvalues.set_yticks(rows, [label(format_pvalue(pair.adjusted_pvalue)) for pair in self._pairs])
+        pvalues.tick_params(length=0)
+        pvalues.spines["right"].set_visible(False)

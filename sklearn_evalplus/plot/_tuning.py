@@ -1,0 +1,114 @@
+"""What the inner loops saw, and what they chose."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data import Array
+from .._results.pairs import check_name
+from .._results.record import Tuning
+from .._results.wording import describe_value
+from .._validation import is_number
+from ._base import BLUE, ORANGE, Display, height_for, label, one_evaluation
+
+_MOST_TICKS = 12
+
+
+def _tuning_of(result: Any) -> Tuning:
+    record = one_evaluation(result)._record
+    if record.tuning is None or not any(record.tuning.params):
+        raise ValueError(f"{record.estimator} was not tuned, so there is nothing to draw. Pass a param_grid.")
+    return record.tuning
+
+
+def _names(tuning: Tuning) -> list[str]:
+    return list(dict.fromkeys(name for params in tuning.params for name in params))
+
+
+def _values(tuning: Tuning, name: str) -> list[Any]:
+    """The distinct values of a parameter: ascending if they are numbers, otherwise in grid order."""
+    values = list({repr(params[name]): params[name] for params in tuning.params if name in params}.values())
+    return sorted(values) if all(map(is_number, values)) else values
+
+
+def _having(tuning: Tuning, name: str, value: Any) -> Array:
+    return np.array([name in params and repr(params[name]) == repr(value) for params in tuning.params])
+
+
+class TuningCurveDisplay(Display):
+    """The inner validation score against one parameter, with the others at their best for each value.
+
+    The training score is drawn too if the run had ``return_train_score=True``. Bands span one standard deviation over
+    the outer splits; they are not confidence intervals.
+    """
+
+    def __init__(self, result: Any, param: str | None = None) -> None:
+        tuning = self._tuning = _tuning_of(result)
+        varied = [name for name in _names(tuning) if len(_values(tuning, name)) > 1] or _names(tuning)
+        if param is None and len(varied) > 1:
+            raise ValueError(f"Several parameters were tuned. Pass param=, one of {varied}.")
+        self._param = param or varied[0]
+        check_name("param", self._param, _names(tuning))
+
+    @classmethod
+    def from_result(cls, result: Any, *, param: str | None = None, ax: Any = None) -> "TuningCurveDisplay":
+        """Draw a tuned ``Evaluation``. ``param`` may be left out if only one was varied."""
+        return cls(result, param).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        tuning, values = self._tuning, _values(self._tuning, self._param)
+        overall = np.nan_to_num(tuning.means.mean(axis=0), nan=-np.inf)
+        members = [np.flatnonzero(_having(tuning, self._param, value)) for value in values]
+        best = [same[overall[same].argmax()] for same in members]
+        is_numeric = all(is_number(value) and np.isfinite(value) for value in values)
+        x = np.array(values if is_numeric else range(len(values)), dtype=float)
+        curves = (("training", tuning.train_means, ORANGE, "s--"), ("validation", tuning.means, BLUE, "o-"))
+        for name, table, colour, style in curves:
+            if not np.isnan(table).all():
+                mean, spread = tuning.sign * table[:, best].mean(axis=0), table[:, best].std(axis=0)
+                ax.plot(x, mean, style, color=colour, label=name)
+                ax.fill_between(x, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
+        if is_numeric and x[0] > 0 and x[-1] / x[0] >= 50:
+            ax.set_xscale("log")
+        elif not is_numeric or len(x) <= _MOST_TICKS:
+            ax.set_xticks(x, [label(describe_value(value), max(8, 60 // len(x))) for value in values])
+        title = tuning.title + (" (lower is better)" if tuning.sign < 0 else "")
+        ax.set(xlabel=label(self._param, 70), ylabel=label(title, 44))
+        ax.legend(frameon=False)
+
+
+class ChosenParamsDisplay(Display):
+    """The value of each parameter that each outer split chose, with how often. Scatter means unsteady tuning."""
+
+    def __init__(self, result: Any) -> None:
+        tuning = _tuning_of(result)
+        self._rows = []
+        for name in _names(tuning):
+            values = _values(tuning, name)
+            for value in values:
+                splits = np.flatnonzero(_having(tuning, name, value)[tuning.winners])
+                if len(splits) or len(values) <= _MOST_TICKS:
+                    self._rows.append((name, label(f"{name} = {describe_value(value)}", 48), splits))
+        self._n_splits = len(tuning.winners)
+
+    @classmethod
+    def from_result(cls, result: Any, *, ax: Any = None) -> "ChosenParamsDisplay":
+        """Draw a tuned ``Evaluation``."""
+        return cls(result).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 8, 0.2 + 0.8 * height_for([text for _, text, _ in self._rows])
+
+    def _draw(self, ax: Any) -> None:
+        rows = range(len(self._rows))
+        for row, (name, _, splits) in enumerate(self._rows):
+            ax.axhline(row, color="0.9", linewidth=0.6, zorder=0)
+            ax.plot(splits, np.full(len(splits), row), "o", color=BLUE, markersize=5)
+            if row and name != self._rows[row - 1][0]:
+                ax.axhline(row - 0.5, color="black", linewidth=0.6)
+        ax.set_yticks(rows, [text for _, text, _ in self._rows])
+        ax.set(ylim=(len(rows) - 0.5, -0.5), xlim=(-0.7, self._n_splits - 0.3), xlabel="outer split")
+        ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        times = ax.secondary_yaxis("right")
+        times.set_yticks(rows, [str(len(splits)) for _, _, splits in self._rows])
+        times.set_ylabel("times chosen")

@@ -1,0 +1,30 @@
+import os
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
+
+os.environ.setdefault("MPLBACKEND", "Agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("EXAMPLES", 20)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread():
+    """The fits are tiny, and the tests may run side by side."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture
+def data():
+    y = np.tile([0, 1], 30)
+    return np.random.RandomState(0).normal(size=(60, 3)) + 0.8 * y[:, None], y

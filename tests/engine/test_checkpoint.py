@@ -1,0 +1,229 @@
+import shutil
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from support import FITS, Counting, assert_same_run
+
+from sklearn_evalplus import NestedCrossValidator, compare_estimators
+from sklearn_evalplus._engine.checkpoint import CheckpointFile
+from sklearn_evalplus._engine.fingerprint import Fingerprinter
+from sklearn_evalplus.exceptions import StorageError
+
+GRID = {"shift": [-1, 0, 1]}
+ALL = 3 * 6 + 1
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "run.sqlite"
+
+
+def fits_of(path, X, y, learner=None, grid=GRID, sample_weight=None, **options):
+    FITS.clear()
+    NestedCrossValidator(learner or Counting(), grid, **{"cv": 3, **options}, checkpoint=path).fit(
+        X, y, sample_weight=sample_weight
+    )
+    return len(FITS)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"aggregate": "pooled", "scoring": ["f1", "roc_auc"], "return_train_score": True}, {"share_work": False}],
+)
+def test_a_repeated_run_only_refits_and_gives_the_same(data, path, options):
+    first, second = (NestedCrossValidator(Counting(), GRID, cv=3, checkpoint=path, **options) for _ in range(2))
+    first.fit(*data)
+    FITS.clear()
+    assert_same_run(first, second.fit(*data))
+    assert FITS == [60]
+    assert second.evaluation_.to_frame().equals(first.evaluation_.to_frame())
+
+
+def test_only_a_new_candidate_or_estimator_is_computed(data, path):
+    assert fits_of(path, *data) == ALL
+    assert fits_of(path, *data, grid={"shift": [9, -1, 0, 1]}) == 6 + 1
+    FITS.clear()
+    compare_estimators({"new": Counting(0.5), "old": (Counting(), GRID)}, *data, cv=3, checkpoint=path)
+    assert len(FITS) == 3
+
+
+def test_nothing_stale_is_reused(data, path, monkeypatch):
+    X, y = data
+    fits_of(path, X, y)
+    edited = X.copy()
+    edited[31, 2] += 1e-9
+    assert fits_of(path, edited, y) == fits_of(path, X, 1 - y) == ALL
+    assert fits_of(path, X, y, sample_weight=y + 1) == fits_of(path, X, y, sample_weight=y + 2) == ALL
+    assert fits_of(path, X, y, random_state=1) == fits_of(path, X, y, scoring="uar") == ALL
+    assert (
+        fits_of(path, X, y, scoring=make_scorer(lambda a, b: 1.0))
+        == fits_of(path, X, y, scoring=make_scorer(lambda a, b: 2.0))
+        == ALL
+    )
+    scaled = [
+        make_pipeline(FunctionTransformer(f), Counting()) for f in (lambda X: X * 2, lambda X: X * 3, lambda X: X * 2)
+    ]
+    assert [fits_of(path, X, y, learner, None) for learner in scaled] == [4, 4, 1]
+    monkeypatch.setattr(sklearn, "__version__", "99")
+    assert fits_of(path, X, y) == ALL
+
+
+CELL = """
+import functools
+import numpy as np
+from sklearn.base import BaseEstimator
+SCALE, COLUMNS, LOG, TALLY = 2, [0, 1], [], {"n": 0}
+@functools.lru_cache
+def helper(x, power=1):
+    return abs(x) ** power
+def make(offset):
+    return lambda x: x + offset
+shift = make(3)
+class Base(BaseEstimator):
+    limit = 4
+    calls = 0
+    @property
+    def extra(self):
+        return 5
+class Model(Base):
+    seen = 0
+    def fit(self, X, y):
+        LOG.append(1)
+        TALLY["n"] += 1
+        Model.seen += 1
+        return [shift(helper(np.sqrt(x))) * SCALE for x in X[:, COLUMNS]]
+"""
+
+
+def digest_of_cell(source):
+    scope = {"__name__": "__main__"}
+    exec(source, scope)
+    return Fingerprinter(durable=True)(scope["Model"]())
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("= 2,", "= 3,"),
+        ("[0, 1]", "[0, 2]"),
+        ("abs(x)", "x"),
+        ("power=1", "power=2"),
+        ("make(3)", "make(4)"),
+        ("x + o", "x - o"),
+        ("limit = 4", "limit = 5"),
+        ("return 5", "return 6"),
+        ("sqrt", "exp"),
+    ],
+)
+def test_the_key_covers_the_code_of_a_notebook_cell(old, new):
+    assert digest_of_cell(CELL.replace(old, new)) != digest_of_cell(CELL)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("import f", "\n\n# moved\nimport f"), ("[], {", "[1], {"), ('"n": 0', '"n": 7'), ("seen = 0", "seen = 7")],
+)
+def test_the_key_ignores_positions_and_mere_tallies(old, new):
+    assert digest_of_cell(CELL.replace(old, new)) == digest_of_cell(CELL)
+
+
+def test_the_key_covers_a_tables_names_types_and_cells():
+    frame = pd.DataFrame({"a": [1, 2], "b": ["x", "y"]})
+    variants = [frame, frame.rename(columns={"a": "c"}), frame.astype({"b": "category"}), frame.assign(b=["x", "z"])]
+    assert len({Fingerprinter(durable=True)(table) for table in [*variants, frame.copy()]}) == 4
+
+
+def test_the_file_holds_no_copy_of_x(data, path):
+    fits_of(path, *data)
+    assert data[0][0, 0].tobytes() not in path.read_bytes()
+
+
+def run_sql(path, statement):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute(statement)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_text("my notes"), "not a checkpoint"),
+        (lambda path: (path.unlink(), run_sql(path, "CREATE TABLE mine (x)")), "not a checkpoint"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 2"), "newer"),
+        (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b'"score": 0.', b'"score": 1.', 1)), "checksum"),
+    ],
+)
+def test_a_bad_file_is_refused_and_left_untouched(data, path, spoil, message):
+    fits_of(path, *data)
+    spoil(path)
+    before = path.read_bytes()
+    with pytest.raises(StorageError, match=message):
+        fits_of(path, *data)
+    assert not FITS
+    assert path.read_bytes() == before
+
+
+def test_a_missing_folder_is_refused_before_any_fit(data, path):
+    with pytest.raises(StorageError, match="folder exists"):
+        fits_of(path / "deeper", *data)
+    assert not FITS
+
+
+def test_a_full_disk_loses_nothing_that_was_stored(data, path, monkeypatch):
+    connect = sqlite3.connect
+
+    def onto_a_small_disk(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA max_page_count = 5")
+        return db
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", onto_a_small_disk)
+        with pytest.raises(StorageError, match="full"):
+            fits_of(path, *data, cv=5)
+    done = len(FITS)
+    assert done > 3
+    assert fits_of(path, *data, cv=5) == 46 - done + 3
+
+
+def test_two_runs_share_one_file(data, path):
+    models = [NestedCrossValidator(Counting(), {"shift": [0, s]}, cv=3, checkpoint=path) for s in (-1, 1)]
+    threads = [threading.Thread(target=model.fit, args=data) for model in models]
+    for action in ("start", "join"):
+        for thread in threads:
+            getattr(thread, action)()
+    assert all(hasattr(model, "evaluation_") for model in models)
+    assert fits_of(path, *data) == 1
+
+
+def test_unseeded_splits_get_a_warning(data, path):
+    with pytest.warns(UserWarning, match="cannot resume"):
+        fits_of(path, *data, cv=KFold(3, shuffle=True))
+
+
+def test_the_sample_of_format_1_opens_whole(data, path):
+    shutil.copy(Path(__file__).parents[1] / "samples" / "checkpoint-v1.sqlite", path)
+
+    def stored():
+        with closing(sqlite3.connect(path)) as db:
+            keys = [key for (key,) in db.execute("SELECT key FROM answers ORDER BY rowid")]
+        with closing(CheckpointFile(path)) as file:
+            answers = file.read(keys)
+        return [answers[key] for key in keys]
+
+    answers = stored()
+    assert len(answers) == 3 * 6 + 3
+    assert all(0 <= answer.scores["score"] <= 1 for answer in answers[:18])
+    assert np.concatenate([answer.responses["predict"] for answer in answers[18:]]).shape == (60,)
+    fits_of(path, data[0] + 1, data[1])
+    assert [answer.scores for answer in stored()[:21]] == [answer.scores for answer in answers]

@@ -1,0 +1,72 @@
+import ast
+import inspect
+import subprocess
+import sys
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+import sklearn_evalplus
+from sklearn_evalplus import metrics, plot, stats
+
+ROOT = Path(sklearn_evalplus.__file__).parent
+LAYERS = [
+    "_data _validation _version exceptions",
+    "_splitters metrics stats _scoring _selection _report",
+    "_results",
+    "_engine",
+    "_study",
+    "_nested _compare _across_datasets _resampling plot __init__",
+]
+LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
+FILES = {path.relative_to(ROOT).as_posix(): ast.parse(path.read_text()) for path in ROOT.rglob("*.py")}
+
+
+def imports_of(file):
+    package = ".".join(["sklearn_evalplus", *file.split("/")[:-1]])
+    for node in ast.walk(FILES[file]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_point_only_downward():
+    for file in FILES:
+        ours = [name.split(".")[1] for name in imports_of(file) if name.startswith("sklearn_evalplus.")]
+        assert all(LAYER_OF[name] <= LAYER_OF[file.split("/")[0].removesuffix(".py")] for name in ours), file
+
+
+def test_only_one_private_name_of_scikit_learn_is_imported():
+    private = [
+        (file, name) for file in FILES for name in imports_of(file) if name.startswith("sklearn.") and "._" in name
+    ]
+    assert private == [("_data.py", "sklearn.utils._safe_indexing")]
+
+
+def test_only_the_engine_fits_or_runs_in_parallel():
+    for file, tree in FILES.items():
+        calls = {
+            getattr(node.func, "attr", getattr(node.func, "id", ""))
+            for node in ast.walk(tree)
+            if isinstance(node, ast.Call)
+        }
+        assert "Parallel" not in calls or file == "_engine/backends.py"
+        assert not calls & {"fit", "fit_transform"} or file.startswith(("_engine/worker", "_engine/shortcuts")), file
+
+
+@pytest.mark.parametrize("module", [sklearn_evalplus, metrics, stats, plot])
+def test_every_public_name_is_documented_in_the_reference(module):
+    reference = (Path(__file__).parents[1] / "doc" / "reference.md").read_text()
+    assert f"automodule:: {module.__name__}\n" in reference
+    assert all(inspect.getdoc(getattr(module, name)) for name in module.__all__)
+
+
+def test_importing_loads_no_extra_beyond_what_scikit_learn_does():
+    script = (
+        "import sys, sklearn.model_selection; before = set(sys.modules); import sklearn_evalplus.plot;"
+        "print({'pandas', 'matplotlib', 'distributed'} & (set(sys.modules) - before))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
