@@ -24,7 +24,7 @@ from sklearn_evalplus._splitters._draw import OuterSplits
 
 SPLITTERS = {
     "5x5": lambda seed: NestedKFold(5, n_repeats=5, random_state=seed),
-    "10x3": lambda seed: NestedKFold(10, n_repeats=3, random_state=seed),
+    "10x10": lambda seed: NestedKFold(10, n_repeats=10, random_state=seed),
     "5x2": lambda seed: NestedKFold(2, n_repeats=5, random_state=seed),
     "holdout": lambda seed: HoldoutSplit(random_state=seed),
     "loo": lambda seed: LeaveOneOut(),
@@ -68,7 +68,7 @@ CELLS = {
     "weights, n=200": Cell(200, draw=weighted),
     "diamonds, stable, n=200": Cell(200, draw=pop.diamonds),
     "diamonds, 1-NN, n=200": Cell(200, pop.Neighbours, pop.diamonds),
-    "1-NN, 10 folds x 3, n=100": Cell(100, pop.Neighbours, cv="10x3"),
+    "1-NN, 10 folds x 10, n=100": Cell(100, pop.Neighbours, cv="10x10"),
     "leave-one-out, n=50": Cell(50, cv="loo"),
     "leave-one-out, 1-NN, n=50": Cell(50, pop.Neighbours, cv="loo"),
     "holdout, n=250": Cell(250, pop.FixedClassifier, metrics=("accuracy", "uar", "roc_auc"), cv="holdout"),

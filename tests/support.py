@@ -1,5 +1,6 @@
 """Estimators that report on their use, and scikit-learn's way of doing our job."""
 
+import copy
 import os
 import signal
 import time
@@ -134,13 +135,12 @@ def assert_equals_grid_search(estimator, grid, X, y, cv, scoring=None, groups=No
         )
         assert chosen == search.best_params_
         np.testing.assert_allclose(score, expected, rtol=1e-9, atol=1e-12)
-    final = GridSearchCV(estimator, grid, cv=list(cv.split(X, y, groups)), scoring=scoring).fit(
-        X, y, **weighted(slice(None))
-    )
+    final = GridSearchCV(estimator, grid, cv=list(cv.split(X, y, groups)), scoring=scoring)
+    final.fit(copy.deepcopy(X), y, **weighted(slice(None)))  # a copy=False step overwrites its input
     np.testing.assert_allclose(model.cv_results_["mean_test_score"], final.cv_results_["mean_test_score"], 1e-9, 1e-12)
     assert model.cv_results_.keys() == final.cv_results_.keys()
     assert (model.best_params_, model.best_index_) == (final.best_params_, final.best_index_)
-    np.testing.assert_array_equal(model.predict(X), final.predict(X))
+    np.testing.assert_array_equal(model.predict(copy.deepcopy(X)), final.predict(copy.deepcopy(X)))
     return model
 
 

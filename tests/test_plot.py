@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from support import Counting, evaluate
 
-from sklearn_evalplus import HoldoutSplit, compare_across_datasets, compare_estimators, load_result, plot
+from sklearn_evalplus import HoldoutSplit, compare_across_datasets, compare_estimators, load_result, metrics, plot
 
 NAME = r"_cost $\bad{$"
 
@@ -55,9 +55,10 @@ def test_curves_and_matrices_show_the_stored_predictions(data):
     for label in (0, 1):
         area = sk.auc(*plot.RocDisplay.from_result(evaluation, pos_label=label).ax_.lines[0].get_data())
         assert area == pytest.approx(sk.roc_auc_score(table["y_true"], table["proba_1"]))
-    assert [
-        plot.LiftDisplay.from_result(evaluation, kind=kind).ax_.lines[0].get_ydata()[0] for kind in ("lift", "gain")
-    ] == [2, 0]
+    for kind, expected in zip(("lift", "gain"), metrics.lift_curve(table["y_true"], table["proba_1"])[1:], strict=True):
+        np.testing.assert_allclose(
+            plot.LiftDisplay.from_result(evaluation, kind=kind).ax_.lines[0].get_ydata()[1:], expected
+        )
     for normalize in (False, True):
         image = plot.ConfusionDisplay.from_result(evaluation, normalize=normalize).ax_.images[0].get_array()
         np.testing.assert_allclose(

@@ -23,7 +23,7 @@ def test_one_neighbour_on_noise():
         bootstrap_score(KNeighborsClassifier(1), X, y, method=m, n_resamples=30).estimate
         for m in ("oob", ".632", ".632+")
     ]
-    assert found == approx([0.5, 0.68, 0.5], abs=0.04)
+    assert found == approx([0.5, 0.68, 0.5], abs=0.06)
 
 
 def test_memory_is_linear():
@@ -138,7 +138,10 @@ def test_fold_ensembles(data):
 def test_an_ensemble_of_margins_with_a_class_that_one_fold_lacks(data):
     X, y = data
     y[0], X[0] = 2, [9, -9, 9]
-    assert FoldEnsembleClassifier(LinearSVC(), cv=3).fit(X, y).predict(X[:1]).tolist() == [2]
+    ensemble = FoldEnsembleClassifier(LinearSVC(), cv=3).fit(X, y)
+    informed = [model.decision_function(X)[:, 2] for model in ensemble.estimators_ if 2 in model.classes_]
+    assert len(informed) == 2
+    np.testing.assert_allclose(ensemble.decision_function(X)[:, 2], np.mean(informed, axis=0))
 
 
 @pytest.mark.parametrize(

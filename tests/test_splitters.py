@@ -54,8 +54,7 @@ def test_nested_parts_partition_the_rows_and_keep_groups_whole(seed, k, inner, i
     for cv in (NestedKFold(k, inner=inner, shuffle=shuffle, random_state=seed), HoldoutSplit(shuffle=shuffle)):
         splits = list(cv.split_nested(y, y, groups if is_grouped else None))
         assert len(splits) == cv.get_n_splits()
-        for split, pair in ((split, pair) for split in splits for pair in split.inner):
-            parts = [*pair, split.test]
+        for parts in ([*pair, split.test] for split in splits for pair in split.inner):
             assert sorted(np.concatenate(parts)) == list(range(n))
             assert all(len(part) and (np.diff(part) > 0).all() for part in parts)
             assert sum(len(set(units[part])) for part in parts) == len(set(units))

@@ -217,7 +217,7 @@ def test_equal_scores_swapped_scores_and_a_missing_one(test):
     assert test(a, a).pvalue == test(a, np.nextafter(a, 2)).pvalue == 1
     forward, backward = test(a, b), test(b, a)
     assert (forward.pvalue, forward.difference) == approx((backward.pvalue, -backward.difference))
-    with pytest.raises(ValueError, match="b has a missing .* row 3"):
+    with pytest.raises(ValueError, match=r"b has a missing .* row 3"):
         test(a, np.where(np.arange(10) == 3, np.nan, b))
 
 

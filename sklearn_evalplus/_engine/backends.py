@@ -53,8 +53,8 @@ class DaskPool:
         futures = client.map(_run_on_dask, [_Sealed(task) for task in tasks], plugin_name=self._plugin_name, **options)
         try:
             with self._backend.retrieval_context():
-                for future in as_completed(futures, loop=client.loop):
-                    yield future.result()
+                for future, report in as_completed(futures, loop=client.loop, with_results=True):
+                    yield report if isinstance(report, Report) else future.result()  # a cancelled task raises
                     future.release()
         finally:
             client.cancel([future for future in futures if not future.done()])

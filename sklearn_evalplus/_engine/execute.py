@@ -118,12 +118,14 @@ def spread(batches: list[list[Fit]], n_workers: int) -> list[list[Fit]]:
     batches = [piece for fits in batches for piece in _deal(_branches(fits, 0), wanted)]
     # Cutting deeper repeats the common prefix, which is free only on workers that would stand idle.
     wanted = n_workers // len(batches)
+    if wanted < 2:
+        return batches
     pieces = []
     for fits in batches:
         depths = range(max(len(fit.candidate.steps) for fit in fits))
-        cuts = [_branches(fits, depth) for depth in depths] if wanted > 1 else [[fits]]
+        cuts = [_branches(fits, depth) for depth in depths]
         even = (cut for cut in cuts if len(cut) % wanted == 0 or len(cut) >= 4 * wanted)
-        pieces += _deal(next(even, cuts[-1]), max(wanted, 1))
+        pieces += _deal(next(even, cuts[-1]), wanted)
     return pieces
 
 

@@ -26,6 +26,10 @@ from .search import Search, failure_in, question_for
 _MOST_CAUSES_SHOWN = 5
 
 
+class _WrongTypeError(EvaluationError, TypeError):
+    """scikit-learn's convention is that input of the wrong type raises a TypeError."""
+
+
 @dataclass(frozen=True, eq=False)
 class Procedure:
     """One estimator's part in a run, with its splits drawn."""
@@ -171,7 +175,8 @@ class Outcome:
 
     def raise_for(self, failure: Failure | None, what: str) -> None:
         if failure is not None:
-            error = EvaluationError(f"{self.procedure.name} {what}. {failure.summary}")
+            kind = _WrongTypeError if isinstance(failure.error, TypeError) else EvaluationError
+            error = kind(f"{self.procedure.name} {what}. {failure.summary}")
             failure.error.__notes__ = [f"It was raised here:\n{failure.trace}"]
             raise error from failure.error
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._data import Array, codes_by_appearance
+from .._scoring.catalogue import CLASS_RATIOS
 from .._scoring.formulas import is_right
 from .._scoring.metric import Metric
 from .._scoring.pooling import by_repeat
@@ -30,7 +31,7 @@ def _count_units(groups: Array | None, rows: Array) -> int:
     return len(rows) if groups is None else len(np.unique(groups[rows]))
 
 
-def most_rows(record: Record, metric: Metric) -> float:
+def most_rows(record: Record, metric: Metric, value: float) -> float:
     """The size of a test set of independent rows that would tell as much as all the tested rows at best."""
     target, rows = record.target, record.tested_rows
     if not metric.is_class_wise:
@@ -52,7 +53,13 @@ def most_rows(record: Record, metric: Metric) -> float:
             else 0.0
         )
     sizes = np.array([effective_rows(record, metric.weights, members) for members in by_class])
-    return float((sizes > 0).sum() ** 2 / (1 / sizes[sizes > 0]).sum())
+    n_classes, imprecision = (sizes > 0).sum(), (1 / sizes[sizes > 0]).sum()
+    # These also move with the class shares, by up to p(1 - p) for each unit of log odds, which stratifying hides.
+    follows_shares = (
+        CLASS_RATIOS.get(metric.function or "") in ("f", "jaccard") or metric.function == "average_precision_score"
+    )
+    from_shares = value * (1 - value) * 4 if follows_shares and metric.options.get("average") != "micro" else 0
+    return float(n_classes**2 / imprecision / (1 + from_shares))
 
 
 def effective_rows(record: Record, weights: Array | None, rows: Array) -> float:

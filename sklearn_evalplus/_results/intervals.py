@@ -92,7 +92,7 @@ class _Maker:
     def _from_variance(self, source: str, variance: float, df: float | None) -> _Bounds:
         value, (least, most) = self._value, self._range
         if (least, most) == (0, 1):
-            rows = most_rows(self._record, self._metric)
+            rows = most_rows(self._record, self._metric, value)
             low, high = effective_beta_bounds(value, variance, df, rows, self._level) if rows else (0.0, 1.0)
             return _Bounds(low, high, f"{source}_beta")
         if not variance > 0:

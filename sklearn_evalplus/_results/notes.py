@@ -25,7 +25,7 @@ _ONE_STANDARD_ERROR = 0.68
 
 _APPROXIMATE_DESIGNS = {
     "leave_one_out": "Intervals and tests are approximate for leave-one-out. Repeated 5-fold is better founded.",
-    "time_series": "The intervals were not derived for time-ordered splits, so read them as rough.",
+    "time_series": "Intervals are rough for time-ordered splits, and p-values too small if errors persist over time.",
     "bootstrap": "Intervals and tests were not derived for bootstrap splits. Repeated 5-fold is better founded.",
 }
 

@@ -77,7 +77,7 @@ def describe_params(params: Mapping[str, object]) -> str:
 
 
 def describe_value(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else describe(value)
+    return f"{value:.4g}" if isinstance(value, float) else value if isinstance(value, str) else describe(value)
 
 
 def note_lines(notes: Sequence[Note]) -> list[str]:

@@ -56,15 +56,15 @@ def _mean_where(values: Array, keep: Array, weights: Array | None = None) -> Any
     return divide((np.where(keep, values, 0) * weights).sum(axis=-1), weights.sum(axis=-1))
 
 
-def ratio_terms(counts: Counts, measure: str, beta: float = 1.0) -> tuple[Array, Array]:
-    """Each class's numerator and denominator."""
-    hits, actual, predicted = counts.hits, counts.actual, counts.predicted
+def ratio_terms(counts: Counts, measure: str, beta: float = 1.0, summed: Array | None = None) -> tuple[Array, Array]:
+    """Each class's numerator and denominator, or those of the ``summed`` classes together."""
+    terms = [counts.hits, counts.actual, counts.predicted, counts.total[..., None] - counts.actual]
+    hits, actual, predicted, negatives = terms if summed is None else [(t * summed).sum(axis=-1) for t in terms]
     if measure == "f" and np.isposinf(beta):
         measure = "recall"
     if measure == "f":
         return (1 + beta**2) * hits, beta**2 * actual + predicted
     if measure == "specificity":
-        negatives = counts.total[..., None] - actual
         return np.maximum(negatives - (predicted - hits), 0), negatives
     return hits, {"recall": actual, "precision": predicted, "jaccard": actual + predicted - hits}[measure]
 
@@ -80,12 +80,12 @@ def class_ratio(
     among: Array | None = None,
 ) -> Any:
     """Precision, recall, F, Jaccard or specificity, averaged as in scikit-learn, over the classes ``among``."""
-    top, bottom = ratio_terms(counts, measure, beta)
     keep = counts.present if among is None else among
+    top, bottom = ratio_terms(counts, measure, beta, keep if average == "micro" else None)
     if average == "binary":
         top, bottom, keep = top[..., positive], bottom[..., positive], np.array(True)
     elif average == "micro":
-        top, bottom, keep = (top * keep).sum(axis=-1), (bottom * keep).sum(axis=-1), np.array(True)
+        keep = np.array(True)
     if zero_division == "warn" and ((bottom == 0) & keep).any():
         name = "F-score" if measure == "f" else measure.capitalize()
         message = f"{name} is ill-defined for a class (0/0) and was set to 0. Use zero_division to choose the value."

@@ -222,8 +222,8 @@ def test_the_sample_of_format_1_opens_whole(data, path):
         return [answers[key] for key in keys]
 
     answers = stored()
-    assert len(answers) == 3 * 6 + 3
-    assert all(0 <= answer.scores["score"] <= 1 for answer in answers[:18])
-    assert np.concatenate([answer.responses["predict"] for answer in answers[18:]]).shape == (60,)
+    assert len(answers) == 18 + 9 + 3  # inner parts, final tuning, outer tests
+    assert all(0 <= answer.scores["score"] <= 1 for answer in answers if not answer.responses)
+    assert np.concatenate([answer.responses["predict"] for answer in answers if answer.responses]).shape == (60,)
     fits_of(path, data[0] + 1, data[1])
-    assert [answer.scores for answer in stored()[:21]] == [answer.scores for answer in answers]
+    assert [answer.scores for answer in stored()[:30]] == [answer.scores for answer in answers]

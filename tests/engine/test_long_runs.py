@@ -155,7 +155,7 @@ def test_dask_sends_the_data_once_and_survives_a_killed_worker(data, folder, unb
         (folder / f"die_at_{ALL + 20}").touch()
         assert_same_run(resumable(folder).fit(*data), unbroken)
     assert not list(folder.glob("die_at_*"))
-    assert fits_logged(folder) <= 2 * ALL + 9
+    assert fits_logged(folder) <= 2 * ALL + 20  # results still on the dead worker were in flight too
 
 
 @pytest.mark.parametrize(

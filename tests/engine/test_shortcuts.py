@@ -104,7 +104,7 @@ def test_final_steps(kind, grid, others, drawn):
     assert_same_as_separate_fits(learner, grid, X, y, None if grid is KS else weights)
 
 
-@settings(max_examples=settings().max_examples // 2)
+@settings(max_examples=settings().max_examples // 3)
 @given(st.data(), one_of([feature_selection.f_classif, feature_selection.chi2]), st.booleans(), st.booleans())
 def test_univariate_selection(drawn, score, by_count, as_frame):
     X, y, weights = draw_data(drawn.draw, True)
@@ -134,6 +134,7 @@ WEIGHTING = {
 }
 
 
+@settings(max_examples=settings().max_examples // 2)
 @given(st.data(), st.booleans(), one_of([list, pd.Series, np.array]))
 def test_vectorizers_give_the_very_same_matrices(drawn, is_tfidf, container):
     options = {

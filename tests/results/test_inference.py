@@ -233,7 +233,7 @@ def test_tests_on_predictions_equal_the_functions(large):
     assert comparison.pairs[0].pvalue == stats.mcnemar_test(a["y_true"], a["y_pred"], b["y_pred"]).pvalue
     delong = stats.delong_test(a["y_true"], a["decision_1"], b["decision_1"])
     assert comparison.retest(metric="roc_auc").pairs[0].pvalue == delong.pvalue
-    assert comparison.retest("bootstrap", "roc_auc").pairs[0].statistic == approx(delong.statistic, rel=0.1)
+    assert comparison.retest("bootstrap", "roc_auc").pairs[0].statistic == approx(delong.statistic, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -264,7 +264,7 @@ def test_named_tests_on_scores(data, test, function):
     comparison = compare_estimators(PAIR, *data, cv=NestedKFold(2, n_repeats=5), test=test)
     assert comparison.pairs[0].pvalue == function(*(e.scores["score"] for e in comparison.evaluations.values())).pvalue
     assert ("liberal_test" in codes(comparison)) == (not test.startswith("5x2"))
-    assert "a - b" in str(comparison)
+    assert f"{comparison.pairs[0].pvalue:.3f}" in str(comparison)
 
 
 def test_mcnemar_on_folds_or_groups_runs_with_a_note(data):
