@@ -21,7 +21,7 @@ from .plan import Answer, Fit, Question
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SKEP", "big")
 _SECONDS_TO_WAIT_FOR_A_LOCK = 120
-_SETTINGS_THAT_CHANGE_RESULTS = ("transform_output", "enable_metadata_routing", "array_api_dispatch", "assume_finite")
+_SETTINGS_THAT_CHANGE_RESULTS = ("transform_output", "enable_metadata_routing", "sparse_interface", "assume_finite")
 _KEYS_PER_QUERY = 500
 
 

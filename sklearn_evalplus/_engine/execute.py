@@ -75,7 +75,7 @@ class Executor:
                 self.progress.advance(0 if report.is_counted else len(fits))
                 if self.options.error_score == "raise":
                     for failure in (f for answers in report.answers.values() for a in answers for f in a.failures):
-                        raise failure.error
+                        raise failure.traced()
 
 
 @contextmanager

@@ -177,8 +177,7 @@ class Outcome:
         if failure is not None:
             kind = _WrongTypeError if isinstance(failure.error, TypeError) else EvaluationError
             error = kind(f"{self.procedure.name} {what}. {failure.summary}")
-            failure.error.__notes__ = [f"It was raised here:\n{failure.trace}"]
-            raise error from failure.error
+            raise error from failure.traced()
 
 
 def run_procedures(procedures: Sequence[Procedure], context: Context, options: RunOptions) -> list[Outcome]:

@@ -39,6 +39,11 @@ class Failure:
                 link.__traceback__ = None
         return cls(error, f"{type(error).__name__}: {error}", trace)
 
+    def traced(self) -> BaseException:
+        """The error, with the traceback that it lost as a note."""
+        self.error.__notes__ = [f"It was raised here:\n{self.trace}"]
+        return self.error
+
     def __reduce__(self) -> tuple[Any, ...]:
         error = self.error
         try:

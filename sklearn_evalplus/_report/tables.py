@@ -4,6 +4,7 @@ import html
 import re
 from dataclasses import dataclass
 
+_LATEX_LINE = 68  # characters that fit across an article
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -53,7 +54,11 @@ class TextTable:
 
     def to_latex(self) -> str:
         header, *rows = (" & ".join(map(escape_latex, row)) + r" \\" for row in (self.header, *self.rows))
-        columns = "l" + "r" * (len(self.header) - 1)
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        columns = "l" + "r" * (len(widths) - 1)
+        if sum(widths) > _LATEX_LINE:  # cells must wrap to stay on the page
+            shares = [min(width, 24 if i else 36) + 2 for i, width in enumerate(widths)]
+            columns = "".join(rf"p{{\dimexpr {share / sum(shares):.3f}\linewidth-2.1\tabcolsep}}" for share in shares)
         return "\n".join(
             [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
         )
@@ -61,11 +66,13 @@ class TextTable:
     def to_html(self) -> str:
         def line(tag: str, cells: list[str], extra: str = "") -> str:
             style = f"text-align:left;padding:0.2em 1.2em 0.2em 0;{extra}"
-            return "<tr>" + "".join(f'<{tag} style="{style}">{html.escape(cell)}</{tag}>' for cell in cells) + "</tr>"
+            styles = [style + (";white-space:nowrap" if i and tag == "td" else "") for i in range(len(cells))]
+            tagged = (f'<{tag} style="{s}">{html.escape(cell)}</{tag}>' for s, cell in zip(styles, cells, strict=True))
+            return f"<tr>{''.join(tagged)}</tr>"
 
-        # No colours are set, so the notebook's light or dark theme shows through.
+        # Colours are inherited, so the notebook's light or dark theme shows through.
         return (
-            '<table style="border-collapse:collapse;margin:0.6em 0;font-variant-numeric:tabular-nums">'
+            '<table style="color:inherit;border-collapse:collapse;margin:0.6em 0;font-variant-numeric:tabular-nums">'
             f"<thead>{line('th', self.header, 'border-bottom:1px solid')}</thead>"
             f"<tbody>{''.join(line('td', row) for row in self.rows)}</tbody></table>"
         )

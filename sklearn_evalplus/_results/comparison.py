@@ -200,8 +200,8 @@ class Comparison(Reportable):
             wording.pair_table(title, pairs, main.sign, level, keep_order=settings.baseline is not None),
             "",
             wording.verdict(pairs, level, [pair.difference for pair in pairs]),
-            f"The test compares {self._subject()}. Intervals are not adjusted; those of the scores: "
-            f"{wording.interval_names(scored)}.",
+            f"The test compares {self._subject()}.{' Its intervals are not adjusted.' * (len(pairs) > 1)}",
+            f"Scores: {wording.interval_names(scored)}.",
             *wording.note_lines(self.notes),
         ]
 

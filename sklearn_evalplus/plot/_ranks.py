@@ -43,7 +43,10 @@ class CriticalDifferenceDisplay(Display):
             is_left = position < half
             depth, edge = top + (position if is_left else n - 1 - position), 1 - n / 30 if is_left else n + n / 30
             ax.plot([rank, rank, edge], [0, depth, depth], color="black", linewidth=0.8, clip_on=False)
-            ax.text(edge, depth, label(f"{name} ({rank:.2f})", 28), ha="right" if is_left else "left", va="center")
+            text, side = label(f"{name} ({rank:.2f})", 28), "right" if is_left else "left"
+            ax.annotate(
+                text, (edge, depth), (-4 if is_left else 4, 0), textcoords="offset points", ha=side, va="center"
+            )
         for position, group in enumerate(self.groups, start=1):
             ends = [self._ranks[group[0]], self._ranks[group[-1]]]
             ax.plot(ends, [_BAR_STEP * position] * 2, color=BLUE, linewidth=4, solid_capstyle="round", clip_on=False)

@@ -35,7 +35,7 @@ class ScoresDisplay(Display):
         metric = scored[0].metric
         if len(scored[0].by_split) > 1 and scored[0].pooled_because is None:
             by_split = metric.sign * np.array([one.by_split for one in scored])
-            lines = ax.plot(by_split, rows, color=GREY, alpha=0.35, linewidth=0.6, marker=".", markersize=4)
+            lines = ax.plot(by_split, rows, color=GREY, alpha=0.5, linewidth=0.6, marker=".", markersize=4)
             lines[0].set_label("one split")
         for row, one in zip(rows, scored, strict=True):
             interval = estimate_interval(one, self._level)[0]
