@@ -49,13 +49,13 @@ def cores():
     noisy = np.tile(X, (3, 1)) + np.random.default_rng(0).normal(0, 4, (3 * len(X), 64))
     pipeline = make_pipeline(StandardScaler(), SVC())
     jobs = {
-        "NestedKFold(5)": (X, y, NestedKFold(5), 12),
-        "HoldoutSplit()": (noisy, np.tile(y, 3), HoldoutSplit(), 40),
+        "NestedKFold(5)": (X, y, NestedKFold(5), {"svc__gamma": np.logspace(-3, -1.5, 10)}),
+        "HoldoutSplit()": (noisy, np.tile(y, 3), HoldoutSplit(), {"svc__C": np.logspace(-1, 2, 30)}),
     }
     print_row(["splitter", "one job (s)", "two jobs (s)", "speed-up"], True)
     NestedCrossValidator(pipeline, cv=4, n_jobs=2).fit(X, y)  # starts the workers
-    for name, (X, y, cv, n_candidates) in jobs.items():
-        model = NestedCrossValidator(pipeline, {"svc__C": np.logspace(-1, 2, n_candidates)}, cv=cv, progress=False)
+    for name, (X, y, cv, grid) in jobs.items():
+        model = NestedCrossValidator(pipeline, grid, cv=cv, progress=False)
         with threadpool_limits(1):
             one, two = (timed(partial(model.set_params(n_jobs=n_jobs).fit, X, y))[0] for n_jobs in (1, 2))
         print_row([name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"])

@@ -18,7 +18,7 @@ from workloads import WORKLOADS, Workload, cancer, sklearn_nested
 from sklearn_evalplus import NestedCrossValidator, NestedKFold
 
 # Redrawn inner folds, no prefix and no shortcut leave no fit to share but the outer refits.
-UNSHARED = Workload(cancer, SVC(), {"C": [0.1, 1, 10, 100, 1000, 10000]})
+UNSHARED = Workload(cancer, SVC(), {"gamma": np.logspace(-8, -3, 6)})
 
 
 def baseline(work, X, y, splits, n_jobs):

@@ -156,7 +156,7 @@ def common_scoring(scoring: Any, recipes: Mapping[str, Recipe]) -> Any:
 
 
 def check_common_score(study: Study) -> None:
-    if any(metric.is_live and metric.description.endswith(".score") for metric in study.metrics):
+    if study.uses_own_score:
         kinds = {default_score_of(one.estimator) for candidates in study.candidates.values() for one in candidates}
         if len(kinds) > 1:
             raise ValueError("These estimators' score methods may measure different things. Pass scoring=.")

@@ -56,6 +56,11 @@ class Target:
     y: Array
     is_classification: bool
     groups: Array | None = None  # codes from 0, in order of appearance
+    indexed: Any = None  # y in pandas, if X came with the same index: the user's code may align on it
+
+    def take(self, rows: Array) -> Any:
+        """These rows' targets, for an estimator or a scorer."""
+        return self.y[rows] if self.indexed is None else self.indexed.take(rows)
 
     @cached_property
     def classes(self) -> Array:
@@ -240,6 +245,12 @@ def check_row_counts(n: int, **columns: Array | None) -> None:
             )
 
 
+def _indexed_like(given: Any, y: Array, X: Any) -> Any:
+    if not (hasattr(X, "iloc") and hasattr(given, "iloc") and given.ndim == y.ndim and given.index.equals(X.index)):
+        return None
+    return type(given)(y, given.index, **({"name": given.name} if y.ndim == 1 else {"columns": given.columns}))
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """The checked inputs of one run."""
@@ -254,7 +265,7 @@ class Dataset:
         if y is None:
             raise ValueError("Evaluation requires y to be passed, but the target y is None.")
         X = as_sliceable(X)
-        y = as_values(y, "y")
+        given, y = y, as_values(y, "y")
         groups = None if groups is None else as_column(groups, "groups")
         sample_weight = as_weights(sample_weight)
         check_row_counts(n_rows(X), y=y, groups=groups, sample_weight=sample_weight)
@@ -262,7 +273,8 @@ class Dataset:
             raise ValueError("Complex data not supported: y must hold labels or real numbers.")
         if is_classification:
             check_class_labels(y, "y")
-        target = Target(read_only(y), is_classification, None if groups is None else codes_by_appearance(groups))
+        codes = None if groups is None else codes_by_appearance(groups)
+        target = Target(read_only(y), is_classification, codes, _indexed_like(given, y, X))
         if target.n_classes == 1:
             raise ValueError(f"y has only one class ({target.classes[0].item()!r}); a classifier needs at least two.")
         return cls(X, target, groups, sample_weight)

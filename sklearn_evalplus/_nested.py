@@ -162,10 +162,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             selection=self.selection,
             merge_validation=self.merge_validation,
         ).unpacked()
-        if recipe.scoring is None:
+        if recipe.scoring is None or (isinstance(self.refit, str) and self.scoring is not None):
             recipe = replace(recipe, scoring=self.scoring)
-        is_named = isinstance(self.refit, str) and recipe.scoring is self._scoring(recipe)
-        return replace(recipe, tuning_name=str(self.refit)) if is_named else recipe
+        return replace(recipe, tuning_name=self.refit) if isinstance(self.refit, str) else recipe
 
     def _scoring(self, recipe: Recipe) -> Any:
         return recipe.scoring if self.scoring is None else self.scoring

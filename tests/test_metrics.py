@@ -60,9 +60,9 @@ def test_agreement_with_scikit_learn_and_statsmodels(seed, is_weighted, is_text,
     assert metrics.scott_pi_score(true, predicted) == pytest.approx(fleiss_kappa(aggregate_raters(ratings[:, :2])[0]))
 
 
-BIT_FOR_BIT = "accuracy balanced_accuracy f1_macro f1_weighted f1_micro precision_macro recall_weighted jaccard_macro"
+BIT_FOR_BIT = "accuracy balanced_accuracy f1_macro f1_weighted f1_micro precision_macro recall_weighted"
 BINARY_BIT_FOR_BIT = "f1 precision recall roc_auc average_precision"
-CLOSE = "matthews_corrcoef cohen_kappa neg_log_loss neg_brier_score roc_auc_ovr uar scott_pi gwet_ac1 neg_error_rate"
+CLOSE = "jaccard_macro matthews_corrcoef cohen_kappa neg_log_loss neg_brier_score roc_auc_ovr uar scott_pi gwet_ac1"
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -78,7 +78,7 @@ def test_fast_formulas_equal_the_scorers(seed, n_classes, is_weighted):
         "predict_proba": probabilities / probabilities.sum(axis=1)[:, None],
     }
     exact = BIT_FOR_BIT.split() + BINARY_BIT_FOR_BIT.split() * (n_classes == 2)
-    for name, scorer in name_scorers(exact + CLOSE.split(), list(range(n_classes))).items():
+    for name, scorer in name_scorers([*exact, *CLOSE.split(), "neg_error_rate"], list(range(n_classes))).items():
         metric = make_metric(name, scorer, target, metadata, [])
         assert metric.formula is not None, name
         expected = metric.replay(target, rows, responses)

@@ -40,6 +40,7 @@ class Step:
 class Candidate:
     estimator: Any  # never fitted
     steps: tuple[Step, ...]
+    outline: bytes  # the names and nesting of the steps
     key: bytes
     is_pairwise: bool
 
@@ -101,7 +102,11 @@ class CandidateBuilder:
         return [self._candidate(_configured(base, params), arguments, has_groups) for params in settings]
 
     def _candidate(self, estimator: Any, arguments: Arguments, has_groups: bool) -> Candidate:
-        if has_groups and takes_groups(estimator if self._is_routed else last_step(estimator)):
+        if (
+            has_groups
+            and "groups" not in arguments.values()
+            and takes_groups(estimator if self._is_routed else last_step(estimator))
+        ):
             arguments = {**arguments, "groups": "groups"}
         if not self._is_routed:
             arguments = _address(estimator, dict(arguments))
@@ -109,7 +114,10 @@ class CandidateBuilder:
         steps = tuple(self._step(*piece) for piece in pieces)
         if pieces[0][0] is estimator:
             estimator = steps[0].estimator
-        return Candidate(estimator, steps, b"".join(step.key for step in steps), _is_pairwise(estimator))
+        outline = repr(_outline(estimator)).encode()
+        return Candidate(
+            estimator, steps, outline, outline + b"".join(step.key for step in steps), _is_pairwise(estimator)
+        )
 
     def _cut(self, estimator: Any, arguments: Arguments, method: str = "fit") -> Iterator[tuple[Any, Arguments]]:
         if not _is_plain_pipeline(estimator):
@@ -142,6 +150,12 @@ class CandidateBuilder:
             )
             self._steps[key] = Step(estimator, arguments, key, shortcut, family, is_flat)
         return self._steps[key]
+
+
+def _outline(estimator: Any) -> Any:
+    if isinstance(estimator, Pipeline):
+        return [(name, _outline(step)) for name, step in estimator.steps]
+    return _is_skipped(estimator)
 
 
 def _is_pairwise(estimator: Any) -> bool:

@@ -152,7 +152,7 @@ class Checkpoint:
             step: digest((step.estimator, {name: metadata[key] for name, key in step.arguments.items()}))
             for step in {step for candidate in candidates for step in candidate.steps}
         }
-        self._candidates = {c.key: b"".join(steps[s] for s in c.steps) for c in candidates}
+        self._candidates = {c.key: c.outline + b"".join(steps[s] for s in c.steps) for c in candidates}
         self._metrics = {slot: digest((m.scorer, m.is_live, dict(m.metadata))) for slot, m in context.metrics.items()}
         self._rows: dict[RowSet | None, bytes] = {None: b""}
         self._file = CheckpointFile(path)

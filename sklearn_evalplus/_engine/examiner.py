@@ -23,11 +23,11 @@ class Examiner:
         self._responses: dict[tuple[str, RowSet], tuple[Array, float]] = {}
         self.has_failed_to_respond = False
 
-    def answer(self, question: Question, is_own_fit: bool, shares_prefix: bool) -> Answer:
+    def answer(self, question: Question, is_own_fit: bool, shares_models: bool) -> Answer:
         model = self._fitted.model
         answer = Answer(fit_time=self._path.seconds, predict_time=0.0, is_own_fit=is_own_fit)
         if question.keeps_model:
-            answer.model = self._whole_model(must_copy=shares_prefix)
+            answer.model = self._whole_model(must_copy=shares_models)
         if question.stored and is_search(model):
             answer.chosen = getattr(model, "best_params_", None)
         if question.rows is None:
@@ -44,8 +44,8 @@ class Examiner:
         return answer
 
     def _whole_model(self, must_copy: bool = False) -> Any:
-        *prefix, final = self._path.models
-        return self._candidate.assemble([*(copy.deepcopy(prefix) if must_copy else prefix), final])
+        models = list(self._path.models)
+        return self._candidate.assemble(copy.deepcopy(models) if must_copy else models)
 
     def _score(self, metric: Metric, rows: RowSet, answer: Answer) -> Any:
         if metric.is_live:

@@ -125,7 +125,8 @@ def spread(batches: list[list[Fit]], n_workers: int) -> list[list[Fit]]:
         depths = range(max(len(fit.candidate.steps) for fit in fits))
         cuts = [_branches(fits, depth) for depth in depths]
         even = (cut for cut in cuts if len(cut) % wanted == 0 or len(cut) >= 4 * wanted)
-        pieces += _deal(next(even, cuts[-1]), wanted)
+        # As a last resort a shortcut's family is cut too: the shortcut may well decline.
+        pieces += _deal(next(even, cuts[-1] if len(cuts[-1]) >= wanted else [[fit] for fit in fits]), wanted)
     return pieces
 
 

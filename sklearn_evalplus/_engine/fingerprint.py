@@ -102,6 +102,8 @@ class Fingerprinter:
         parts = user_code.parts_of(value)
         if parts is not None:
             return parts
+        if hasattr(type(value), "get_params") and hasattr(value, "__dict__"):  # its __getstate__ may drop a parameter
+            return [type(value), vars(value)]
         try:
             reduced = value.__reduce_ex__(4)
         except Exception:

@@ -1,7 +1,7 @@
 """The rows that a step receives: slices of X, or the output of the steps before it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,11 +31,15 @@ class SlicedInputs:
         return 0.0
 
 
+def _reusable(output: Any) -> Any:
+    return list(output) if isinstance(output, Iterator) else output
+
+
 class TransformedInputs:
     """One step's output, computed once. A caller that might overwrite it asks for its ``own`` copy."""
 
     def __init__(self, train: Any, transform: Callable[[RowSet], Any], before: "Inputs") -> None:
-        self._train, self._transform, self._before = train, transform, before
+        self._train, self._transform, self._before = _reusable(train), transform, before
         self._parts: dict[RowSet, tuple[Any, float]] = {}
 
     def train(self, *, own: bool = False, is_last_use: bool = False) -> Any:
@@ -56,7 +60,7 @@ class TransformedInputs:
         if rows not in self._parts:
             earlier = self._before.seconds_for(rows)
             start = time.perf_counter()
-            self._parts[rows] = self._transform(rows), earlier + time.perf_counter() - start
+            self._parts[rows] = _reusable(self._transform(rows)), earlier + time.perf_counter() - start
         return self._parts[rows][1]
 
 

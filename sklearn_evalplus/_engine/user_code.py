@@ -3,20 +3,24 @@
 import dis
 import functools
 import importlib.util
+import pkgutil
 import re
 import site
 import sys
 import sysconfig
 import types
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 _LOADS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD"}
 # What follows the load of a tally or log: x.append(...), x += 1, x[key] += 1, x[key] = value.
+_OPERAND = r"LOAD_(CONST|FAST|FAST_BORROW|SMALL_INT):\S* "
 _WRITE = re.compile(
     r"LOAD_(ATTR|METHOD):(append|extend) "
-    r"|LOAD_\w+:\S* (BINARY_OP:\+=|INPLACE_ADD:) (SWAP:\S* |ROT_TWO: )?STORE_(GLOBAL|DEREF|ATTR)"
-    r"|LOAD_\w+:\S* (STORE_SUBSCR|DUP_TOP_TWO|COPY:2 COPY:2)"
+    rf"|{_OPERAND}(BINARY_OP:\+=|INPLACE_ADD:) (SWAP:\S* |ROT_TWO: )?STORE_(GLOBAL|DEREF|ATTR)"
+    rf"|{_OPERAND}(STORE_SUBSCR|DUP_TOP_TWO|COPY:2 COPY:2)"
 )
 _CLASS_BOOKKEEPING = re.compile(
     r"_abc_impl|__(dict|weakref|module|doc|slotnames|firstlineno|annotat\w+|orig_bases|parameters|dataclass_\w+)__"
@@ -58,20 +62,42 @@ def parts_of(value: Any) -> list[Any] | None:
 def _function_contents(function: types.FunctionType) -> list[Any]:
     code, scope = function.__code__, function.__globals__
     names = _names_in(code)
-    visible = {} if _is_library(scope.get("__name__")) else {name: scope[name] for name in names.read if name in scope}
+    visible = {} if _is_library(scope.get("__name__")) else _used(scope, names)
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            if name not in names.only_written:
-                visible[name] = cell.cell_contents
-        except ValueError:  # a variable that is not bound yet
-            continue
+        with suppress(ValueError):  # a variable that is not bound yet
+            visible |= _used({name: cell.cell_contents}, names)
     for level, name in names.imported:
         name = importlib.util.resolve_name("." * level + name, scope.get("__package__")) if level else name
-        visible[f"import {name}"] = _source(name)
-    for name, module in list(visible.items()):
-        if isinstance(module, types.ModuleType) and not _is_library(module.__name__):
-            visible[f"in {name}"] = {key: vars(module)[key] for key in sorted(names.read & vars(module).keys())}
-    return [code, function.__defaults__, function.__kwdefaults__, dict(sorted(visible.items()))]
+        visible |= {f"import {module.__name__}": module for module in _own_imports(name, names)}
+    modules = [value for value in visible.values() if isinstance(value, types.ModuleType)]
+    for module in modules:  # it grows, with the submodules that the function reaches
+        if not _is_library(module.__name__) and f"in {module.__name__}" not in visible:
+            members = visible[f"in {module.__name__}"] = _used(vars(module), names)
+            modules += [value for value in members.values() if isinstance(value, types.ModuleType)]
+    attributes = {name: value for name, value in vars(function).items() if name not in names.only_written}
+    return [code, function.__defaults__, function.__kwdefaults__, attributes, dict(sorted(visible.items()))]
+
+
+def _used(scope: Mapping[str, Any], names: _Names) -> dict[str, Any]:
+    found = {name: scope[name] for name in sorted((names.read | names.only_written) & scope.keys())}
+    return {name: v for name, v in found.items() if name in names.read or not isinstance(v, list | dict | int)}
+
+
+def _own_imports(name: str, names: _Names) -> list[types.ModuleType]:
+    """The user's own modules that an import inside a function loads, loaded now as that function would."""
+    top = name.partition(".")[0]
+    try:
+        spec = importlib.util.find_spec(top)
+        homes = [] if spec is None else [*(spec.submodule_search_locations or []), *[spec.origin] * spec.has_location]
+        if not homes or top == "sklearn_evalplus" or any(map(_is_installed, homes)):
+            return []
+        module = importlib.import_module(name)
+        inside = pkgutil.iter_modules(getattr(module, "__path__", []))
+        for submodule in names.read & {found.name for found in inside}:
+            importlib.import_module(f"{name}.{submodule}")
+    except (ImportError, ValueError):
+        return []
+    return [sys.modules[top], module]
 
 
 def _class_contents(cls: type) -> list[Any]:
@@ -98,6 +124,8 @@ def _names_in(code: types.CodeType) -> _Names:
     for i, step in enumerate(steps):
         if step.opname in _LOADS:
             (written if _WRITE.match(" ".join(words[i + 1 : i + 5]) + " ") else read).add(step.argval)
+        elif step.opname == "IMPORT_FROM":
+            read.add(step.argval)
         elif step.opname == "IMPORT_NAME":
             imported.add((steps[i - 2].argval if isinstance(steps[i - 2].argval, int) else 0, step.argval))
     for inner in (_names_in(constant) for constant in code.co_consts if isinstance(constant, types.CodeType)):

@@ -110,7 +110,7 @@ class _Walk:
         self._stop_if_interrupted()
         valid = self.context.memory.setdefault("steps with valid parameters", set())
         try:
-            model, y, arguments = node.step.fresh(), self.context.target.y[self.train], self._arguments(node.step)
+            model, y, arguments = node.step.fresh(), self.context.target.take(self.train), self._arguments(node.step)
             X = path.inputs.train(own=True, is_last_use=is_last_use)
             start = time.perf_counter()
             with config_context(skip_parameter_validation=True) if node.step.key in valid else nullcontext():
@@ -152,7 +152,8 @@ class _Walk:
             seconds = time.perf_counter() - start + (shared_seconds or 0.0)
             shared_seconds = shared_seconds or seconds
             node = family[fitted.member]
-            if self._go_on(node, fitted, self._extend(path, node, fitted, seconds), len(left) == len(family), True):
+            is_own_fit = len(left) == len(family) or bool(node.step.shortcut and node.step.shortcut.fits_each_member)
+            if self._go_on(node, fitted, self._extend(path, node, fitted, seconds), is_own_fit, may_decline=True):
                 del left[fitted.member]
         return list(left.values())
 

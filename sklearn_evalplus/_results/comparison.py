@@ -131,7 +131,7 @@ class Comparison(Reportable):
         shared = [
             name
             for name, one in first._scored.items()
-            if all(name in other._scored and other._scored[name].metric.is_like(one.metric) for other in others)
+            if all(name in other._scored and other._scored[name].measures_like(one) for other in others)
         ]
         return list(dict.fromkeys([self._settings.metric, *shared]))
 
@@ -274,7 +274,7 @@ def _matched(scored: dict[str, Scored]) -> dict[str, Scored]:
             "splits": ours.pairs == theirs.pairs,
             "groups": _are_equal(ours.target.groups, theirs.target.groups),
             "sample weights": _are_equal(first.metric.weights, other.metric.weights),
-            f"definitions of {first.metric.name!r}": first.metric.is_like(other.metric),
+            f"definitions of {first.metric.name!r}": first.measures_like(other),
         }
         for aspect, is_same in aspects.items():
             if not is_same:

@@ -167,11 +167,7 @@ class Evaluation(Reportable):
             metric = make_metric(name, scorer, record.target, {} if weights is None else {"sample_weight": weights}, [])
             for entry in entries_of(replace(metric, is_live=False), record):
                 scored[entry.name] = Scored.compute(record, entry)
-        same = {
-            name
-            for name in scored.keys() & self._scored.keys()
-            if scored[name].metric.is_like(self._metric(name).metric)
-        }
+        same = {name for name in scored.keys() & self._scored.keys() if scored[name].measures_like(self._metric(name))}
         scored.update({name: replace(scored[name], training=self._scored[name].training) for name in same})
         if record.tuning is not None and record.tuning.metric not in same:
             record = replace(record, tuning=replace(record.tuning, metric=""))

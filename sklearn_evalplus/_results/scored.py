@@ -95,6 +95,21 @@ class Scored:
         except Exception:
             return False
 
+    def measures_like(self, other: "Scored") -> bool:
+        """Two of the user's own scorers may share a name, so one is tried on the other's predictions if it can be."""
+        ours, theirs = self.metric, other.metric
+        if not ours.is_like(theirs) or ours.function is not None or ours.scorer is theirs.scorer:
+            return ours.is_like(theirs)
+        for judge, judged in ((self, other), (other, self)):
+            if judge.can_replay:
+                try:
+                    again = _split_scores(judged.record, judge.metric, True)
+                except (AttributeError, NeedsLiveModel):
+                    return False
+                return bool(np.allclose(again, judged.by_split, rtol=1e-9, atol=0, equal_nan=True))
+        codes = [getattr(metric.scorer, "__code__", None) for metric in (ours, theirs)]
+        return None in codes or codes[0] == codes[1]
+
     @cached_property
     def formula_inputs(self) -> tuple[Array, Array] | None:
         try:

@@ -118,7 +118,7 @@ class Metric:
         if weights is not None:
             metadata["sample_weight"] = weights
         with config_context(enable_metadata_routing=True) if metadata.keys() - {"sample_weight"} else nullcontext():
-            value = self.scorer(model, X, target.y[rows], **metadata)
+            value = self.scorer(model, X, target.take(rows), **metadata)
         return {str(k): _number(v) for k, v in value.items()} if isinstance(value, Mapping) else _number(value)
 
     def pick(self, value: float | Mapping[str, float]) -> float:

@@ -62,6 +62,12 @@ def by_repeat(
 def pooled_score(
     metric: Metric, target: Target, parts: Sequence[RowSet], responses: Sequence[Responses], n_repeats: int
 ) -> float:
+    kinds = [split.keys() & set(metric.methods) for split in responses]
+    if all(kinds) and not set.intersection(*kinds):
+        raise ValueError(
+            "it has to be pooled, but some splits chose a model with only probabilities and others one with only "
+            "decision values, which cannot be ranked together. Compare those models separately, or use fewer folds."
+        )
     return float(np.mean([metric.score(target, *repeat) for repeat in by_repeat(parts, responses, n_repeats)]))
 
 

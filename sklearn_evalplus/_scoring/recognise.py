@@ -95,7 +95,10 @@ def confirmed(metric: Metric, target: Target, rows: Array, responses: Responses)
         low, high = metric.range
         agrees = not (metric.sign * value < low or metric.sign * value > high)
     else:
-        fast = replace(plain, is_vectorised=True).score(target, rows, responses)
+        try:
+            fast = replace(plain, is_vectorised=True).score(target, rows, responses)
+        except (IndexError, ValueError):  # it reads another kind of response than the formula does
+            fast = np.inf
         agrees = bool(np.isclose(fast, value, rtol=1e-6, atol=1e-12, equal_nan=True))
     if agrees:
         return replace(metric, is_vectorised=metric.is_vectorised and metric.metadata.keys() <= {"sample_weight"})

@@ -77,30 +77,32 @@ def last_step(estimator: Any) -> Any:
 
 
 def default_score_of(estimator: Any) -> Any:
-    """``"accuracy"`` or ``"r2"`` if that is what the estimator's ``score`` computes; otherwise that method."""
+    """``"accuracy"`` or ``"r2"`` if that is what the estimator's ``score`` computes; otherwise a name for it."""
     final = last_step(estimator)
     method = getattr(type(final), "score", None)
     if method is None:
         raise ValueError(f"{type(final).__name__} has no score method. Pass scoring=.")
     if method not in _DEFAULT_SCORES and getattr(final, "scoring", "") is None and hasattr(final, "estimator"):
         return default_score_of(final.estimator)  # a search scores as its estimator does
-    return _DEFAULT_SCORES.get(method, method)
+    return _DEFAULT_SCORES.get(method, f"{method.__qualname__} {getattr(final, 'scoring', '')}".strip())
 
 
 def make_metric(
     name: str, scorer: Any, target: Target, metadata: Mapping[str, Any], estimators: Iterable[Any]
 ) -> Metric:
+    own_score = ""
     if scorer is None:
         estimators = list(estimators)
         if not estimators:
             raise ValueError("scoring=None needs the fitted models, which are not stored. Name a metric.")
         kinds = {default_score_of(estimator) for estimator in estimators}
         is_known = kinds in ({"accuracy"}, {"r2"})
+        own_score = "" if is_known else ", ".join(sorted(kinds))
         scorer = catalogue.named_scorer(kinds.pop(), []) if is_known else check_scoring(estimators[0])
     metric = replace(describe(name, scorer, target), metadata=metadata)
     if metric.is_live:
         _check_takes(metric)
-        return metric
+        return replace(metric, description=own_score or metric.description)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

@@ -57,7 +57,11 @@ class StoredModel:
 def aligned_response(method: str, output: Any, fitted_classes: Any, target: Target, n: int) -> Array:
     """A model's output as one array, with a column for every class of the whole target, seen in training or not."""
     if isinstance(output, list) and method != "predict" and target.y.ndim == 2:
-        output = np.column_stack([label[:, -1] for label in output])
+        # A label that training never saw positive has only the column of its absence.
+        seen = [True] * len(output) if not isinstance(fitted_classes, list) else [c[-1] != 0 for c in fitted_classes]
+        output = np.column_stack(
+            [o[:, -1] if s else np.full(n, _NEVER[method]) for o, s in zip(output, seen, strict=True)]
+        )
     response = np.asarray(output.toarray() if hasattr(output, "toarray") else output)
     if response.shape[:1] != (n,):
         raise ValueError(f"{method} returned shape {response.shape} for {n} rows.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import PredefinedSplit, check_cv
 
 from .._data import Array, Dataset, Pair, RowSet, take_rows
 from .._validation import check_count, is_integer
@@ -33,10 +33,15 @@ def _is_splitter(cv: Any) -> bool:
     return hasattr(cv, "split") and not isinstance(cv, str | bytes)
 
 
+def _is_ready_made(cv: Any) -> bool:
+    """Fixed indices, also as scikit-learn's ``check_cv`` wraps them."""
+    return not _is_splitter(cv) or isinstance(cv, PredefinedSplit | type(check_cv([])))
+
+
 def check_inner_cv(inner_cv: Any) -> None:
     if is_integer(inner_cv):
         check_count("inner_cv", inner_cv, 2)
-    elif inner_cv is not None and (not _is_splitter(inner_cv) or isinstance(inner_cv, PredefinedSplit)):
+    elif inner_cv is not None and _is_ready_made(inner_cv):
         raise ValueError(
             f"inner_cv (or a search's cv) must be an int or a splitter; got {type(inner_cv).__name__}. Ready-made "
             "indices cannot serve, because each outer training set has other rows."
@@ -80,8 +85,7 @@ class OuterSplits:
         """What splits each training set: an int, a splitter, or None for the outer splitter's own inner pairs."""
         if inner_cv is not None or hasattr(self.cv, "split_nested"):
             return inner_cv
-        is_reusable = _is_splitter(self.cv) and not isinstance(self.cv, PredefinedSplit | BootstrapSplit)
-        return self.cv if is_reusable else _DEFAULT_INNER_FOLDS
+        return _DEFAULT_INNER_FOLDS if _is_ready_made(self.cv) or isinstance(self.cv, BootstrapSplit) else self.cv
 
     def inner_pairs(self, inner_cv: Any, data: Dataset) -> Iterator[list[Pair]]:
         """Yield the (train, validation) pairs of each outer split."""
@@ -119,7 +123,7 @@ def _split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Pair]:
             pairs.append(_checked(sides, data, "the inner splitter"))
         if not pairs:
             raise ValueError("It gave no splits.")
-    except ValueError as error:
+    except (ValueError, IndexError) as error:
         raise ValueError(f"A training set cannot be split for tuning; pass another inner_cv. {error}") from error
     return pairs
 

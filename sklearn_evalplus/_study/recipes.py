@@ -50,8 +50,10 @@ class Recipe:
         is_ours = hasattr(type(search), "_recipe")
         if not is_ours and (type(search) not in (GridSearchCV, RandomizedSearchCV) or callable(search.refit)):
             return self
-        if self.param_grid is not None:
-            raise ValueError(f"The {type(search).__name__} already has its candidates. Leave param_grid out.")
+        if self.param_grid is not None or self.n_iter is not None:
+            raise ValueError(
+                f"The {type(search).__name__} already has its candidates. Leave param_grid and n_iter out."
+            )
         if is_ours:
             inner: Recipe = search._recipe()
         else:

@@ -22,12 +22,15 @@ def route(
     estimators: Sequence[Any], scorers: Sequence[Any], names: Sequence[str]
 ) -> tuple[list[Mapping[str, str]], list[Mapping[str, str]]]:
     """For each estimator and each scorer: argument name -> the name under which the user passed its value."""
-    given = {name: name for name in names}
-    if not get_config()["enable_metadata_routing"] or not given:
+    given = {name: name for name in names if name != "groups"}
+    if not get_config()["enable_metadata_routing"] or not names:
         weights = {name: name for name in given if name == "sample_weight"}
         return [given] * len(estimators), [weights] * len(scorers)
-    routed = process_routing(
-        add_consumers(MetadataRouter(owner="sklearn_evalplus"), estimators, scorers), "fit", **given
-    )
+    router = add_consumers(MetadataRouter(owner="sklearn_evalplus"), estimators, scorers)
+    if "groups" in names and router.consumes("fit", ["groups"]):  # the splits use them, so no request is needed
+        given["groups"] = "groups"
+    if not given:
+        return [given] * len(estimators), [given] * len(scorers)
+    routed = process_routing(router, "fit", **given)
     fits = [dict(routed[f"estimator{i}"]["fit"]) for i in range(len(estimators))]
     return [*fits], [dict(routed[f"scorer{i}"]["score"]) for i in range(len(scorers))]

@@ -8,8 +8,8 @@ from typing import Any
 
 from sklearn.utils.multiclass import type_of_target
 
-from .._data import Dataset, Pair, as_sliceable, is_per_row, n_rows
-from .._engine.candidates import Candidate, CandidateBuilder
+from .._data import Dataset, Pair, as_sliceable, as_weights, check_row_counts, is_per_row, n_rows
+from .._engine.candidates import Candidate, CandidateBuilder, is_search
 from .._engine.context import Context
 from .._engine.execute import RunOptions
 from .._engine.nesting import Outcome, Procedure, run_procedures
@@ -18,9 +18,9 @@ from .._results.pairs import check_name
 from .._results.record import Record
 from .._scoring.metric import Metric
 from .._scoring.pooling import reason_to_pool
-from .._scoring.resolve import make_metric, name_scorers, without_model
+from .._scoring.resolve import last_step, make_metric, name_scorers, without_model
 from .._splitters import HoldoutSplit
-from .._splitters._draw import OuterSplits, check_plan_size
+from .._splitters._draw import OuterSplits, check_inner_cv, check_plan_size
 from .._validation import check_option
 from .duplicates import share_of_copied_rows
 from .recipes import Recipe
@@ -35,7 +35,7 @@ def check_data(recipes: Sequence[Recipe], X: Any, y: Any, groups: Any, sample_we
     kinds = {recipe.estimator_type() for recipe in recipes} - {None}
     if kinds >= {"classifier", "regressor"}:
         raise ValueError("Classifiers and regressors cannot be compared with each other. Pass one kind.")
-    is_classification = "classifier" in kinds
+    is_classification = bool(kinds & {"classifier", "outlier_detector"})
     if not kinds and y is not None:  # an estimator without scikit-learn's mixins
         is_classification = type_of_target(y) in ("binary", "multilabel-indicator") or isinstance(next(iter(y)), str)
     return Dataset.check(X, y, groups, sample_weight, is_classification)
@@ -61,6 +61,8 @@ class Study:
         self.data, self.outer, self._options, self._aggregate = data, outer, options, aggregate
         has_groups = data.groups is not None
         self.recipes = {name: one.keeping_groups_whole() if has_groups else one for name, one in recipes.items()}
+        for recipe in self.recipes.values():
+            _check_whole_search(recipe, data)
         self._metadata = _metadata(data, params or {})
         self._inner: dict[Any, list[list[Pair]]] = {}
         inner = {name: self._inner_pairs(recipe) for name, recipe in self.recipes.items()}
@@ -68,10 +70,14 @@ class Study:
 
         labels = data.target.classes.tolist()
         shared = name_scorers(scoring, labels)
+        self.uses_own_score = any(scorer is None for scorer in shared.values())
         own = {
             name: _tuning_scorer(name_scorers(recipe.scoring, labels), recipe.tuning_name)
             for name, recipe in self.recipes.items()
-            if recipe.scoring is not None and recipe.scoring is not scoring and recipe.param_grid is not None
+            if recipe.scoring is not None
+            and recipe.scoring is not scoring
+            and recipe.param_grid is not None
+            and not tuning_name
         }
         scorers = [*shared.values(), *(scorer for _, scorer in own.values())]
         to_fits, to_scorers = route([one.estimator for one in self.recipes.values()], scorers, list(self._metadata))
@@ -97,7 +103,9 @@ class Study:
                 inner[name],
                 self._final_pairs(inner[name]) if refit else None,
                 self.metrics,
-                self._own_metric(name, tuning[name]) if name in tuning else self._shared_metric(follows),
+                self._own_metric(name, tuning[name], recipe.tuning_name)
+                if name in tuning
+                else self._shared_metric(follows),
                 aggregate,
                 recipe.selection,
                 recipe.merge_validation,
@@ -124,6 +132,9 @@ class Study:
 
     def _metric(self, name: str, scorer: Any, arguments: Mapping[str, str], candidates: list[Candidate]) -> Metric:
         metadata = {argument: self._metadata[key] for argument, key in arguments.items()}
+        if "sample_weight" in metadata:  # it may have come under an alias, unchecked
+            metadata["sample_weight"] = as_weights(metadata["sample_weight"])
+            check_row_counts(self.data.n, sample_weight=metadata["sample_weight"])
         target = self.data.target
         metric = make_metric(name, scorer, target, metadata, (candidate.estimator for candidate in candidates))
         if not metric.is_live or self._aggregate == "mean":
@@ -138,7 +149,9 @@ class Study:
             )
         return metric
 
-    def _own_metric(self, recipe_name: str, metric: Metric) -> Metric:
+    def _own_metric(self, recipe_name: str, metric: Metric, wanted: str | None) -> Metric:
+        if wanted != metric.name and not metric.methods:
+            metric = replace(metric, key=wanted)  # an entry of the dict that the scorer returns
         same = (shared for shared in self.metrics if shared.formula is not None and shared.is_like(metric))
         return next(same, replace(metric, slot=f"{metric.slot} of {recipe_name}"))
 
@@ -161,8 +174,7 @@ class Study:
             message = "cv has no random_state, so another run draws other splits and cannot resume from the checkpoint."
             warnings.warn(message, UserWarning, stacklevel=3)
         metrics = {m.slot: m for procedure in self._procedures for m in (*procedure.metrics, procedure.tuning_metric)}
-        metadata = {**self._metadata, "groups": self.data.groups}
-        context = Context(self.data.X, self.data.target, metadata, metrics, self._options.share_work)
+        context = Context(self.data.X, self.data.target, self._metadata, metrics, self._options.share_work)
         return dict(zip(self.recipes, run_procedures(self._procedures, context, self._options), strict=True))
 
     @cached_property
@@ -183,12 +195,24 @@ def _metadata(data: Dataset, params: Mapping[str, Any]) -> dict[str, Any]:
             "params must be a dict of fit parameters. Pass groups and sample_weight as their own arguments."
         )
     metadata = {name: as_sliceable(value) if is_per_row(value, data.n) else value for name, value in params.items()}
-    return metadata if data.sample_weight is None else {**metadata, "sample_weight": data.sample_weight}
+    ours = {"sample_weight": data.sample_weight, "groups": data.groups}
+    return metadata | {name: value for name, value in ours.items() if value is not None}
 
 
 def _tuning_scorer(scorers: dict[str, Any], name: str | None) -> tuple[str, Any]:
     name = name if name in scorers else next(iter(scorers))
     return name or "score", scorers[name or "score"]
+
+
+def _check_whole_search(recipe: Recipe, data: Dataset) -> None:
+    """The splits of a search that is fitted whole are never seen, so its splitter is tried on all rows."""
+    search = last_step(recipe.estimator)
+    if data.target.groups is not None and is_search(search):
+        check_inner_cv(search.cv)
+        try:
+            OuterSplits.draw(search.cv, data, 0)
+        except ValueError as error:
+            raise ValueError(f"In {type(search).__name__}: {error}") from error
 
 
 def _check_pairwise(candidates: list[Candidate], data: Dataset) -> None:

@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+import sys
 import threading
 from contextlib import closing
 from pathlib import Path
@@ -135,6 +136,38 @@ def test_the_key_covers_the_code_of_a_notebook_cell(old, new):
 )
 def test_the_key_ignores_positions_and_mere_tallies(old, new):
     assert digest_of_cell(CELL.replace(old, new)) == digest_of_cell(CELL)
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["x[SETTINGS.column] = 0", "x[SETTINGS.column] *= 2", "x += SETTINGS.column", "return SETTINGS.append(x)"],
+)
+def test_the_key_covers_a_setting_that_is_used_in_an_assignment(body):
+    cell = f"import types\nSETTINGS = types.SimpleNamespace(column=1)\ndef f(x):\n    {body}\nModel = lambda: f"
+    assert digest_of_cell(cell) != digest_of_cell(cell.replace("column=1", "column=2"))
+    assert digest_of_cell(cell + "\nf.k = 1") != digest_of_cell(cell + "\nf.k = 2")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "def f(x):\n    from project import features\n    return features.make(x)",
+        "def f(x):\n    from project.features import make\n    return make(x)",
+        "import project.features\ndef f(x):\n    return project.features.make(x)",
+    ],
+)
+def test_the_key_covers_the_users_own_package(tmp_path, monkeypatch, cell):
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project" / "features.py").write_text("from .tools import tool\ndef make(x): return tool(x)")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    digests = []
+    for factor in (1, 22, 1):
+        (tmp_path / "project" / "tools.py").write_text(f"def tool(x): return x * {factor}")
+        digests.append(digest_of_cell(cell + "\nModel = lambda: f"))
+        for name in ("project", "project.features", "project.tools"):
+            del sys.modules[name]
+    assert digests[0] == digests[2] != digests[1]
 
 
 def test_the_key_covers_a_tables_names_types_and_cells():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn import ensemble, feature_selection, linear_model, neighbors
+from sklearn import ensemble, feature_selection, linear_model, neighbors, svm
 from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from support import TRANSFORMER_FITS, CountingTransformer, assert_same_run, evaluate, texts
 
 from sklearn_evalplus import NestedCrossValidator, NestedKFold
-from sklearn_evalplus._engine.shortcuts import shortcut_for
+from sklearn_evalplus._engine.shortcuts import kernel, shortcut_for
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CV = NestedKFold(3, inner="single")
@@ -158,6 +158,24 @@ def test_vectorizers_give_the_very_same_matrices(drawn, is_tfidf, container):
         runs.append(clone(model).set_params(share_work=share_work).fit(container(documents), y))
     assert seen[0] == seen[1]
     assert_same_run(*runs)
+
+
+@pytest.mark.parametrize("kind", [svm.SVC, svm.SVR])
+@settings(max_examples=settings().max_examples // 2)
+@given(st.data(), one_of(["scale", "auto", 0.01, 9]), st.booleans())
+def test_a_shared_kernel(kind, drawn, gamma, shrinking):
+    learner = kind(gamma=gamma, shrinking=shrinking)
+    X, y, weights = draw_data(drawn.draw, kind is svm.SVC)
+    assert_same_as_separate_fits(learner, {"C": [0.01, 1, 1000, -1]}, X, y, weights)
+
+
+@pytest.mark.parametrize("offset", [0, 30, 300])
+def test_the_solver_cannot_tell_the_shared_kernel_from_its_own(offset):
+    """Far from the origin the squared norms cancel, so that many values have to be recomputed."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 5)) + offset, rng.integers(2, size=300)
+    shared = svm.SVC(C=100, kernel="precomputed").fit(kernel._training_kernel(X, 0.05), y)
+    assert shared.dual_coef_.tolist() == svm.SVC(C=100, gamma=0.05).fit(X, y).dual_coef_.tolist()
 
 
 @pytest.mark.parametrize("in_columns", [False, True])

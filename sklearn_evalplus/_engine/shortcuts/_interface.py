@@ -50,6 +50,7 @@ class Shortcut(ABC):
     is_final: ClassVar[bool] = True  # whether it stands for the last step, or for a transformer
     takes_weights: ClassVar[bool] = False
     fewest_members: ClassVar[int] = 2
+    fits_each_member: ClassVar[bool] = False  # whether each still counts as a fit
 
     @abstractmethod
     def accepts(self, estimator: Any) -> bool:
