@@ -50,7 +50,8 @@ def compare_estimators(
     ----------
     estimators : dict or list
         Name -> an estimator, an ``(estimator, param_grid)`` pair, a search object or a ``NestedCrossValidator``. The
-        last two keep their candidates, inner splits and tuning metric. A list is named by class.
+        last two keep their candidates, their tuning metric and, without ``inner_cv``, their inner splits. A list is
+        named by class.
     X, y, groups, sample_weight
         As in ``NestedCrossValidator.fit``.
     params : dict, optional

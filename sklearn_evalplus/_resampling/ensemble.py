@@ -99,7 +99,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
             {recipe.name: recipe},
             data,
             OuterSplits.draw(self.cv, data, 0),
-            RunOptions(self.n_jobs),
+            RunOptions(self.n_jobs, progress=False),
             scoring=recipe.scoring if self.scoring is None else self.scoring,
             keeps_models=True,
         )

@@ -8,12 +8,14 @@ Those few are recomputed in libsvm's own way.
 import copy
 import math
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import ddot
 from scipy.spatial.distance import cdist
+from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.svm import SVC, SVR
 from sklearn.utils import check_array
@@ -38,6 +40,9 @@ class SharedKernel(Shortcut):
     def accepts(self, estimator: Any) -> bool:
         is_plain = getattr(estimator, "probability", False) in (False, "deprecated")
         has_gamma = estimator.gamma in ("scale", "auto") or (is_number(estimator.gamma) and estimator.gamma > 0)
+        cost, tube = estimator.C, estimator.epsilon
+        if not (is_number(cost) and 0 < cost < math.inf and is_number(tube) and 0 <= tube < math.inf):
+            return False
         return estimator.kernel == "rbf" and has_gamma and is_plain and not getattr(estimator, "break_ties", False)
 
     def size_of(self, work: Work) -> float:
@@ -60,7 +65,10 @@ class SharedKernel(Shortcut):
         for position, member in enumerate(members):
             model = copy.copy(member)
             model.kernel = "precomputed"
-            yield Fitted(position, partial(respond, model.fit(kernel, work.y)), model)
+            # The first fit has checked all that the members share.
+            with config_context(assume_finite=True, skip_parameter_validation=True) if position else nullcontext():
+                model.fit(kernel, work.y)
+            yield Fitted(position, partial(respond, model), model)
 
 
 def _dense(X: Any) -> Array:
