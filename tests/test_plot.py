@@ -33,6 +33,7 @@ def comparison(data, tmp_path):
 )
 def test_each_draws_a_loaded_result_with_awkward_names_on_given_axes(comparison, name):
     result = comparison.evaluations[NAME] if name.startswith(("Confusion", "Tuning", "Chosen")) else comparison
+    plt.close("all")
     figure, ax = plt.subplots()
     display = getattr(plot, name).from_result(result, ax=ax)
     figure.canvas.draw()

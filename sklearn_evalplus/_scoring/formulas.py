@@ -24,6 +24,10 @@ class Formula(ABC):
             return (target.y[rows].astype(float), response) if response.ndim == 1 else None
         return target.codes[rows], response
 
+    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
+        """Whether this breaks ties as the scorer does, which scores single-precision outputs in single precision."""
+        return bool(response.dtype != np.float32)
+
     @abstractmethod
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         """The value under each row of ``weights``; NaN where it is undefined."""
@@ -123,6 +127,10 @@ class Ranking(Formula):
             return None
         scores = response[:, self.positive] if response.ndim == 2 else response if self.positive else -response
         return target.codes[rows] == self.positive, scores
+
+    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
+        # The order in which tied rows' weights are summed depends on scikit-learn's version.
+        return weights is None or not (weights % 1).any()
 
     @staticmethod
     def cumulative_counts(truth: Array, scores: Array, weights: Array) -> tuple[Array, Array]:

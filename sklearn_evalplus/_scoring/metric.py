@@ -102,8 +102,11 @@ class Metric:
         if self.weights is not None:
             weights = self.weights[rows] if weights is None else self.weights[rows] * weights
         inputs = self.read(target, rows, responses)
-        # scikit-learn scores single-precision outputs in single precision.
-        if inputs is not None and self.formula and (inputs[1].dtype != np.float32 or self.scorer is None):
+        if (
+            inputs is not None
+            and self.formula
+            and (self.scorer is None or self.formula.rounds_alike(inputs[1], weights))
+        ):
             return self.sign * self.formula.one(*inputs, weights)
         if self.scorer is None:
             raise ValueError(f"The scorer of {self.name!r} was not kept with this result. Pass it to rescore().")
