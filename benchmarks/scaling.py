@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 from harness import print_machine, print_row, time_shares, timed
-from joblib import Parallel, delayed
 from sklearn.datasets import load_digits
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.naive_bayes import GaussianNB
@@ -60,9 +59,6 @@ def cores():
         with threadpool_limits(1):
             one, two = (timed(partial(model.set_params(n_jobs=n_jobs).fit, X, y))[0] for n_jobs in (1, 2))
         print_row([name, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"])
-    fits = [delayed(SVC().fit)(noisy, np.tile(load_digits().target, 3))] * 8
-    one, two = (timed(partial(Parallel(n_jobs), fits))[0] for n_jobs in (1, 2))
-    print_row(["the machine's limit: equal, independent fits", f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}x"])
 
 
 def splitting():

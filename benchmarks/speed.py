@@ -41,7 +41,7 @@ def nestkit_seconds(work, X, y, folds):
         warnings.simplefilter("ignore")
         try:
             return f"{timed(lambda: rival.fit(X, y))[0]:.2f}"
-        except (ValueError, TypeError):
+        except (ValueError, TypeError, AttributeError):  # it needs predict_proba, and an array
             return "cannot run it"
 
 
