@@ -6,6 +6,7 @@ import pytest
 from sklearn import config_context
 from sklearn import metrics as sk
 from sklearn import model_selection as ms
+from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
@@ -121,3 +122,12 @@ def test_a_probability_metric_of_labels(data):
 def test_a_wrapped_list_of_pairs_is_a_list_of_pairs(data):
     pairs = list(CV.split(*data))
     assert evaluate(SVC(), *data, GRID, cv=ms.check_cv(pairs)).score() == evaluate(SVC(), *data, GRID, cv=pairs).score()
+
+
+@pytest.mark.parametrize("grid", [None, {"C": [0.1, 1, 10]}])
+def test_decision_values_of_class_pairs_are_not_taken_for_those_of_classes(grid):
+    X, y = load_iris(return_X_y=True)
+    model = SVC(decision_function_shape="ovo")
+    assert "decision_0" not in NestedCrossValidator(model, grid, cv=CV).fit(X, y).evaluation_.predictions
+    with pytest.raises(ValueError, match=r"pairs of classes|needs decision_function"):
+        NestedCrossValidator(model, grid, cv=CV, scoring="top_k_accuracy").fit(X, y)

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._data import Array, RowSet
 from .._scoring.metric import Metric
+from .._scoring.resolve import last_step
 from .._scoring.stand_in import aligned_response
 from .candidates import Candidate, is_search
 from .context import Context
@@ -48,15 +49,18 @@ class Examiner:
         return self._candidate.assemble(copy.deepcopy(models) if must_copy else models)
 
     def _score(self, metric: Metric, rows: RowSet, answer: Answer) -> Any:
+        positions = self._path.raw.positions(rows)
         if metric.is_live:
             start = time.perf_counter()
-            value = metric.call(self._whole_model(), self._path.raw.part(rows), self._target, rows.array())
+            value = metric.call(self._whole_model(), self._path.raw.part(rows), self._target, positions)
             answer.predict_time = answer.predict_time or time.perf_counter() - start
             return value
         if not metric.methods:
-            return metric.replay(self._target, rows.array(), self._stored(metric.wanted_methods, rows, answer))
-        method = next((name for name in metric.methods if hasattr(self._fitted.model, name)), metric.methods[0])
-        return metric.score(self._target, rows.array(), {method: self._respond(method, rows, answer)})
+            return metric.replay(self._target, positions, self._stored(metric.wanted_methods, rows, answer))
+        method = metric.methods[0]
+        if len(metric.methods) > 1:
+            method = next((name for name in metric.methods if hasattr(self._fitted.model, name)), method)
+        return metric.score(self._target, positions, {method: self._respond(method, rows, answer)})
 
     def _stored(self, methods: tuple[str, ...], rows: RowSet, answer: Answer) -> dict[str, Array]:
         responses = {}
@@ -81,7 +85,15 @@ class Examiner:
                 raise
             seconds = transforming + time.perf_counter() - start
             classes = getattr(self._fitted.model, "classes_", None)
+            if method == "decision_function":
+                _refuse_pairs_as_classes(self._fitted.model, classes)
             self._responses[method, rows] = aligned_response(method, output, classes, self._target, rows.size), seconds
         response, seconds = self._responses[method, rows]
         answer.predict_time = answer.predict_time or seconds
         return response
+
+
+def _refuse_pairs_as_classes(model: Any, classes: Any) -> None:
+    """Three classes make three pairs, so the number of columns would not give the mistake away."""
+    if getattr(last_step(model), "decision_function_shape", None) == "ovo" and len(classes) == 3:
+        raise ValueError('Its decision values are for pairs of classes. Use decision_function_shape="ovr".')

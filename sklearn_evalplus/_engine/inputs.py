@@ -1,18 +1,19 @@
 """The rows that a step receives: slices of X, or the output of the steps before it."""
 
+import functools
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._data import Array, RowSet, copy_of, take_pairwise, take_rows
 
 
 class SlicedInputs:
-    """Each call slices anew, which is as cheap as a copy and holds no memory."""
+    """Each call slices anew, which is as cheap as a copy and holds no rows of X."""
 
     def __init__(self, X: Any, train: Array, is_pairwise: bool) -> None:
         self._X, self._train, self._is_pairwise = X, train, is_pairwise
+        self.positions = functools.cache(RowSet.array)  # every candidate asks for the same few parts
 
     def _take(self, rows: Array) -> Any:
         return take_pairwise(self._X, rows, self._train) if self._is_pairwise else take_rows(self._X, rows)
@@ -25,7 +26,7 @@ class SlicedInputs:
         return (n, n) if self._is_pairwise else (n, *getattr(self._X, "shape", ())[1:])
 
     def part(self, rows: RowSet, *, own: bool = False) -> Any:
-        return self._take(rows.array())
+        return self._take(self.positions(rows))
 
     def seconds_for(self, rows: RowSet) -> float:
         return 0.0
@@ -67,8 +68,7 @@ class TransformedInputs:
 Inputs = SlicedInputs | TransformedInputs
 
 
-@dataclass(frozen=True)
-class Path:
+class Path(NamedTuple):
     """The steps fitted so far, and what they hand to the next."""
 
     raw: SlicedInputs

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 from sklearn import config_context
@@ -163,7 +162,7 @@ class _Walk:
         if not node.is_final:
             respond = fitted.respond
             inputs = TransformedInputs(fitted.output, lambda rows: respond("transform", rows), inputs)
-        return replace(path, inputs=inputs, models=(*path.models, fitted.model), seconds=path.seconds + seconds)
+        return Path(path.raw, inputs, (*path.models, fitted.model), path.seconds + seconds)
 
     def _go_on(
         self, node: _Node, fitted: Fitted, path: Path, is_own_fit: bool = True, may_decline: bool = False

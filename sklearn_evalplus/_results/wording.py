@@ -119,6 +119,8 @@ def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -
         if pair.adjusted_pvalue < 1 - level and lead:
             winner, loser = (pair.a, pair.b) if lead > 0 else (pair.b, pair.a)
             beaten.setdefault(winner, []).append(loser)
+    if all(np.isnan(pair.adjusted_pvalue) for pair in pairs):
+        return "No test was possible."
     if not beaten:
         return "No difference detected. This does not show that they are equivalent."
     wins = "; ".join(f"{winner} is better than {join_words(losers)}" for winner, losers in beaten.items())

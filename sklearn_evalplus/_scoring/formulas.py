@@ -61,7 +61,7 @@ class RowMean(Formula):
 
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
         values = self.per_row(truth, response)
-        mean = values.mean() if weights is None else divide((values * weights).sum(), weights.sum())
+        mean = values.sum() / len(values) if weights is None else divide((values * weights).sum(), weights.sum())
         return float(np.sqrt(mean) if self.root else mean)
 
     def many(self, truth: Array, response: Array, weights: Array) -> Array:

@@ -102,6 +102,8 @@ def accuracy(counts: Counts) -> Any:
 
 def uar(counts: Counts) -> Any:
     support = counts.matrix.sum(axis=-1)
+    if support.ndim == 1 and support.all():  # the usual case in tuning, at a fifth of the cost
+        return (counts.hits / support).sum() / len(support)
     return _mean_where(divide(counts.hits, support), support > 0)
 
 

@@ -141,6 +141,7 @@ def test_degenerate_pairs():
         shifted = compare_evaluations([scripted(A), scripted([count - 1 for count in A])])
     assert np.isnan(shifted.pairs[0].adjusted_pvalue)
     assert "undefined_test" in codes(shifted)
+    assert "No difference detected" not in str(shifted)
 
 
 def test_pooled_scores_are_tested_through_jackknife_values(data):

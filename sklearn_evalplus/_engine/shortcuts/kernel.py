@@ -16,7 +16,6 @@ import numpy as np
 from scipy.linalg.blas import ddot
 from scipy.spatial.distance import cdist
 from sklearn import config_context
-from sklearn.base import is_classifier
 from sklearn.svm import SVC, SVR
 from sklearn.utils import check_array
 
@@ -96,7 +95,7 @@ def _training_kernel(X: Array, gamma: float) -> Array:
 
 def _response(model: Any, method: str, kernel: Array) -> Array:
     error = 4 * _EPSILON * np.abs(model.dual_coef_).sum()
-    if error > 1e-9 and (method != "predict" or not is_classifier(model)):
+    if error > 1e-9 and (method != "predict" or not isinstance(model, SVC)):
         raise Declined
     if len(model.intercept_) == 1:
         # Not a matrix product, which may round equal rows differently and so break their tie.
@@ -105,7 +104,7 @@ def _response(model: Any, method: str, kernel: Array) -> Array:
         pairwise = copy.copy(model)
         pairwise.decision_function_shape = "ovo"
         margins = pairwise.decision_function(kernel)
-    if not is_classifier(model):
+    if not isinstance(model, SVC):
         return np.asarray(margins)
     if np.abs(margins).min() <= 100 * error:
         raise Declined  # rounding would decide a vote

@@ -46,7 +46,8 @@ class Neighbours(Shortcut):
 class _Index:
     def __init__(self, model: Any, work: Work, depth: int) -> None:
         self._model, self._work, self._depth = model, work, depth
-        self._targets = model.classes_.searchsorted(work.y) if is_classifier(model) else work.y
+        self._has_labels = is_classifier(model)
+        self._targets = model.classes_.searchsorted(work.y) if self._has_labels else work.y
         self._queries: dict[RowSet, tuple[Array, Array, Array]] = {}
 
     def _query(self, rows: RowSet) -> tuple[Array, Array, Array]:
@@ -90,7 +91,7 @@ class _Index:
             raise Declined
         targets = np.ascontiguousarray(targets[:, :k])
         weights = _inverse(distances[:, :k]) if by_distance else None
-        if is_classifier(self._model):
+        if self._has_labels:
             return self._vote(targets, weights, method)
         if weights is None:
             return np.asarray(targets.mean(axis=1))

@@ -51,6 +51,7 @@ class RidgePath(Shortcut):
         if not np.allclose(coefficients.T, reference.coef_, rtol=0, atol=_TOLERANCE * np.abs(reference.coef_).max()):
             return
         parts: dict[RowSet, Array] = {}
+        has_labels = is_classifier(reference)
 
         def respond(coefficients: Array, intercept: Array, method: str, rows: RowSet) -> Array:
             if rows not in parts:
@@ -58,7 +59,7 @@ class RidgePath(Shortcut):
             if coefficients.shape[1] == 1:
                 coefficients = coefficients[:, 0]
             scores = parts[rows] @ coefficients + intercept
-            return _labels(reference, scores) if method == "predict" and is_classifier(reference) else scores
+            return _labels(reference, scores) if method == "predict" and has_labels else scores
 
         for member, alpha in alphas[1:]:
             try:
