@@ -113,6 +113,8 @@ class Metric:
         return self.pick(self.replay(target, rows, responses, weights))
 
     def replay(self, target: Target, rows: Array, responses: Responses, weights: Array | None = None) -> Any:
+        if self.methods:
+            self.response_of(responses)  # its error is clearer than the scorer's
         return self.call(StoredModel(target, responses), AbsentInput(), target, rows, weights)
 
     def call(self, model: Any, X: Any, target: Target, rows: Array, weights: Array | None = None) -> Any:
