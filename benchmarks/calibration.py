@@ -48,6 +48,7 @@ class Cell(NamedTuple):
 rare = partial(pop.gaussian, positives=0.05)
 small_groups = partial(pop.grouped, size=4, label_by_group=True)
 large_groups = partial(pop.grouped, size=30, label_by_group=False)
+weak = partial(pop.gaussian, positives=0.1, distance=1)
 weighted = partial(pop.gaussian, weighted=True)
 CELLS = {
     "stable, n=50": Cell(50),
@@ -62,6 +63,8 @@ CELLS = {
     "5% positives, n=1000": Cell(1000, draw=rare, metrics=RARE),
     "pooled, 5% positives, n=100": Cell(100, draw=rare, metrics=RARE, aggregate="pooled"),
     "pooled, 1-NN, n=100": Cell(100, pop.Neighbours, metrics=("uar",), aggregate="pooled"),
+    "probabilities, 10% positives, n=1000": Cell(1000, pop.Posterior, weak, ("neg_brier_score", "neg_log_loss")),
+    "classes traded, n=200": Cell(200, pop.Biased),
     "50 groups of 4": Cell(200, draw=small_groups),
     "80 groups of 4, 10% positive": Cell(320, draw=partial(small_groups, positives=0.1), metrics=("uar", "roc_auc")),
     "10 groups of 30": Cell(300, draw=large_groups),
@@ -73,14 +76,19 @@ CELLS = {
     "leave-one-out, 1-NN, n=50": Cell(50, pop.Neighbours, cv="loo"),
     "holdout, n=250": Cell(250, pop.FixedClassifier, metrics=("accuracy", "uar", "roc_auc"), cv="holdout"),
     "holdout, 5% positives, n=1000": Cell(1000, pop.FixedClassifier, rare, RARE, "holdout"),
+    "holdout, probabilities, n=1000": Cell(1000, pop.FixedPosterior, weak, ("neg_brier_score",), "holdout"),
+    "holdout, classes traded, weights": Cell(500, pop.Biased, weighted, cv="holdout"),
     "holdout, 100 groups of 4": Cell(400, pop.FixedClassifier, small_groups, cv="holdout"),
     "holdout, 25 groups of 30": Cell(750, pop.FixedClassifier, large_groups, cv="holdout"),
-    "holdout, weights, n=500": Cell(500, pop.FixedClassifier, weighted, cv="holdout"),
+    "holdout, weights, n=500": Cell(500, pop.FixedClassifier, weighted, ("accuracy", "matthews_corrcoef"), "holdout"),
     "regression, n=100": Cell(100, pop.LeastSquares, pop.linear, (MSE, "r2")),
     "regression, t(3) noise, n=100": Cell(
         100, pop.LeastSquares, partial(pop.linear, tail_df=3), (MSE, "neg_mean_absolute_error")
     ),
-    "holdout, regression, n=500": Cell(500, pop.FixedRegressor, pop.linear, (MSE,), "holdout"),
+    "holdout, regression, n=500": Cell(500, pop.FixedRegressor, pop.linear, (MSE, "r2"), "holdout"),
+    "holdout, regression, 50 groups of 20": Cell(
+        1000, pop.FixedRegressor, partial(pop.grouped_linear, size=20), (MSE, "r2"), "holdout"
+    ),
     "time series, AR(0.5), n=300": Cell(300, pop.FixedRegressor, partial(pop.linear, memory=0.5), (MSE,), "time"),
 }
 
@@ -94,7 +102,8 @@ def respond(model, X):
     if not is_classifier(model):
         return {"predict": model.predict(X)}
     margins = model.decision_function(X)
-    return {"predict": (margins > 0).astype(int), "decision_function": margins}
+    probabilities = {"predict_proba": model.predict_proba(X)} if hasattr(model, "predict_proba") else {}
+    return {"predict": (margins > 0).astype(int), "decision_function": margins, **probabilities}
 
 
 def metrics_for(cell, data):
@@ -118,7 +127,7 @@ def evaluate(cell, sample, cv):
     times, evaluations = np.zeros(len(splits)), []
     for block in range(3):
         responses = [respond(fit(cell, block, sample, train), sample.X[test]) for train, test in splits]
-        facts = data.target, data.sample_weight, outer.pairs, outer.design, cell.aggregate, responses
+        facts = data.target, data.sample_weight, False, outer.pairs, outer.design, cell.aggregate, responses
         record = Record(str(block), *facts, [], None, times, times, 0, (), {})
         evaluations.append(Evaluation(record, {m.name: Scored.compute(record, m) for m in metrics}, cell.metrics[0]))
     return evaluations
@@ -161,9 +170,10 @@ def one_run(cell, truths, rng):
             interval = evaluations[0].interval(metric, method=method)
             yield metric, ("coverage", method), interval.low <= truth <= interval.high  # no interval is a miss
             yield metric, ("width", method), interval.high - interval.low
-            if method == "auto" and not interval.low <= truth <= interval.high:
+            is_covered = interval.low <= truth <= interval.high
+            if method == "auto" and (not is_covered or tested.pairs[0].pvalue < 0.05):
                 notes = (*evaluations[0].notes, *tested._test_notes)
-                yield metric, "miss noted", any(note.code in CAUTIONS for note in notes)
+                yield metric, "error noted", any(note.code in CAUTIONS for note in notes)
 
 
 def run_cell(name, n_runs, seed):
@@ -196,13 +206,13 @@ def fails(found):
 
 def report(results):
     print("The defaults. Percentages, ± one Monte-Carlo standard error.\n")
-    print_row(["cell", "metric", "test", "false alarms", "power", "coverage", "width", "misses noted"], is_header=True)
+    print_row(["cell", "metric", "test", "false alarms", "power", "coverage", "width", "errors noted"], is_header=True)
     for (name, metric), found in results.items():
         label = f"**{name} (fails)**" if fails(found) else name
         rates = [rate(found[what, "auto"], what != "power") for what in ("alarm", "power", "coverage")]
         width = f"{np.nanmedian(found['width', 'auto']):.3f}"
         print_row(
-            [label, metric, found["test"][0], *rates, width, rate(found.get("miss noted")) if fails(found) else "-"]
+            [label, metric, found["test"][0], *rates, width, rate(found.get("error noted")) if fails(found) else "-"]
         )
     print("\nThe alternatives: false alarms / power, and coverage / median width.\n")
     tests, methods = ("corrected_t", "paired_t", "5x2cv_t", "5x2cv_f"), ("corrected_t", "naive_t")

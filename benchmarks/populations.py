@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 WIDTH = 5
@@ -50,6 +51,13 @@ def linear(rng, n, tail_df=None, memory=0.0):
     draws = np.column_stack([rng.normal(size=(n, len(STRENGTH))), rng.standard_t(tail_df or 1e6, n)])
     draws = lfilter([np.sqrt(1 - memory**2)], [1, -memory], draws, axis=0)
     return Sample(draws[:, :-1], draws[:, :-1] @ STRENGTH + draws[:, -1])
+
+
+def grouped_linear(rng, n, size):
+    """Each group adds its own offset to the target."""
+    X, y, *_ = linear(rng, n)
+    groups = np.arange(n) // size
+    return Sample(X, y + rng.normal(size=groups[-1] + 1)[groups], groups)
 
 
 @cache
@@ -129,6 +137,33 @@ class FixedClassifier(Classifier):
 
     def decision_function(self, X):
         return self.features(X).sum(axis=1)
+
+
+class Biased(FixedClassifier):
+    """Block 0 favours one class and block 1 the other, by as much: their accuracies are equal."""
+
+    def decision_function(self, X):
+        return super().decision_function(X) + 3.5 * (-1) ** self.block
+
+
+class Posterior(Centroid):
+    """Gives probabilities, by Bayes' rule for unit variances."""
+
+    def fit(self, X, y):
+        self.log_odds_ = np.log(y.mean() / (1 - y.mean()))
+        return super().fit(X, y)
+
+    def decision_function(self, X):
+        return super().decision_function(X) + self.log_odds_
+
+    def predict_proba(self, X):
+        return expit(np.outer(self.decision_function(X), [-1, 1]))
+
+
+class FixedPosterior(Posterior):
+    def fit(self, X, y):
+        self.direction_, self.middle_, self.log_odds_ = STRENGTH[:WIDTH], 0, np.log(1 / 9)
+        return self
 
 
 class LeastSquares(RegressorMixin, OnBlock):

@@ -12,9 +12,9 @@ from ._engine.execute import RunOptions
 from ._report.numbers import join_words
 from ._results.across_datasets import DatasetComparison
 from ._results.evaluation import Evaluation
+from ._results.methods import splits_in_words, tuning_sentences
 from ._results.pairs import family_of
 from ._results.record import Note, library_versions
-from ._results.wording import splits_sentence, tuning_sentence
 from ._scoring.resolve import name_scorers
 from ._splitters._draw import OuterSplits
 from ._study.study import Study, check_data
@@ -103,15 +103,7 @@ def compare_across_datasets(
         except ValueError as error:
             raise ValueError(f"Data set {name!r}: {error}") from error
     results = {name: [study.evaluation(outcome) for outcome in study.run().values()] for name, study in studies.items()}
-    first_name, first = next(iter(results.items()))
-    metric = first[0]._metric(None).metric
-    provenance = " ".join(
-        [
-            f"Each data set gave one score for each estimator, as follows for {first_name}.",
-            splits_sentence(first[0]._record),
-            *(tuning_sentence(name, evaluation._record) for name, evaluation in zip(recipes, first, strict=True)),
-        ]
-    )
+    metric = next(iter(results.values()))[0]._metric(None).metric
     return DatasetComparison(
         read_only([[evaluation.score(metric.name) for evaluation in row] for row in results.values()]),
         tuple(results),
@@ -119,10 +111,21 @@ def compare_across_datasets(
         metric.title,
         metric.sign,
         *testing,
-        provenance,
+        _provenance(list(recipes), results),
         library_versions(),
         _gathered_notes(results),
     )
+
+
+def _provenance(names: list[str], results: Mapping[str, list[Evaluation]]) -> str:
+    designs: dict[str, list[str]] = {}
+    for dataset, evaluations in results.items():
+        designs.setdefault(splits_in_words(evaluations[0]._record), []).append(dataset)
+    sentences = ["Each data set gave one score for each estimator."]
+    sentences += [f"On {join_words(alike, most=100)}, it was estimated {text}" for text, alike in designs.items()]
+    for position, name in enumerate(names):
+        sentences += [text for row in results.values() for text in tuning_sentences(name, row[position]._record)]
+    return " ".join(dict.fromkeys(sentences))
 
 
 def _read_table(table: Any) -> tuple[Any, tuple[str, ...], tuple[str, ...]]:

@@ -3,6 +3,8 @@
 import copy
 import difflib
 import importlib
+import inspect
+import warnings
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -76,3 +78,11 @@ def import_extra(module: str, extra: str) -> Any:
             f"This needs {package}, which comes with the '{extra}' extra of sklearn_evalplus. "
             f'Run `pip install {package}`, or `pip install ".[{extra}]"` in a clone of the project.'
         ) from error
+
+
+def warn_caller(warning: Warning) -> None:
+    """Point a warning at the user's own line, however deep in the package it arises."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in (__package__, "contextlib"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)

@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -254,3 +255,12 @@ def test_undefined_values_are_nan_with_a_warning(call):
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_pandas_costs_and_counts_are_read_by_label():
+    truth, predicted = ["no", "no", "no", "yes"], ["no"] * 4
+    costs = pd.DataFrame([[0, 9], [1, 0]], index=["yes", "no"], columns=["yes", "no"])
+    for options in ({"class_weight": pd.Series({"yes": 9, "no": 1})}, {"cost_matrix": costs}):
+        assert metrics.cost_weighted_accuracy_score(truth, predicted, **options) == 0.25
+    matrix = metrics.ConfusionMatrix(pd.crosstab(pd.Series(list("aabb")), pd.Series(list("aacc"))))
+    assert (matrix.accuracy, matrix.labels.tolist()) == (0.5, ["a", "b", "c"])

@@ -6,6 +6,9 @@ import pytest
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from support import Counting, evaluate
 
 from sklearn_evalplus import HoldoutSplit, compare_across_datasets, compare_estimators, load_result, metrics, plot
@@ -99,3 +102,33 @@ def test_a_missing_extra_is_named(comparison, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match="'plot' extra"):
         plot.ScoresDisplay.from_result(comparison)
+
+
+def test_curves_added_to_one_axes_stay_apart_and_inside_the_figure(data):
+    figure, ax = plt.subplots()
+    for model in (LogisticRegression(), GaussianNB()):
+        plot.RocDisplay.from_result(evaluate(model, *data), ax=ax)
+    figure.canvas.draw()
+    legend = ax.get_legend()
+    assert [text.get_text().split()[0] for text in legend.get_texts()] == ["LogisticRegression", "GaussianNB", "chance"]
+    assert len({line.get_color() for line in legend.get_lines()}) == 3
+    assert legend.get_window_extent().x1 < figure.bbox.x1
+
+
+def test_a_curve_is_of_the_metrics_positive_class(data):
+    evaluation = evaluate(LogisticRegression(), *data, scoring=sk.make_scorer(sk.recall_score, pos_label=0))
+    assert "positive: 0" in plot.PrecisionRecallDisplay.from_result(evaluation).ax_.get_legend().get_title().get_text()
+
+
+def test_two_lambdas_stay_two_candidates_when_saved(data, tmp_path):
+    grid = {"functiontransformer__func": [lambda X: 0 * X, lambda X: X]}
+    evaluation = evaluate(make_pipeline(FunctionTransformer(), LogisticRegression()), *data, grid)
+    evaluation.save(tmp_path / "saved")
+    line = plot.TuningCurveDisplay.from_result(load_result(tmp_path / "saved")).ax_.lines[0]
+    np.testing.assert_allclose(line.get_ydata(), evaluation.candidates["mean_score"])
+
+
+def test_a_logarithmic_grid_may_start_at_zero_and_cv_may_be_an_int(data):
+    evaluation = evaluate(Counting(), *data, {"shift": [0, 0.001, 0.1, 10]})
+    assert plot.TuningCurveDisplay.from_result(evaluation).ax_.get_xscale() == "symlog"
+    assert plot.SplitsDisplay.from_splitter(3, *data).roles.shape == (6, 60)

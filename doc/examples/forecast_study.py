@@ -1,13 +1,17 @@
 """Forecast the change in US unemployment a month ahead, training only on the past. Needs the ``examples`` extra."""
 
-import pandas as pd
-import rdatasets
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import TimeSeriesSplit
 from sklearn.neighbors import KNeighborsRegressor
 
 from sklearn_evalplus import compare_estimators
+
+try:
+    import pandas as pd
+    import rdatasets
+except ImportError as error:
+    raise SystemExit('This study needs the examples extra: pip install ".[examples]"') from error
 
 change = 100 * rdatasets.data("ggplot2", "economics")["unemploy"].pct_change().dropna()
 X = pd.concat({f"lag {lag}": change.shift(lag) for lag in range(1, 13)}, axis=1).dropna()

@@ -5,7 +5,6 @@ The tweets are ``trump_tweets`` in R's dslabs package.
 
 import tempfile
 
-import rdatasets
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.naive_bayes import MultinomialNB
@@ -13,6 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, compare_estimators
+
+try:
+    import rdatasets
+except ImportError as error:
+    raise SystemExit('This study needs the examples extra: pip install ".[examples]"') from error
 
 tweets = rdatasets.data("dslabs", "trump_tweets").drop_duplicates("text")
 tweets = tweets[tweets["source"].isin(["Twitter for Android", "Twitter for iPhone"])]

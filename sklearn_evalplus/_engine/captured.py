@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
+from .._validation import warn_caller
 from .process_state import SharedSetting
 
 WarningKey: TypeAlias = tuple[type[Warning], str]
@@ -62,7 +63,7 @@ def reissue(caught: Counter[WarningKey]) -> None:
             warning = category(text)
         except TypeError:  # a class that wants other arguments
             warning = UserWarning(f"{category.__name__}: {text}")
-        warnings.warn(warning, stacklevel=2)
+        warn_caller(warning)
 
 
 @contextmanager

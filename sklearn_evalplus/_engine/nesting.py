@@ -5,7 +5,6 @@
 3. Refit the final choice on all rows.
 """
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from .._data import Array, Pair, RowSet, Target
 from .._scoring.metric import Metric
 from .._scoring.pooling import reason_to_pool
 from .._scoring.stand_in import RESPONSE_METHODS
+from .._validation import warn_caller
 from ..exceptions import CandidateFailedWarning, EvaluationError
 from .candidates import Candidate
 from .context import Context
@@ -242,4 +242,4 @@ def _warn_of_failures(outcomes: list[Outcome]) -> None:
             lines.append(f"{name}: {outcome.procedure.tuning_metric.name!r} was NaN for some candidates")
     if lines:
         head = 'Some candidates failed, and were not chosen where they did. Pass error_score="raise" to debug.'
-        warnings.warn("\n".join([head, *lines]), CandidateFailedWarning, stacklevel=5)
+        warn_caller(CandidateFailedWarning("\n".join([head, *lines])))

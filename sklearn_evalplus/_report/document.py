@@ -5,7 +5,7 @@ import textwrap
 from abc import ABC, abstractmethod
 from typing import Any, TypeAlias
 
-from .tables import TextTable, escape_latex, escape_markdown, one_line
+from .tables import LATEX_SEPARATOR, TextTable, escape_latex, escape_markdown, one_line
 
 Block: TypeAlias = str | TextTable
 _TEXT_WIDTH = 110
@@ -36,7 +36,7 @@ class Reportable(ABC):
     def to_latex(self) -> str:
         """Return the summary as LaTeX paragraphs and ``tabular`` environments. It needs no package."""
         blocks = [b.to_latex() if isinstance(b, TextTable) else escape_latex(b) for b in self._summary() if b]
-        return "\n\n\\medskip\n".join(f"\\noindent\n{block}" for block in blocks) + "\n"
+        return f"\\noindent\n{LATEX_SEPARATOR.join(blocks)}\n"
 
     def _repr_html_(self) -> str:
         paragraph = '<p style="margin:0.3em 0;max-width:60em">{}</p>'

@@ -2,9 +2,13 @@
 
 import html
 import re
+import textwrap
 from dataclasses import dataclass
 
-_LATEX_LINE = 68  # characters that fit across an article
+LATEX_SEPARATOR = "\n\n\\medskip\n\\noindent\n"
+# In characters: across an article, between columns, and the least to which a cell is wrapped.
+_LATEX_LINE, _LATEX_GAP, _LATEX_CELL = 74, 3, 20
+_LATEX_PAGE = 36  # lines
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -53,15 +57,27 @@ class TextTable:
         return "\n".join(f"| {' | '.join(row)} |" for row in lines)
 
     def to_latex(self) -> str:
-        header, *rows = (" & ".join(map(escape_latex, row)) + r" \\" for row in (self.header, *self.rows))
-        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
-        columns = "l" + "r" * (len(widths) - 1)
-        if sum(widths) > _LATEX_LINE:  # cells must wrap to stay on the page
-            shares = [min(width, 24 if i else 36) + 2 for i, width in enumerate(widths)]
-            columns = "".join(rf"p{{\dimexpr {share / sum(shares):.3f}\linewidth-2.1\tabcolsep}}" for share in shares)
-        return "\n".join(
-            [rf"\begin{{tabular}}{{{columns}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]
+        """One ``tabular``, or several where one would leave the page. Names and headings wrap; numbers never do."""
+        n = len(self.header)
+        full = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        widths = list(full)
+        if sum(full) + _LATEX_GAP * n > _LATEX_LINE:
+            widths = [min(full[i], max([_LATEX_CELL, *(len(row[i]) for row in self.rows)])) for i in range(n)]
+            room = _LATEX_LINE - _LATEX_GAP * n - sum(widths[1:])
+            if room < min(full[0], _LATEX_CELL) and n > 2:
+                halves = range(1, (n + 2) // 2), range((n + 2) // 2, n)
+                return LATEX_SEPARATOR.join(self._with_columns([0, *half]).to_latex() for half in halves)
+            widths[0] = max(room, _LATEX_CELL)
+        header, *rows = (
+            [_wrap(cell, width or 1) for cell, width in zip(row, widths, strict=True)]
+            for row in (self.header, *self.rows)
         )
+        step = max(1, _LATEX_PAGE // max(len(cell) for row in (header, *rows) for cell in row))
+        return LATEX_SEPARATOR.join(_tabular(header, rows[i : i + step]) for i in range(0, len(rows), step))
+
+    def _with_columns(self, positions: list[int]) -> "TextTable":
+        header, *rows = ([row[i] for i in positions] for row in (self.header, *self.rows))
+        return TextTable(header, rows)
 
     def to_html(self) -> str:
         def line(tag: str, cells: list[str], extra: str = "") -> str:
@@ -76,3 +92,22 @@ class TextTable:
             f"<thead>{line('th', self.header, 'border-bottom:1px solid')}</thead>"
             f"<tbody>{''.join(line('td', row) for row in self.rows)}</tbody></table>"
         )
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    """A word that is too long breaks before a capital or after an underscore, if it can."""
+    too_long = rf"(?<!\S)(?=\S{{{width + 1}}})(\S{{1,{width}}})(?:(?<=_)|(?<=[a-z])(?=[A-Z]))"
+    return textwrap.wrap(re.sub(too_long, r"\1 ", one_line(text)), width)
+
+
+def _tabular(header: list[list[str]], rows: list[list[list[str]]]) -> str:
+    """Each cell is a list of lines."""
+
+    def cell(lines: list[str], is_name: bool) -> str:
+        text = r"\\".join(map(escape_latex, lines))
+        side = "l" if is_name else "r"
+        return text if len(lines) < 2 else rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
+
+    head, *body = (" & ".join(cell(lines, not i) for i, lines in enumerate(row)) + r" \\" for row in (header, *rows))
+    begin = rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}"
+    return "\n".join([begin, r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"])

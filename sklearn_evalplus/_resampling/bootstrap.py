@@ -148,10 +148,14 @@ def _out_of_bag(record: Record, metric: Metric, n_resamples: int) -> float:
             message = f"{skipped} rows were drawn in every resample, so they were never tested. Raise n_resamples."
             warnings.warn(message, ReliabilityWarning, stacklevel=3)
         return metric.score(record.target, rows, joined, counting_once(rows, None))
+    lacking = [pooling.lacks_a_class(metric, record.target, part) for part in parts]
+    if any(lacking) and metric.methods == ("predict",):
+        return pooling.pooled_score(metric, record.target, parts, [{"predict": r["predict"]} for r in responses], 1)
     with pooling.quietly():
         scores = np.array(
             [pooling.score_or_nan(metric, record.target, p.array(), r) for p, r in zip(parts, responses, strict=True)]
         )
+    scores[lacking] = np.nan
     n_undefined = int(np.isnan(scores).sum())
     if 0 < n_undefined < len(scores):
         message = f"{metric.title} was undefined in {n_undefined} of {len(scores)} resamples, which were left out."

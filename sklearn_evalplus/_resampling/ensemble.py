@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Target, n_rows
 from .._engine.execute import RunOptions
+from .._scoring.pooling import lacks_a_class
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response
 from .._splitters._draw import OuterSplits
 from .._study.recipes import Recipe
@@ -56,7 +57,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
     estimators_ : list
         The folds' models.
     scores_ : ndarray
-        Each model's score on the rows that it did not train on.
+        Each model's score on the rows that it did not train on; NaN if they lack a class that the metric needs.
     best_index_ : int
         The position of the best of them.
     classes_ : ndarray
@@ -103,8 +104,11 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
             scoring=recipe.scoring if self.scoring is None else self.scoring,
             keeps_models=True,
         )
+        lacking = np.array([lacks_a_class(study.metrics[0], data.target, pair.test) for pair in study.outer.pairs])
+        if self.combine == "best" and lacking.all():
+            raise ValueError('combine="best" needs a fold with every class, for a score to choose by. Use fewer folds.')
         outcome = study.run()[recipe.name]
-        self.scores_ = study.evaluation(outcome)._metric(None).by_split.copy()
+        self.scores_ = np.where(lacking, np.nan, study.evaluation(outcome)._metric(None).by_split)
         self.estimators_ = [tickets[-1].answer.model for tickets in outcome.tests]
         self.best_index_ = int(np.argmax(np.nan_to_num(self.scores_, nan=-np.inf)))
         self.classes_ = data.target.classes

@@ -1,13 +1,11 @@
 """Several estimators on several data sets, compared by rank."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from .. import stats
 from .._data import Array
@@ -17,8 +15,8 @@ from .._report.tables import TextTable
 from .._scoring.pooling import quietly
 from .._validation import import_extra
 from ..stats._differences import paired_differences
-from . import wording
-from .pairs import PairResult, adjusted, check_name, family_of, find_pair
+from . import methods, wording
+from .pairs import PairResult, adjusted, check_name, family_of, find_pair, lead_of
 from .record import Note
 
 
@@ -78,11 +76,12 @@ class DatasetComparison(Reportable):
     @property
     def notes(self) -> tuple[Note, ...]:
         """What a careful reviewer would point out, each with a ``code`` and a ``message``."""
-        n = len(self.dataset_names)
+        columns = (self._columns(pair.a, pair.b) for pair in self.pairs)
+        n = min(int(np.count_nonzero(paired_differences(a, b))) for a, b in columns)
         least = min(1.0, 2.0 ** (1 - n) * (len(self.pairs) if self._correction in ("holm", "bonferroni") else 1))
         if least < 1 - self._confidence_level:
             return self._run_notes
-        message = f"With {n} data sets no pair can reach a p-value below {least:.3g}. Add data sets."
+        message = f"A pair differs on only {n} data sets, which is too few for a significant result. Add data sets."
         return (Note("few_datasets", message), *self._run_notes)
 
     def to_frame(self) -> Any:
@@ -99,8 +98,8 @@ class DatasetComparison(Reportable):
             self._provenance,
             f"Ranks were compared by Friedman's test in {form}, corrected for ties, and pairs by the two-sided "
             "Wilcoxon signed-rank test.",
-            wording.adjustment_sentence(self._correction, len(self.pairs), self._baseline),
-            wording.versions_sentence([self._versions]),
+            methods.adjustment_sentence(self._correction, len(self.pairs), self._baseline),
+            methods.versions_sentence([self._versions]),
         ]
         return " ".join(filter(None, sentences))
 
@@ -110,11 +109,6 @@ class DatasetComparison(Reportable):
 
         save_result(self, path)
 
-    def _leads(self) -> Sequence[float]:
-        """The signed-rank sums, since one data set can turn the mean difference against the test."""
-        differences = (paired_differences(a, b) for a, b in (self._columns(pair.a, pair.b) for pair in self.pairs))
-        return [float(np.sign(d[d != 0]) @ rankdata(np.abs(d[d != 0]))) for d in differences]
-
     def _summary(self) -> list[Block]:
         ranks, friedman = self.mean_ranks, self.friedman
         title = self._title + (" (lower is better)" if self._sign < 0 else "")
@@ -122,6 +116,7 @@ class DatasetComparison(Reportable):
             [name, f"{ranks[name]:.2f}", format_estimate(self._sign * float(np.median(self._columns(name)[0])))]
             for name in sorted(ranks, key=ranks.__getitem__)
         ]
+        leads = [lead_of("wilcoxon", *self._columns(pair.a, pair.b)) for pair in self.pairs]
         form = "Iman-Davenport F" if "iman" in friedman.method else "chi-square"
         test = f"Wilcoxon signed-rank test{wording.adjustment(self._correction, len(self.pairs))}"
         return [
@@ -130,7 +125,7 @@ class DatasetComparison(Reportable):
             TextTable(["", "mean rank", f"median {title}"], rows),
             wording.pair_table(test, self.pairs, self._sign, self._confidence_level, self._baseline is not None),
             "",
-            wording.verdict(self.pairs, self._confidence_level, self._leads()),
+            wording.verdict(self.pairs, self._confidence_level, leads),
             *wording.note_lines(self.notes),
         ]
 

@@ -69,7 +69,7 @@ def _flaw(test: str, design: Design, target: Target) -> str | None:
     if test in _ASSUME_INDEPENDENT_SPLITS:
         return "it takes the splits as independent, but their training sets overlap"
     if test in ("mcnemar", "delong", "bootstrap") and design.kind != "holdout":
-        return "it takes the pooled predictions of several models as those of one fixed model"
+        return "it takes the pooled predictions of several models as one model's, and gives their pooled difference"
     if test in ("mcnemar", "delong") and target.groups is not None:
         return "it takes the rows of one group as independent"
     return None

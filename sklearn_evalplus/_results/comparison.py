@@ -9,22 +9,33 @@ from typing import Any
 import numpy as np
 
 from .._report.document import Block, Reportable
-from .._report.numbers import format_level, join_words
+from .._report.numbers import format_level, format_pvalue, join_words
 from .._report.tables import TextTable
 from .._scoring.pooling import quietly
 from .._validation import check_confidence_level, import_extra
 from ..exceptions import ReliabilityWarning
 from ..stats import BayesianResult
 from ..stats._folds import posterior
-from . import wording
+from . import methods, wording
 from .choice_of_test import ON_PREDICTIONS, TEST_NAMES, choose_test
 from .evaluation import Evaluation
 from .intervals import estimate_interval
-from .pairs import PairResult, adjusted, check_name, family_of, find_pair, run_test, split_differences
+from .pairs import (
+    PairResult,
+    adjusted,
+    check_name,
+    family_of,
+    find_pair,
+    lead_of,
+    run_test,
+    split_differences,
+    widened,
+)
 from .record import Note
 from .scored import Scored
 
 _MANY_FOLDS = 10
+_WIDENED = "widened_for_class_shares"
 
 
 @dataclass(frozen=True)
@@ -91,6 +102,10 @@ class Comparison(Reportable):
         check_name("estimator", name, list(self._evaluations))
         return self._evaluations[name]._metric(metric or self._settings.metric)
 
+    @property
+    def _is_widened(self) -> bool:
+        return any(note.code == _WIDENED for note in self._test_notes)
+
     def pair(self, a: str, b: str) -> PairResult:
         """Return the test of ``a`` minus ``b``, in either order."""
         first, second = self._scored(a), self._scored(b)
@@ -99,6 +114,8 @@ class Comparison(Reportable):
             return found
         with quietly():
             turned, _ = run_test(found.method, (a, b), first, second, self._settings.confidence_level)
+        if self._is_widened:
+            turned = widened(turned, first, second, self._settings.confidence_level)
         return replace(turned, pvalue=found.pvalue, adjusted_pvalue=found.adjusted_pvalue)
 
     def retest(self, test: str | None = None, metric: Any = None) -> "Comparison":
@@ -160,13 +177,15 @@ class Comparison(Reportable):
         scored = [self._scored(names[0], metric) for metric in self._metric_names()]
         sentences = [
             f"We compared {join_words(names, most=100)} on identical splits.",
-            wording.splits_sentence(records[0]),
-            *(wording.tuning_sentence(name, record) for name, record in zip(names, records, strict=True)),
-            wording.scores_sentences(scored, settings.confidence_level),
+            methods.data_sentence(records[0]),
+            f"Performance was estimated {methods.splits_in_words(records[0])}",
+            *(text for pair in zip(names, records, strict=True) for text in methods.tuning_sentences(*pair)),
+            methods.scores_sentences(scored, settings.confidence_level),
             f"Differences in {scored[0].metric.title} were tested with the two-sided {TEST_NAMES[test]}, which "
             f"compares {self._subject()}.",
-            wording.adjustment_sentence(settings.correction, len(self.pairs), settings.baseline),
-            wording.versions_sentence([record.versions for record in records]),
+            "Its variance was widened to allow for chance in the sample's class shares." * self._is_widened,
+            methods.adjustment_sentence(settings.correction, len(self.pairs), settings.baseline),
+            methods.versions_sentence([record.versions for record in records]),
         ]
         return " ".join(filter(None, sentences))
 
@@ -180,11 +199,17 @@ class Comparison(Reportable):
         test = self.pairs[0].method
         if test == "diebold_mariano":
             return "these forecasts, not the algorithms"
-        return "these fitted models" if test in ON_PREDICTIONS else "the procedures, tuning included"
+        records = [evaluation._record for evaluation in self._evaluations.values()]
+        return "these fitted models" if test in ON_PREDICTIONS else wording.with_tuning("the procedures", records)
 
     def _ordered_pairs(self) -> list[PairResult]:
         rank = {name: position for position, name in enumerate(self._ranked())}
         return sorted(self.pairs, key=lambda pair: sorted([rank[pair.a], rank[pair.b]]))
+
+    def _lead(self, pair: PairResult) -> float:
+        if pair.method not in ("sign", "wilcoxon") or np.isnan(pair.pvalue):
+            return pair.difference
+        return lead_of(pair.method, self._scored(pair.a).units, self._scored(pair.b).units)
 
     def _summary(self) -> list[Block]:
         settings, level, ranked = self._settings, self._settings.confidence_level, self._ranked()
@@ -199,7 +224,7 @@ class Comparison(Reportable):
             TextTable(header, rows),
             wording.pair_table(title, pairs, main.sign, level, keep_order=settings.baseline is not None),
             "",
-            wording.verdict(pairs, level, [pair.difference for pair in pairs]),
+            wording.verdict(pairs, level, [self._lead(pair) for pair in pairs]),
             f"The test compares {self._subject()}.{' Its intervals are not adjusted.' * (len(pairs) > 1)}",
             f"Scores: {wording.interval_names(scored)}.",
             *wording.note_lines(self.notes),
@@ -227,6 +252,9 @@ def compare(
             pair, remarks = run_test(test, (a, b), scored[a], scored[b], settings.confidence_level)
         pairs.append(pair)
         notes += remarks
+    if test == "guarded_t" and first.record.design.is_stratified:
+        pairs, remarks = _allowing_for_class_shares(pairs, scored, settings)
+        notes += remarks
     for note in notes:
         if note.code == "undefined_test":
             warnings.warn(note.message, ReliabilityWarning, stacklevel=3)
@@ -243,11 +271,36 @@ def _many_folds(test: str, scored: Scored) -> Sequence[Note]:
     return [Note("many_folds", message)]
 
 
+def _allowing_for_class_shares(
+    pairs: list[PairResult], scored: dict[str, Scored], settings: Settings
+) -> tuple[list[PairResult], list[Note]]:
+    """The default test widens its variance where that changes a verdict. One asked for by name keeps its formula."""
+    level = 1 - settings.confidence_level
+    if not any(pair.pvalue < level for pair in pairs):
+        return pairs, []
+    wider = [widened(pair, scored[pair.a], scored[pair.b], settings.confidence_level) for pair in pairs]
+    notes = [
+        Note(
+            _WIDENED if settings.test == "auto" else "liberal_test",
+            f"{narrow.a} and {narrow.b} trade one class against another, so their difference depends on the class "
+            f"shares: p is {format_pvalue(narrow.adjusted_pvalue)} if this sample's are taken as fixed "
+            f'(test="guarded_t"), and {format_pvalue(wide.adjusted_pvalue)} allowing for chance in them (test="auto"). '
+            'A metric such as "uar" does not depend on them.',
+        )
+        for narrow, wide in zip(adjusted(pairs, settings.correction), adjusted(wider, settings.correction), strict=True)
+        if narrow.adjusted_pvalue < level <= wide.adjusted_pvalue
+    ]
+    return wider if notes and settings.test == "auto" else pairs, notes
+
+
 def _with_scored(evaluation: Evaluation, scored: Scored) -> Evaluation:
     name = scored.metric.name
     if evaluation._scored.get(name) is scored:
         return evaluation
-    return Evaluation(evaluation._record, {**evaluation._scored, name: scored}, evaluation._main)
+    record, earlier = evaluation._record, evaluation._scored.get(name)
+    if earlier is not None and record.tuning and record.tuning.metric == name and not scored.measures_like(earlier):
+        record = replace(record, tuning=replace(record.tuning, metric=""))  # another scorer has taken its name
+    return Evaluation(record, {**evaluation._scored, name: scored}, evaluation._main)
 
 
 def _with_metric(evaluations: Mapping[str, Evaluation], metric: Any) -> tuple[dict[str, Evaluation], str]:

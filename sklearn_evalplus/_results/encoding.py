@@ -2,6 +2,8 @@
 
 import io
 import math
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,26 @@ def describe(value: Any) -> str:
     """A value on one line, without a memory address."""
     if isinstance(value, np.generic):
         value = value.item()
-    return value.__name__ if callable(value) and hasattr(value, "__name__") else " ".join(repr(value).split())
+    if callable(value) and hasattr(value, "__name__"):
+        return str(value.__name__)
+    return re.sub(r" at 0x\w+", "", " ".join(repr(value).split()))
+
+
+def described(settings: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """With descriptions in place of objects. Those that would read alike, such as two lambdas, are numbered."""
+    seen: dict[tuple[str, str], list[str]] = {}
+
+    def in_words(name: str, value: Any) -> Any:
+        text = encode_value(value)
+        if not isinstance(text, str) or isinstance(value, str):
+            return value
+        alike = seen.setdefault((name, text), [])
+        if repr(value) not in alike:
+            alike.append(repr(value))
+        position = alike.index(repr(value))
+        return f"{text} #{position + 1}" if position else text
+
+    return [{name: in_words(name, value) for name, value in params.items()} for params in settings]
 
 
 def encode_value(value: Any) -> Any:

@@ -3,7 +3,6 @@
 import pickle
 import warnings
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
@@ -21,8 +20,7 @@ from .._validation import import_extra
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix
 from ..stats import Interval
-from . import tables, wording
-from .encoding import describe
+from . import methods, tables, wording
 from .intervals import estimate_interval
 from .notes import review
 from .pairs import check_name
@@ -153,7 +151,11 @@ class Evaluation(Reportable):
     def recall_intervals(self, *, confidence_level: float = 0.95) -> dict[Any, Interval]:
         """Return each class's recall with its interval, by label."""
         recalls = tables.class_recalls(self._record, self._metric(None).metric.weights)
-        return {label: estimate_interval(scored, confidence_level)[0] for label, scored in recalls.items()}
+        found = {label: estimate_interval(scored, confidence_level) for label, scored in recalls.items()}
+        for label, (_, problem) in found.items():
+            if problem is not None:
+                warnings.warn(f"Class {label!r}: {problem.message}", ReliabilityWarning, stacklevel=2)
+        return {label: interval for label, (interval, _) in found.items()}
 
     def confusion_matrix(self) -> ConfusionMatrix:
         """Return the confusion matrix of the tested rows. Each counts once, shared out over its repeats."""
@@ -182,10 +184,11 @@ class Evaluation(Reportable):
         record = self._record
         return " ".join(
             [
-                wording.splits_sentence(record),
-                wording.tuning_sentence(record.estimator, record),
-                wording.scores_sentences(list(self._scored.values()), 0.95),
-                wording.versions_sentence([record.versions]),
+                methods.data_sentence(record),
+                f"Performance was estimated {methods.splits_in_words(record)}",
+                *methods.tuning_sentences(record.estimator, record),
+                methods.scores_sentences(list(self._scored.values()), 0.95),
+                methods.versions_sentence([record.versions]),
             ]
         )
 
@@ -203,11 +206,13 @@ class Evaluation(Reportable):
             header.append("training")
             for row, one in zip(rows, scored, strict=True):
                 row.append("" if one.training is None else format_estimate(one.metric.sign * one.training.mean()))
-        subject = "this fitted model" if record.design.kind == "holdout" else "the procedure, tuning included"
+        subject = (
+            "this fitted model" if record.design.kind == "holdout" else wording.with_tuning("the procedure", [record])
+        )
         blocks: list[Block] = [wording.headline([record]), TextTable(header, rows), ""]
         blocks.append(f"Intervals are for {subject}: {wording.interval_names(scored)}.")
         if any(record.best_params):
-            choice, times = Counter(map(wording.describe_params, record.best_params)).most_common(1)[0]
+            choice, times = Counter(map(wording.describe_params, record.described().best_params)).most_common(1)[0]
             often = f" most often ({times} of {len(record.pairs)} splits)" if len(record.pairs) > 1 else ""
             blocks.append(f"Chosen{often}: {choice}.")
         return [*blocks, *wording.note_lines(self.notes)]
@@ -223,8 +228,7 @@ class Evaluation(Reportable):
         """A lambda among the scorers or in the grid must not keep a result from being pickled."""
         record, scored = self._record, self._scored
         if not _pickles([record.best_params, record.tuning]):
-            tuning = record.tuning and replace(record.tuning, params=_portable(record.tuning.params))
-            record = replace(record, best_params=_portable(record.best_params), tuning=tuning)
+            record = record.described()
         if not all(_pickles(one.metric) for one in scored.values()):
             _ = self.notes
             scored = {name: one if _pickles(one.metric) else one.detached() for name, one in scored.items()}
@@ -248,9 +252,3 @@ def _pickles(value: Any) -> bool:
     except (pickle.PicklingError, AttributeError, TypeError):
         return False
     return True
-
-
-def _portable(settings: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [
-        {name: value if _pickles(value) else describe(value) for name, value in params.items()} for params in settings
-    ]

@@ -18,13 +18,20 @@ def degrees_of_freedom(record: Record) -> int:
 
 def independent_units(record: Record, metric: Metric) -> int:
     """The tested rows or groups; for a class-wise metric, those of the rarest class."""
-    target, rows = record.target, record.tested_rows
-    return int(units_by_class(record).min()) if metric.is_class_wise else _count_units(target.groups, rows)
+    if not metric.is_class_wise:
+        return _count_units(record.target.groups, _counted_rows(record, metric))
+    units = units_by_class(record, metric)
+    return int(units[units > 0].min())
 
 
-def units_by_class(record: Record) -> Array:
-    target, rows = record.target, record.tested_rows
+def units_by_class(record: Record, metric: Metric) -> Array:
+    target, rows = record.target, _counted_rows(record, metric)
     return np.array([_count_units(target.groups, rows[target.codes[rows] == c]) for c in range(target.n_classes)])
+
+
+def _counted_rows(record: Record, metric: Metric) -> Array:
+    rows = record.tested_rows
+    return rows if metric.weights is None else rows[metric.weights[rows] > 0]
 
 
 def _count_units(groups: Array | None, rows: Array) -> int:
@@ -53,6 +60,11 @@ def most_rows(record: Record, metric: Metric, value: float) -> float:
             else 0.0
         )
     sizes = np.array([effective_rows(record, metric.weights, members) for members in by_class])
+    sizes = sizes[metric.options.get("labels", slice(None))]
+    if not sizes.any():
+        return 0.0
+    if metric.options.get("may_favour_a_class"):
+        return float(sizes[sizes > 0].min())
     n_classes, imprecision = (sizes > 0).sum(), (1 / sizes[sizes > 0]).sum()
     # These also move with the class shares, by up to p(1 - p) for each unit of log odds, which stratifying hides.
     follows_shares = (

@@ -13,6 +13,7 @@ from ..stats._differences import RELATIVE_TOLERANCE
 from ..stats._folds import variance_factor
 from ..stats._proportion import PROPORTION_METHODS, effective_beta_bounds, proportion_interval
 from ..stats._types import Interval, critical_value
+from .class_shares import share_variance, with_class_shares
 from .information import degrees_of_freedom, independent_units, most_rows
 from .record import Note
 from .scored import Scored, replicates_of
@@ -91,10 +92,12 @@ class _Maker:
 
     def _from_variance(self, source: str, variance: float, df: float | None) -> _Bounds:
         value, (least, most) = self._value, self._range
-        if (least, most) == (0, 1):
-            rows = most_rows(self._record, self._metric, value)
-            low, high = effective_beta_bounds(value, variance, df, rows, self._level) if rows else (0.0, 1.0)
-            return _Bounds(low, high, f"{source}_beta")
+        # On a small test set, a t interval for a coefficient such as kappa covers too little.
+        if (least, most) == (0, 1) or ((least, most) == (-1, 1) and source == "bootstrap"):
+            span, rows = most - least, most_rows(self._record, self._metric, value)
+            share = (value - least) / span
+            low, high = effective_beta_bounds(share, variance / span**2, df, rows, self._level) if rows else (0.0, 1.0)
+            return _Bounds(least + span * low, least + span * high, f"{source}_beta")
         if not variance > 0:
             return self._undefined(f"{source}_t", "its scores do not vary, which does not make it certain.")
         margin = critical_value(self._level, df) * math.sqrt(variance)
@@ -111,7 +114,10 @@ class _Maker:
         factor = (
             1 / len(units) if source == "naive" else variance_factor(source, len(units), design.n_train, design.n_test)
         )
-        bounds = self._from_variance(source, factor * spread_of(units), degrees_of_freedom(self._record))
+        variance = factor * spread_of(units)
+        if source == "guarded" and design.is_stratified and variance and self._range != (0, 1):
+            variance = with_class_shares(variance, share_variance(self._scored))  # a beta interval has its cap instead
+        bounds = self._from_variance(source, variance, degrees_of_freedom(self._record))
         message = "The naive interval is far too narrow, because training sets overlap. Use the default."
         return bounds._replace(problem=Note("liberal_interval", message)) if source == "naive" else bounds
 
@@ -170,12 +176,15 @@ class _Maker:
             return self._undefined("bootstrap", "the test set has too few groups or rows to resample.")
         variance = spread_of(values)
         # The percentile interval covers too little on small test sets, so the default uses only the variance.
-        has_better_form = self._range == (0, 1) or (self._range[0] == 0 and self._metric.sign < 0)
-        if variance and not (method == "auto" and has_better_form):
+        # But percentiles stay inside a range that is not known.
+        if variance and (method != "auto" or self._range == (-math.inf, math.inf)):
             low, high = np.quantile(values, [(1 - self._level) / 2, (1 + self._level) / 2])
             return _Bounds(low, high, "bootstrap", problem)
         df = n_units - 1 if is_grouped or self._range != (0, 1) else None
-        bounds = self._from_variance("bootstrap", variance * n_units / max(n_units - 1, 1), df or None)
+        variance *= n_units / max(n_units - 1, 1)
+        if not is_grouped and self._range != (0, 1):
+            variance += share_variance(self._scored)
+        bounds = self._from_variance("bootstrap", variance, df or None)
         return bounds._replace(problem=bounds.problem or problem)
 
 

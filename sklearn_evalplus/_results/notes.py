@@ -10,17 +10,19 @@ from .._report.numbers import format_estimate, join_words
 from .._scoring import catalogue, pooling
 from .._scoring.formulas import Ranking
 from .._validation import is_integer, is_number
-from .information import units_by_class
+from .information import independent_units, units_by_class
 from .intervals import estimate_interval
 from .record import Note, Record, Tuning
 from .scored import Scored
 
 _IMBALANCE = 3  # the largest class over the smallest
 _FEW_TEST_UNITS = 10
+_FEW_HELD_OUT_UNITS = 30  # of a regression, whose losses are skewed
 _FEW_POSITIVES_PER_PART = 5
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
 _MOSTLY = 0.7
 _HEAVY_EXCESS_KURTOSIS = 2
+_PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
 _ONE_STANDARD_ERROR = 0.68
 
 _APPROXIMATE_DESIGNS = {
@@ -34,15 +36,36 @@ def review(record: Record, scored: Sequence[Scored], main: Scored) -> tuple[Note
     notes = [*record.notes]
     if record.design.kind in _APPROXIMATE_DESIGNS:
         notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[record.design.kind]))
+    notes += _persistent_errors(record, main)
     for one in scored:
         notes += _on_aggregation(one)
         notes += filter(None, [estimate_interval(one)[1]])
     if record.target.n_classes:
-        notes += _on_classes(record, main)
+        notes += [*_on_classes(record, main), *_untested_classes(record, scored)]
+    else:
+        notes += _few_units(record, main)
     notes += [*_no_better_than_constant(main), *_overfitting(main), *_heavy_tails(record, scored)]
     if record.tuning is not None:
         notes += _grid_edges(record.tuning)
     return tuple(dict.fromkeys(notes))
+
+
+def _persistent_errors(record: Record, scored: Scored) -> Iterator[Note]:
+    """Test rows that come last need not be a time series, so the errors themselves have to show it."""
+    target, design = record.target, record.design
+    if design.kind != "holdout" or not design.is_ordered or target.groups is not None:
+        return
+    rows, responses = scored.joined
+    truth, predicted = target.y[rows], responses["predict"].reshape(target.y[rows].shape)
+    errors = truth - predicted if truth.dtype.kind in "iuf" and not target.is_classification else truth != predicted
+    errors = errors.reshape(len(rows), -1).mean(axis=1)[np.argsort(rows)]
+    errors -= errors.mean()
+    if errors[1:] @ errors[:-1] > _PERSISTENCE * (errors @ errors) / np.sqrt(len(rows)):
+        yield Note(
+            "approximate_inference",
+            "Neighbouring test rows have similar errors, as in a time series, so intervals are too narrow and "
+            "p-values too small. Use cv=TimeSeriesSplit(), or pass groups.",
+        )
 
 
 def _on_aggregation(scored: Scored) -> Iterator[Note]:
@@ -88,14 +111,38 @@ def _on_classes(record: Record, main: Scored) -> Iterator[Note]:
             f"Accuracy can hide a missed class when classes are imbalanced: the largest has "
             f'{sizes.max() / sizes.sum():.0%} of the rows. Use scoring="uar".',
         )
-    units = units_by_class(record)
+    units = units_by_class(record, main.metric)
     few = [f"{label!r} ({count})" for label, count in zip(labels, units, strict=True) if count < _FEW_TEST_UNITS]
     if few:
-        remedy = "Cross-validation tests every row." if record.design.kind == "holdout" else "Only more data can help."
         yield Note(
             "few_test_rows",
             f"Very few {'rows' if target.groups is None else 'groups'} of class {join_words(few)} are tested, so "
-            f"scores, intervals and tests are unsteady. {remedy}",
+            f"scores, intervals and tests are unsteady. {_remedy_for_few(record)}",
+        )
+
+
+def _remedy_for_few(record: Record) -> str:
+    return "Cross-validation tests every row." if record.design.kind == "holdout" else "Only more data can help."
+
+
+def _untested_classes(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
+    titles = [one.metric.title for one in scored if one.metric.is_class_wise]
+    untested = record.target.classes[units_by_class(record, scored[0].metric) == 0].tolist()
+    if titles and untested:
+        yield Note(
+            "class_not_tested",
+            f"No row of class {join_words(map(repr, untested))} is tested, so {join_words(titles)} can describe only "
+            "the other classes. Cross-validation tests every row.",
+        )
+
+
+def _few_units(record: Record, main: Scored) -> Iterator[Note]:
+    count, is_holdout = independent_units(record, main.metric), record.design.kind == "holdout"
+    if count < (_FEW_HELD_OUT_UNITS if is_holdout else _FEW_TEST_UNITS):
+        yield Note(
+            "few_test_rows",
+            f"Only {count} {'rows' if record.target.groups is None else 'groups'} are tested, so intervals cover less "
+            f"often than they state. {_remedy_for_few(record)}",
         )
 
 
@@ -115,7 +162,9 @@ def _constant_guesses(record: Record, rows: Array) -> Iterator[Responses]:
 def _no_better_than_constant(scored: Scored) -> Iterator[Note]:
     record, metric = scored.record, scored.metric
     # Guessing one class for every row gives these their maximum, so the comparison says nothing.
-    if not scored.can_replay or metric.ratio in ("recall", "specificity"):
+    may_be_of_one_class = len(metric.options.get("labels", [])) == 1 or metric.options.get("may_favour_a_class")
+    may_be_of_one_class = may_be_of_one_class and metric.function in ("recall_score", "uar_score")
+    if not scored.can_replay or metric.ratio in ("recall", "specificity") or may_be_of_one_class:
         return
     rows = record.tested_rows
     try:
@@ -183,11 +232,9 @@ def _grid_edges(tuning: Tuning) -> Iterator[Note]:
                 (at_edge[tuning.winners] & (means[:, at_edge].max(axis=1) > means[:, ~at_edge].max(axis=1))).sum()
             )
             if wins >= _MOSTLY * len(means):
-                yield Note(
-                    "grid_edge",
-                    f"The {side} {name} in the grid ({value:g}) was chosen in {wins} of {len(means)} splits; try "
-                    f"{further} values.",
-                )
+                often = f" in {wins} of {len(means)} splits" if len(means) > 1 else ""
+                message = f"The {side} {name} in the grid ({value:g}) was chosen{often}; try {further} values."
+                yield Note("grid_edge", message)
 
 
 def _is_fraction(parameter: str) -> bool:

@@ -6,14 +6,16 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .. import stats
 from .._data import Array
 from .._validation import check_option, suggestion
 from ..stats._adjust import CORRECTIONS, adjust_pvalues
-from ..stats._differences import paired_differences, studentized_test
+from ..stats._differences import paired_differences, studentized_test, variance_of
 from ..stats._folds import fold_t_test, variance_factor
 from ..stats._labels import paired_proportion_bounds
+from .class_shares import share_variance, with_class_shares
 from .information import degrees_of_freedom, independent_units
 from .intervals import spread_of, undefined_resamples
 from .record import Note
@@ -93,6 +95,25 @@ def split_differences(a: Scored, b: Scored, variance: str) -> tuple[Array, float
     return paired_differences(a.units, b.units), factor, degrees_of_freedom(a.record)
 
 
+def lead_of(test: str, a: Array, b: Array) -> float:
+    """Positive if a test of signs or ranks favours ``a``, as it can against the mean difference."""
+    differences = paired_differences(a, b)
+    differences = differences[differences != 0]
+    return float((np.sign(differences) * (1 if test == "sign" else rankdata(np.abs(differences)))).sum())
+
+
+def widened(pair: PairResult, a: Scored, b: Scored, level: float) -> PairResult:
+    """A guarded t-test's result if the sample's class shares are a matter of chance."""
+    if np.isnan(pair.low):
+        return pair
+    differences, factor, df = split_differences(a, b, "guarded")
+    variance = factor * variance_of(differences)
+    factor *= with_class_shares(variance, share_variance(a, b)) / variance
+    result = fold_t_test(differences, factor, df, pair.method, "two-sided")
+    interval = result.confidence_interval(level)
+    return PairResult.of(pair.a, pair.b, result, interval.low, interval.high)
+
+
 def run_test(test: str, names: tuple[str, str], a: Scored, b: Scored, level: float) -> tuple[PairResult, list[Note]]:
     outcome = _outcome(test, a, b)
     label = f"{names[0]} and {names[1]}"
@@ -121,12 +142,14 @@ def _outcome(test: str, a: Scored, b: Scored) -> tuple[stats.TestResult, list[No
         return _bootstrap(a, b)
     if test == "diebold_mariano":
         order = np.argsort(a.joined[0], kind="stable")
-        return stats.diebold_mariano_test(a.per_row[order], b.per_row[order]), []
+        scale = _row_scale(a)
+        return stats.diebold_mariano_test((scale * a.per_row)[order], (scale * b.per_row)[order]), []
     if test in ("mcnemar", "delong"):
         if a.formula_inputs is None or b.formula_inputs is None:
             return "their predictions are not all of one kind."
         function = stats.mcnemar_test if test == "mcnemar" else stats.delong_test
-        return function(*a.formula_inputs, b.formula_inputs[1]), []
+        direction = a.metric.sign * (-1 if a.metric.function == "zero_one_loss" else 1)
+        return function(a.formula_inputs[0], *(a.formula_inputs[1], b.formula_inputs[1])[::direction]), []
     if np.isnan([a.units, b.units]).any():
         return "the metric is undefined once one part is left out. A class is too rare."
     if test in _ON_SCORES:
@@ -134,9 +157,20 @@ def _outcome(test: str, a: Scored, b: Scored) -> tuple[stats.TestResult, list[No
     return fold_t_test(*split_differences(a, b, test.removesuffix("_t")), test, "two-sided"), []
 
 
+def _row_scale(scored: Scored) -> Array | float:
+    """Factors that make the mean over rows equal the reported score, in which every split counts the same."""
+    if scored.pooled_because is not None:
+        return 1.0
+    parts, weights = scored.record.parts, scored.metric.weights
+    totals = np.array([part.size if weights is None else weights[part.array()].sum() for part in parts])
+    return np.repeat(totals.mean() / totals, [part.size for part in parts])
+
+
 def _bootstrap(a: Scored, b: Scored) -> tuple[stats.TestResult, list[Note]] | str:
     """A t-test with the bootstrap's standard error: percentile p-values are too small with few groups or positives."""
     replicates = replicates_of(a, b)
+    if replicates is None and None in (a.metric.scorer, b.metric.scorer):
+        return "the scorer was not saved with the result. Pass it again, as retest(metric=scorer)."
     if replicates is None:
         return "the scorer needs the fitted models. Use cross-validation, or a metric of the predictions."
     problem = undefined_resamples(replicates[0] - replicates[1], a.metric.title)
@@ -145,9 +179,10 @@ def _bootstrap(a: Scored, b: Scored) -> tuple[stats.TestResult, list[Note]] | st
     if n_units < 2 or replicates.shape[1] < 2:
         return "the test set has too few groups, or rows of a class, to resample."
     difference = paired_differences([a.estimate], [b.estimate], minimum=1)[0]
+    from_shares = share_variance(a, b) if a.record.target.groups is None else 0.0
     result = studentized_test(
         difference,
-        spread_of(paired_differences(*replicates)) * n_units / (n_units - 1),
+        spread_of(paired_differences(*replicates)) * n_units / (n_units - 1) + from_shares,
         n_units - 1,
         method="bootstrap",
         n=len(a.joined[0]),

@@ -1,7 +1,7 @@
 """The facts of one estimator's evaluation, from which every score, interval and note is derived."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy
@@ -11,6 +11,7 @@ import sklearn
 from .._data import Array, Pair, Responses, RowSet, Target
 from .._splitters._design import Design
 from .._version import __version__
+from .encoding import described
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Tuning:
     """What the inner loops found. The tables are outer splits by candidates, and hold signed scores."""
 
     params: list[dict[str, Any]]
+    is_sampled: bool
     metric: str  # its name, if it is also one of the evaluation's metrics; otherwise empty
     title: str
     sign: int
@@ -48,6 +50,7 @@ class Record:
     estimator: str
     target: Target
     sample_weight: Array | None
+    are_fits_weighted: bool
     pairs: list[Pair]
     design: Design
     aggregate: str
@@ -59,6 +62,17 @@ class Record:
     n_fits: int
     notes: tuple[Note, ...]  # those that only the run could see
     versions: dict[str, str]
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.tuning is not None or any(self.best_params)
+
+    def described(self) -> "Record":
+        """With descriptions in place of the estimators and functions among the parameters."""
+        settings = described([*(self.tuning.params if self.tuning else []), *self.best_params])
+        n_candidates = len(settings) - len(self.best_params)
+        tuning = self.tuning and replace(self.tuning, params=settings[:n_candidates])
+        return replace(self, tuning=tuning, best_params=settings[n_candidates:])
 
     @property
     def parts(self) -> list[RowSet]:

@@ -8,11 +8,15 @@ import numpy as np
 
 from .._data import Array, Responses
 from .._scoring import pooling
+from .._scoring.formulas import RocAuc
 from .._scoring.metric import Metric
 from .._scoring.stand_in import NeedsLiveModel
 from ..exceptions import EvaluationError
 from . import bootstrap
 from .record import Record
+
+_NUDGE = 1e-4
+_MOST_CLASSES = 100  # for share slopes, since each takes a pass over the predictions
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +32,11 @@ class Scored:
 
     @classmethod
     def compute(cls, record: Record, metric: Metric, live_scores: Array | None = None) -> "Scored":
+        pooling.check_tested_classes(metric, record.target, record.parts)
         reason = None
         if live_scores is None and record.aggregate != "mean" and len(record.pairs) > 1:
             needed = pooling.reason_to_pool(metric, record.target, record.parts)
+            needed = needed or pooling.undefined_precision(metric, record.target, record.responses)
             reason = "it was asked for" if record.aggregate == "pooled" else needed
         try:
             by_split = _split_scores(record, metric, reason is not None) if live_scores is None else live_scores
@@ -116,6 +122,20 @@ class Scored:
             return self.metric.read(self.record.target, *self.joined)
         except AttributeError:  # the splits' models share no method
             return None
+
+    @cached_property
+    def share_slopes(self) -> Array:
+        """The change of the score with the logarithm of each class's weight; empty if it has none, or is not known."""
+        metric = self.metric
+        has_none = isinstance(metric.formula, RocAuc) or metric.function in ("uar_score", "balanced_accuracy_score")
+        if has_none or not 0 < metric.n_classes <= _MOST_CLASSES or not metric.formula or not self.formula_inputs:
+            return np.empty(0)
+        rows = self.joined[0]
+        codes, weights = self.record.target.codes[rows], 1.0 if metric.weights is None else metric.weights[rows]
+        nudges = (1 + _NUDGE * (codes == code) for code in range(-1, metric.n_classes))
+        with pooling.quietly():
+            values = np.array([metric.formula.one(*self.formula_inputs, weights * nudge) for nudge in nudges])
+        return np.asarray(np.nan_to_num((values[1:] - values[0]) / _NUDGE).round(9))  # rounding is no slope
 
     @property
     def replicates(self) -> Array | None:

@@ -23,9 +23,10 @@ from .scored import Scored
 
 Result = Evaluation | Comparison | DatasetComparison
 
-_RECORD = "estimator sample_weight aggregate responses best_params fit_times predict_times n_fits versions"
-_TUNING = """params metric title sign inner selection merge_validation winners means deviations train_means fit_times
-    predict_times"""
+_RECORD = """estimator sample_weight are_fits_weighted aggregate responses best_params fit_times predict_times n_fits
+    versions"""
+_TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
+    fit_times predict_times"""
 _METRIC = "name methods is_live sign function options n_classes is_vectorised description"
 _SCORED = "by_split estimate pooled_because training derived"
 _SETTINGS = "metric test baseline correction confidence_level"
@@ -125,7 +126,7 @@ def _load_rows(stored: Array, n: int) -> RowSet:
 
 
 def _dump_evaluation(evaluation: Evaluation) -> dict[str, Any]:
-    record, notes = evaluation._record, evaluation.notes
+    record, notes = evaluation._record.described(), evaluation.notes
     scored = [one.detached() for one in evaluation._scored.values()]
     return {
         **_dump(record, _RECORD),

@@ -102,7 +102,7 @@ def confusion_matrix(record: Record, weights: Array | None) -> ConfusionMatrix:
 
 
 def class_recalls(record: Record, weights: Array | None) -> dict[Any, Scored]:
-    """Each tested class against the rest, pooled, so that the estimates are those of the confusion matrix."""
+    """Each tested class against the rest, pooled: as in the confusion matrix, if all rows are tested equally often."""
     target = record.target
     require_classes(target, "Recall")
     metric = Metric(

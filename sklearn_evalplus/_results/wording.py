@@ -1,4 +1,4 @@
-"""The sentences and tables that describe results."""
+"""The lines and tables of a printed summary."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,13 +15,8 @@ from .pairs import PairResult
 from .record import Note, Record
 from .scored import Scored
 
-GUARDED_VARIANCE = (
-    "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
-    "conservative variant that rests on simulation."
-)
 
-
-def _scheme(design: Design) -> str:
+def scheme(design: Design) -> str:
     repeats = f" x {design.n_repeats} repeats" if design.n_repeats > 1 else ""
     return {
         "holdout": f"{design.n_test:.0f} test rows",
@@ -38,8 +33,8 @@ def _data_facts(record: Record) -> list[str]:
     facts = [f"{len(target.y)} rows"] + ([] if target.groups is None else [f"{target.groups.max() + 1} groups"])
     if target.n_classes:
         counts = target.class_counts()
-        share = f"{target.classes[counts.argmin()]} {counts.min() / counts.sum():.1%}"
-        facts.append(f"class {share}" if target.n_classes == 2 else f"{target.n_classes} classes (rarest: {share})")
+        share = f"{counts.min() / counts.sum():.1%} in class {target.classes[counts.argmin()]}"
+        facts.append(share if target.n_classes == 2 else f"{target.n_classes} classes (rarest: {share})")
     return facts
 
 
@@ -52,7 +47,11 @@ def headline(records: Sequence[Record]) -> str:
         "grouped": record.target.groups is not None,
         "weighted": record.sample_weight is not None,
     }
-    return f"{', '.join([name, _scheme(design), *filter(traits.get, traits)])}: {', '.join(_data_facts(record))}"
+    return f"{', '.join([name, scheme(design), *filter(traits.get, traits)])}: {', '.join(_data_facts(record))}"
+
+
+def with_tuning(subject: str, records: Sequence[Record]) -> str:
+    return f"{subject}, tuning included" if any(record.is_tuned for record in records) else subject
 
 
 def directed_title(metric: Metric) -> str:
@@ -126,78 +125,3 @@ def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -
     wins = "; ".join(f"{winner} is better than {join_words(losers)}" for winner, losers in beaten.items())
     rest = " No other difference detected, which does not show equivalence."
     return f"At p < {1 - level:.3g}: {wins}.{rest if sum(map(len, beaten.values())) < len(pairs) else ''}"
-
-
-def splits_sentence(record: Record) -> str:
-    design, target = record.design, record.target
-    scheme = {
-        "holdout": f"on a held-out test set of {design.n_test:.0f} rows",
-        "kfold": f"by {design.n_folds}-fold cross-validation"
-        + (f" repeated {design.n_repeats} times" if design.n_repeats > 1 else ""),
-        "leave_one_out": "by leave-one-out cross-validation",
-    }.get(design.kind, f"on {_scheme(design)}")
-    size = " in ".join(_data_facts(record)[: 1 + (target.groups is not None)])
-    text = f"The data had {size}. Performance was estimated {scheme}"
-    if design.is_stratified:
-        text += ", stratified by " + ("class" if target.is_classification else "the target")
-    if target.groups is not None:
-        text += ", with all rows of a group kept in the same part at every level"
-    return f"{text}. The splits came from {design.source}."
-
-
-def tuning_sentence(name: str, record: Record) -> str:
-    tuning = record.tuning
-    if tuning is None:
-        return f"{name} " + (
-            "ran its own search inside each training set." if any(record.best_params) else "was not tuned."
-        )
-    parameters = join_words(dict.fromkeys(parameter for params in tuning.params for parameter in params), most=100)
-    rule = "the best" if tuning.selection == "best" else "the first within one standard error of the best"
-    tested = "was refitted on that whole training set" if tuning.merge_validation else "was tested without a refit"
-    return (
-        f"For {name}, {len(tuning.params)} settings of {parameters or 'its parameters'} were compared inside each "
-        f"training set on {tuning.inner}; {rule} by {tuning.title} {tested}."
-    )
-
-
-def scores_sentences(scored: Sequence[Scored], level: float) -> str:
-    record = scored[0].record
-    ways = [
-        one.metric.title
-        + (
-            ""
-            if len(record.pairs) == 1
-            else " (pooled over each repeat)"
-            if one.pooled_because
-            else " (mean over splits)"
-        )
-        + (", weighted by row" if one.metric.weights is not None else "")
-        for one in scored
-    ]
-    intervals = interval_names(scored)
-    resampled = (
-        "whole groups"
-        if record.target.groups is not None
-        else "rows within classes"
-        if record.target.n_classes
-        else "rows"
-    )
-    return (
-        f"We report {join_words(ways, most=100)} with {format_level(level)} confidence intervals ({intervals})."
-        + (f" The bootstrap resampled {resampled} of the test set." if "bootstrap" in intervals else "")
-        + (f" {GUARDED_VARIANCE}" if "guarded" in intervals else "")
-    )
-
-
-def adjustment_sentence(correction: str | None, n_pairs: int, baseline: str | None) -> str:
-    if n_pairs == 1:
-        return ""
-    family = f"the {n_pairs} " + (f"comparisons with {baseline}" if baseline else "pairwise comparisons")
-    if correction is None:
-        return f"P-values were not adjusted for {family}."
-    return f"P-values, but not intervals, were adjusted for {family} by the {CORRECTIONS[correction]} method."
-
-
-def versions_sentence(versions: Sequence[Mapping[str, str]]) -> str:
-    used = [f"{name} {'/'.join(dict.fromkeys(one[name] for one in versions))}" for name in versions[0]]
-    return f"The analysis used {join_words(used)}."

@@ -71,6 +71,13 @@ class Metric:
         return catalogue.CLASS_RATIOS.get(self.function or "") if is_binary else None
 
     @property
+    def positive(self) -> int | None:
+        """The position of the positive class, if the value depends on which class that is."""
+        is_of_one_class = self.function in catalogue.CLASS_RATIOS and self.options.get("average", "binary") == "binary"
+        is_of_one_class |= self.function in ("average_precision_score", "lift_score")
+        return self.options.get("positive") if is_of_one_class and self.n_classes == 2 else None
+
+    @property
     def title(self) -> str:
         """The name of the unsigned value, for people."""
         if self.name == "score" and self.function:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from .._data import Array, Responses, RowSet, Target
+from ..exceptions import EvaluationError
 from . import catalogue
 from .metric import Metric, take_responses
 
@@ -38,6 +39,42 @@ def reason_to_pool(metric: Metric, target: Target, parts: Sequence[RowSet], know
     if metric.weights is not None and not all(metric.weights[part.array()].any() for part in parts):
         return "a part has no weight"
     return None
+
+
+def lacks_a_class(metric: Metric, target: Target, part: RowSet) -> bool:
+    """Whether this part's own score would mislead for want of a class."""
+    if not metric.is_class_wise:
+        return False
+    expected = _weighty_classes(metric, target, np.arange(len(target.y)))
+    return bool((expected & ~_weighty_classes(metric, target, part.array())).any())
+
+
+def check_tested_classes(metric: Metric, target: Target, parts: Sequence[RowSet]) -> None:
+    """Where all the tested rows are of one class, guessing that class would score perfectly."""
+    if not metric.is_class_wise or metric.function is None or metric.is_row_mean:
+        return
+    tested = np.zeros(target.n_classes, dtype=bool)
+    for part in parts:
+        tested |= _weighty_classes(metric, target, part.array())
+        if tested.sum() > 1:
+            return
+    needed = {"recall": metric.positive, "specificity": 1 - (metric.positive or 0)}.get(metric.ratio or "")
+    if needed is None or not tested[needed]:
+        raise EvaluationError(
+            f"{metric.title} needs test rows of at least two classes, but there are none of class "
+            f"{target.classes[~tested][0].item()!r}. Use cross-validation, or a larger, stratified test part."
+        )
+
+
+def undefined_precision(metric: Metric, target: Target, responses: Sequence[Responses]) -> str | None:
+    """Say so if a class is predicted in only some parts: the others' precision is 0/0, which would count as 0."""
+    is_default = metric.options.get("zero_division", "warn") == "warn" and metric.options.get("average") != "micro"
+    if metric.function != "precision_score" or metric.formula is None or not is_default:
+        return None
+    classes = target.classes if metric.positive is None else target.classes[[metric.positive]]
+    predicted = np.array([np.isin(classes, split["predict"]) for split in responses])
+    patchy = classes[predicted.any(axis=0) & ~predicted.all(axis=0)].tolist()
+    return f"it is 0/0 on a part where class {patchy[0]!r} is never predicted" if patchy else None
 
 
 def _weighty_classes(metric: Metric, target: Target, rows: Array) -> Array:

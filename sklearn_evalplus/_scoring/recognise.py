@@ -3,7 +3,9 @@
 A repr can mislead, so the fast formula that it points to is used only after it has matched the scorer on a trial.
 """
 
+import ast
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -66,10 +68,18 @@ def _read_options(arguments: str, target: Target) -> dict[str, Any] | None:
             options[key] = text
         elif key in _UNUSUAL_OPTIONS:
             if key != "labels" or text != str(labels) or texts.keys() != {"labels"}:
-                options["unusual"] = True
+                options |= {"unusual": True} | _emphasis(key, text, labels)
         elif key != "pos_label":
             return None
     return options
+
+
+def _emphasis(key: str, text: str, labels: list[Any]) -> dict[str, Any]:
+    """Which classes an unusual option lets the metric rest on, as far as its text shows."""
+    if key == "labels":
+        with suppress(ValueError, SyntaxError, TypeError):
+            return {"labels": [labels.index(label) for label in ast.literal_eval(text)]}
+    return {"may_favour_a_class": True} if key in ("labels", "cost_matrix", "class_weight") else {}
 
 
 def trial(target: Target) -> tuple[Array, Responses]:

@@ -35,12 +35,15 @@ def record_of(
         estimator=procedure.name,
         target=data.target,
         sample_weight=data.sample_weight,
+        are_fits_weighted=any(
+            name.endswith("sample_weight") for step in procedure.candidates[0].steps for name in step.arguments
+        ),
         pairs=outer.pairs,
         design=outer.design,
         aggregate=procedure.aggregate,
         responses=[answer.responses for answer in answers],
         best_params=[settings[outcome.winner(split)] or answer.chosen or {} for split, answer in enumerate(answers)],
-        tuning=_tuning(outcome, settings, _inner_in_words(recipe, outer)) if outcome.inner else None,
+        tuning=_tuning(outcome, recipe, settings, outer) if outcome.inner else None,
         fit_times=np.array([answer.fit_time for answer in answers]),
         predict_times=np.array([answer.predict_time for answer in answers]),
         n_fits=sum(any(answer and answer.is_own_fit for answer in fit.answers.values()) for fit in outcome.fits()),
@@ -72,7 +75,7 @@ def evaluation_of(outcome: Outcome, record: Record) -> Evaluation:
     return Evaluation(record, scored, main or next(iter(scored)))
 
 
-def _tuning(outcome: Outcome, settings: list[dict[str, Any]], inner: str) -> Tuning:
+def _tuning(outcome: Outcome, recipe: Recipe, settings: list[dict[str, Any]], outer: OuterSplits) -> Tuning:
     procedure, searches = outcome.procedure, [choice.search for choice in outcome.inner]
     metric = procedure.tuning_metric
     means = np.array([choice.means for choice in outcome.inner])
@@ -85,10 +88,11 @@ def _tuning(outcome: Outcome, settings: list[dict[str, Any]], inner: str) -> Tun
         deviations = np.array([search.split_scores(metric).std(axis=1) for search in searches])
     return Tuning(
         params=settings,
+        is_sampled=recipe.n_iter is not None,
         metric=metric.name,
         title=metric.title,
         sign=metric.sign,
-        inner=inner,
+        inner=_inner_in_words(recipe, outer),
         selection=procedure.selection,
         merge_validation=procedure.merge_validation,
         winners=np.array([choice.winner for choice in outcome.inner]),

@@ -17,7 +17,7 @@ from .._results.evaluation import Evaluation
 from .._results.pairs import check_name
 from .._results.record import Record
 from .._scoring.metric import Metric
-from .._scoring.pooling import reason_to_pool
+from .._scoring.pooling import check_tested_classes, reason_to_pool
 from .._scoring.resolve import last_step, make_metric, name_scorers, without_model
 from .._splitters import HoldoutSplit
 from .._splitters._draw import OuterSplits, check_inner_cv, check_plan_size
@@ -137,6 +137,7 @@ class Study:
             check_row_counts(self.data.n, sample_weight=metadata["sample_weight"])
         target = self.data.target
         metric = make_metric(name, scorer, target, metadata, (candidate.estimator for candidate in candidates))
+        check_tested_classes(metric, target, [pair.test for pair in self.outer.pairs])
         if not metric.is_live or self._aggregate == "mean":
             return metric
         searches = [self.outer.pairs, *(pairs for drawn in self._inner.values() for pairs in drawn)]

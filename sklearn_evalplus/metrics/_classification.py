@@ -9,7 +9,7 @@ from sklearn.metrics import fbeta_score, make_scorer
 from .._data import Array, as_labels, as_values, as_weights
 from .._validation import check_option, is_number
 from . import _counts
-from ._labels import count_all_labels, count_labels, defined_or_warn, positive_label
+from ._labels import count_all_labels, count_labels, defined_or_warn, in_label_order, positive_label
 
 _AVERAGES = ["binary", "micro", "macro", "weighted", None]
 _BINARY_REMEDY = 'Pass a pos_label for two classes, or another average, such as average="macro".'
@@ -153,7 +153,7 @@ def cost_weighted_accuracy_score(
     y_true, y_pred : array-like of shape (n_samples,)
         True and predicted labels.
     cost_matrix : array-like of shape (n_classes, n_classes), optional
-        The cost of predicting the column's class for a row of the row's class.
+        The cost of predicting the column's class for a row of the row's class. A pandas table is read by its labels.
     class_weight : dict, array-like or "balanced", optional
         The cost of any error on a row of that true class. A class that a dict leaves out weighs 1.
     labels : array-like, optional
@@ -175,7 +175,7 @@ def cost_weighted_accuracy_score(
         if len(classes) == 1:
             return 1.0
     elif class_weight is None:
-        costs = np.asarray(cost_matrix, dtype=float)
+        costs = np.asarray(in_label_order(cost_matrix, classes, "cost_matrix"), dtype=float)
     else:
         raise ValueError("Pass cost_matrix or class_weight, not both.")
     if costs.shape != matrix.shape or not np.isfinite(costs).all() or (costs < 0).any():
@@ -194,6 +194,8 @@ def _class_weights(class_weight: Any, classes: Array, actual: Array) -> Array:
         check_option("class_weight", class_weight, ["balanced"])
         return _counts.divide(1.0, actual, 0.0)
     labels = classes.tolist()
+    if hasattr(class_weight, "iloc"):
+        class_weight = class_weight.to_dict()
     if isinstance(class_weight, Mapping):
         unknown = [label for label in class_weight if label not in labels]
         if unknown and not all(label in class_weight for label in labels):

@@ -9,7 +9,7 @@ from .._data import Array, as_column, read_only
 from .._report.tables import TextTable
 from . import _counts
 from ._classification import check_alpha
-from ._labels import count_all_labels
+from ._labels import count_all_labels, is_labelled_table
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -21,7 +21,7 @@ class ConfusionMatrix:
     Parameters
     ----------
     counts : array-like of shape (n_classes, n_classes)
-        True classes in rows, predicted classes in columns.
+        True classes in rows, predicted classes in columns. A pandas table is read by its labels.
     labels : array-like of shape (n_classes,), optional
         The names of the classes; 0, 1, ... by default.
 
@@ -37,6 +37,12 @@ class ConfusionMatrix:
     labels: Array
 
     def __init__(self, counts: Any, labels: Any = None) -> None:
+        if is_labelled_table(counts):
+            named = list(dict.fromkeys([*counts.index, *counts.columns]))
+            labels = as_column(named if labels is None else labels, "labels")
+            if not set(named) <= set(labels.tolist()):
+                raise ValueError(f"labels must hold the table's own labels, {named}; got {labels.tolist()}.")
+            counts = counts.reindex(index=labels, columns=labels, fill_value=0)
         matrix = np.array(counts, dtype=float)
         if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
             raise ValueError(f"counts must be a square matrix; got shape {matrix.shape}.")

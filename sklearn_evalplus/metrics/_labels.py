@@ -54,3 +54,20 @@ def defined_or_warn(value: Any, reason: str) -> float:
     if np.isnan(value):
         warnings.warn(f"{reason} The result is NaN.", UndefinedMetricWarning, stacklevel=3)
     return float(value)
+
+
+def is_labelled_table(table: Any) -> bool:
+    """A pandas table whose rows and columns name some of the same classes, other than by their positions."""
+    if not hasattr(table, "iloc") or table.ndim != 2:
+        return False
+    is_positional = list(table.index) == list(table.columns) == list(range(len(table)))
+    return not is_positional and bool(set(table.index) & set(table.columns))
+
+
+def in_label_order(table: Any, classes: Array, name: str) -> Any:
+    if not is_labelled_table(table):
+        return table
+    labels = classes.tolist()
+    if not set(labels) <= set(table.index) & set(table.columns):
+        raise ValueError(f"{name} must have a row and a column for each of the labels {labels}.")
+    return table.reindex(index=labels, columns=labels)

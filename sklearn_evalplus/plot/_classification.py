@@ -15,6 +15,7 @@ from ..metrics import ConfusionMatrix, lift_curve
 from ._base import GREY, Display, evaluations_in, label, line_style, one_evaluation
 
 C = TypeVar("C", bound="_CurveDisplay")
+_MANY_CLASSES = 8
 
 
 class ConfusionDisplay(Display):
@@ -25,6 +26,7 @@ class ConfusionDisplay(Display):
         matrix = result if isinstance(result, ConfusionMatrix) else one_evaluation(result).confusion_matrix()
         self.matrix = matrix.normalized() if normalize else matrix
         self._is_normalized = normalize
+        self._label_width = 60 if len(matrix.labels) > _MANY_CLASSES else 24  # a crowd has no room for second lines
 
     @classmethod
     def from_result(cls, result: Any, *, normalize: bool = False, ax: Any = None) -> "ConfusionDisplay":
@@ -32,13 +34,13 @@ class ConfusionDisplay(Display):
         return cls(result, normalize).plot(ax)
 
     def _size(self) -> tuple[float, float]:
-        longest = min(24, max(len(str(name)) for name in self.matrix.labels))
+        longest = min(self._label_width, max(len(str(name)) for name in self.matrix.labels))
         side = max(3.4, 1.2 + 0.4 * len(self.matrix.labels)) + 0.06 * longest
         return side + 1, side
 
     def _draw(self, ax: Any) -> None:
-        counts, names = self.matrix.counts, [label(name, 24) for name in self.matrix.labels]
-        is_crowded = len(names) > 8
+        counts, names = self.matrix.counts, [label(name, self._label_width) for name in self.matrix.labels]
+        is_crowded = len(names) > _MANY_CLASSES
         drawn = sklearn_metrics.ConfusionMatrixDisplay(counts, display_labels=names).plot(
             ax=ax,
             cmap="Blues",
@@ -52,55 +54,55 @@ class ConfusionDisplay(Display):
         if max(map(len, names)) * len(names) > 30 and max(map(len, names)) > 3:
             ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
         ax.spines[:].set_visible(True)
-        ax.figure.colorbar(
-            drawn.im_, ax=ax, shrink=0.8, label="share of the true class" if self._is_normalized else "rows"
-        )
+        unit = "rows" if counts.dtype.kind == "i" else "rows (weighted, or averaged over repeats)"
+        unit = "share of the true class" if self._is_normalized else unit
+        ax.figure.colorbar(drawn.im_, ax=ax, shrink=0.8, label=unit)
 
 
 class _CurveDisplay(Display):
     def __init__(self, result: Any, pos_label: Any = None) -> None:
         evaluations = evaluations_in(result)
-        target = next(iter(evaluations.values()))._record.target
+        first = next(iter(evaluations.values()))
+        target = first._record.target
         require_classes(target, "This curve")
         classes = target.classes.tolist()
         if pos_label is None and len(classes) == 2:
-            pos_label = classes[1]
+            named = (scored.metric.positive for scored in (first._metric(None), *first._scored.values()))
+            pos_label = classes[next((position for position in named if position is not None), 1)]
         if pos_label not in classes:
             raise ValueError(
                 f"pos_label must name the class to draw against the rest, one of {classes}; got {pos_label!r}."
             )
         self._positive = label(f"positive: {pos_label}")
         self._curves = {name: _ranking(name, one, classes.index(pos_label)) for name, one in evaluations.items()}
-        self._is_pooled = len(next(iter(evaluations.values()))._record.pairs) > 1
+        self._is_pooled = len(first._record.pairs) > 1
 
     @classmethod
     def from_result(cls: type[C], result: Any, *, pos_label: Any = None, ax: Any = None) -> C:
-        """Draw a ``Comparison`` or an ``Evaluation``; ``pos_label`` against the rest, by default the second of two."""
+        """Draw a ``Comparison`` or an ``Evaluation``.
+
+        ``pos_label`` is drawn against the rest. By default it is the metric's positive class, or the second of two.
+        """
         return cls(result, pos_label).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 7.4, 4.4
 
     def _draw(self, ax: Any) -> None:
-        lines, names = [], []
-        for position, (name, ranking) in enumerate(self._curves.items()):
+        # Curves that are already on the axes keep their look and their place in the legend.
+        lines = [line for line in ax.lines if line.get_gid() == "curve" or not line.get_label().startswith("_")]
+        for name, ranking in self._curves.items():
             line, summary = self._curve(ax, *ranking)
-            line.set(**line_style(position))
+            line.set(**line_style(len(lines)), label=label(name + summary, 30), gid="curve")
             lines.append(line)
-            names.append(label(name + summary, 30))
+        names = [line.get_label() for line in lines]
         truth, _, weights = next(iter(self._curves.values()))
         lines += ax.plot(*self._chance(float(np.average(truth, weights=weights))), color=GREY, linewidth=0.8, zorder=1)
         title = self._positive + ("\nall splits pooled" if self._is_pooled else "")
-        ax.legend(
-            lines,
-            [*names, "chance"],
-            title=title,
-            loc="center left",
-            bbox_to_anchor=(1.02, 0.5),
-            frameon=False,
-            fontsize="small",
-            alignment="left",
-        )
+        # Only a layout engine makes room beside the axes.
+        beside = {"loc": "center left", "bbox_to_anchor": (1.02, 0.5), "frameon": False}
+        place = beside if ax.figure.figure.get_layout_engine() else {"loc": "best"}
+        ax.legend(lines, [*names, "chance"], title=title, fontsize="small", alignment="left", **place)
         ax.set_aspect("auto")
 
     @abstractmethod

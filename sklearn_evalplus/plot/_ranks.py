@@ -33,8 +33,12 @@ class CriticalDifferenceDisplay(Display):
         """Draw the result of ``compare_across_datasets``."""
         return cls(result).plot(ax)
 
+    def _label(self, name: str) -> str:
+        return label(f"{name} ({self._ranks[name]:.2f})", 28)
+
     def _size(self) -> tuple[float, float]:
-        return 8, 1.3 + 0.42 * (math.ceil(len(self._ranks) / 2) + _BAR_STEP * len(self.groups))
+        n_lines = max(self._label(name).count("\n") + 1 for name in self._ranks)
+        return 8, 1.3 + 0.21 * max(2, n_lines) * (math.ceil(len(self._ranks) / 2) + _BAR_STEP * len(self.groups))
 
     def _draw(self, ax: Any) -> None:
         n, half = len(self._ranks), math.ceil(len(self._ranks) / 2)
@@ -43,7 +47,7 @@ class CriticalDifferenceDisplay(Display):
             is_left = position < half
             depth, edge = top + (position if is_left else n - 1 - position), 1 - n / 30 if is_left else n + n / 30
             ax.plot([rank, rank, edge], [0, depth, depth], color="black", linewidth=0.8, clip_on=False)
-            text, side = label(f"{name} ({rank:.2f})", 28), "right" if is_left else "left"
+            text, side = self._label(name), "right" if is_left else "left"
             ax.annotate(
                 text, (edge, depth), (-4 if is_left else 4, 0), textcoords="offset points", ha=side, va="center"
             )

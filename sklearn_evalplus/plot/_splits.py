@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._data import as_column, as_values, codes_by_appearance, n_rows
-from .._validation import check_count, import_extra
+from .._splitters import NestedKFold
+from .._validation import check_count, import_extra, is_integer
 from ._base import BLUE, ORANGE, Display
 
 _ROLES = {"unused": "white", "train": "#D9D9D9", "validation": ORANGE, "test": BLUE}
@@ -18,6 +19,7 @@ class SplitsDisplay(Display):
 
     def __init__(self, cv: Any, X: Any, y: Any = None, groups: Any = None, max_splits: int = 25) -> None:
         check_count("max_splits", max_splits, 1)
+        cv = NestedKFold(cv) if is_integer(cv) else cv
         if hasattr(cv, "split_nested"):
             lines = (
                 (f"outer {i}, inner {j}", train, validation, split.test)

@@ -32,15 +32,25 @@ def paired_differences(a: Any, b: Any, minimum: int = 2) -> Array:
     first, second = as_scores(a, "a", minimum), as_scores(b, "b", minimum)
     check_same_length(a=first, b=second)
     differences = first - second
-    tolerance = RELATIVE_TOLERANCE * max(np.abs(first).max(), np.abs(second).max())
-    return np.asarray(np.sign(differences) * merge_ties(np.append(0, np.abs(differences)), tolerance)[1:])
+    # Each pair has its own scale, since one data set's losses may dwarf another's.
+    scales = np.maximum(np.abs(first), np.abs(second))
+    tolerances = tolerance_of(a, b) * np.maximum(scales, min(1.0, scales.max()))
+    differs = np.abs(differences) > tolerances
+    return np.asarray(np.sign(differences) * merge_ties(np.abs(differences) * differs, tolerances * differs))
 
 
-def merge_ties(values: Array, tolerance: float) -> Array:
+def tolerance_of(*scores: Any) -> float:
+    """The relative size of a difference that is only rounding, which is far larger in single precision."""
+    kinds = [np.asarray(values).dtype for values in scores]
+    return max([RELATIVE_TOLERANCE, *(2 * float(np.finfo(kind).eps) for kind in kinds if kind.kind == "f")])
+
+
+def merge_ties(values: Array, tolerance: float | Array) -> Array:
     """Replace each run of values that lie within ``tolerance`` of each other by its least."""
     order = np.argsort(values)
     ascending = values[order]
-    starts = np.append(True, np.diff(ascending) > tolerance)
+    tolerances = np.broadcast_to(tolerance, values.shape)[order]
+    starts = np.append(True, np.diff(ascending) > np.maximum(tolerances[1:], tolerances[:-1]))
     merged = np.empty_like(ascending)
     merged[order] = ascending[starts][np.cumsum(starts) - 1]
     return merged

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from .._data import Array
 from .._validation import check_flag
-from ._differences import RELATIVE_TOLERANCE, merge_ties
+from ._differences import merge_ties, tolerance_of
 from ._types import FriedmanResult
 
 
@@ -36,7 +36,7 @@ def friedman_test(scores: Any, *, tie_correction: bool = True) -> FriedmanResult
     check_flag("tie_correction", tie_correction)
     table = as_score_table(scores)
     n, m = table.shape
-    ranks = np.array([stats.rankdata(-merge_ties(row, RELATIVE_TOLERANCE * np.abs(row).max())) for row in table])
+    ranks = np.array([stats.rankdata(-merge_ties(row, tolerance_of(scores) * np.abs(row).max())) for row in table])
     centred = ranks - (m + 1) / 2
     spread = (centred**2).sum() if tie_correction else n * m * (m**2 - 1) / 12
     chi2 = float((m - 1) * (centred.sum(axis=0) ** 2).sum() / spread) if spread else 0.0

@@ -10,13 +10,13 @@ from .._data import Array
 from .._validation import check_count, check_flag, fixed_seed
 from ..exceptions import ReliabilityWarning
 from ._differences import (
-    RELATIVE_TOLERANCE,
     as_scores,
     check_alternative,
     degenerate_result,
     merge_ties,
     paired_differences,
     studentized_test,
+    tolerance_of,
     variance_of,
 )
 from ._types import TestResult
@@ -71,7 +71,7 @@ def two_sample_t_test(a: Any, b: Any, *, equal_var: bool = False, alternative: s
     check_flag("equal_var", equal_var)
     first, second = as_scores(a, "a"), as_scores(b, "b")
     both = np.concatenate([first, second])
-    tolerance = RELATIVE_TOLERANCE * np.abs(both).max()
+    tolerance = tolerance_of(a, b) * np.abs(both).max()
     samples = np.split(merge_ties(both, tolerance), [len(first)])
     sizes, variances = np.array([len(s) for s in samples]), np.array([variance_of(s) for s in samples])
     df = len(both) - 2.0

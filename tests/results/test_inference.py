@@ -369,3 +369,59 @@ def test_across_datasets(data):
     with pytest.raises(ValueError, match="Data set 'bad'"):
         compare_across_datasets([Counting(), Counting(1)], {**datasets, "bad": (data[0], data[1][1:])})
     assert not FITS
+
+
+def test_one_large_data_set_does_not_turn_the_others_into_ties():
+    a = np.array([4e10, 0.021, 0.034, 0.012, 0.051, 0.008, 0.027, 0.016, 0.044])
+    b = a + np.array([1e9, 0.002, 0.004, 0.001, 0.006, 0.003, 0.005, 0.007, 0.008])
+    assert compare_across_datasets({"a": a, "b": b}).pairs[0].pvalue == approx(scipy.stats.wilcoxon(a, b).pvalue)
+
+
+def test_tied_data_sets_do_not_count_as_evidence():
+    a = np.arange(10.0)
+    assert "few_datasets" in codes(compare_across_datasets({"a": a, "b": a + (a < 5)}))
+    assert "few_datasets" not in codes(compare_across_datasets({"a": a, "b": a + 1}))
+
+
+def test_rounding_in_single_precision_is_no_difference():
+    a = np.float32([0.85, 0.9, 0.8, 0.75, 0.95, 0.7])
+    assert stats.sign_test(a, np.nextafter(a, np.float32(1))).pvalue == 1
+    assert stats.friedman_test(np.column_stack([a, np.nextafter(a, np.float32(1))])).pvalue == 1
+    with pytest.warns(ReliabilityWarning):
+        assert np.isnan(stats.guarded_t_test(a, a - np.float32(0.05), n_train=80, n_test=20).pvalue)
+
+
+@pytest.mark.parametrize("aggregate", ["mean", "pooled"])
+def test_a_forecast_test_is_of_the_reported_scores(large, aggregate):
+    X, y = large[0], large[0][:, 0] * np.linspace(2, -1, 400)
+    options = {"cv": ms.TimeSeriesSplit(), "scoring": MSE, "sample_weight": 1.03 ** np.arange(400)}
+    comparison = compare_estimators({"a": Ridge(), "b": Ridge(1e9)}, X, y, aggregate=aggregate, **options)
+    a, b = (evaluation.score() for evaluation in comparison.evaluations.values())
+    assert comparison.pair("a", "b").difference == approx(a - b)
+
+
+@pytest.mark.parametrize("greater_is_better", [True, False])
+@pytest.mark.parametrize("function", [sk.zero_one_loss, sk.accuracy_score])
+def test_mcnemars_difference_follows_the_scorers_direction(large, function, greater_is_better):
+    scoring = sk.make_scorer(function, greater_is_better=greater_is_better)
+    comparison = compare_estimators(PAIR, *large, cv=HOLDOUT, scoring=scoring, test="mcnemar")
+    a, b = (evaluation.score() for evaluation in comparison.evaluations.values())
+    assert comparison.pair("a", "b").difference == approx(a - b)
+
+
+def test_the_verdict_of_a_sign_test_follows_the_signs():
+    comparison = compare_evaluations({"often": scripted([19] * 14 + [0]), "steady": scripted([18])}, test="sign")
+    assert comparison.pairs[0].difference < 0
+    assert "often is better than steady" in str(comparison)
+
+
+def test_retesting_by_another_scorer_leaves_no_false_optimism(data):
+    comparison = compare_estimators({"a": (Counting(), {"shift": [0, 1]}), "b": Counting(1)}, *data, cv=3)
+    assert np.isnan(comparison.retest(metric=sk.make_scorer(sk.matthews_corrcoef)).evaluations["a"].optimism)
+
+
+def test_a_recall_without_an_interval_warns(data):
+    y = np.where(np.arange(60) < 6, 2, data[1])
+    evaluation = evaluate(GaussianNB(), data[0], y, groups=np.arange(60) // 6)
+    with pytest.warns(ReliabilityWarning, match="Class 2"):
+        assert np.isnan(evaluation.recall_intervals()[2].low)

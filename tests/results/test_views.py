@@ -90,7 +90,9 @@ def test_the_printed_comparison(data):
         {"skewed": Counting(-1.5), "fair": Counting()}, X, y, scoring="uar", groups=np.arange(60) // 2
     )
     lines = str(comparison).splitlines()
-    assert lines[0] == "Cross-validation, 5 folds x 5 repeats, stratified, grouped: 60 rows, 30 groups, class ill 50.0%"
+    assert (
+        lines[0] == "Cross-validation, 5 folds x 5 repeats, stratified, grouped: 60 rows, 30 groups, 50.0% in class ill"
+    )
     interval, pair = comparison.evaluations["fair"].interval(), comparison.pair("fair", "skewed")
     assert lines[3] == f"fair     {interval.estimate:.3f} [{interval.low:.3f}, {interval.high:.3f}]"
     assert lines[6:8] == [
@@ -128,13 +130,14 @@ def test_the_methods_text_says_what_was_run(data):
         "60 rows in 20 groups",
         "3-fold cross-validation repeated 2 times",
         "stratified",
-        "2 settings of C",
+        "2 settings of C (1, 2)",
         "uar (mean over splits)",
         "95%",
         "scikit-learn 1.",
     ]
     assert all(fact in comparison.evaluations["svm"].methods_text() for fact in facts)
-    assert all(fact in comparison.methods_text() for fact in [*facts, "a was not tuned", "guarded t-test", "Holm"])
+    facts += ["a was given no parameter grid", "guarded t-test", "Holm"]
+    assert all(fact in comparison.methods_text() for fact in facts)
 
 
 def test_frames(data, monkeypatch):
@@ -155,3 +158,17 @@ def test_frames(data, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     with pytest.raises(ImportError, match="'pandas' extra"):
         comparison.to_frame()
+
+
+def test_a_large_latex_table_is_cut_to_fit_the_page(data):
+    estimators = {f"{'VeryLongName' * 5}{i}": Counting(i / 9) for i in range(10)}
+    latex = compare_estimators(estimators, *data, cv=3, scoring=["uar", "f1", "accuracy"]).to_latex()
+    tables = [part for part in latex.split("\\noindent") if "\\hline" in part]
+    assert len(tables) > 3
+    assert all(table.count("\\\\") <= 45 and "VeryLongName" * 5 not in table for table in tables)
+
+
+def test_warnings_from_fits_point_at_the_callers_line(data):
+    with pytest.warns(UserWarning, match="converge") as caught:
+        compare_estimators([LogisticRegression(max_iter=1), Counting()], *data, cv=3)
+    assert caught[0].filename == __file__
