@@ -49,7 +49,7 @@ def cores():
     noisy = np.tile(X, (3, 1)) + np.random.default_rng(0).normal(0, 4, (3 * len(X), 64))
     pipeline = make_pipeline(StandardScaler(), SVC())
     jobs = {
-        "NestedKFold(5)": (X, y, NestedKFold(5), {"svc__gamma": np.logspace(-3, -1.5, 10)}),
+        "NestedKFold(5)": (X, y, NestedKFold(5), {"svc__gamma": np.logspace(-3, -1.5, 18)}),
         "HoldoutSplit()": (noisy, np.tile(y, 3), HoldoutSplit(), {"svc__C": np.logspace(-1, 2, 30)}),
     }
     print_row(["splitter", "one job (s)", "two jobs (s)", "speed-up"], True)
