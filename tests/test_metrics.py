@@ -264,3 +264,5 @@ def test_pandas_costs_and_counts_are_read_by_label():
         assert metrics.cost_weighted_accuracy_score(truth, predicted, **options) == 0.25
     matrix = metrics.ConfusionMatrix(pd.crosstab(pd.Series(list("aabb")), pd.Series(list("aacc"))))
     assert (matrix.accuracy, matrix.labels.tolist()) == (0.5, ["a", "b", "c"])
+    assert metrics.ConfusionMatrix(pd.DataFrame({1: [5, 1], 2: [1, 3]})).accuracy == 0.8  # a default index is no label
+    assert metrics.ConfusionMatrix(pd.crosstab(pd.Series([0, 1]), pd.Series([1, 2]))).accuracy == 0

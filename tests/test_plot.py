@@ -129,6 +129,6 @@ def test_two_lambdas_stay_two_candidates_when_saved(data, tmp_path):
 
 
 def test_a_logarithmic_grid_may_start_at_zero_and_cv_may_be_an_int(data):
-    evaluation = evaluate(Counting(), *data, {"shift": [0, 0.001, 0.1, 10]})
+    evaluation = evaluate(Counting(), *data, {"shift": [0, 0.0, 0.001, 0.1, 10]})
     assert plot.TuningCurveDisplay.from_result(evaluation).ax_.get_xscale() == "symlog"
     assert plot.SplitsDisplay.from_splitter(3, *data).roles.shape == (6, 60)

@@ -77,11 +77,12 @@ class DatasetComparison(Reportable):
     def notes(self) -> tuple[Note, ...]:
         """What a careful reviewer would point out, each with a ``code`` and a ``message``."""
         columns = (self._columns(pair.a, pair.b) for pair in self.pairs)
-        n = min(int(np.count_nonzero(paired_differences(a, b))) for a, b in columns)
-        least = min(1.0, 2.0 ** (1 - n) * (len(self.pairs) if self._correction in ("holm", "bonferroni") else 1))
-        if least < 1 - self._confidence_level:
+        least = [replace(pair, pvalue=_least_pvalue(a, b)) for pair, (a, b) in zip(self.pairs, columns, strict=True)]
+        level = 1 - self._confidence_level
+        stuck = [f"{p.a} - {p.b}" for p in adjusted(least, self._correction) if p.adjusted_pvalue >= level]
+        if not stuck:
             return self._run_notes
-        message = f"A pair differs on only {n} data sets, which is too few for a significant result. Add data sets."
+        message = f"Too few data sets differ for {join_words(stuck, most=4)} ever to be significant. Add data sets."
         return (Note("few_datasets", message), *self._run_notes)
 
     def to_frame(self) -> Any:
@@ -131,3 +132,8 @@ class DatasetComparison(Reportable):
 
     def __repr__(self) -> str:
         return f"<DatasetComparison of {join_words(self.estimator_names)} on {len(self.scores)} data sets>"
+
+
+def _least_pvalue(a: Array, b: Array) -> float:
+    """Wilcoxon's, if every data set that differs favoured the same estimator."""
+    return min(1.0, 2.0 ** (1 - int(np.count_nonzero(paired_differences(a, b)))))

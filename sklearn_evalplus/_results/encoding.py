@@ -25,9 +25,9 @@ def described(settings: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     seen: dict[tuple[str, str], list[str]] = {}
 
     def in_words(name: str, value: Any) -> Any:
-        text = encode_value(value)
-        if not isinstance(text, str) or isinstance(value, str):
+        if _is_data(value):
             return value
+        text = describe(value)
         alike = seen.setdefault((name, text), [])
         if repr(value) not in alike:
             alike.append(repr(value))
@@ -35,6 +35,16 @@ def described(settings: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         return f"{text} #{position + 1}" if position else text
 
     return [{name: in_words(name, value) for name, value in params.items()} for params in settings]
+
+
+def _is_data(value: Any) -> bool:
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return all(map(_is_data, value))
+    return value is None or isinstance(value, bool | int | float | str)
 
 
 def encode_value(value: Any) -> Any:

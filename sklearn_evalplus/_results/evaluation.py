@@ -14,6 +14,7 @@ from .._report.document import Block, Reportable
 from .._report.numbers import format_estimate
 from .._report.tables import TextTable
 from .._scoring.metric import Metric
+from .._scoring.pooling import reason_to_pool
 from .._scoring.resolve import make_metric, name_scorers
 from .._scoring.stand_in import NeedsLiveModel
 from .._validation import import_extra
@@ -103,7 +104,11 @@ class Evaluation(Reportable):
         tuning = self._record.tuning
         if tuning is None or tuning.metric not in self._scored:
             return float("nan")
-        return float(tuning.means[np.arange(len(tuning.winners)), tuning.winners].mean() - self.score(tuning.metric))
+        scored, record = self._metric(tuning.metric), self._record
+        # Tuning averages a precision that is 0/0 on a part, so like is compared with like.
+        is_averaged = record.aggregate == "auto" and not reason_to_pool(scored.metric, record.target, record.parts)
+        outer = scored.by_split.mean() if is_averaged and np.isfinite(scored.by_split).all() else scored.estimate
+        return float(tuning.means[np.arange(len(tuning.winners)), tuning.winners].mean() - outer)
 
     @property
     def n_fits(self) -> int:

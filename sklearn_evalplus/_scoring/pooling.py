@@ -46,7 +46,8 @@ def lacks_a_class(metric: Metric, target: Target, part: RowSet) -> bool:
     if not metric.is_class_wise:
         return False
     expected = _weighty_classes(metric, target, np.arange(len(target.y)))
-    return bool((expected & ~_weighty_classes(metric, target, part.array())).any())
+    lacking = expected & ~_weighty_classes(metric, target, part.array())
+    return bool(lacking[metric.options.get("labels", slice(None))].any())
 
 
 def check_tested_classes(metric: Metric, target: Target, parts: Sequence[RowSet]) -> None:

@@ -102,15 +102,17 @@ class Recipe:
                 raise ValueError(f"param_grid has an empty list of values for {name!r}. Give one, or leave it out.")
         return list(grids)
 
-    def count_candidates(self) -> int:
-        """Counted without building the grid."""
+    def size_of_space(self) -> float:
+        """Counted without building the grid; infinite if it holds a distribution."""
         if self.param_grid is None:
             return 1
         grids = self._grids()
         if any(hasattr(values, "rvs") for grid in grids for values in grid.values()):
-            return self.n_iter or 0
-        size = sum(math.prod(map(len, grid.values())) for grid in grids)
-        count = min(size, self.n_iter or size)
+            return math.inf
+        return sum(math.prod(map(len, grid.values())) for grid in grids)
+
+    def count_candidates(self) -> int:
+        count = int(min(self.size_of_space(), self.n_iter or math.inf))
         check_plan_size(count, f"A grid of {count:,} candidates")
         return count
 

@@ -88,7 +88,7 @@ def _tuning(outcome: Outcome, recipe: Recipe, settings: list[dict[str, Any]], ou
         deviations = np.array([search.split_scores(metric).std(axis=1) for search in searches])
     return Tuning(
         params=settings,
-        is_sampled=recipe.n_iter is not None,
+        is_sampled=len(settings) < recipe.size_of_space(),
         metric=metric.name,
         title=metric.title,
         sign=metric.sign,

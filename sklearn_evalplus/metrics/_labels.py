@@ -60,8 +60,11 @@ def is_labelled_table(table: Any) -> bool:
     """A pandas table whose rows and columns name some of the same classes, other than by their positions."""
     if not hasattr(table, "iloc") or table.ndim != 2:
         return False
-    is_positional = list(table.index) == list(table.columns) == list(range(len(table)))
-    return not is_positional and bool(set(table.index) & set(table.columns))
+    rows, columns = list(table.index), list(table.columns)
+    if set(rows) == set(columns):
+        return not rows == columns == list(range(len(rows)))
+    is_default = any(axis.name is None and list(axis) == list(range(len(axis))) for axis in table.axes)
+    return not is_default and bool(set(rows) & set(columns))
 
 
 def in_label_order(table: Any, classes: Array, name: str) -> Any:

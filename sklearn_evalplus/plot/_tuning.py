@@ -70,8 +70,8 @@ class TuningCurveDisplay(Display):
                 ax.fill_between(x, mean - spread, mean + spread, color=colour, alpha=0.15, linewidth=0)
         if is_numeric and x[0] > 0 and x[-1] / x[0] >= 50:
             ax.set_xscale("log")
-        elif is_numeric and len(x) > 2 and x[0] == 0 and x[-1] / x[1] >= 50:
-            ax.set_xscale("symlog", linthresh=x[1])
+        elif is_numeric and x[0] == 0 < x[-1] and x[-1] / x[x > 0][0] >= 50:
+            ax.set_xscale("symlog", linthresh=x[x > 0][0])
         elif not is_numeric or len(x) <= _MOST_TICKS:
             ax.set_xticks(x, [label(describe_value(value), max(8, 60 // len(x))) for value in values])
         title = tuning.title + (" (lower is better)" if tuning.sign < 0 else "")

@@ -101,3 +101,17 @@ def test_a_precision_that_is_undefined_on_some_parts_is_pooled():
     assert "pooled" in codes(evaluation)
     chosen = evaluate(LogisticRegression(), X, y, scoring=sk.make_scorer(sk.precision_score, zero_division=0))
     assert chosen.score() == pytest.approx(evaluation.scores["precision"].mean())
+
+
+@pytest.mark.filterwarnings("ignore:Precision is ill-defined")
+def test_optimism_compares_averaged_precisions():
+    evaluation = evaluate(LogisticRegression(), *sample(300, 30, 0.8), {"C": [1]}, scoring="precision")
+    inner = evaluation.candidates["mean_score"][0]
+    assert evaluation.optimism == pytest.approx(inner - evaluation.scores["precision"].mean())
+
+
+def test_a_fold_need_not_hold_a_class_that_the_metric_leaves_out():
+    X, y = sample(100, 50)
+    y[:2] = 2
+    scoring = sk.make_scorer(sk.recall_score, labels=[0, 1], average="macro")
+    assert np.isfinite(FoldEnsembleClassifier(DummyClassifier(), scoring=scoring).fit(X, y).scores_).all()

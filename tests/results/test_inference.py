@@ -380,7 +380,7 @@ def test_one_large_data_set_does_not_turn_the_others_into_ties():
 def test_tied_data_sets_do_not_count_as_evidence():
     a = np.arange(10.0)
     assert "few_datasets" in codes(compare_across_datasets({"a": a, "b": a + (a < 5)}))
-    assert "few_datasets" not in codes(compare_across_datasets({"a": a, "b": a + 1}))
+    assert "few_datasets" not in codes(compare_across_datasets({"a": a, "b": a + (a < 6), "c": a - 1}))
 
 
 def test_rounding_in_single_precision_is_no_difference():

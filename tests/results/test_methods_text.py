@@ -33,7 +33,7 @@ GROUPS, WEIGHTS = np.arange(60) // 2, np.arange(1.0, 61)
 def test_a_fact_is_stated_only_where_it_holds(data, tmp_path, fact, estimator, options):
     evaluate(estimator, *data, cv=3, **options).save(tmp_path / "saved")
     assert fact in load_result(tmp_path / "saved").methods_text()
-    assert fact not in evaluate(Counting(), *data, {"shift": [0, 1]}, cv=3, groups=GROUPS).methods_text()
+    assert fact not in evaluate(Counting(), *data, {"shift": [0, 1]}, cv=3, groups=GROUPS, n_iter=5).methods_text()
 
 
 def test_weights_that_reach_only_the_scorer(data):

@@ -172,3 +172,10 @@ def test_warnings_from_fits_point_at_the_callers_line(data):
     with pytest.warns(UserWarning, match="converge") as caught:
         compare_estimators([LogisticRegression(max_iter=1), Counting()], *data, cv=3)
     assert caught[0].filename == __file__
+
+
+def test_lambdas_inside_a_grid_value_stay_apart_and_pickle(data):
+    pipeline = make_pipeline(FunctionTransformer(lambda X, f: f(X)), Counting())
+    grid = {"functiontransformer__kw_args": [{"f": lambda X: X}, {"f": lambda X: -X}]}
+    settings = pickle.loads(pickle.dumps(evaluate(pipeline, *data, grid))).candidates["params"]
+    assert settings[0] != settings[1]
