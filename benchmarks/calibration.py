@@ -168,9 +168,9 @@ def one_run(cell, truths, rng):
                     yield metric, (question, test), np.isfinite(scores).all() and function(*scores).pvalue < 0.05
         for method in ("auto", "corrected_t", "naive_t") if has_folds else ("auto",):
             interval = evaluations[0].interval(metric, method=method)
-            yield metric, ("coverage", method), interval.low <= truth <= interval.high  # no interval is a miss
+            is_covered = interval.low <= truth <= interval.high  # no interval is a miss
+            yield metric, ("coverage", method), is_covered
             yield metric, ("width", method), interval.high - interval.low
-            is_covered = interval.low <= truth <= interval.high
             if method == "auto" and (not is_covered or tested.pairs[0].pvalue < 0.05):
                 notes = (*evaluations[0].notes, *tested._test_notes)
                 yield metric, "error noted", any(note.code in CAUTIONS for note in notes)

@@ -4,6 +4,7 @@ import os
 import platform
 import signal
 import time
+import tracemalloc
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -26,6 +27,15 @@ def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
         result = function()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def peak_megabytes(function: Callable[[], Any]) -> float:
+    """What the call allocates at its peak, beyond X itself."""
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
 def print_row(cells: Iterable[object], is_header: bool = False) -> None:

@@ -3,8 +3,7 @@
 from functools import partial
 
 import numpy as np
-from harness import print_machine, timed
-from scaling import peak_megabytes
+from harness import peak_megabytes, print_machine, timed
 from sklearn.metrics import f1_score
 from sklearn.naive_bayes import GaussianNB
 

@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-import tracemalloc
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -10,7 +9,7 @@ from unittest import mock
 import joblib
 import numpy as np
 import psutil
-from harness import print_machine, timed
+from harness import peak_megabytes, print_machine, timed
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.dummy import DummyClassifier
@@ -88,10 +87,7 @@ def plan(n_fits):
 def planning():
     for n_fits in (10_000, 100_000):
         seconds, _ = timed(partial(plan, n_fits), repeats=2)
-        tracemalloc.start()
-        plan(n_fits)
-        print(f"Planning {n_fits:,} fits: {seconds:.2f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB.")
-        tracemalloc.stop()
+        print(f"Planning {n_fits:,} fits: {seconds:.2f} s, {peak_megabytes(partial(plan, n_fits)):.1f} MB.")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """How time and memory grow with rows, candidates, folds and cores."""
 
 import argparse
-import tracemalloc
 from functools import partial
 
 import numpy as np
-from harness import print_machine, print_row, time_shares, timed
+from harness import peak_megabytes, print_machine, print_row, time_shares, timed
 from sklearn.datasets import load_digits
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.naive_bayes import GaussianNB
@@ -16,15 +15,6 @@ from threadpoolctl import threadpool_limits
 from workloads import Workload, sklearn_nested
 
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, NestedKFold
-
-
-def peak_megabytes(function):
-    """What the call allocates at its peak, beyond X itself."""
-    tracemalloc.start()
-    function()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
 
 
 def rows():

@@ -148,8 +148,8 @@ def _out_of_bag(record: Record, metric: Metric, n_resamples: int) -> float:
             message = f"{skipped} rows were drawn in every resample, so they were never tested. Raise n_resamples."
             warnings.warn(message, ReliabilityWarning, stacklevel=3)
         return metric.score(record.target, rows, joined, counting_once(rows, None))
-    lacking = [pooling.lacks_a_class(metric, record.target, part) for part in parts]
-    if any(lacking) and metric.methods == ("predict",):
+    lacking = pooling.lack_a_class(metric, record.target, parts)
+    if lacking.any() and metric.methods == ("predict",):
         return pooling.pooled_score(metric, record.target, parts, [{"predict": r["predict"]} for r in responses], 1)
     with pooling.quietly():
         scores = np.array(

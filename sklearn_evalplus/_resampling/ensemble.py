@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Target, n_rows
 from .._engine.execute import RunOptions
-from .._scoring.pooling import lacks_a_class
+from .._scoring.pooling import lack_a_class
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response
 from .._splitters._draw import OuterSplits
 from .._study.recipes import Recipe
@@ -104,7 +104,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
             scoring=recipe.scoring if self.scoring is None else self.scoring,
             keeps_models=True,
         )
-        lacking = np.array([lacks_a_class(study.metrics[0], data.target, pair.test) for pair in study.outer.pairs])
+        lacking = lack_a_class(study.metrics[0], data.target, [pair.test for pair in study.outer.pairs])
         if self.combine == "best" and lacking.all():
             raise ValueError('combine="best" needs a fold with every class, for a score to choose by. Use fewer folds.')
         outcome = study.run()[recipe.name]

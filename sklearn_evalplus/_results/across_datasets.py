@@ -112,7 +112,7 @@ class DatasetComparison(Reportable):
 
     def _summary(self) -> list[Block]:
         ranks, friedman = self.mean_ranks, self.friedman
-        title = self._title + (" (lower is better)" if self._sign < 0 else "")
+        title = wording.with_direction(self._title, self._sign)
         rows = [
             [name, f"{ranks[name]:.2f}", format_estimate(self._sign * float(np.median(self._columns(name)[0])))]
             for name in sorted(ranks, key=ranks.__getitem__)

@@ -15,14 +15,12 @@ def share_variance(a: Scored, b: Scored | None = None) -> float:
 
     This is the delta method. It gives 0 for a metric without a fast formula.
     """
-    record, metric = a.record, a.metric
-    target = record.target
-    # A stratified test part has the shares of the whole sample.
-    rows = np.arange(len(target.y)) if record.design.is_stratified else record.tested_rows
-    rows = rows if metric.weights is None else rows[metric.weights[rows] > 0]
     slopes = [one.share_slopes for one in (a, b) if one is not None]
     if not all(map(len, slopes)):
         return 0.0
+    record, metric, target = a.record, a.metric, a.record.target
+    # A stratified test part has the shares of the whole sample.
+    rows = metric.counted(np.arange(len(target.y)) if record.design.is_stratified else record.tested_rows)
     slope = slopes[0] - (0 if b is None else slopes[1])
     codes, weights = target.codes[rows], np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
     influence = slope[codes] * weights / np.bincount(codes, weights)[codes]

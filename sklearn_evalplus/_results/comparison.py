@@ -299,7 +299,7 @@ def _with_scored(evaluation: Evaluation, scored: Scored) -> Evaluation:
         return evaluation
     record, earlier = evaluation._record, evaluation._scored.get(name)
     if earlier is not None and record.tuning and record.tuning.metric == name and not scored.measures_like(earlier):
-        record = replace(record, tuning=replace(record.tuning, metric=""))  # another scorer has taken its name
+        record = record.without_tuning_metric()  # another scorer has taken its name
     return Evaluation(record, {**evaluation._scored, name: scored}, evaluation._main)
 
 

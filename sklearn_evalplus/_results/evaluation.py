@@ -177,7 +177,7 @@ class Evaluation(Reportable):
         same = {name for name in scored.keys() & self._scored.keys() if scored[name].measures_like(self._metric(name))}
         scored.update({name: replace(scored[name], training=self._scored[name].training) for name in same})
         if record.tuning is not None and record.tuning.metric not in same:
-            record = replace(record, tuning=replace(record.tuning, metric=""))
+            record = record.without_tuning_metric()
         return Evaluation(record, scored, next(iter(scored)))
 
     def to_frame(self) -> Any:

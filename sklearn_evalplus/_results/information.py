@@ -19,19 +19,14 @@ def degrees_of_freedom(record: Record) -> int:
 def independent_units(record: Record, metric: Metric) -> int:
     """The tested rows or groups; for a class-wise metric, those of the rarest class."""
     if not metric.is_class_wise:
-        return _count_units(record.target.groups, _counted_rows(record, metric))
+        return _count_units(record.target.groups, metric.counted(record.tested_rows))
     units = units_by_class(record, metric)
     return int(units[units > 0].min())
 
 
 def units_by_class(record: Record, metric: Metric) -> Array:
-    target, rows = record.target, _counted_rows(record, metric)
+    target, rows = record.target, metric.counted(record.tested_rows)
     return np.array([_count_units(target.groups, rows[target.codes[rows] == c]) for c in range(target.n_classes)])
-
-
-def _counted_rows(record: Record, metric: Metric) -> Array:
-    rows = record.tested_rows
-    return rows if metric.weights is None else rows[metric.weights[rows] > 0]
 
 
 def _count_units(groups: Array | None, rows: Array) -> int:

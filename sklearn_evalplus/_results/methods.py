@@ -1,6 +1,7 @@
 """The sentences of a methods paragraph. Each must be true of every run that it is written for."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from .._report.numbers import format_level, join_words
 from .._validation import is_number
@@ -55,8 +56,9 @@ def tuning_sentences(name: str, record: Record) -> list[str]:
 
 
 def _search_sentence(name: str, tuning: Tuning) -> str:
-    names = dict.fromkeys(parameter for params in tuning.params for parameter in params)
-    space = join_words((f"{parameter} ({_values(tuning, parameter)})" for parameter in names), most=100)
+    space = join_words(
+        (f"{parameter} ({_listed(tuning.values_of(parameter))})" for parameter in tuning.names), most=100
+    )
     if len(tuning.params) == 1:
         untrained = "" if tuning.merge_validation else ", and trained without the validation rows"
         return f"{name} was run with one setting{f' of {space}' if space else ''}{untrained}."
@@ -69,8 +71,7 @@ def _search_sentence(name: str, tuning: Tuning) -> str:
     )
 
 
-def _values(tuning: Tuning, name: str) -> str:
-    values = list({repr(params[name]): params[name] for params in tuning.params if name in params}.values())
+def _listed(values: list[Any]) -> str:
     if len(values) <= _MOST_VALUES_LISTED:
         return ", ".join(map(describe_value, values))
     if not all(map(is_number, values)):

@@ -9,6 +9,7 @@ from .._data import Array, Responses
 from .._report.numbers import format_estimate, join_words
 from .._scoring import catalogue, pooling
 from .._scoring.formulas import Ranking
+from .._scoring.metric import Metric
 from .._validation import is_integer, is_number
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
@@ -159,12 +160,17 @@ def _constant_guesses(record: Record, rows: Array) -> Iterator[Responses]:
             yield {"predict": np.repeat([centre(target.y[rows], axis=0)], n, axis=0)}
 
 
+def _may_be_one_recall(metric: Metric) -> bool:
+    """Guessing one class for every row gives that its maximum, so the comparison with a constant says nothing."""
+    if metric.ratio in ("recall", "specificity"):
+        return True
+    is_narrowed = len(metric.options.get("labels", [])) == 1 or "may_favour_a_class" in metric.options
+    return is_narrowed and metric.function in ("recall_score", "uar_score")
+
+
 def _no_better_than_constant(scored: Scored) -> Iterator[Note]:
     record, metric = scored.record, scored.metric
-    # Guessing one class for every row gives these their maximum, so the comparison says nothing.
-    may_be_of_one_class = len(metric.options.get("labels", [])) == 1 or metric.options.get("may_favour_a_class")
-    may_be_of_one_class = may_be_of_one_class and metric.function in ("recall_score", "uar_score")
-    if not scored.can_replay or metric.ratio in ("recall", "specificity") or may_be_of_one_class:
+    if not scored.can_replay or _may_be_one_recall(metric):
         return
     rows = record.tested_rows
     try:
@@ -215,7 +221,7 @@ def _heavy_tails(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
 
 def _grid_edges(tuning: Tuning) -> Iterator[Note]:
     means = np.nan_to_num(tuning.means, nan=-np.inf)
-    for name in dict.fromkeys(name for params in tuning.params for name in params):
+    for name in tuning.names:
         values = [params[name] for params in tuning.params if name in params]
         numbers = sorted({value for value in values if is_number(value)})
         if len(numbers) < 3:

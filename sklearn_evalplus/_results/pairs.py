@@ -148,8 +148,9 @@ def _outcome(test: str, a: Scored, b: Scored) -> tuple[stats.TestResult, list[No
         if a.formula_inputs is None or b.formula_inputs is None:
             return "their predictions are not all of one kind."
         function = stats.mcnemar_test if test == "mcnemar" else stats.delong_test
-        direction = a.metric.sign * (-1 if a.metric.function == "zero_one_loss" else 1)
-        return function(a.formula_inputs[0], *(a.formula_inputs[1], b.formula_inputs[1])[::direction]), []
+        (truth, first), (_, second) = a.formula_inputs, b.formula_inputs
+        rewards_errors = (a.metric.function == "zero_one_loss") == (a.metric.sign > 0)
+        return function(truth, second, first) if rewards_errors else function(truth, first, second), []
     if np.isnan([a.units, b.units]).any():
         return "the metric is undefined once one part is left out. A class is too rare."
     if test in _ON_SCORES:

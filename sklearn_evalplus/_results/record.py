@@ -44,6 +44,14 @@ class Tuning:
     fit_times: Array
     predict_times: Array
 
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for params in self.params for name in params))
+
+    def values_of(self, name: str) -> list[Any]:
+        """The distinct values of a parameter, in grid order."""
+        return list({repr(params[name]): params[name] for params in self.params if name in params}.values())
+
 
 @dataclass(frozen=True, eq=False)
 class Record:
@@ -66,6 +74,10 @@ class Record:
     @property
     def is_tuned(self) -> bool:
         return self.tuning is not None or any(self.best_params)
+
+    def without_tuning_metric(self) -> "Record":
+        """For an evaluation none of whose metrics is the one that tuned."""
+        return replace(self, tuning=self.tuning and replace(self.tuning, metric=""))
 
     def described(self) -> "Record":
         """With descriptions in place of the estimators and functions among the parameters."""

@@ -116,9 +116,8 @@ def class_recalls(record: Record, weights: Array | None) -> dict[Any, Scored]:
         is_vectorised=True,
         metadata={} if weights is None else {"sample_weight": weights},
     )
-    rows = record.tested_rows
     recalls = {}
-    for label in np.unique(target.y[rows if weights is None else rows[weights[rows] > 0]]).tolist():
+    for label in np.unique(target.y[metric.counted(record.tested_rows)]).tolist():
         binary = replace(
             record,
             target=Target(target.y == label, True, target.groups),

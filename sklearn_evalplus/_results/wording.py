@@ -54,8 +54,12 @@ def with_tuning(subject: str, records: Sequence[Record]) -> str:
     return f"{subject}, tuning included" if any(record.is_tuned for record in records) else subject
 
 
+def with_direction(title: str, sign: int) -> str:
+    return f"{title} (lower is better)" if sign < 0 else title
+
+
 def directed_title(metric: Metric) -> str:
-    return metric.title + (" (lower is better)" if metric.sign < 0 else "")
+    return with_direction(metric.title, metric.sign)
 
 
 def score_cell(scored: Scored, level: float) -> str:

@@ -116,6 +116,11 @@ class RSquared(Formula):
         return values if len(truth) > 1 else np.full(len(weights), np.nan)
 
 
+def scores_of_class(response: Array, code: int) -> Array:
+    """One class's column. A single column of margins is the second class's."""
+    return response[:, code] if response.ndim == 2 else response if code else -response
+
+
 @dataclass(frozen=True)
 class Ranking(Formula):
     """A metric of how the scores of one class rank the rows."""
@@ -125,8 +130,7 @@ class Ranking(Formula):
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         if super().read(target, rows, response) is None:
             return None
-        scores = response[:, self.positive] if response.ndim == 2 else response if self.positive else -response
-        return target.codes[rows] == self.positive, scores
+        return target.codes[rows] == self.positive, scores_of_class(response, self.positive)
 
     def rounds_alike(self, response: Array, weights: Array | None) -> bool:
         # The order in which tied rows' weights are summed depends on scikit-learn's version.

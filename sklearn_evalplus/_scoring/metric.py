@@ -84,6 +84,10 @@ class Metric:
             return self.function.removesuffix("_score")
         return self.name.removeprefix("neg_") if self.sign < 0 else self.name
 
+    def counted(self, rows: Array) -> Array:
+        """Those of these rows whose weight is not zero."""
+        return rows if self.weights is None else rows[self.weights[rows] > 0]
+
     def is_like(self, other: "Metric") -> bool:
         """Whether both are known to measure the same thing."""
         is_known = self.function is not None and not self.options.get("unusual")

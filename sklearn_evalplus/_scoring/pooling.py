@@ -41,13 +41,13 @@ def reason_to_pool(metric: Metric, target: Target, parts: Sequence[RowSet], know
     return None
 
 
-def lacks_a_class(metric: Metric, target: Target, part: RowSet) -> bool:
-    """Whether this part's own score would mislead for want of a class."""
+def lack_a_class(metric: Metric, target: Target, parts: Sequence[RowSet]) -> Array:
+    """For each part, whether its own score would mislead for want of a class."""
     if not metric.is_class_wise:
-        return False
+        return np.zeros(len(parts), dtype=bool)
     expected = _weighty_classes(metric, target, np.arange(len(target.y)))
-    lacking = expected & ~_weighty_classes(metric, target, part.array())
-    return bool(lacking[metric.options.get("labels", slice(None))].any())
+    lacking = expected & ~np.array([_weighty_classes(metric, target, part.array()) for part in parts])
+    return np.asarray(lacking[:, metric.options.get("labels", slice(None))].any(axis=1))
 
 
 def check_tested_classes(metric: Metric, target: Target, parts: Sequence[RowSet]) -> None:
@@ -79,7 +79,7 @@ def undefined_precision(metric: Metric, target: Target, responses: Sequence[Resp
 
 
 def _weighty_classes(metric: Metric, target: Target, rows: Array) -> Array:
-    return target.class_counts(rows if metric.weights is None else rows[metric.weights[rows] > 0]) > 0
+    return target.class_counts(metric.counted(rows)) > 0
 
 
 def join(parts: Sequence[RowSet], responses: Sequence[Responses]) -> tuple[Array, Responses]:

@@ -1,7 +1,6 @@
 """Read a ``scoring=`` argument, and refuse before any fit a metric that cannot score this target."""
 
 import inspect
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,6 +15,7 @@ from .._data import Target
 from .._validation import suggestion
 from . import catalogue
 from .metric import Metric
+from .pooling import quietly
 from .recognise import confirmed, describe, trial
 
 _DEFAULT_SCORES = {
@@ -104,8 +104,7 @@ def make_metric(
         _check_takes(metric)
         return replace(metric, description=own_score or metric.description)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quietly():
             return confirmed(metric, target, *trial(target))
     except Exception as error:
         if metric.function is None and "sample_weight" not in str(error) and "pos_label" not in str(error):
@@ -141,8 +140,7 @@ def without_model(metric: Metric, target: Target) -> Metric:
     if not metric.is_live:
         return metric
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with quietly():
             metric.score(target, *trial(target))
     except Exception:
         return metric

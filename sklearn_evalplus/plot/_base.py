@@ -10,9 +10,8 @@ from .._results.evaluation import Evaluation
 from .._validation import import_extra
 
 # Okabe and Ito's palette, without its yellow, which is faint on paper.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = COLOURS = (
-    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000",
-)  # fmt: skip
+COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+BLUE, ORANGE = COLOURS[:2]
 GREY = "#8C8C8C"
 _DASHES = ("-", "--", "-.", ":")
 

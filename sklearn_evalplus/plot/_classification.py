@@ -9,6 +9,7 @@ from sklearn import metrics as sklearn_metrics
 from .._data import Array
 from .._results.evaluation import Evaluation
 from .._results.tables import counting_once, require_classes
+from .._scoring.formulas import scores_of_class
 from .._scoring.pooling import join
 from .._validation import check_flag, check_option
 from ..metrics import ConfusionMatrix, lift_curve
@@ -119,7 +120,7 @@ def _ranking(name: str, evaluation: Evaluation, positive: int) -> tuple[Array, A
     scores = responses.get("predict_proba", responses.get("decision_function"))
     if scores is None:
         raise ValueError(f"{name} has no predict_proba or decision_function in every split, so it has no curve.")
-    scores = scores[:, positive] if scores.ndim == 2 else scores if positive else -scores
+    scores = scores_of_class(scores, positive)
     return record.target.codes[rows] == positive, scores, counting_once(rows, evaluation._metric(None).metric.weights)
 
 

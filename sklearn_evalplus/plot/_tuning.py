@@ -7,7 +7,7 @@ import numpy as np
 from .._data import Array
 from .._results.pairs import check_name
 from .._results.record import Tuning
-from .._results.wording import describe_value
+from .._results.wording import describe_value, with_direction
 from .._validation import is_number
 from ._base import BLUE, ORANGE, Display, height_for, label, one_evaluation
 
@@ -21,13 +21,9 @@ def _tuning_of(result: Any) -> Tuning:
     return record.tuning
 
 
-def _names(tuning: Tuning) -> list[str]:
-    return list(dict.fromkeys(name for params in tuning.params for name in params))
-
-
 def _values(tuning: Tuning, name: str) -> list[Any]:
     """The distinct values of a parameter: ascending if they are numbers, otherwise in grid order."""
-    values = list({repr(params[name]): params[name] for params in tuning.params if name in params}.values())
+    values = tuning.values_of(name)
     return sorted(values) if all(map(is_number, values)) else values
 
 
@@ -44,11 +40,11 @@ class TuningCurveDisplay(Display):
 
     def __init__(self, result: Any, param: str | None = None) -> None:
         tuning = self._tuning = _tuning_of(result)
-        varied = [name for name in _names(tuning) if len(_values(tuning, name)) > 1] or _names(tuning)
+        varied = [name for name in tuning.names if len(_values(tuning, name)) > 1] or tuning.names
         if param is None and len(varied) > 1:
             raise ValueError(f"Several parameters were tuned. Pass param=, one of {varied}.")
         self._param = param or varied[0]
-        check_name("param", self._param, _names(tuning))
+        check_name("param", self._param, tuning.names)
 
     @classmethod
     def from_result(cls, result: Any, *, param: str | None = None, ax: Any = None) -> "TuningCurveDisplay":
@@ -74,7 +70,7 @@ class TuningCurveDisplay(Display):
             ax.set_xscale("symlog", linthresh=x[x > 0][0])
         elif not is_numeric or len(x) <= _MOST_TICKS:
             ax.set_xticks(x, [label(describe_value(value), max(8, 60 // len(x))) for value in values])
-        title = tuning.title + (" (lower is better)" if tuning.sign < 0 else "")
+        title = with_direction(tuning.title, tuning.sign)
         ax.set(xlabel=label(self._param, 70), ylabel=label(title, 44))
         ax.legend(frameon=False)
 
@@ -85,7 +81,7 @@ class ChosenParamsDisplay(Display):
     def __init__(self, result: Any) -> None:
         tuning = _tuning_of(result)
         self._rows = []
-        for name in _names(tuning):
+        for name in tuning.names:
             values = _values(tuning, name)
             for value in values:
                 splits = np.flatnonzero(_having(tuning, name, value)[tuning.winners])

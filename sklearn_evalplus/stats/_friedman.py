@@ -36,7 +36,8 @@ def friedman_test(scores: Any, *, tie_correction: bool = True) -> FriedmanResult
     check_flag("tie_correction", tie_correction)
     table = as_score_table(scores)
     n, m = table.shape
-    ranks = np.array([stats.rankdata(-merge_ties(row, tolerance_of(scores) * np.abs(row).max())) for row in table])
+    tolerance = tolerance_of(scores)
+    ranks = np.array([stats.rankdata(-merge_ties(row, tolerance * np.abs(row).max())) for row in table])
     centred = ranks - (m + 1) / 2
     spread = (centred**2).sum() if tie_correction else n * m * (m**2 - 1) / 12
     chi2 = float((m - 1) * (centred.sum(axis=0) ** 2).sum() / spread) if spread else 0.0

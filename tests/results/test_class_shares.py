@@ -115,3 +115,9 @@ def test_a_fold_need_not_hold_a_class_that_the_metric_leaves_out():
     y[:2] = 2
     scoring = sk.make_scorer(sk.recall_score, labels=[0, 1], average="macro")
     assert np.isfinite(FoldEnsembleClassifier(DummyClassifier(), scoring=scoring).fit(X, y).scores_).all()
+
+
+@pytest.mark.parametrize("labels", [[1], np.array([1])])
+def test_the_recall_of_one_class_is_not_compared_with_a_constant_guess(labels):
+    scoring = sk.make_scorer(sk.recall_score, labels=labels, average="macro")
+    assert "no_better_than_constant" not in codes(evaluate(GaussianNB(), *sample(100, 50, 20), scoring=scoring))

@@ -165,7 +165,7 @@ def test_a_large_latex_table_is_cut_to_fit_the_page(data):
     latex = compare_estimators(estimators, *data, cv=3, scoring=["uar", "f1", "accuracy"]).to_latex()
     tables = [part for part in latex.split("\\noindent") if "\\hline" in part]
     assert len(tables) > 3
-    assert all(table.count("\\\\") <= 45 and "VeryLongName" * 5 not in table for table in tables)
+    assert all(table.count("\\\\") <= 40 and "VeryLongName" * 5 not in table for table in tables)
 
 
 def test_warnings_from_fits_point_at_the_callers_line(data):
