@@ -23,7 +23,7 @@ from sklearn_evalplus._engine.execute import Executor
 
 X, y = load_digits(return_X_y=True)
 JOB = NestedCrossValidator(
-    make_pipeline(StandardScaler(), SVC()), {"svc__gamma": np.logspace(-3, -1.5, 10)}, cv=5, progress=False
+    make_pipeline(StandardScaler(), SVC()), {"svc__gamma": np.logspace(-3, -1.5, 18)}, cv=5, progress=False
 )
 
 
