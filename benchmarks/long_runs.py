@@ -57,7 +57,8 @@ def dask():
 
     trivial = NestedCrossValidator(DummyClassifier(), cv=NestedKFold(5, n_repeats=60), refit=False, progress=False)
     for n_workers in (1, 2):
-        cluster = LocalCluster(n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+        loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        cluster = LocalCluster(n_workers=n_workers, threads_per_worker=1, **loopback)
         with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
             clone(trivial).set_params(cv=4).fit(X, y)  # the workers import the package
             before = loopback_bytes()

@@ -1,15 +1,16 @@
-"""Run tasks on the joblib backend that the user chose, yielding each report as it arrives."""
+"""Run tasks on the joblib backend that the user chose, yielding at each turn all reports that have arrived."""
 
 import uuid
 import warnings
 from collections.abc import Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
 from .context import Context
+from .inbox import Inbox, Parcel
 from .worker import Report, Task, run_task
 
 _TASKS_PER_WAVE_AND_WORKER = 4
@@ -19,19 +20,32 @@ class JoblibPool:
     def __init__(self, context: Context, parallel: Parallel, n_workers: int, streams: bool) -> None:
         self._context, self._parallel, self.n_workers, self._streams = context, parallel, n_workers, streams
 
-    def run(self, tasks: list[Task]) -> Generator[Report, None, None]:
+    def run(self, tasks: list[Task]) -> Generator[list[Report], None, None]:
         # A backend that returns only whole lists works in waves, so that a checkpoint still grows.
         wave = len(tasks) if self._streams else _TASKS_PER_WAVE_AND_WORKER * self.n_workers
-        for start in range(0, len(tasks), wave):
-            reports = self._parallel(delayed(run_task)(self._context, task) for task in tasks[start : start + wave])
+        with closing(Inbox()) as inbox:
             try:
-                for report in reports:  # noqa: UP028  "yield from" would close it before the filter below is set
-                    yield report
-            finally:
-                if self._streams:
-                    with warnings.catch_warnings():
-                        warnings.filterwarnings("ignore", r"\d+ tasks")  # joblib's remark on stopping early
-                        reports.close()
+                for start in range(0, len(tasks), wave):
+                    yield from self._run_wave(tasks[start : start + wave], inbox)
+            except (Exception, KeyboardInterrupt):
+                yield inbox.take_all()
+                raise
+
+    def _run_wave(self, tasks: list[Task], inbox: Inbox) -> Iterator[list[Report]]:
+        parcels = self._parallel(delayed(_run_and_post)(self._context, task, inbox.address) for task in tasks)
+        try:
+            for _ in parcels:
+                if reports := inbox.take_all():
+                    yield reports
+        finally:
+            if self._streams:
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", r"\d+ tasks")  # joblib's remark on stopping early
+                    parcels.close()
+
+
+def _run_and_post(context: Context, task: Task, address: str) -> Parcel:
+    return Parcel(address, run_task(context, task))
 
 
 class DaskPool:
@@ -45,7 +59,7 @@ class DaskPool:
         self._backend, self._plugin_name = backend, plugin_name
         self.n_workers: int = backend.effective_n_jobs(-1)
 
-    def run(self, tasks: list[Task]) -> Generator[Report, None, None]:
+    def run(self, tasks: list[Task]) -> Generator[list[Report], None, None]:
         from distributed import as_completed
 
         client = self._backend.client
@@ -53,9 +67,12 @@ class DaskPool:
         futures = client.map(_run_on_dask, [_Sealed(task) for task in tasks], plugin_name=self._plugin_name, **options)
         try:
             with self._backend.retrieval_context():
-                for future, report in as_completed(futures, loop=client.loop, with_results=True):
-                    yield report if isinstance(report, Report) else future.result()  # a cancelled task raises
-                    future.release()
+                for arrived in as_completed(futures, loop=client.loop, with_results=True, raise_errors=False).batches():
+                    yield [report for _, report in arrived if isinstance(report, Report)]
+                    for future, report in arrived:
+                        if not isinstance(report, Report):
+                            yield [future.result()]  # a failed or cancelled task raises
+                        future.release()
         finally:
             client.cancel([future for future in futures if not future.done()])
 

@@ -16,7 +16,7 @@ from .checkpoint import Checkpoint
 from .context import Context
 from .plan import Fit, Plan
 from .progress import Progress
-from .worker import Job, Task, group_by
+from .worker import Job, Report, Task, group_by
 
 _TASKS_PER_WORKER = 8
 
@@ -64,18 +64,22 @@ class Executor:
             Task(number, fits[0].train, [Job(i, fit.candidate, fit.open_questions) for i, fit in enumerate(fits)])
             for number, fits in enumerate(batches)
         ]
-        with closing(self.pool.run(tasks)) as reports:
-            for report in reports:
-                fits, jobs = batches[report.number], tasks[report.number].jobs
-                for fit, job in zip(fits, jobs, strict=True):
-                    fit.answers.update(zip(job.questions, report.answers[job.position], strict=True))
-                if self.checkpoint is not None:
-                    self.checkpoint.store(fits)
-                self.caught.update(report.warnings)
-                self.progress.advance(0 if report.is_counted else len(fits))
-                if self.options.error_score == "raise":
-                    for failure in (f for answers in report.answers.values() for a in answers for f in a.failures):
-                        raise failure.traced()
+        with closing(self.pool.run(tasks)) as arrivals:
+            for reports in arrivals:
+                for report in reports:
+                    for fit, job in zip(batches[report.number], tasks[report.number].jobs, strict=True):
+                        fit.answers.update(zip(job.questions, report.answers[job.position], strict=True))
+                if self.checkpoint is not None:  # in one write, so that a slow disk does not fall ever further behind
+                    self.checkpoint.store([fit for report in reports for fit in batches[report.number]])
+                for report in reports:
+                    self._take_note_of(report)
+
+    def _take_note_of(self, report: Report) -> None:
+        self.caught.update(report.warnings)
+        self.progress.advance(0 if report.is_counted else len(report.answers))
+        if self.options.error_score == "raise":
+            for failure in (f for answers in report.answers.values() for a in answers for f in a.failures):
+                raise failure.traced()
 
 
 @contextmanager

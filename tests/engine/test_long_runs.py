@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from concurrent.futures import BrokenExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import joblib
@@ -20,6 +21,7 @@ from support import FITS, Counting, Logged, Noisy, assert_same_run, evaluate, fi
 
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, compare_estimators
 from sklearn_evalplus._engine import progress
+from sklearn_evalplus._engine.checkpoint import CheckpointFile
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 GRID = {"shift": [-1, 0, 1]}
@@ -52,6 +54,15 @@ def start(folder, n_jobs=1):
     return subprocess.Popen([sys.executable, "-c", SCRIPT, folder / "run.db", str(n_jobs)], stderr=subprocess.DEVNULL)
 
 
+@contextmanager
+def two_dask_workers():
+    distributed = pytest.importorskip("distributed")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}  # None would still claim port 8787
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback)
+    with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
+        yield client
+
+
 def resumable(folder, **options):
     return NestedCrossValidator(Logged(), GRID, cv=5, checkpoint=folder / "run.db", **options)
 
@@ -64,7 +75,44 @@ def test_a_run_killed_at_several_points_repeats_only_one_training_set(data, fold
     assert fits_logged(folder) == ALL + 2 + 2
 
 
-def test_a_killed_loky_worker_is_an_error_and_the_run_resumes(data, folder, unbroken):
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.fixture
+def slow_disk(folder, monkeypatch):
+    """No write ends before 25 fits have begun. Gives the number of answers in each write."""
+    sizes, write = [], CheckpointFile.write
+
+    def write_late(self, answers):
+        if not sizes:
+            wait_until(lambda: fits_logged(folder) >= 25)
+            time.sleep(0.5)
+        sizes.append(len(answers))
+        write(self, answers)
+
+    monkeypatch.setattr(CheckpointFile, "write", write_late)
+    return sizes
+
+
+@pytest.fixture(params=["loky", "threading", "dask"])
+def streaming_backend(request, folder):
+    get_reusable_executor().shutdown()  # new workers must see $FIT_LOG
+    with two_dask_workers() if request.param == "dask" else joblib.parallel_config(backend=request.param):
+        yield
+
+
+def test_tasks_that_finish_during_a_write_are_stored_together(data, folder, unbroken, slow_disk, streaming_backend):
+    assert_same_run(resumable(folder, n_jobs=2).fit(*data), unbroken)
+    assert max(slow_disk) > len(GRID["shift"]) * 2  # more answers than any one task has
+
+
+@pytest.mark.parametrize("disk", ["tmp_path", "slow_disk"])
+def test_a_killed_loky_worker_is_an_error_and_the_run_resumes(data, folder, unbroken, disk, request):
+    request.getfixturevalue(disk)
     get_reusable_executor().shutdown()  # new workers must see $FIT_LOG
     (folder / "die_at_25").touch()
     with pytest.raises(BrokenExecutor):
@@ -76,9 +124,8 @@ def test_a_killed_loky_worker_is_an_error_and_the_run_resumes(data, folder, unbr
 
 def test_ctrl_c_stops_the_workers_and_keeps_the_checkpoint(data, folder, unbroken):
     (folder / "pause").touch()
-    process, deadline = start(folder, n_jobs=2), time.monotonic() + 120
-    while fits_logged(folder) < 14 and time.monotonic() < deadline:
-        time.sleep(0.1)
+    process = start(folder, n_jobs=2)
+    wait_until(lambda: fits_logged(folder) >= 14)
     time.sleep(1)
     workers = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(signal.SIGINT)
@@ -145,9 +192,7 @@ def arrive(array):
 
 
 def test_dask_sends_the_data_once_and_survives_a_killed_worker(data, folder, unbroken):
-    distributed = pytest.importorskip("distributed")
-    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
-    with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
+    with two_dask_workers() as client:
         FITS.clear()
         assert_same_run(NestedCrossValidator(Logged(), GRID, cv=5).fit(data[0].view(Travelling), data[1]), unbroken)
         assert sorted(map(int, (folder / "arrivals").read_text().split())) == sorted(client.run(os.getpid).values())
