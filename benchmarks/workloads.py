@@ -4,7 +4,7 @@ The job is the outer scores, then tuning and refitting on all rows, with ``Neste
 faster of ``memory=None`` and ``memory=<new folder>``, with the same ``n_jobs`` and thread limits as ours.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +44,13 @@ def cancer() -> tuple[np.ndarray, np.ndarray]:
     return load_breast_cancer(return_X_y=True)
 
 
+def logistic_grid(Cs: Iterable[float]) -> dict[str, list[float]]:
+    """scikit-learn 1.10 replaces C by its inverse, alpha."""
+    if "alpha" in LogisticRegression().get_params():
+        return {"logisticregression__alpha": [1 / C for C in Cs]}
+    return {"logisticregression__C": list(Cs)}
+
+
 WORKLOADS = {
     "bare": Workload(cancer, SVC(), {"C": [0.1, 1, 10, 100, 1000, 10000]}),
     "svc": Workload(
@@ -59,7 +66,7 @@ WORKLOADS = {
     "omics": Workload(
         lambda: make_classification(200, 5000, n_informative=20, random_state=0),
         make_pipeline(StandardScaler(), SelectKBest(), LogisticRegression()),
-        {"selectkbest__k": [10, 30, 100, 300], "logisticregression__C": [0.01, 0.1, 1, 10]},
+        {"selectkbest__k": [10, 30, 100, 300], **logistic_grid([0.01, 0.1, 1, 10])},
     ),
     "forest": Workload(cancer, RandomForestClassifier(random_state=0), {"n_estimators": [10, 20, 30, 40, 50, 60]}),
     "boost": Workload(

@@ -96,7 +96,9 @@ def compare_across_datasets(
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise ValueError(f"The data set {name!r} must be (X, y) or (X, y, groups).")
         try:
-            data = check_data(list(recipes.values()), given[0], given[1], given[2] if len(given) == 3 else None, None)
+            data = check_data(
+                list(recipes.values()), given[0], given[1], given[2] if len(given) == 3 else None, None, scoring
+            )
             outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
             studies[str(name)] = Study(recipes, data, outer, options, scoring=scoring, aggregate=aggregate)
             check_common_score(studies[str(name)])

@@ -96,7 +96,7 @@ def compare_estimators(
     options = RunOptions(n_jobs, share_work, error_score, progress, checkpoint)
     recipes = named_recipes(estimators, inner_cv)
     family_of(list(recipes), baseline, correction)
-    data = check_data(list(recipes.values()), X, y, groups, sample_weight)
+    data = check_data(list(recipes.values()), X, y, groups, sample_weight, scoring)
     outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
     tuning_name = refit if isinstance(refit, str) else None
     study = Study(

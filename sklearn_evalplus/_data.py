@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Number
 from typing import Any, NamedTuple, TypeAlias
@@ -56,11 +56,35 @@ class Target:
     y: Array
     is_classification: bool
     groups: Array | None = None  # codes from 0, in order of appearance
-    indexed: Any = None  # y in pandas, if X came with the same index: the user's code may align on it
+    given: Any = None  # y as the user's code gets it, if that is not the array y
+    group_names: Array | None = None  # by code
 
     def take(self, rows: Array) -> Any:
-        """These rows' targets, for an estimator or a scorer."""
-        return self.y[rows] if self.indexed is None else self.indexed.take(rows)
+        """These rows' targets, for the user's code: in the shape and container, and with the labels, that came in."""
+        return self.y[rows] if self.given is None else take_rows(self.given, rows)
+
+    @cached_property
+    def is_given_plainly(self) -> bool:
+        """Whether ``take`` differs from ``y`` in its container at most."""
+        if self.given is None:
+            return True
+        if is_sparse(self.given):
+            return False
+        values = np.asarray(self.given, dtype=object)
+        return values.shape == self.y.shape and not any(map(_is_special_label, set(map(type, values.flat))))
+
+    @property
+    def named_groups(self) -> Array | None:
+        """Each row's group, by the user's name for it where that is known."""
+        return self.groups if self.groups is None or self.group_names is None else self.group_names[self.groups]
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.y.dtype.kind in "biuf"
+
+    @cached_property
+    def is_multilabel(self) -> bool:
+        return self.is_classification and self.y.ndim == 2 and self.is_numeric and bool(np.isin(self.y, (0, 1)).all())
 
     @cached_property
     def classes(self) -> Array:
@@ -88,6 +112,11 @@ def n_rows(X: Any) -> int:
     return len(X)
 
 
+def n_columns(X: Any) -> int | None:
+    shape: Any = getattr(X, "shape", ())
+    return int(shape[1]) if len(shape) == 2 else None
+
+
 def is_sparse(X: Any) -> bool:
     return sparse.issparse(X)
 
@@ -102,7 +131,7 @@ def take_rows(X: Any, rows: Array) -> Any:
         return X[rows]
     taken = _safe_indexing(X, rows)
     # The rows of a list of lists are still the caller's own objects.
-    return [copy.copy(row) for row in taken] if isinstance(taken, list) else taken
+    return list(map(copy.copy, taken)) if isinstance(taken, list) else taken
 
 
 def take_pairwise(X: Any, rows: Array, columns: Array) -> Any:
@@ -145,13 +174,27 @@ def as_values(values: Any, name: str) -> Array:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     _refuse_missing(array, name)
+    return with_natural_dtype(array)
+
+
+def with_natural_dtype(array: Array) -> Array:
+    """Objects that are all strings, or all numbers, as an array of those."""
     if array.dtype.kind not in "OT":
         return array
     items = array.ravel().tolist()
     kinds = set(map(type, items))
-    if all(issubclass(kind, str) for kind in kinds) or all(issubclass(kind, Number | np.bool_) for kind in kinds):
-        return np.array(items).reshape(array.shape)
+    if all(issubclass(kind, str) for kind in kinds):
+        # numpy would read the member of a string Enum by its name, cut to the length of its value.
+        return np.array([str.__str__(item) for item in items]).reshape(array.shape)
+    if all(issubclass(kind, Number | np.bool_) for kind in kinds):
+        numbers = np.array(items)
+        return (numbers.astype(float) if numbers.dtype.hasobject else numbers).reshape(array.shape)
     return array
+
+
+def _is_special_label(kind: type) -> bool:
+    """Such as an Enum: it equals a string or a number, but is more."""
+    return issubclass(kind, str | int) and kind not in (str, int, bool, np.str_)
 
 
 def _refuse_missing(array: Array, name: str) -> None:
@@ -245,10 +288,25 @@ def check_row_counts(n: int, **columns: Array | None) -> None:
             )
 
 
-def _indexed_like(given: Any, y: Array, X: Any) -> Any:
-    if not (hasattr(X, "iloc") and hasattr(given, "iloc") and given.ndim == y.ndim and given.index.equals(X.index)):
-        return None
-    return type(given)(y, given.index, **({"name": given.name} if y.ndim == 1 else {"columns": given.columns}))
+def as_given(y: Any) -> Any:
+    """``y`` for the user's code, checked."""
+    values = as_values(y, "y")
+    return Target(values, False, given=_as_given(y, values)).take(np.arange(len(values)))
+
+
+def _as_given(given: Any, y: Array) -> Any:
+    """A copy of ``y`` as it came in. Only values that scikit-learn would refuse or misread are converted."""
+    if isinstance(given, list | tuple):
+        has_special_strings = y.dtype.kind == "U" and any(map(_is_special_label, set(map(type, given))))
+        return y.tolist() if has_special_strings else copy.deepcopy(list(given))
+    given = as_sliceable(given)
+    if y.dtype.kind in "biuf" and not is_sparse(given) and np.asarray(given).dtype.hasobject:
+        return given.astype(y.dtype) if hasattr(given, "astype") else y
+    if isinstance(given, np.ndarray):
+        if given.dtype.kind == "T":
+            return y.reshape(given.shape)
+        return None if (given.shape, given.dtype) == (y.shape, y.dtype) else np.array(given)
+    return copy.deepcopy(given) if hasattr(given, "shape") else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -273,8 +331,10 @@ class Dataset:
             raise ValueError("Complex data not supported: y must hold labels or real numbers.")
         if is_classification:
             check_class_labels(y, "y")
-        codes = None if groups is None else codes_by_appearance(groups)
-        target = Target(read_only(y), is_classification, codes, _indexed_like(given, y, X))
+        target = Target(read_only(y), is_classification, given=_as_given(given, y))
+        if groups is not None:
+            codes = codes_by_appearance(groups)
+            target = replace(target, groups=codes, group_names=groups[np.unique(codes, return_index=True)[1]])
         if target.n_classes == 1:
             raise ValueError(f"y has only one class ({target.classes[0].item()!r}); a classifier needs at least two.")
         return cls(X, target, groups, sample_weight)

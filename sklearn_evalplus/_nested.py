@@ -15,7 +15,7 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, process_routi
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._data import as_values
+from ._data import as_given
 from ._engine.cv_results import cv_results
 from ._engine.execute import RunOptions
 from ._engine.nesting import Outcome
@@ -194,7 +194,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         check_flag("return_estimator", self.return_estimator)
         options = RunOptions(self.n_jobs, self.share_work, self.error_score, self.progress, self.checkpoint)
         recipe = self._recipe()
-        data = check_data([recipe], X, y, groups, sample_weight)
+        data = check_data([recipe], X, y, groups, sample_weight, self.scoring)
         study = Study(
             {recipe.name: recipe},
             data,
@@ -286,7 +286,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         if params and get_config()["enable_metadata_routing"]:
             router = add_consumers(MetadataRouter(owner=type(self).__name__), [model], [scorer])
             params = process_routing(router, "score", **params)["scorer0"]["score"]
-        value = (scorer or check_scoring(model))(model, X, as_values(y, "y"), **params)
+        value = (scorer or check_scoring(model))(model, X, as_given(y), **params)
         return float(value[recipe.tuning_name or next(iter(value))] if isinstance(value, Mapping) else value)
 
     @property

@@ -14,8 +14,16 @@ from sklearn.utils import _safe_indexing
 
 from sklearn_evalplus import NestedCrossValidator
 
-FITS = []
-TRANSFORMER_FITS = []
+
+class Log(list):
+    """It pickles as empty, so that its entries are no part of a checkpoint's key."""
+
+    def __reduce__(self):
+        return Log, ()
+
+
+FITS = Log()
+TRANSFORMER_FITS = Log()
 
 
 class Counting(ClassifierMixin, BaseEstimator):

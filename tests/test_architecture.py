@@ -12,7 +12,7 @@ from sklearn_evalplus import metrics, plot, stats
 
 ROOT = Path(sklearn_evalplus.__file__).parent
 LAYERS = [
-    "_data _validation _version exceptions",
+    "_data _estimators _validation _version exceptions",
     "_splitters metrics stats _scoring _selection _report",
     "_results",
     "_engine",

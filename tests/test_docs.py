@@ -12,8 +12,11 @@ def code_of(page):
 
 
 @pytest.mark.docs
+@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch, capsys):
+    if "imblearn" in code_of(page):
+        pytest.importorskip("imblearn")
     monkeypatch.chdir(tmp_path)
     exec(compile(code_of(page), str(page), "exec"), {"__name__": "__main__"})
     printed = capsys.readouterr().out

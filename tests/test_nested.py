@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from imblearn.over_sampling import RandomOverSampler
-from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from scipy.stats import loguniform
 from sklearn import config_context
 from sklearn import model_selection as ms
@@ -97,7 +95,8 @@ def test_an_own_score_method_and_a_scorer_of_the_model_are_honoured(data):
 
 
 def test_a_sampler_pipeline_equals_grid_search(data):
-    pipeline = make_sampling_pipeline(RandomOverSampler(random_state=0), LogisticRegression())
+    sampler = pytest.importorskip("imblearn.over_sampling").RandomOverSampler(random_state=0)
+    pipeline = pytest.importorskip("imblearn.pipeline").make_pipeline(sampler, LogisticRegression())
     y = data[1] * (np.arange(60) < 30)
     assert_equals_grid_search(pipeline, {"logisticregression__C": [0.01, 1]}, data[0], y, NestedKFold(3), "f1")
 
@@ -360,12 +359,9 @@ def test_default_splits_follow_the_seed(data):
 
 
 def expected_failures(estimator):
-    if not is_classifier(estimator):
+    if not is_classifier(estimator) or not isinstance(estimator, NestedCrossValidator):
         return {}
-    failures = {"check_supervised_y_2d": "a one-column y is taken as it is, without a warning"}
-    if isinstance(estimator, NestedCrossValidator):
-        failures["check_fit2d_1feature"] = "its ten rows leave an inner training set with one class"
-    return failures
+    return {"check_fit2d_1feature": "its ten rows leave an inner training set with one class"}
 
 
 @pytest.mark.filterwarnings("ignore")

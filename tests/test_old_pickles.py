@@ -58,7 +58,9 @@ def test_comparisons_show_the_pairs_that_they_stored(old, name):
 
 def test_old_results_can_be_tested_and_scored_anew(old):
     again = compare_evaluations(old["comparison"].evaluations, test="guarded_t", correction="holm")
-    assert [pair.adjusted_pvalue for pair in again.pairs] == pytest.approx([p[3] for p in EXPECTED["pairs"]["comparison"]])
+    assert [pair.adjusted_pvalue for pair in again.pairs] == pytest.approx(
+        [p[3] for p in EXPECTED["pairs"]["comparison"]]
+    )
     evaluation = old["model"].evaluation_
     assert evaluation.rescore("uar").score() == pytest.approx(evaluation.score("uar"))
     assert evaluation.confusion_matrix().counts.tolist() == old["confusion"].counts.tolist()

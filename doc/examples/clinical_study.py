@@ -36,7 +36,7 @@ forest = RandomForestClassifier(min_samples_leaf=20, class_weight="balanced", ra
 models = {
     name: (Pipeline([("columns", columns), ("model", model)]), grid)
     for name, model, grid in [
-        ("logistic", LogisticRegression(class_weight="balanced"), {"model__C": [0.001, 0.03, 1]}),
+        ("logistic", LogisticRegression(class_weight="balanced"), None),
         ("svm", SVC(class_weight="balanced", gamma=0.01), {"model__C": [0.1, 1]}),
         ("forest", forest, {"model__n_estimators": [15, 30]}),
     ]

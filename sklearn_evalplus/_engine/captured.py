@@ -32,9 +32,14 @@ def _intercepting(filters: list[Any]) -> Iterator[None]:
             caught[category, str(message)] += 1
 
     # The user's "ignore" and "error" still hold; everything else is counted each time.
-    counting: Any = [(f[0] if f[0] in ("ignore", "error") else "always", *f[1:]) for f in filters]
     with warnings.catch_warnings():
-        warnings.showwarning, warnings.filters = route, counting
+        warnings.showwarning = route
+        warnings.resetwarnings()
+        for action, message, category, module, line in filters:
+            message, module = (getattr(pattern, "pattern", pattern) or "" for pattern in (message, module))
+            kept: Any = action if action in ("ignore", "error") else "always"
+            for one in category if isinstance(category, tuple) else [category]:
+                warnings.filterwarnings(kept, message, one, module, line, append=True)
         warnings.simplefilter("always", append=True)
         warnings.filterwarnings("always", _INTERRUPTED)
         yield

@@ -5,23 +5,34 @@ import json
 import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from .._data import RowSet
 from .._results.encoding import array_from_bytes, array_to_bytes, decode_value, encode_value
 from .._results.record import library_versions
+from .._validation import warn_caller
 from ..exceptions import StorageError
 from .candidates import Candidate
 from .context import Context
 from .fingerprint import Fingerprinter
+from .libraries import version_of
 from .plan import Answer, Fit, Question
+from .seeds import unseeded_parts
+from .user_code import Unreadable
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SKEP", "big")
 _SECONDS_TO_WAIT_FOR_A_LOCK = 120
-_SETTINGS_THAT_CHANGE_RESULTS = ("transform_output", "enable_metadata_routing", "sparse_interface", "assume_finite")
+_SETTINGS_THAT_CHANGE_RESULTS = (
+    "transform_output",
+    "enable_metadata_routing",
+    "enable_metadata_auto_requests",
+    "sparse_interface",
+    "assume_finite",
+)
 _KEYS_PER_QUERY = 500
 
 
@@ -41,16 +52,24 @@ class CheckpointFile:
             raise
 
     def _check_header(self) -> None:
-        """Read as bytes, because merely opening another program's database can change it."""
-        if not self._path.exists():
+        """Read as immutable, because merely opening another program's database can change it.
+
+        Reading the bytes ourselves will not do: closing any handle on a file drops this process's locks on it.
+        """
+        if not self._path.exists() or not self._path.stat().st_size:
             return
-        with self._path.open("rb") as file:
-            header = file.read(100)
-        if not header:
-            return
-        if not header.startswith(b"SQLite format 3\0") or int.from_bytes(header[68:72], "big") != _APPLICATION_ID:
+        with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
+            db.execute("PRAGMA writable_schema = ON")  # do not judge the length of a file that is being written
+            try:
+                owner, version = (
+                    db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
+                )
+            except sqlite3.OperationalError:
+                raise
+            except sqlite3.DatabaseError:
+                owner = version = 0
+        if owner != _APPLICATION_ID:
             raise self._refusal("is not a checkpoint of sklearn_evalplus")
-        version = int.from_bytes(header[60:64], "big")
         if version > FORMAT_VERSION:
             raise self._refusal(f"has format version {version}, from a newer sklearn_evalplus; upgrade to read it")
 
@@ -138,38 +157,63 @@ def _decode(record: str, arrays: bytes) -> Answer:
 class Checkpoint:
     def __init__(self, path: str | PathLike[str], context: Context, candidates: list[Candidate]) -> None:
         # Every digest is taken now, before a fit can change any state that the user's code refers to.
-        digest = Fingerprinter(durable=True)
+        self._fingerprint = Fingerprinter(durable=True)
+        self._unreadable: set[str] = set()
         target = context.target
         settings = [context.config.get(name) for name in _SETTINGS_THAT_CHANGE_RESULTS]
-        self._run = digest((context.X, target.y, target.is_classification, library_versions(), sys.byteorder, settings))
-        if digest.unreadable:
-            raise TypeError(
-                f"A checkpoint cannot tell if X has changed, since it holds a {type(digest.unreadable[0]).__name__}"
-                ". Pass X as an array, a table or a list, or leave checkpoint out."
-            )
-        metadata = {key: digest(value) for key, value in context.metadata.items()}
+        libraries = library_versions(), version_of("sklearn"), sys.byteorder
+        self._run = self._digest((context.X, target.y, target.given, target.is_classification, libraries, settings))
+        metadata = {key: self._digest(value) for key, value in context.metadata.items()}
         steps = {
-            step: digest((step.estimator, {name: metadata[key] for name, key in step.arguments.items()}))
+            step: _joined(
+                [self._digest((step.estimator, list(step.arguments))), *map(metadata.get, step.arguments.values())]
+            )
             for step in {step for candidate in candidates for step in candidate.steps}
         }
-        self._candidates = {c.key: c.outline + b"".join(steps[s] for s in c.steps) for c in candidates}
-        self._metrics = {slot: digest((m.scorer, m.is_live, dict(m.metadata))) for slot, m in context.metrics.items()}
+        self._candidates = {c.key: _joined([c.outline, *map(steps.get, c.steps)]) for c in candidates}
+        self._metrics = {
+            slot: self._digest((m.scorer, m.is_live, dict(m.metadata))) for slot, m in context.metrics.items()
+        }
         self._rows: dict[RowSet | None, bytes] = {None: b""}
         self._file = CheckpointFile(path)
         self.is_empty = not self._file.n_records
+        self._warn(unseeded_parts(step.estimator for step in steps))
+
+    def _digest(self, value: Any) -> bytes | None:
+        """None for what cannot be read. Nothing that depends on it is stored or served."""
+        try:
+            return self._fingerprint(value)
+        except Unreadable as error:
+            self._unreadable.add(str(error))
+            return None
+
+    def _warn(self, unseeded: list[str]) -> None:
+        if self._unreadable:
+            message = (
+                f"The checkpoint cannot read {', '.join(sorted(self._unreadable))}, so it could not tell a change. The "
+                "fits that depend on it are not stored, and are made again in every run."
+            )
+            warn_caller(UserWarning(message))
+        if unseeded:
+            message = (
+                f"{', '.join(unseeded)} has no random_state, so the checkpoint repeats one random outcome, and a "
+                "resumed run differs from an unbroken one. Pass a seed."
+            )
+            warn_caller(UserWarning(message))
 
     def _digest_of(self, rows: RowSet | None) -> bytes:
         if rows is not None and rows not in self._rows:
             self._rows[rows] = hashlib.sha256(bytes([rows.is_bitmask]) + rows.data).digest()
         return self._rows[rows]
 
-    def _key(self, fit: Fit, question: Question) -> bytes:
+    def _key(self, fit: Fit, question: Question) -> bytes | None:
         parts = [self._run, self._candidates[fit.candidate.key], self._digest_of(fit.train)]
         parts += [self._digest_of(question.rows), *(self._metrics[slot] for slot in question.slots)]
-        return hashlib.sha256(b"".join(parts) + repr((question.slots, question.stored)).encode()).digest()
+        joined = _joined([*parts, repr((question.slots, question.stored)).encode()])
+        return joined and hashlib.sha256(joined).digest()
 
     def restore(self, fits: list[Fit]) -> None:
-        wanted = [(f, q, self._key(f, q)) for f in fits for q in f.open_questions if not q.keeps_model]
+        wanted = [(f, q, key) for f in fits for q in f.open_questions if not q.keeps_model and (key := self._key(f, q))]
         found = self._file.read([key for _, _, key in wanted])
         for fit, question, key in wanted:
             fit.answers[question] = found.get(key)
@@ -178,15 +222,20 @@ class Checkpoint:
         """A failure is not stored, since its cause may pass; nor is a model, which only pickle could hold."""
         self._file.write(
             {
-                self._key(fit, question): answer
+                key: answer
                 for fit in fits
                 for question, answer in fit.answers.items()
                 if answer is not None and not question.keeps_model and _is_storable(answer)
+                if (key := self._key(fit, question))
             }
         )
 
     def close(self) -> None:
         self._file.close()
+
+
+def _joined(digests: list[bytes | None]) -> bytes | None:
+    return None if None in digests else b"".join(filter(None, digests))
 
 
 def _is_storable(answer: Answer) -> bool:

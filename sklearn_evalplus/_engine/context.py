@@ -11,6 +11,11 @@ from .._data import Target
 from .._scoring.metric import Metric
 
 
+def _current_filters() -> list[Any]:
+    # With context-aware warnings (Python 3.14), the module's own list is not the one in force.
+    return list(getattr(warnings, "_get_filters", lambda: warnings.filters)())
+
+
 @dataclass(eq=False)
 class Context:
     X: Any
@@ -20,7 +25,7 @@ class Context:
     share_work: bool
     memory: dict[Any, Any] = field(default_factory=dict)  # what a process keeps for the whole run
     config: dict[str, Any] = field(default_factory=get_config)
-    warning_filters: list[Any] = field(default_factory=lambda: list(warnings.filters))
+    warning_filters: list[Any] = field(default_factory=_current_filters)
     is_stopped: bool = False
     on_fits: Callable[[int], None] | None = None  # reports progress from tasks in the caller's own process
 

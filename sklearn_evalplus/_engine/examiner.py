@@ -5,14 +5,14 @@ import time
 from typing import Any
 
 from .._data import Array, RowSet
+from .._estimators import is_search, last_step
 from .._scoring.metric import Metric
-from .._scoring.resolve import last_step
 from .._scoring.stand_in import aligned_response
-from .candidates import Candidate, is_search
+from .candidates import Candidate
 from .context import Context
 from .inputs import Path
 from .plan import Answer, Failure, Question
-from .shortcuts import Fitted
+from .shortcuts import Fitted, decline_near_ties
 
 
 class Examiner:
@@ -52,7 +52,9 @@ class Examiner:
         positions = self._path.raw.positions(rows)
         if metric.is_live:
             start = time.perf_counter()
-            value = metric.call(self._whole_model(), self._path.raw.part(rows), self._target, positions)
+            value = metric.call(
+                self._whole_model(), self._path.raw.part(rows), self._target.take(positions), self._target, positions
+            )
             answer.predict_time = answer.predict_time or time.perf_counter() - start
             return value
         if not metric.methods:
@@ -60,7 +62,7 @@ class Examiner:
         method = metric.methods[0]
         if len(metric.methods) > 1:
             method = next((name for name in metric.methods if hasattr(self._fitted.model, name)), method)
-        return metric.score(self._target, positions, {method: self._respond(method, rows, answer)})
+        return metric.score(self._target, positions, {method: self._respond(method, rows, answer, metric.may_rank)})
 
     def _stored(self, methods: tuple[str, ...], rows: RowSet, answer: Answer) -> dict[str, Array]:
         responses = {}
@@ -74,8 +76,9 @@ class Examiner:
                     Failure.of(error)
         return responses
 
-    def _respond(self, method: str, rows: RowSet, answer: Answer) -> Array:
+    def _respond(self, method: str, rows: RowSet, answer: Answer, may_rank: bool = True) -> Array:
         if (method, rows) not in self._responses:
+            getattr(self._fitted.model, method)  # a shortcut must not answer what the model could not
             try:
                 transforming = self._path.inputs.seconds_for(rows)
                 start = time.perf_counter()
@@ -89,6 +92,13 @@ class Examiner:
                 _refuse_pairs_as_classes(self._fitted.model, classes)
             self._responses[method, rows] = aligned_response(method, output, classes, self._target, rows.size), seconds
         response, seconds = self._responses[method, rows]
+        may_round, is_label = self._fitted.may_round, method == "predict" and self._target.n_classes
+        if may_rank and not is_label and may_round is not None and may_round(rows):
+            try:
+                decline_near_ties(response)
+            except Exception:
+                self.has_failed_to_respond = True
+                raise
         answer.predict_time = answer.predict_time or seconds
         return response
 

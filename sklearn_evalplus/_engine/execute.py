@@ -14,7 +14,7 @@ from .candidates import Candidate
 from .captured import WarningKey, collect_warnings, noticing_interrupts, reissue
 from .checkpoint import Checkpoint
 from .context import Context
-from .plan import Fit, Plan
+from .plan import Fit, Plan, Ticket
 from .progress import Progress
 from .worker import Job, Report, Task, group_by
 
@@ -50,6 +50,12 @@ class Executor:
     caught: Counter[WarningKey]
 
     def run(self, fits_to_follow: int = 0) -> None:
+        asked = [(fit, fit.open_questions) for fits in self.plan.unfinished() for fit in fits]
+        self._answer(fits_to_follow)
+        for fit, questions in asked:
+            fit.times_fitted += any(Ticket(fit, question).answer.is_own_fit for question in questions)
+
+    def _answer(self, fits_to_follow: int) -> None:
         batches = list(self.plan.unfinished())
         n_asked = sum(map(len, batches))
         if self.checkpoint is not None and batches:

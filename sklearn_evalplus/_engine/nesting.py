@@ -157,7 +157,7 @@ class Outcome:
         return fits | (set() if self.final is None else {self})
 
     def fits(self) -> set[Fit]:
-        tuning = {tickets[0].fit for choice in self.choices for row in choice.search.tickets for tickets in row}
+        tuning = {fit for choice in self.choices for fit in choice.search.fits}
         return tuning | {tickets[0].fit for tickets in self.tests} | (set() if self.refit is None else {self.refit.fit})
 
     def tuning_failures(self) -> Counter[str]:
@@ -165,19 +165,29 @@ class Outcome:
         for choice in self.choices:
             for ticket in (tickets[0] for row in choice.search.tickets for tickets in row):
                 for failure in ticket.answer.failures[:1]:
-                    causes[ticket.fit] = failure.summary
+                    causes[ticket.fit] = self._explained(failure, ticket.fit)
         return Counter(causes.values())
 
     def check_tests(self) -> None:
         for split, (test, *_) in enumerate(self.tests):
             for metric in self.procedure.metrics:
-                self.raise_for(failure_in(test.answer, metric), f"failed on outer split {split}")
+                self.raise_for(test, metric, f"failed on outer split {split}")
 
-    def raise_for(self, failure: Failure | None, what: str) -> None:
-        if failure is not None:
+    def raise_for(self, ticket: Ticket | None, metric: Metric, what: str) -> None:
+        failure = ticket and failure_in(ticket.answer, metric)
+        if ticket and failure:
             kind = _WrongTypeError if isinstance(failure.error, TypeError) else EvaluationError
-            error = kind(f"{self.procedure.name} {what}. {failure.summary}")
-            raise error from failure.traced()
+            raise kind(f"{self.procedure.name} {what}. {self._explained(failure, ticket.fit)}") from failure.traced()
+
+    def _explained(self, failure: Failure, fit: Fit) -> str:
+        target, cause = self._target, failure.in_words(fit.candidate)
+        missing = target.classes[target.class_counts(fit.train.array()) == 0].tolist() if target.n_classes else []
+        if not missing:
+            return cause
+        return (
+            f"Class {', '.join(map(repr, missing))} is missing from the training set, which may be the cause: merge "
+            f"it with another class, or collect more rows of it. {cause}"
+        )
 
 
 def run_procedures(procedures: Sequence[Procedure], context: Context, options: RunOptions) -> list[Outcome]:
@@ -206,7 +216,7 @@ def run_procedures(procedures: Sequence[Procedure], context: Context, options: R
             outcome.ask_refit(plan)
         executor.run()
     for outcome in outcomes:
-        outcome.raise_for(outcome.refit.answer.failure if outcome.refit else None, "failed in the refit on all rows")
+        outcome.raise_for(outcome.refit, outcome.procedure.tuning_metric, "failed in the refit on all rows")
     _warn_of_failures(outcomes)
     return outcomes
 
@@ -218,7 +228,7 @@ def _choose(outcome: Outcome, choices: list[Choice], executor: Executor) -> None
         search = choice.search
         choice.means = search.means(metric)
         may_pool = procedure.aggregate == "auto" and not metric.is_live and metric.slot not in search.pooled
-        if np.isnan(choice.means).all() and may_pool and len(search.pairs) > 1 and search.first_failure() is None:
+        if np.isnan(choice.means).all() and may_pool and len(search.pairs) > 1 and search.first_failed() is None:
             # Only the predictions show this, and they were not kept: the one case in which fits are repeated.
             search.pooled[metric.slot] = "it is undefined on a part"
             search.ask(executor.plan)
@@ -226,7 +236,7 @@ def _choose(outcome: Outcome, choices: list[Choice], executor: Executor) -> None
             choice.means = search.means(metric)
         if np.isnan(choice.means).all():
             what = f"has no usable candidate in {choice.place}"
-            outcome.raise_for(search.first_failure(), f"{what}: all {len(choice.means)} failed")
+            outcome.raise_for(search.first_failed(), metric, f"{what}: all {len(choice.means)} failed")
             raise EvaluationError(f"{procedure.name} {what}: {metric.name!r} is NaN for each. Use another metric.")
         choice.winner = search.choose(choice.means, procedure.selection)
 

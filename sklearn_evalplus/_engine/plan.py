@@ -7,7 +7,10 @@ from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from sklearn.pipeline import Pipeline
+
 from .._data import Responses, RowSet
+from .._estimators import is_estimator
 from .candidates import Candidate
 
 
@@ -26,6 +29,7 @@ class Failure:
     error: BaseException
     summary: str
     trace: str
+    step: str  # the repr of the outermost estimator, other than a pipeline, that was running
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -33,11 +37,21 @@ class Failure:
         if isinstance(error, MemoryError | BrokenExecutor):
             raise error
         trace = "".join(traceback.format_exception(error))
+        running = (frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__))
+        step = next((repr(one) for one in running if is_estimator(one) and not isinstance(one, Pipeline)), "")
         # A traceback's frames would keep every training set alive.
         for link in (error, error.__cause__, error.__context__):
             if link is not None:
                 link.__traceback__ = None
-        return cls(error, f"{type(error).__name__}: {error}", trace)
+        return cls(error, f"{type(error).__name__}: {error}", trace, step)
+
+    def in_words(self, candidate: Candidate) -> str:
+        """The error, and for a pipeline the step that raised it."""
+        is_pipeline = isinstance(candidate.estimator, Pipeline)
+        for name, part in candidate.estimator.get_params().items() if is_pipeline else ():
+            if is_estimator(part) and repr(part) == self.step:
+                return f"In the step {name!r} ({type(part).__name__}): {self.summary}"
+        return self.summary
 
     def traced(self) -> BaseException:
         """The error, with the traceback that it lost as a note."""
@@ -50,7 +64,7 @@ class Failure:
             type(error)(*error.args)  # what unpickling will do
         except Exception:
             error = RuntimeError(self.summary)
-        return Failure, (error, self.summary, self.trace)
+        return Failure, (error, self.summary, self.trace, self.step)
 
 
 @dataclass(slots=True)
@@ -74,6 +88,7 @@ class Fit:
     candidate: Candidate
     train: RowSet
     answers: dict[Question, Answer | None] = field(default_factory=dict)
+    times_fitted: int = 0  # in this run, or in the one that left its answers in the checkpoint
 
     @property
     def open_questions(self) -> list[Question]:

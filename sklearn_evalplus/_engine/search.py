@@ -12,7 +12,7 @@ from .._scoring.metric import Metric
 from .._selection import select
 from .._splitters._design import count_repeats
 from .candidates import Candidate
-from .plan import Answer, Failure, Plan, Question, Ticket
+from .plan import Answer, Failure, Fit, Plan, Question, Ticket
 
 
 def question_for(rows: RowSet, metrics: Sequence[Metric], stored: Sequence[str] = ()) -> Question:
@@ -45,6 +45,7 @@ class Search:
         self.candidates, self.pairs, self.metrics, self.pooled = candidates, pairs, metrics, pooled
         self._target, self.scores_training = target, scores_training
         self.tickets: list[list[list[Ticket]]] = []  # by pair, then by candidate
+        self.fits: set[Fit] = set()
 
     def ask(self, plan: Plan, only_if_planned: bool = False) -> None:
         """With ``only_if_planned``, add the questions to fits that exist anyway, to be collected by a later call."""
@@ -59,6 +60,7 @@ class Search:
             tickets.append([plan.ask(candidate, train, *questions) for candidate in wanted])
         if not only_if_planned:
             self.tickets = tickets
+            self.fits |= {asked[0].fit for row in tickets for asked in row}
 
     def answers(self, candidate: int, of_training: bool = False) -> list[Answer]:
         return [row[candidate][of_training].answer for row in self.tickets]
@@ -103,9 +105,9 @@ class Search:
         parts, n_repeats = self._pooling
         return function(metric, self._target, parts, [a.responses for a in self.answers(candidate)], n_repeats)
 
-    def first_failure(self) -> Failure | None:
-        failures = (failure_in(a, self.metrics[0]) for c in range(len(self.candidates)) for a in self.answers(c))
-        return next(filter(None, failures), None)
+    def first_failed(self) -> Ticket | None:
+        tickets = (row[c][0] for c in range(len(self.candidates)) for row in self.tickets)
+        return next((ticket for ticket in tickets if failure_in(ticket.answer, self.metrics[0])), None)
 
     def choose(self, means: Array, rule: str) -> int:
         metric = self.metrics[0]

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import nullcontext
+from functools import cache, partial
 from typing import Any, NamedTuple, TypeVar
 
 from sklearn import config_context
@@ -134,7 +135,8 @@ class _Walk:
         if step.shortcut is None or family[0].family() is None or len(family) < step.shortcut.fewest_members:
             return family
         weights = self._arguments(step).get("sample_weight")
-        work = Work(path.inputs, self.context.target.y[self.train], weights, self.context.memory)
+        target = self.context.target
+        work = Work(path.inputs, target.y[self.train], partial(target.take, self.train), weights, self.context.memory)
         with threads_for(step.shortcut.size_of(work)):
             return self._take(step.shortcut.serve([node.step.estimator for node in family], work), family, path)
 
@@ -151,10 +153,29 @@ class _Walk:
             seconds = time.perf_counter() - start + (shared_seconds or 0.0)
             shared_seconds = shared_seconds or seconds
             node = family[fitted.member]
+            if not node.is_final:
+                fitted.respond = self._or_plain(fitted.respond, node, path)
             is_own_fit = len(left) == len(family) or bool(node.step.shortcut and node.step.shortcut.fits_each_member)
             if self._go_on(node, fitted, self._extend(path, node, fitted, seconds), is_own_fit, may_decline=True):
                 del left[fitted.member]
         return list(left.values())
+
+    def _or_plain(self, respond: Callable[[str, RowSet], Any], node: _Node, path: Path) -> Callable[[str, RowSet], Any]:
+        """A transformer's shortcut may decline when later steps are already fitted; a real fit then takes over."""
+
+        @cache
+        def plain() -> Any:
+            model, y = node.step.fresh(), self.context.target.take(self.train)
+            _fit_step(model, False, path.inputs.train(own=True), y, self._arguments(node.step))
+            return model
+
+        def respond_either_way(method: str, rows: RowSet) -> Any:
+            try:
+                return respond(method, rows)
+            except Exception:
+                return getattr(plain(), method)(path.inputs.part(rows, own=True))
+
+        return respond_either_way
 
     @staticmethod
     def _extend(path: Path, node: _Node, fitted: Fitted, seconds: float) -> Path:

@@ -109,7 +109,7 @@ def bootstrap_score(
     check_option("method", method, [".632+", ".632", "oob"])
     check_count("n_resamples", n_resamples, 1)
     recipe = Recipe.of(estimator)
-    data = check_data([recipe], X, y, groups, None)
+    data = check_data([recipe], X, y, groups, None, scoring)
     target, everything = data.target, np.arange(data.n)
     splitter = BootstrapSplit(n_resamples, stratify=target.is_classification and "auto", random_state=random_state)
     pairs = [Pair.of(*pair) for pair in splitter.split(everything, target.y, data.groups)]
@@ -176,9 +176,10 @@ def _no_information(metric: Metric, target: Target, responses: Responses) -> flo
         squared = y.var() + predicted.var() + (y.mean() - predicted.mean()) ** 2
         if isinstance(metric.formula, formulas.RSquared):
             return metric.sign * float(1 - squared / y.var())
-        if metric.function == "mean_absolute_error":
+        assert isinstance(metric.formula, formulas.RowMean)
+        if metric.formula.per_row is formulas.absolute_error:
             return metric.sign * _mean_distance(y, predicted)
-        return metric.sign * float(np.sqrt(squared) if metric.function == "root_mean_squared_error" else squared)
+        return metric.sign * float(np.sqrt(squared) if metric.formula.root else squared)
     rng = np.random.default_rng(0)
     return float(np.mean([metric.score(target, rng.permutation(n), responses) for _ in range(_SHUFFLES)]))
 

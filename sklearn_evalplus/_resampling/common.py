@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from .._data import Dataset, Pair
-from .._engine.candidates import is_search
+from .._engine.addressing import group_takers
 from .._engine.execute import RunOptions
-from .._scoring.resolve import last_step
+from .._estimators import splits_by_groups
 from .._splitters._draw import OuterSplits
 from .._study.recipes import Recipe
 from .._study.study import Study
 
 
 def study_of(recipe: Recipe, data: Dataset, pairs: list[Pair], scoring: Any, n_jobs: int | None) -> Study:
-    if data.groups is None and is_search(last_step(recipe.estimator)):
+    if data.groups is None and any(splits_by_groups(part) for _, part in group_takers(recipe.estimator)):
         data = replace(data, groups=np.arange(data.n))  # a search that is fitted whole must keep copies together
     scoring = recipe.scoring if scoring is None else scoring
     study = Study({recipe.name: recipe}, data, OuterSplits.of(None, pairs, data), RunOptions(n_jobs), scoring=scoring)

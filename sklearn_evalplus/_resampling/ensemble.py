@@ -88,7 +88,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         """Fit the folds' models. The arguments are those of ``NestedCrossValidator.fit``."""
         check_option("combine", self.combine, ["average", "vote", "best"])
         recipe = Recipe.of(self.estimator)
-        data = check_data([recipe], X, y, groups, sample_weight)
+        data = check_data([recipe], X, y, groups, sample_weight, self.scoring)
         if not data.target.n_classes:
             raise ValueError("FoldEnsembleClassifier needs a classifier, and one column of class labels.")
         if get_tags(recipe.estimator).input_tags.pairwise:

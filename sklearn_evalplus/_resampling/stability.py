@@ -108,7 +108,7 @@ def resampling_stability(
     check_count("n_resamples", n_resamples, 2)
     check_sizes(test_size=test_size)
     recipe = Recipe.of(estimator)
-    data = check_data([recipe], X, y, groups, None)
+    data = check_data([recipe], X, y, groups, None, scoring)
     target = data.target
     if method in ("downsample", "upsample") and not target.n_classes:
         raise ValueError(

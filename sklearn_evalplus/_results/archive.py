@@ -13,12 +13,13 @@ import numpy as np
 
 from .._data import Array
 from ..exceptions import StorageError
-from .encoding import array_from_bytes, array_to_bytes
+from .encoding import array_from_bytes, array_to_bytes, decode_value, encode_value
 
 FORMAT = "sklearn_evalplus.result"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DOCUMENT = "result.json"
 _ARRAY = "$array"
+_OBJECTS = "$objects"
 
 
 def write_archive(document: dict[str, Any], path: str | PathLike[str]) -> None:
@@ -27,7 +28,9 @@ def write_archive(document: dict[str, Any], path: str | PathLike[str]) -> None:
 
     def refer(value: Any) -> Any:
         if isinstance(value, np.generic):
-            return value.item()
+            return encode_value(value)
+        if value.dtype.hasobject:
+            return {_OBJECTS: [value.shape, encode_value(value.ravel())]}
         return {_ARRAY: members.setdefault(array_to_bytes(value), f"arrays/{len(members)}.npy")}
 
     text = json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **document}, default=refer, allow_nan=False)
@@ -90,6 +93,9 @@ def _read(archive: zipfile.ZipFile, path: str | PathLike[str], max_bytes: int) -
     arrays: dict[str, Array] = {}
 
     def resolve(value: dict[str, Any]) -> Any:
+        if value.keys() == {_OBJECTS}:
+            shape, items = value[_OBJECTS]
+            return np.fromiter(decode_value(items), dtype=object).reshape(shape)
         if value.keys() != {_ARRAY}:
             return value
         if value[_ARRAY] not in arrays:

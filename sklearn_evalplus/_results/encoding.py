@@ -49,13 +49,13 @@ def _is_data(value: Any) -> bool:
 
 def encode_value(value: Any) -> Any:
     """What JSON cannot hold, such as an estimator in a grid, is kept as its description."""
-    if isinstance(value, np.generic):
-        value = value.item()
+    if isinstance(value, np.generic | np.ndarray):
+        value = float(value) if isinstance(value, np.floating) else value.tolist()
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": repr(value)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, list | np.ndarray):
+    if isinstance(value, list):
         return [encode_value(item) for item in value]
     if isinstance(value, tuple):
         return {"tuple": encode_value(list(value))}

@@ -8,8 +8,9 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from sklearn.utils.metadata_routing import get_routing_for_object
 
-from .._data import Array, Table, read_only
+from .._data import Array, Table, Target, read_only
 from .._report.document import Block, Reportable
 from .._report.numbers import format_estimate
 from .._report.tables import TextTable
@@ -171,7 +172,7 @@ class Evaluation(Reportable):
         record, weights = self._record, self._metric(None).metric.weights
         scored: dict[str, Scored] = {}
         for name, scorer in name_scorers(scoring, record.target.classes.tolist()).items():
-            metric = make_metric(name, scorer, record.target, {} if weights is None else {"sample_weight": weights}, [])
+            metric = make_metric(name, scorer, record.target, _metadata_for(scorer, record.target, weights), [])
             for entry in entries_of(replace(metric, is_live=False), record):
                 scored[entry.name] = Scored.compute(record, entry)
         same = {name for name in scored.keys() & self._scored.keys() if scored[name].measures_like(self._metric(name))}
@@ -239,6 +240,23 @@ class Evaluation(Reportable):
             scored = {name: one if _pickles(one.metric) else one.detached() for name, one in scored.items()}
         scored = {name: replace(one, record=record) for name, one in scored.items()}
         return Evaluation, (record, scored, self._main, self._notes)
+
+
+def _metadata_for(scorer: Any, target: Target, weights: Array | None) -> dict[str, Any]:
+    """What a run would give this scorer: the weights unless it declines them, and the groups if it requests them."""
+    stored = {"sample_weight": weights, "groups": target.named_groups}
+    routing = get_routing_for_object(scorer)
+    requests = {"sample_weight": True} | {
+        name: request
+        for name, request in getattr(getattr(routing, "score", None), "requests", {}).items()
+        if request is not None
+    }
+    keys = {name: name if request is True else request for name, request in requests.items() if request}
+    if lacking := sorted(set(keys.values()) - stored.keys()):
+        raise ValueError(
+            f"The scorer requests {lacking}, which a result does not store. Pass it as scoring= when fitting."
+        )
+    return {name: stored[key] for name, key in keys.items() if stored[key] is not None}
 
 
 def entries_of(metric: Metric, record: Record, value: Any = None) -> list[Metric]:

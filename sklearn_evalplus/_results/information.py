@@ -3,7 +3,6 @@
 import numpy as np
 
 from .._data import Array, codes_by_appearance
-from .._scoring.catalogue import CLASS_RATIOS
 from .._scoring.formulas import is_right
 from .._scoring.metric import Metric
 from .._scoring.pooling import by_repeat
@@ -62,9 +61,7 @@ def most_rows(record: Record, metric: Metric, value: float) -> float:
         return float(sizes[sizes > 0].min())
     n_classes, imprecision = (sizes > 0).sum(), (1 / sizes[sizes > 0]).sum()
     # These also move with the class shares, by up to p(1 - p) for each unit of log odds, which stratifying hides.
-    follows_shares = (
-        CLASS_RATIOS.get(metric.function or "") in ("f", "jaccard") or metric.function == "average_precision_score"
-    )
+    follows_shares = metric.known.follows_class_shares
     from_shares = value * (1 - value) * 4 if follows_shares and metric.options.get("average") != "micro" else 0
     return float(n_classes**2 / imprecision / (1 + from_shares))
 

@@ -1,5 +1,6 @@
 """What a careful reviewer would say of an evaluation. An ordinary, sound one gets no note."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,8 +8,7 @@ from scipy import stats
 
 from .._data import Array, Responses
 from .._report.numbers import format_estimate, join_words
-from .._scoring import catalogue, pooling
-from .._scoring.formulas import Ranking
+from .._scoring import pooling
 from .._scoring.metric import Metric
 from .._validation import is_integer, is_number
 from .information import independent_units, units_by_class
@@ -25,6 +25,7 @@ _MOSTLY = 0.7
 _HEAVY_EXCESS_KURTOSIS = 2
 _PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
 _ONE_STANDARD_ERROR = 0.68
+_COUNT_FEATURES = ("k", "n_components", "n_features_to_select", "max_features")
 
 _APPROXIMATE_DESIGNS = {
     "leave_one_out": "Intervals and tests are approximate for leave-one-out. Repeated 5-fold is better founded.",
@@ -42,12 +43,12 @@ def review(record: Record, scored: Sequence[Scored], main: Scored) -> tuple[Note
         notes += _on_aggregation(one)
         notes += filter(None, [estimate_interval(one)[1]])
     if record.target.n_classes:
-        notes += [*_on_classes(record, main), *_untested_classes(record, scored)]
+        notes += [*_on_predicted_labels(record, scored), *_on_classes(record, main), *_untested_classes(record, scored)]
     else:
         notes += _few_units(record, main)
     notes += [*_no_better_than_constant(main), *_overfitting(main), *_heavy_tails(record, scored)]
     if record.tuning is not None:
-        notes += _grid_edges(record.tuning)
+        notes += _grid_edges(record.tuning, record.n_features)
     return tuple(dict.fromkeys(notes))
 
 
@@ -73,7 +74,7 @@ def _on_aggregation(scored: Scored) -> Iterator[Note]:
     record, metric = scored.record, scored.metric
     if scored.pooled_because is not None:
         caveat = " That mixes the scores of several models, which need not share a scale."
-        is_ranking = isinstance(metric.formula, Ranking) or metric.function == "roc_auc_score"
+        is_ranking = metric.known.is_ranking
         if record.aggregate == "auto" or is_ranking:
             yield Note(
                 "pooled",
@@ -85,7 +86,7 @@ def _on_aggregation(scored: Scored) -> Iterator[Note]:
     if reason and not metric.is_row_mean:
         remedy = "Its scorer needs the fitted model, so use fewer folds." if metric.is_live else 'Use aggregate="auto".'
         yield Note("not_pooled", f"The mean of {metric.title} over splits may mislead, because {reason}. {remedy}")
-    elif catalogue.CLASS_RATIOS.get(metric.function or "") == "f" and metric.n_classes and len(record.pairs) > 1:
+    elif metric.known.ratio == "f" and metric.n_classes and len(record.pairs) > 1:
         rarest = np.mean([record.target.class_counts(part.array()) for part in record.parts], axis=0).min()
         if rarest < _FEW_POSITIVES_PER_PART:
             yield Note(
@@ -95,17 +96,43 @@ def _on_aggregation(scored: Scored) -> Iterator[Note]:
             )
 
 
+def _on_predicted_labels(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
+    for one in scored:
+        if one.metric.known.is_ranking and one.metric.methods == ("predict",) and _predicts_labels(record):
+            yield Note(
+                "ranking_of_labels",
+                f"{one.metric.title} is computed from hard labels, not from scores, so it describes one threshold "
+                'and is too low. Use its name, as in scoring="roc_auc", or pass response_method to make_scorer.',
+            )
+    if all(one.metric.known.is_ranking for one in scored) or not _predicts_labels(record):
+        return
+    labels = record.target.classes.tolist()
+    predicted = {label for responses in record.responses for label in np.unique(responses["predict"]).tolist()}
+    missed, foreign = [label for label in labels if label not in predicted], sorted(predicted - set(labels), key=str)
+    if any(note.code == "unlabelled_rows" for note in record.notes):
+        missed = [label for label in missed if label != -1]
+    if foreign:
+        yield Note(
+            "unknown_predicted_label",
+            f"The model predicts {join_words(map(repr, foreign))}, but y holds only {join_words(map(repr, labels))}, "
+            "so those predictions all count as wrong. Encode y as the model does: an outlier detector gives -1 for an "
+            "outlier and 1 for the rest.",
+        )
+    elif missed:
+        advice = " Look at confusion_matrix(), and try class_weight, resampling or another decision threshold."
+        message = f"Class {join_words(map(repr, missed))} is never predicted."
+        yield Note("class_never_predicted", message if record.is_dummy else message + advice)
+
+
+def _predicts_labels(record: Record) -> bool:
+    """A ranker's ``predict`` gives scores."""
+    predictions = (responses["predict"] for responses in record.responses)
+    return not any(predicted.dtype.kind == "f" and (predicted % 1).any() for predicted in predictions)
+
+
 def _on_classes(record: Record, main: Scored) -> Iterator[Note]:
     target = record.target
     labels, sizes = target.classes.tolist(), np.bincount(target.codes, main.metric.weights)
-    predicted = {label for responses in record.responses for label in np.unique(responses["predict"]).tolist()}
-    missed = [repr(label) for label in labels if label not in predicted]
-    if missed:
-        yield Note(
-            "class_never_predicted",
-            f"Class {join_words(missed)} is never predicted. Look at confusion_matrix(), and try class_weight, "
-            "resampling or another decision threshold.",
-        )
     if main.metric.is_accuracy and sizes.max() >= _IMBALANCE * sizes.min():
         yield Note(
             "accuracy_on_imbalanced",
@@ -165,7 +192,7 @@ def _may_be_one_recall(metric: Metric) -> bool:
     if metric.ratio in ("recall", "specificity"):
         return True
     is_narrowed = len(metric.options.get("labels", [])) == 1 or "may_favour_a_class" in metric.options
-    return is_narrowed and metric.function in ("recall_score", "uar_score")
+    return is_narrowed and metric.known.averages_recalls
 
 
 def _no_better_than_constant(scored: Scored) -> Iterator[Note]:
@@ -204,7 +231,7 @@ def _overfitting(scored: Scored) -> Iterator[Note]:
 
 def _heavy_tails(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
     target = record.target
-    is_sensitive = any(one.metric.function != "median_absolute_error" for one in scored)
+    is_sensitive = any(not one.metric.known.is_robust for one in scored)
     if target.is_classification or target.y.dtype.kind not in "iuf" or not is_sensitive:
         return
     rows, responses = scored[0].joined
@@ -219,7 +246,7 @@ def _heavy_tails(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
         )
 
 
-def _grid_edges(tuning: Tuning) -> Iterator[Note]:
+def _grid_edges(tuning: Tuning, n_features: int | None) -> Iterator[Note]:
     means = np.nan_to_num(tuning.means, nan=-np.inf)
     for name in tuning.names:
         values = [params[name] for params in tuning.params if name in params]
@@ -230,6 +257,7 @@ def _grid_edges(tuning: Tuning) -> Iterator[Note]:
             # These have nothing beyond them; nor has the largest number if the grid also holds None or "all".
             is_fraction = value == 1 and not is_integer(value) and numbers[0] >= 0 and _is_fraction(name)
             is_last = is_fraction or not all(map(is_number, values)) or (value == 100 and "percentile" in name)
+            is_last |= name.rpartition("__")[2] in _COUNT_FEATURES and value >= (n_features or math.inf)
             if is_last if side == "largest" else value == 0 or (is_integer(value) and value == _least(name)):
                 continue
             at_edge = np.array([is_number(p.get(name)) and p[name] == value for p in tuning.params])

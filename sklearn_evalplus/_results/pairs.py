@@ -15,6 +15,7 @@ from ..stats._adjust import CORRECTIONS, adjust_pvalues
 from ..stats._differences import paired_differences, studentized_test, variance_of
 from ..stats._folds import fold_t_test, variance_factor
 from ..stats._labels import paired_proportion_bounds
+from ..stats._types import EqualByFields
 from .class_shares import share_variance, with_class_shares
 from .information import degrees_of_freedom, independent_units
 from .intervals import spread_of, undefined_resamples
@@ -31,8 +32,8 @@ _ON_SCORES: dict[str, Callable[[Array, Array], stats.TestResult]] = {
 }
 
 
-@dataclass(frozen=True)
-class PairResult:
+@dataclass(frozen=True, eq=False)
+class PairResult(EqualByFields):
     """The score of ``a`` minus that of ``b``, so that a positive ``difference`` favours ``a``, also for a loss.
 
     ``low`` and ``high`` bound the difference and are not adjusted for the number of pairs; they are NaN for a test
@@ -149,7 +150,7 @@ def _outcome(test: str, a: Scored, b: Scored) -> tuple[stats.TestResult, list[No
             return "their predictions are not all of one kind."
         function = stats.mcnemar_test if test == "mcnemar" else stats.delong_test
         (truth, first), (_, second) = a.formula_inputs, b.formula_inputs
-        rewards_errors = (a.metric.function == "zero_one_loss") == (a.metric.sign > 0)
+        rewards_errors = a.metric.known.counts_errors == (a.metric.sign > 0)
         return function(truth, second, first) if rewards_errors else function(truth, first, second), []
     if np.isnan([a.units, b.units]).any():
         return "the metric is undefined once one part is left out. A class is too rare."

@@ -70,6 +70,8 @@ class Record:
     n_fits: int
     notes: tuple[Note, ...]  # those that only the run could see
     versions: dict[str, str]
+    n_features: int | None = None
+    is_dummy: bool = False  # a baseline that is meant to be poor
 
     @property
     def is_tuned(self) -> bool:

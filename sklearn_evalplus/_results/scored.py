@@ -127,7 +127,7 @@ class Scored:
     def share_slopes(self) -> Array:
         """The change of the score with the logarithm of each class's weight; empty if it has none, or is not known."""
         metric = self.metric
-        has_none = isinstance(metric.formula, RocAuc) or metric.function in ("uar_score", "balanced_accuracy_score")
+        has_none = isinstance(metric.formula, RocAuc) or metric.known.ignores_class_shares
         if has_none or not 0 < metric.n_classes <= _MOST_CLASSES or not metric.formula or not self.formula_inputs:
             return np.empty(0)
         rows = self.joined[0]

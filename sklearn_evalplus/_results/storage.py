@@ -24,7 +24,7 @@ from .scored import Scored
 Result = Evaluation | Comparison | DatasetComparison
 
 _RECORD = """estimator sample_weight are_fits_weighted aggregate responses best_params fit_times predict_times n_fits
-    versions"""
+    versions n_features is_dummy"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
     fit_times predict_times"""
 _METRIC = "name methods is_live sign function options n_classes is_vectorised description"
@@ -34,6 +34,7 @@ _PAIR = "a b difference low high statistic pvalue adjusted_pvalue method df"
 _ACROSS = (
     "scores dataset_names estimator_names _title _sign _baseline _correction _confidence_level _provenance _versions"
 )
+_ADDED_IN_VERSION_2 = {"group_names": None, "n_features": None, "is_dummy": False}
 _HOLD_ARRAYS = ("responses", "derived", "versions", "_versions")
 
 
@@ -133,6 +134,7 @@ def _dump_evaluation(evaluation: Evaluation) -> dict[str, Any]:
         "y": record.target.y,
         "is_classification": record.target.is_classification,
         "groups": record.target.groups,
+        "group_names": record.target.group_names,
         "splits": [[_dump_rows(rows) for rows in pair] for pair in record.pairs],
         "is_stratified": record.design.is_stratified,
         "splitter": record.design.source,
@@ -145,7 +147,8 @@ def _dump_evaluation(evaluation: Evaluation) -> dict[str, Any]:
 
 
 def _load_evaluation(document: dict[str, Any]) -> Evaluation:
-    target = Target(document["y"], document["is_classification"], document["groups"])
+    document = _ADDED_IN_VERSION_2 | document
+    target = Target(document["y"], document["is_classification"], document["groups"], None, document["group_names"])
     n = len(target.y)
     pairs = [Pair(*(_load_rows(rows, n) for rows in pair)) for pair in document["splits"]]
     record = Record(

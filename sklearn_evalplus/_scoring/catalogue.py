@@ -1,143 +1,198 @@
-"""What is known of each metric function: its name in ``scoring=``, its range and its fast formula."""
+"""One record for each known metric function, and this package's names for ``scoring=``."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
-from sklearn import metrics as sklearn_metrics
+from sklearn import metrics as sk
 
 from .. import metrics
 from ..metrics import _counts
 from . import formulas
+from .formulas import Formula
 
-_RANKED = ("decision_function", "predict_proba")
+# From a metric's options and the number of classes (0 in a regression) to its fast formula, if it has one there.
+FormulaFactory: TypeAlias = Callable[[Mapping[str, Any], int], Formula | None]
 
-# Name -> function, and the arguments of make_scorer.
-_OWN_SCORERS: dict[str, tuple[Any, dict[str, Any]]] = {
-    "uar": (metrics.uar_score, {}),
-    "f_alpha": (metrics.f_alpha_score, {}),
-    "sensitivity": (sklearn_metrics.recall_score, {}),
-    "specificity": (metrics.specificity_score, {}),
-    "neg_error_rate": (sklearn_metrics.zero_one_loss, {"greater_is_better": False}),
-    "cost_weighted_accuracy": (metrics.cost_weighted_accuracy_score, {}),
-    "cohen_kappa": (sklearn_metrics.cohen_kappa_score, {}),
-    "scott_pi": (metrics.scott_pi_score, {}),
-    "gwet_ac1": (metrics.gwet_ac1_score, {}),
-    "specific_agreement": (metrics.specific_agreement_score, {}),
-    "lift": (metrics.lift_score, {"response_method": _RANKED}),
-}
-
-CLASS_RATIOS = {
-    "precision_score": "precision",
-    "recall_score": "recall",
-    "specificity_score": "specificity",
-    "jaccard_score": "jaccard",
-    "f1_score": "f",
-    "fbeta_score": "f",
-    "f_alpha_score": "f",
-    "specific_agreement_score": "f",
-}
-_WHOLE_TABLE = {
-    "uar_score": _counts.uar,
-    "balanced_accuracy_score": _counts.uar,
-    "matthews_corrcoef": _counts.matthews,
-    "cohen_kappa_score": _counts.cohen_kappa,
-    "scott_pi_score": _counts.scott_pi,
-    "gwet_ac1_score": _counts.gwet_ac1,
-}
-_PLAIN_FORMULAS: dict[bool, dict[str, formulas.Formula]] = {
-    True: {
-        "accuracy_score": formulas.LabelMean(formulas.is_right),
-        "zero_one_loss": formulas.LabelMean(formulas.is_wrong),
-        "log_loss": formulas.RowMean(formulas.log_loss),
-        "brier_score_loss": formulas.RowMean(formulas.brier),
-    },
-    False: {
-        "mean_squared_error": formulas.RowMean(formulas.squared_error),
-        "root_mean_squared_error": formulas.RowMean(formulas.squared_error, root=True),
-        "mean_absolute_error": formulas.RowMean(formulas.absolute_error),
-        "r2_score": formulas.RSquared(),
-    },
-}
-
-ACCURACIES = {"accuracy_score", "zero_one_loss"}
-ROW_MEANS = ACCURACIES | {
-    "hamming_loss",
-    "log_loss",
-    "brier_score_loss",
-    "mean_squared_error",
-    "mean_absolute_error",
-    "mean_absolute_percentage_error",
-    "mean_squared_log_error",
-    "mean_poisson_deviance",
-    "mean_gamma_deviance",
-    "mean_pinball_loss",
-}
-_LOSSES = ROW_MEANS | {"root_mean_squared_error", "root_mean_squared_log_error", "median_absolute_error", "max_error"}
-SKILL_SCORES = {
-    "r2_score",
-    "explained_variance_score",
-    "d2_absolute_error_score",
-    "d2_log_loss_score",
-    "d2_brier_score",
-}
-_SHARES = {
-    *ACCURACIES,
-    *CLASS_RATIOS,
-    "hamming_loss",
-    "uar_score",
-    "balanced_accuracy_score",
-    "cost_weighted_accuracy_score",
-    "roc_auc_score",
-    "average_precision_score",
-    "top_k_accuracy_score",
-}
-RANGES: dict[str, tuple[float, float]] = {
-    **dict.fromkeys([*_LOSSES, "lift_score"], (0.0, math.inf)),
-    **dict.fromkeys(SKILL_SCORES, (-math.inf, 1.0)),
-    **dict.fromkeys(_WHOLE_TABLE, (-1.0, 1.0)),
-    **dict.fromkeys(_SHARES, (0.0, 1.0)),
-}
+UNBOUNDED = (-math.inf, math.inf)
+_SHARE, _COEFFICIENT, _POSITIVE, _SKILL = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf), (-math.inf, 1.0)
 
 
-def scorer_names() -> list[str]:
-    return [*_OWN_SCORERS, *sklearn_metrics.get_scorer_names()]
+@dataclass(frozen=True)
+class KnownMetric:
+    """What is known of a metric function. The defaults are what is assumed of one that is not known."""
+
+    function: Any = None
+    range: tuple[float, float] = UNBOUNDED
+    formula: FormulaFactory | None = None
+    is_row_mean: bool = False  # the mean of one value for each row
+    is_accuracy: bool = False  # the share of rows that are right, or wrong
+    counts_errors: bool = False  # the share that is wrong
+    ratio: str | None = None  # "precision", "recall", "specificity", "jaccard" or "f": a ratio of one class's counts
+    is_ranking: bool = False  # it compares the scores of different rows
+    has_positive_class: bool = False
+    averages_recalls: bool = False
+    ignores_class_shares: bool = False
+    follows_class_shares: bool = False  # strongly, so that its interval has to allow for them
+    is_robust: bool = False  # to heavy-tailed errors
+
+    @property
+    def is_skill(self) -> bool:
+        """Whether it is measured against a constant guess, as R² is."""
+        return self.range == _SKILL
 
 
-def named_scorer(name: str, classes: list[Any]) -> Any:
-    if name not in _OWN_SCORERS:
-        return sklearn_metrics.get_scorer(name)
-    function, options = _OWN_SCORERS[name]
-    if name == "gwet_ac1":  # it counts the labels, which must not depend on the fold
-        options = {"labels": classes}
-    return sklearn_metrics.make_scorer(function, **options)
+def _of_classes(formula: Formula) -> FormulaFactory:
+    return lambda options, n_classes: formula if n_classes else None
 
 
-def formula_for(function: str | None, options: Mapping[str, Any], n_classes: int) -> formulas.Formula | None:
-    """``options`` are the metric's keyword arguments, with the position of its positive class as ``positive``."""
-    if function is None or options.get("unusual"):
-        return None
-    if function in _PLAIN_FORMULAS[n_classes > 0]:
-        return _PLAIN_FORMULAS[n_classes > 0][function]
-    if not n_classes:
-        return None
-    if function in _WHOLE_TABLE:
-        return formulas.FromCounts(_WHOLE_TABLE[function], n_classes)
-    if function in CLASS_RATIOS:
+def _of_values(formula: Formula) -> FormulaFactory:
+    return lambda options, n_classes: None if n_classes else formula
+
+
+def _of_counts(measure: Callable[[_counts.Counts], Any]) -> FormulaFactory:
+    return lambda options, n_classes: formulas.FromCounts(measure, n_classes) if n_classes else None
+
+
+def _roc_auc(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+    if n_classes == 2:
+        return formulas.RocAuc(1)
+    is_macro_ovr = options.get("multi_class") == "ovr" and options.get("average", "macro") == "macro"
+    return formulas.OneVsRestAuc() if n_classes and is_macro_ovr else None
+
+
+def _average_precision(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+    return formulas.AveragePrecision(options["positive"]) if n_classes == 2 else None
+
+
+def _class_ratio(function: Any, ratio: str) -> KnownMetric:
+    def formula(options: Mapping[str, Any], n_classes: int) -> Formula | None:
         measure = partial(
             _counts.class_ratio,
-            measure=CLASS_RATIOS[function],
+            measure=ratio,
             average=options.get("average", "binary"),
             positive=options["positive"],
             beta=options.get("beta", options.get("alpha", 1.0)),
             zero_division=options.get("zero_division", "warn"),
         )
-        return formulas.FromCounts(measure, n_classes)
-    if function == "roc_auc_score" and n_classes == 2:
-        return formulas.RocAuc(1)
-    if function == "roc_auc_score" and options.get("multi_class") == "ovr" and "average" not in options:
-        return formulas.OneVsRestAuc()
-    if function == "average_precision_score" and n_classes == 2:
-        return formulas.AveragePrecision(options["positive"])
-    return None
+        return _of_counts(measure)(options, n_classes)
+
+    return KnownMetric(
+        function,
+        _SHARE,
+        formula,
+        ratio=ratio,
+        has_positive_class=True,
+        averages_recalls=ratio == "recall",
+        follows_class_shares=ratio in ("f", "jaccard"),
+    )
+
+
+def _mean_loss(function: Any, formula: FormulaFactory | None = None) -> KnownMetric:
+    return KnownMetric(function, _POSITIVE, formula, is_row_mean=True)
+
+
+def _mean_recall(function: Any) -> KnownMetric:
+    return KnownMetric(function, _SHARE, _of_counts(_counts.uar), averages_recalls=True, ignores_class_shares=True)
+
+
+_RECORDS = [
+    KnownMetric(
+        sk.accuracy_score,
+        _SHARE,
+        _of_classes(formulas.LabelMean(formulas.is_right)),
+        is_row_mean=True,
+        is_accuracy=True,
+    ),
+    KnownMetric(
+        sk.zero_one_loss,
+        _SHARE,
+        _of_classes(formulas.LabelMean(formulas.is_wrong)),
+        is_row_mean=True,
+        is_accuracy=True,
+        counts_errors=True,
+    ),
+    KnownMetric(sk.hamming_loss, _SHARE, is_row_mean=True),
+    _class_ratio(sk.precision_score, "precision"),
+    _class_ratio(sk.recall_score, "recall"),
+    _class_ratio(metrics.specificity_score, "specificity"),
+    _class_ratio(sk.jaccard_score, "jaccard"),
+    _class_ratio(sk.f1_score, "f"),
+    _class_ratio(sk.fbeta_score, "f"),
+    _class_ratio(metrics.f_alpha_score, "f"),
+    _class_ratio(metrics.specific_agreement_score, "f"),
+    _mean_recall(metrics.uar_score),
+    _mean_recall(sk.balanced_accuracy_score),
+    KnownMetric(metrics.cost_weighted_accuracy_score, _SHARE),
+    KnownMetric(sk.top_k_accuracy_score, _SHARE),
+    KnownMetric(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
+    KnownMetric(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),
+    KnownMetric(metrics.scott_pi_score, _COEFFICIENT, _of_counts(_counts.scott_pi)),
+    KnownMetric(metrics.gwet_ac1_score, _COEFFICIENT, _of_counts(_counts.gwet_ac1)),
+    KnownMetric(sk.roc_auc_score, _SHARE, _roc_auc, is_ranking=True),
+    KnownMetric(
+        sk.average_precision_score,
+        _SHARE,
+        _average_precision,
+        is_ranking=True,
+        has_positive_class=True,
+        follows_class_shares=True,
+    ),
+    KnownMetric(metrics.lift_score, _POSITIVE, is_ranking=True, has_positive_class=True),
+    _mean_loss(sk.log_loss, _of_classes(formulas.ProbabilityMean(formulas.log_loss))),
+    _mean_loss(sk.brier_score_loss, _of_classes(formulas.ProbabilityMean(formulas.brier))),
+    _mean_loss(sk.mean_squared_error, _of_values(formulas.RowMean(formulas.squared_error))),
+    _mean_loss(sk.mean_absolute_error, _of_values(formulas.RowMean(formulas.absolute_error))),
+    _mean_loss(sk.mean_absolute_percentage_error),
+    _mean_loss(sk.mean_squared_log_error),
+    _mean_loss(sk.mean_poisson_deviance),
+    _mean_loss(sk.mean_gamma_deviance),
+    _mean_loss(sk.mean_pinball_loss),
+    KnownMetric(sk.root_mean_squared_error, _POSITIVE, _of_values(formulas.RowMean(formulas.squared_error, root=True))),
+    KnownMetric(sk.root_mean_squared_log_error, _POSITIVE),
+    KnownMetric(sk.median_absolute_error, _POSITIVE, is_robust=True),
+    KnownMetric(sk.max_error, _POSITIVE),
+    KnownMetric(sk.r2_score, _SKILL, _of_values(formulas.RSquared())),
+    KnownMetric(sk.explained_variance_score, _SKILL),
+    KnownMetric(sk.d2_absolute_error_score, _SKILL),
+    KnownMetric(sk.d2_log_loss_score, _SKILL),
+]
+# By the function's name, under which results are saved. scikit-learn 1.7 can load a result of a function that it lacks.
+KNOWN_METRICS = {record.function.__name__: record for record in _RECORDS}
+KNOWN_METRICS["d2_brier_score"] = KnownMetric(getattr(sk, "d2_brier_score", None), _SKILL)
+UNKNOWN_METRIC = KnownMetric()
+
+# Name in scoring= -> function, and the arguments of make_scorer.
+_OWN_SCORERS: dict[str, tuple[Any, dict[str, Any]]] = {
+    "uar": (metrics.uar_score, {}),
+    "f_alpha": (metrics.f_alpha_score, {}),
+    "sensitivity": (sk.recall_score, {}),
+    "specificity": (metrics.specificity_score, {}),
+    "neg_error_rate": (sk.zero_one_loss, {"greater_is_better": False}),
+    "cost_weighted_accuracy": (metrics.cost_weighted_accuracy_score, {}),
+    "cohen_kappa": (sk.cohen_kappa_score, {}),
+    "scott_pi": (metrics.scott_pi_score, {}),
+    "gwet_ac1": (metrics.gwet_ac1_score, {}),
+    "specific_agreement": (metrics.specific_agreement_score, {}),
+    "lift": (metrics.lift_score, {"response_method": ("decision_function", "predict_proba")}),
+}
+
+
+def name_of(function: Any) -> str | None:
+    """The name of this very function in the catalogue. Another function of the same name is not known."""
+    return next((name for name, record in KNOWN_METRICS.items() if record.function is function), None)
+
+
+def scorer_names() -> list[str]:
+    return [*_OWN_SCORERS, *sk.get_scorer_names()]
+
+
+def named_scorer(name: str, classes: list[Any]) -> Any:
+    if name not in _OWN_SCORERS:
+        return sk.get_scorer(name)
+    function, options = _OWN_SCORERS[name]
+    if function is metrics.gwet_ac1_score:  # it counts the labels, which must not depend on the fold
+        options = {"labels": classes}
+    return sk.make_scorer(function, **options)

@@ -21,7 +21,7 @@ class Formula(ABC):
         if response.dtype.kind not in "iuf" or not np.isfinite(response).all():
             return None
         if not target.is_classification:
-            return (target.y[rows].astype(float), response) if response.ndim == 1 else None
+            return (target.y[rows].astype(float), response) if response.ndim == 1 and target.is_numeric else None
         return target.codes[rows], response
 
     def rounds_alike(self, response: Array, weights: Array | None) -> bool:
@@ -67,6 +67,22 @@ class RowMean(Formula):
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         means = divide(weights @ self.per_row(truth, response), weights.sum(axis=1))
         return np.sqrt(means) if self.root else means
+
+
+@dataclass(frozen=True)
+class ProbabilityMean(RowMean):
+    """Log loss or the Brier score: a row mean that reads class probabilities."""
+
+    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
+        return super().read(target, rows, response) if _are_probabilities(response, target.n_classes) else None
+
+
+def _are_probabilities(response: Array, n_classes: int) -> bool:
+    """scikit-learn refuses or warns of anything else, so the scorer has to see it."""
+    if response.shape[1:] != (n_classes,) or response.dtype.kind not in "iuf":
+        return False
+    tolerance = 1e-5 if response.dtype == np.float32 else 1e-8
+    return bool(response.min() >= 0 and response.max() <= 1 and np.abs(response.sum(axis=1) - 1).max() <= tolerance)
 
 
 @dataclass(frozen=True)
@@ -128,7 +144,7 @@ class Ranking(Formula):
     positive: int
 
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
-        if super().read(target, rows, response) is None:
+        if super().read(target, rows, response) is None or response.shape[1:] not in ((), (2,)):
             return None
         return target.codes[rows] == self.positive, scores_of_class(response, self.positive)
 
@@ -171,6 +187,9 @@ class AveragePrecision(Ranking):
 
 
 class OneVsRestAuc(Formula):
+    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
+        return super().read(target, rows, response) if _are_probabilities(response, target.n_classes) else None
+
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
         return float(np.mean([RocAuc(c).one(truth == c, scores, weights) for c, scores in enumerate(response.T)]))
 
@@ -180,7 +199,11 @@ class OneVsRestAuc(Formula):
 
 def _label_codes(target: Target, rows: Array, predicted: Array) -> tuple[Array, Array] | None:
     classes = target.classes
-    if predicted.ndim != 1 or (predicted.dtype.kind in "biuf") != (classes.dtype.kind in "biuf"):
+    if (
+        predicted.ndim != 1
+        or predicted.dtype.hasobject
+        or (predicted.dtype.kind in "biuf") != (classes.dtype.kind in "biuf")
+    ):
         return None
     codes = np.minimum(classes.searchsorted(predicted), len(classes) - 1)
     return (target.codes[rows], codes) if (classes[codes] == predicted).all() else None

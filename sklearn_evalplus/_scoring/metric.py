@@ -1,6 +1,5 @@
 """One metric, bound to the weights or other metadata that it takes."""
 
-import math
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -34,9 +33,15 @@ class Metric:
     description: str = ""  # of the scorer
     key: str | None = None  # the entry to take from a scorer that returns a dict
 
+    @property
+    def known(self) -> catalogue.KnownMetric:
+        return catalogue.KNOWN_METRICS.get(self.function or "", catalogue.UNKNOWN_METRIC)
+
     @cached_property
     def formula(self) -> Formula | None:
-        return catalogue.formula_for(self.function, self.options, self.n_classes) if self.is_vectorised else None
+        if not self.is_vectorised or self.known.formula is None or self.options.get("unusual"):
+            return None
+        return self.known.formula(self.options, self.n_classes)
 
     @property
     def wanted_methods(self) -> tuple[str, ...]:
@@ -49,15 +54,15 @@ class Metric:
     @property
     def range(self) -> tuple[float, float]:
         """The bounds of the unsigned value."""
-        return catalogue.RANGES.get(self.function or "", (-math.inf, math.inf))
+        return self.known.range
 
     @property
     def is_accuracy(self) -> bool:
-        return self.function in catalogue.ACCURACIES and self.n_classes > 0
+        return self.known.is_accuracy and self.n_classes > 0
 
     @property
     def is_row_mean(self) -> bool:
-        return self.function in catalogue.ROW_MEANS
+        return self.known.is_row_mean
 
     @property
     def is_class_wise(self) -> bool:
@@ -65,16 +70,21 @@ class Metric:
         return self.n_classes > 0 and not (self.is_accuracy or isinstance(self.formula, RowMean))
 
     @property
+    def may_rank(self) -> bool:
+        """Whether a tiny change in a prediction could change the score by much, by breaking a tie."""
+        return self.formula is None or self.known.is_ranking
+
+    @property
     def ratio(self) -> str | None:
         """``"recall"``, ``"precision"`` and so on, if this is such a measure of one class."""
         is_binary = self.options.get("average", "binary") == "binary" and self.formula is not None
-        return catalogue.CLASS_RATIOS.get(self.function or "") if is_binary else None
+        return self.known.ratio if is_binary else None
 
     @property
     def positive(self) -> int | None:
         """The position of the positive class, if the value depends on which class that is."""
-        is_of_one_class = self.function in catalogue.CLASS_RATIOS and self.options.get("average", "binary") == "binary"
-        is_of_one_class |= self.function in ("average_precision_score", "lift_score")
+        is_averaged = self.known.ratio is not None and self.options.get("average", "binary") != "binary"
+        is_of_one_class = self.known.has_positive_class and not is_averaged
         return self.options.get("positive") if is_of_one_class and self.n_classes == 2 else None
 
     @property
@@ -126,15 +136,16 @@ class Metric:
     def replay(self, target: Target, rows: Array, responses: Responses, weights: Array | None = None) -> Any:
         if self.methods:
             self.response_of(responses)  # its error is clearer than the scorer's
-        return self.call(StoredModel(target, responses), AbsentInput(), target, rows, weights)
+        truth = target.take(rows) if target.is_given_plainly and self.function is None else target.y[rows]
+        return self.call(StoredModel(target, responses), AbsentInput(), truth, target, rows, weights)
 
-    def call(self, model: Any, X: Any, target: Target, rows: Array, weights: Array | None = None) -> Any:
+    def call(self, model: Any, X: Any, y: Any, target: Target, rows: Array, weights: Array | None = None) -> Any:
         """Call the scorer itself, and return its number or its dict of numbers."""
         metadata = take_metadata(self.metadata, rows, len(target.y))
         if weights is not None:
             metadata["sample_weight"] = weights
         with config_context(enable_metadata_routing=True) if metadata.keys() - {"sample_weight"} else nullcontext():
-            value = self.scorer(model, X, target.take(rows), **metadata)
+            value = self.scorer(model, X, y, **metadata)
         return {str(k): _number(v) for k, v in value.items()} if isinstance(value, Mapping) else _number(value)
 
     def pick(self, value: float | Mapping[str, float]) -> float:

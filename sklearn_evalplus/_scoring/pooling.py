@@ -9,8 +9,8 @@ import numpy as np
 
 from .._data import Array, Responses, RowSet, Target
 from ..exceptions import EvaluationError
-from . import catalogue
 from .metric import Metric, take_responses
+from .stand_in import NeedsLiveModel
 
 
 @contextmanager
@@ -33,8 +33,15 @@ def reason_to_pool(metric: Metric, target: Target, parts: Sequence[RowSet], know
             lacking = expected & ~_weighty_classes(metric, target, part.array())
             if lacking.any():
                 return f"a part has no rows of class {target.classes[lacking][0].item()!r}"
+    if target.is_multilabel and not metric.is_row_mean and metric.options.get("average") not in ("micro", "samples"):
+        varies = np.ptp(target.y[slice(None) if known is None else known.array()].astype(int), axis=0) > 0
+        for part in parts:
+            labels = target.y[part.array()]
+            constant = ~labels.any(axis=0) | (labels.all(axis=0) & metric.known.is_ranking)
+            if (varies & constant).any():
+                return f"label {np.argmax(varies & constant)} is on no row of a part, or on every row"
     values = (target.y[part.array()] for part in parts)
-    if metric.function in catalogue.SKILL_SCORES and any((y == y[0]).all() for y in values):
+    if metric.known.is_skill and any((y == y[0]).all() for y in values):
         return "the target does not vary within a part"
     if metric.weights is not None and not all(metric.weights[part.array()].any() for part in parts):
         return "a part has no weight"
@@ -70,7 +77,7 @@ def check_tested_classes(metric: Metric, target: Target, parts: Sequence[RowSet]
 def undefined_precision(metric: Metric, target: Target, responses: Sequence[Responses]) -> str | None:
     """Say so if a class is predicted in only some parts: the others' precision is 0/0, which would count as 0."""
     is_default = metric.options.get("zero_division", "warn") == "warn" and metric.options.get("average") != "micro"
-    if metric.function != "precision_score" or metric.formula is None or not is_default:
+    if metric.known.ratio != "precision" or metric.formula is None or not is_default:
         return None
     classes = target.classes if metric.positive is None else target.classes[[metric.positive]]
     predicted = np.array([np.isin(classes, split["predict"]) for split in responses])
@@ -131,5 +138,7 @@ def score_or_nan(metric: Metric, target: Target, rows: Array, responses: Respons
     """For a subset of rows on which the metric may be undefined."""
     try:
         return metric.score(target, rows, responses)
-    except (ValueError, ZeroDivisionError):
+    except (NeedsLiveModel, AttributeError, MemoryError):
+        raise
+    except Exception:  # the user's own function may raise anything on rows that it did not expect
         return math.nan

@@ -1,85 +1,98 @@
-"""Learn what a ``make_scorer`` object computes from its repr, since scikit-learn has no public accessor.
+"""Learn what a ``make_scorer`` object computes.
 
-A repr can mislead, so the fast formula that it points to is used only after it has matched the scorer on a trial.
+scikit-learn has no accessor for that, so the scorer's state is read as pickle reads it. A fast formula is used only for
+the very function that it was written for, and only after it has matched the scorer on a trial.
 """
 
-import ast
 import re
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import get_scorer
 
 from .._data import Array, Responses, Target
+from .._validation import is_number
 from . import catalogue
 from .metric import Metric
 from .stand_in import RESPONSE_METHODS
 
 _MADE_SCORER = type(get_scorer("accuracy"))
-_REPR = re.compile(r"make_scorer\((.*?)(, greater_is_better=False)?, response_method=('\w+'|[(\[].*?[)\]])(.*)\)", re.S)
-_OPTION = re.compile(r", (\w+)=")
 _NUMERIC_OPTIONS = ("alpha", "beta", "zero_division")
+_WORDED_OPTIONS = ("average", "multi_class", "zero_division")
 # These leave a metric's range and meaning as they are, but not its formula.
 _UNUSUAL_OPTIONS = ("labels", "cost_matrix", "class_weight", "depth", "k", "multioutput", "weights")
 _TRIAL_ROWS = 60
 
 
+class ScorerParts(NamedTuple):
+    """The arguments from which ``make_scorer`` made a scorer."""
+
+    function: Any
+    sign: int
+    arguments: dict[str, Any]
+    methods: tuple[str, ...]
+
+
+def parts_of(scorer: Any) -> ScorerParts | None:
+    """None for any other scorer, which then has to be given the real model."""
+    if type(scorer) is not _MADE_SCORER:
+        return None
+    state = list(vars(scorer).values())
+    names = [(value,) if isinstance(value, str) else value for value in state]
+    found: tuple[list[Any], ...] = (
+        [value for value in state if callable(value)],
+        [value for value in state if type(value) is int and value in (1, -1)],
+        [value for value in state if type(value) is dict],
+        [tuple(value) for value in names if isinstance(value, tuple | list) and set(value) <= set(RESPONSE_METHODS)],
+    )
+    return ScorerParts(*(values[0] for values in found)) if all(len(values) == 1 for values in found) else None
+
+
 def describe(name: str, scorer: Any, target: Target) -> Metric:
     description = re.sub(r" at 0x\w+", "", repr(scorer))
-    found = _REPR.fullmatch(description) if type(scorer) is _MADE_SCORER else None
-    if found is None:
+    parts = parts_of(scorer)
+    if parts is None:
         return Metric(name, scorer, name, is_live=True, n_classes=target.n_classes, description=description)
-    function, is_loss, methods, arguments = found.groups()
-    options = _read_options(arguments, target) if function in catalogue.RANGES else None
+    function = catalogue.name_of(parts.function)
+    options = None if function is None else _read_options(parts.arguments, target.classes.tolist())
     metric = Metric(
         name,
         scorer,
         name,
-        methods=tuple(re.findall(r"\w+", methods)),
-        sign=-1 if is_loss else 1,
+        methods=parts.methods,
+        # Stored predictions have lost the shape and the label objects that the user's own function may rely on.
+        is_live=function is None and not target.is_given_plainly,
+        sign=parts.sign,
         function=None if options is None else function,
         options=options or {},
         n_classes=target.n_classes,
         is_vectorised=target.y.ndim == 1,
         description=description,
     )
-    return replace(
-        metric, is_vectorised=metric.formula is not None, is_live=not {*metric.methods} <= {*RESPONSE_METHODS}
-    )
+    return replace(metric, is_vectorised=metric.formula is not None)
 
 
-def _read_options(arguments: str, target: Target) -> dict[str, Any] | None:
+def _read_options(arguments: Mapping[str, Any], labels: list[Any]) -> dict[str, Any] | None:
     """None if an argument may change what the function means, as ``normalize=False`` does."""
-    pieces = _OPTION.split(arguments)[1:]
-    texts = dict(zip(pieces[::2], pieces[1::2], strict=True))
-    labels = target.classes.tolist()
-    matches = [i for i, label in enumerate(labels) if str(label) == texts.get("pos_label")]
-    matches += [i for i, label in enumerate(labels) if label == (0 if texts.get("pos_label") in ("0", "False") else 1)]
-    options: dict[str, Any] = {"positive": matches[0] if matches else max(len(labels) - 1, 0)}
-    for key, text in texts.items():
-        if key in _NUMERIC_OPTIONS and text != "warn":
-            try:
-                options[key] = float(text)
-            except ValueError:
-                return None
-        elif key in ("average", "multi_class", "zero_division"):
-            options[key] = text
+    named = [label for label in (arguments.get("pos_label"), 1) if label in labels]
+    options: dict[str, Any] = {"positive": labels.index(named[0]) if named else max(len(labels) - 1, 0)}
+    for key, value in arguments.items():
+        if key in _NUMERIC_OPTIONS and is_number(value):
+            options[key] = float(value)
+        elif key in _WORDED_OPTIONS and isinstance(value, str):
+            options[key] = value
+        elif key == "labels" and np.ndim(value) == 1 and all(label in labels for label in value):
+            if list(value) != labels or len(arguments) > 1:
+                options |= {"unusual": True, "labels": [labels.index(label) for label in value]}
+        elif key in ("labels", "cost_matrix", "class_weight"):
+            options |= {"unusual": True, "may_favour_a_class": True}
         elif key in _UNUSUAL_OPTIONS:
-            if key != "labels" or text != str(labels) or texts.keys() != {"labels"}:
-                options |= {"unusual": True} | _emphasis(key, text, labels)
+            options["unusual"] = True
         elif key != "pos_label":
             return None
     return options
-
-
-def _emphasis(key: str, text: str, labels: list[Any]) -> dict[str, Any]:
-    """Which classes an unusual option lets the metric rest on, as far as its text shows."""
-    if key == "labels":
-        with suppress(ValueError, SyntaxError, TypeError):
-            return {"labels": [labels.index(label) for label in ast.literal_eval(text)]}
-    return {"may_favour_a_class": True} if key in ("labels", "cost_matrix", "class_weight") else {}
 
 
 def trial(target: Target) -> tuple[Array, Responses]:
@@ -98,7 +111,7 @@ def trial(target: Target) -> tuple[Array, Responses]:
 
 
 def confirmed(metric: Metric, target: Target, rows: Array, responses: Responses) -> Metric:
-    """Try the scorer, which may raise, and forget what its repr said if the formula gives another value."""
+    """Try the scorer, which may raise, and treat its function as unknown if the formula gives another value."""
     plain = replace(metric, is_vectorised=False, metadata=_with_usable_weights(metric, target))
     value = plain.score(target, rows, responses)
     if metric.formula is None:

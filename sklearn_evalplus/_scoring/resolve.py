@@ -9,14 +9,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
-from sklearn.pipeline import Pipeline
 
 from .._data import Target
+from .._estimators import last_step
 from .._validation import suggestion
 from . import catalogue
 from .metric import Metric
 from .pooling import quietly
-from .recognise import confirmed, describe, trial
+from .recognise import confirmed, describe, parts_of, trial
 
 _DEFAULT_SCORES = {
     ClassifierMixin.score: "accuracy",
@@ -58,6 +58,15 @@ def _scorer(value: Any, classes: list[Any]) -> Any:
     return value
 
 
+def needs_classes(scoring: Any) -> bool:
+    """Whether a metric among these can score only a classifier."""
+    for parts in filter(None, map(parts_of, name_scorers(scoring, []).values())):
+        known = catalogue.KNOWN_METRICS.get(catalogue.name_of(parts.function) or "")
+        if "predict" not in parts.methods or (known is not None and known.range in ((0, 1), (-1, 1))):
+            return True
+    return False
+
+
 def _is_metric_function(function: Any) -> bool:
     try:
         signature = inspect.signature(function)
@@ -68,12 +77,6 @@ def _is_metric_function(function: Any) -> bool:
     except TypeError:
         return True
     return next(iter(signature.parameters)) in ("y_true", "y1", "labels_true")
-
-
-def last_step(estimator: Any) -> Any:
-    while isinstance(estimator, Pipeline):
-        estimator = estimator.steps[-1][1]
-    return estimator
 
 
 def default_score_of(estimator: Any) -> Any:

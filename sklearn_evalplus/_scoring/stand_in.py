@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
-from .._data import Array, Responses, Target
+from .._data import Array, Responses, Target, with_natural_dtype
 
 RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
 UNSEEN_MARGIN = -1e30  # for a class that a model never saw; ranking metrics refuse infinity
@@ -66,13 +66,19 @@ def aligned_response(method: str, output: Any, fitted_classes: Any, target: Targ
     if response.shape[:1] != (n,):
         raise ValueError(f"{method} returned shape {response.shape} for {n} rows.")
     if method == "predict":
-        if response.dtype.kind == "O":
-            response = np.array(response.tolist())
+        response = with_natural_dtype(response)
         if target.y.ndim == 1 and response.shape == (n, 1):
             response = response[:, 0]
         if target.n_classes and (response.dtype.kind in "US") != (target.y.dtype.kind in "US"):
             raise ValueError(f"A mix of label types: y holds {target.y.dtype}, but predict gave {response.dtype}.")
+        if response.dtype.kind == "U" and not target.is_given_plainly and not np.isin(response, target.classes).all():
+            raise ValueError(
+                f"predict gave {np.setdiff1d(response, target.classes).tolist()}, which y lacks. Some estimators misread "
+                "the members of an Enum: pass their values as y."
+            )
         return response
+    if target.n_classes and fitted_classes is not None:
+        fitted_classes = with_natural_dtype(np.asarray(fitted_classes))
     if not target.n_classes or fitted_classes is None or np.array_equal(fitted_classes, target.classes):
         return response[:, 0] if method == "decision_function" and response.shape == (n, 1) else response
     if method == "decision_function" and response.ndim == 1:

@@ -73,7 +73,7 @@ def _holds_class_labels(y: Array) -> bool:
         return False
     # Whole numbers are classes when few, or when each recurs; otherwise they are counts or measurements.
     counts = np.unique(y, return_counts=True)[1]
-    return len(counts) <= min(20, max(2, len(y) // 2)) or counts.min() >= 2 or bool(np.median(counts) >= 5)
+    return bool(len(counts) <= min(20, max(2, len(y) // 2)) or counts.min() >= 2 or np.median(counts) >= 5)
 
 
 class SeededSplitter(BaseCrossValidator):

@@ -94,7 +94,7 @@ class OuterSplits:
             for pair in self.pairs:
                 yield _split_inside(pair.train, inner_cv, data)
             return
-        nested = copy.deepcopy(self.cv).split_nested(data.X, data.target.y, data.groups)
+        nested = _copy_of(self.cv).split_nested(data.X, data.target.y, data.groups)
         for outer, split in zip(self.pairs, nested, strict=True):
             if np.isin(split.test, np.concatenate([rows for pair in split.inner for rows in pair]), kind="table").any():
                 raise ValueError("The inner pairs of cv.split_nested hold outer test rows. Pass inner_cv.")
@@ -122,7 +122,7 @@ def _split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Pair]:
                 sides = [rows[np.isin(rows, side)] for side in sides]
             pairs.append(_checked(sides, data, "the inner splitter"))
         if not pairs:
-            raise ValueError("It gave no splits.")
+            raise ValueError("It gave no splits. If it holds a generator, that can be used only once.")
     except (ValueError, IndexError) as error:
         raise ValueError(f"A training set cannot be split for tuning; pass another inner_cv. {error}") from error
     return pairs
@@ -132,13 +132,22 @@ def _apply(splitter: Any, data: Dataset, rows: Array) -> Iterator[Any]:
     """Split these rows, with a copy of the splitter so that the user's RandomState does not advance."""
     reads_only_length = type(splitter).__module__.partition(".")[0] in ("sklearn", "sklearn_evalplus")
     X = np.empty((len(rows), 1)) if reads_only_length else take_rows(data.X, rows)
-    arguments = [X, data.target.y[rows], *([] if data.groups is None else [data.groups[rows]])]
+    y = data.target.y[rows] if reads_only_length else data.target.take(rows)
+    arguments = [X, y, *([] if data.groups is None else [data.groups[rows]])]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # a straddling group is refused anyway
         if reads_only_length:
             check_plan_size(splitter.get_n_splits(*arguments), f"The splitter {type(splitter).__name__}")
-        pairs: Iterable[Any] = copy.deepcopy(splitter).split(*arguments)
+        pairs: Iterable[Any] = _copy_of(splitter).split(*arguments)
         return iter(pairs)
+
+
+def _copy_of(splitter: Any) -> Any:
+    """One that cannot be copied, as when it holds a generator, is used itself, as scikit-learn would use it."""
+    try:
+        return copy.deepcopy(splitter)
+    except (TypeError, copy.Error):
+        return splitter
 
 
 def _checked(pair: Any, data: Dataset, source: str) -> Pair:

@@ -11,14 +11,11 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSample
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._engine.candidates import is_search
-from .._scoring.resolve import last_step
+from .._estimators import last_step
 from .._selection import SELECTIONS
-from .._splitters import NestedKFold
 from .._splitters._draw import check_inner_cv, check_plan_size
-from .._validation import check_count, check_flag, check_option, fixed_seed, is_integer
-
-_DEFAULT_SEARCH_FOLDS = 5
+from .._validation import check_count, check_flag, check_option, fixed_seed
+from .whole_searches import DEFAULT_SEARCH_FOLDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +62,7 @@ class Recipe:
                 search.random_state if is_sampled else 0,
                 search.scoring,
                 search.refit if isinstance(search.refit, str) else None,
-                _DEFAULT_SEARCH_FOLDS if search.cv is None else search.cv,
+                DEFAULT_SEARCH_FOLDS if search.cv is None else search.cv,
             )
         return replace(
             inner,
@@ -132,23 +129,3 @@ class Recipe:
             return kind
         finals = [value for grid in self._grids() for value in grid.get(self.estimator.steps[-1][0], [])]
         return get_tags(finals[0]).estimator_type if finals and hasattr(finals[0], "fit") else None
-
-    def keeping_groups_whole(self) -> "Recipe":
-        """A search that is fitted whole would ignore groups under an int ``cv``, so it gets a splitter."""
-        final = last_step(self.estimator)
-        if not is_search(final) or not (final.cv is None or is_integer(final.cv)):
-            return self
-        estimator = clone(self.estimator)
-        last_step(estimator).set_params(cv=NestedKFold(final.cv or _DEFAULT_SEARCH_FOLDS, shuffle=False))
-        return replace(self, estimator=estimator)
-
-    def parts(self) -> list[Any]:
-        """The estimator, and every estimator inside it or in its grid."""
-        grids = [] if self.param_grid is None else self._grids()
-        lists = [values for grid in grids for values in grid.values() if isinstance(values, list | tuple)]
-        tops = [self.estimator, *(value for values in lists for value in values if _is_estimator(value))]
-        return [part for top in tops for part in (top, *top.get_params().values()) if _is_estimator(part)]
-
-
-def _is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and not isinstance(value, type)

@@ -1,28 +1,24 @@
 """From the engine's answers to an evaluation, with the notes that only the run can give."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
+from sklearn.dummy import DummyClassifier
 
-from .._data import Dataset, read_only
-from .._engine.candidates import takes_groups
+from .._data import Dataset, n_columns, read_only
 from .._engine.nesting import Outcome
 from .._engine.search import score_in
-from .._report.numbers import join_words
+from .._estimators import last_step
 from .._results.evaluation import Evaluation, entries_of
-from .._results.record import Note, Record, Tuning, library_versions
+from .._results.record import Record, Tuning, library_versions
 from .._results.scored import Scored
 from .._scoring.pooling import quietly
-from .._scoring.resolve import last_step
 from .._splitters._draw import OuterSplits, describe_splitter
 from .._validation import is_integer
 from .recipes import Recipe
-
-_MANY_COPIES = 0.1
+from .run_notes import run_notes
 
 
 def record_of(
@@ -30,7 +26,6 @@ def record_of(
 ) -> Record:
     procedure = outcome.procedure
     answers = [tickets[0].answer for tickets in outcome.tests]
-    notes = [*_on_estimator(recipe, data), *_on_tuning(outcome), *_on_rows(outcome, data, copied)]
     return Record(
         estimator=procedure.name,
         target=data.target,
@@ -46,9 +41,11 @@ def record_of(
         tuning=_tuning(outcome, recipe, settings, outer) if outcome.inner else None,
         fit_times=np.array([answer.fit_time for answer in answers]),
         predict_times=np.array([answer.predict_time for answer in answers]),
-        n_fits=sum(any(answer and answer.is_own_fit for answer in fit.answers.values()) for fit in outcome.fits()),
-        notes=tuple(notes),
+        n_fits=sum(fit.times_fitted for fit in outcome.fits()),
+        notes=run_notes(outcome, data, copied),
+        n_features=n_columns(data.X),
         versions=library_versions(),
+        is_dummy=isinstance(last_step(procedure.candidates[0].estimator), DummyClassifier),
     )
 
 
@@ -116,67 +113,3 @@ def _inner_in_words(recipe: Recipe, outer: OuterSplits) -> str:
     if form is None or form == "single":
         return "one validation part" if outer.design.kind == "holdout" or form else "the splitter's inner pairs"
     return f"{form if is_integer(form) else 2} inner folds"
-
-
-def _on_estimator(recipe: Recipe, data: Dataset) -> Iterator[Note]:
-    parts = recipe.parts()
-    if any(isinstance(part, FrozenEstimator) for part in parts):
-        yield Note(
-            "frozen_estimator",
-            "A FrozenEstimator is not refitted inside the splits. If it was fitted on any of these rows, the scores "
-            "are too high: unfreeze it, or fit it on other data.",
-        )
-    final = last_step(recipe.estimator)
-    blind = [
-        type(part).__name__
-        for part in parts
-        if data.groups is not None and hasattr(part, "cv") and not (part is final and takes_groups(part))
-    ]
-    if blind:
-        yield Note(
-            "internal_cv_ignores_groups",
-            f"{join_words(dict.fromkeys(blind))} cross-validates internally without the groups. The test scores are "
-            "honest, but its own choices may be poor. Tune through param_grid instead, where that is possible.",
-        )
-
-
-def _on_tuning(outcome: Outcome) -> Iterator[Note]:
-    if not outcome.inner:
-        return
-    procedure = outcome.procedure
-    metric = procedure.tuning_metric
-    reasons = [choice.search.pooled[metric.slot] for choice in outcome.choices if metric.slot in choice.search.pooled]
-    if reasons and procedure.aggregate == "auto":
-        yield Note(
-            "pooled_tuning",
-            f"In {len(reasons)} of {len(outcome.choices)} searches, candidates were ranked by {metric.title} on pooled "
-            f"predictions, not by its mean over splits, because {reasons[0]}.",
-        )
-    failed = np.asarray(np.isnan([choice.means for choice in outcome.choices]).any(axis=0))
-    if failed.any():
-        cause = "".join(f" ({cause.splitlines()[0]})" for cause, _ in outcome.tuning_failures().most_common(1))
-        yield Note(
-            "failed_candidates",
-            f"{failed.sum()} of {len(failed)} candidates failed or had no score at least once, and were not chosen "
-            f"there{cause}. Fix them or take them out of the grid.",
-        )
-
-
-def _on_rows(outcome: Outcome, data: Dataset, copied: float) -> Iterator[Note]:
-    target = data.target
-    if target.n_classes:
-        trains = {outcome.tested_on(split) for split in range(len(outcome.tests))}
-        trains |= {pair.train for choice in outcome.choices for pair in choice.search.pairs}
-        unseen = np.any([target.class_counts(train.array()) == 0 for train in trains], axis=0)
-        if unseen.any():
-            yield Note(
-                "class_missing_from_training",
-                f"Class {join_words(map(repr, target.classes[unseen].tolist()))} is missing from a training set, whose "
-                "model gives it probability 0. Merge it with another class, or collect more rows of it.",
-            )
-    if copied >= _MANY_COPIES:
-        yield Note(
-            "duplicate_rows",
-            f"{copied:.0%} of the test rows have an identical row in their training part. If those are copies of one "
-            "record, the scores are too high: drop them, or keep them together with groups.",
-        )

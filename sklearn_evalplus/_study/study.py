@@ -3,32 +3,35 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from sklearn.utils.multiclass import type_of_target
 
-from .._data import Dataset, Pair, as_sliceable, as_weights, check_row_counts, is_per_row, n_rows
-from .._engine.candidates import Candidate, CandidateBuilder, is_search
+from .._data import Dataset, Pair, as_sliceable, as_values, as_weights, check_row_counts, is_per_row, n_rows
+from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.context import Context
 from .._engine.execute import RunOptions
 from .._engine.nesting import Outcome, Procedure, run_procedures
+from .._engine.novelty import proven
 from .._results.evaluation import Evaluation
 from .._results.pairs import check_name
 from .._results.record import Record
 from .._scoring.metric import Metric
 from .._scoring.pooling import check_tested_classes, reason_to_pool
-from .._scoring.resolve import last_step, make_metric, name_scorers, without_model
-from .._splitters import HoldoutSplit
-from .._splitters._draw import OuterSplits, check_inner_cv, check_plan_size
+from .._scoring.resolve import make_metric, name_scorers, needs_classes, without_model
+from .._splitters._draw import OuterSplits, check_plan_size
 from .._validation import check_option
 from .duplicates import share_of_copied_rows
 from .recipes import Recipe
 from .recording import evaluation_of, record_of
 from .routing import route
+from .whole_searches import adapted
 
 
-def check_data(recipes: Sequence[Recipe], X: Any, y: Any, groups: Any, sample_weight: Any) -> Dataset:
+def check_data(
+    recipes: Sequence[Recipe], X: Any, y: Any, groups: Any, sample_weight: Any, scoring: Any = None
+) -> Dataset:
     for recipe in recipes:
         recipe.check()
         recipe.count_candidates()
@@ -37,7 +40,10 @@ def check_data(recipes: Sequence[Recipe], X: Any, y: Any, groups: Any, sample_we
         raise ValueError("Classifiers and regressors cannot be compared with each other. Pass one kind.")
     is_classification = bool(kinds & {"classifier", "outlier_detector"})
     if not kinds and y is not None:  # an estimator without scikit-learn's mixins
-        is_classification = type_of_target(y) in ("binary", "multilabel-indicator") or isinstance(next(iter(y)), str)
+        labels = as_values(y, "y")
+        is_binary = labels.dtype.kind in "biuf" and type_of_target(labels) in ("binary", "multilabel-indicator")
+        scorings = [scoring, *(recipe.scoring for recipe in recipes)]
+        is_classification = is_binary or labels.dtype.kind in "US" or any(map(needs_classes, scorings))
     return Dataset.check(X, y, groups, sample_weight, is_classification)
 
 
@@ -60,9 +66,7 @@ class Study:
         check_option("aggregate", aggregate, ["auto", "mean", "pooled"])
         self.data, self.outer, self._options, self._aggregate = data, outer, options, aggregate
         has_groups = data.groups is not None
-        self.recipes = {name: one.keeping_groups_whole() if has_groups else one for name, one in recipes.items()}
-        for recipe in self.recipes.values():
-            _check_whole_search(recipe, data)
+        self.recipes = recipes
         self._metadata = _metadata(data, params or {})
         self._inner: dict[Any, list[list[Pair]]] = {}
         inner = {name: self._inner_pairs(recipe) for name, recipe in self.recipes.items()}
@@ -82,9 +86,10 @@ class Study:
         scorers = [*shared.values(), *(scorer for _, scorer in own.values())]
         to_fits, to_scorers = route([one.estimator for one in self.recipes.values()], scorers, list(self._metadata))
 
+        adapt = partial(adapted, data=data, scorer=_tuning_scorer(shared, tuning_name)[1])
         builder = CandidateBuilder(options.share_work)
         self.candidates = {
-            name: builder.build(recipe.estimator, self.settings[name], arguments, has_groups)
+            name: builder.build(recipe.estimator, self.settings[name], arguments, has_groups, adapt)
             for (name, recipe), arguments in zip(self.recipes.items(), to_fits, strict=True)
         }
         every = [candidate for candidates in self.candidates.values() for candidate in candidates]
@@ -128,7 +133,7 @@ class Study:
         return self._inner.setdefault(key, drawn)
 
     def _final_pairs(self, inner: list[list[Pair]] | None) -> list[Pair]:
-        return inner[0] if inner is not None and isinstance(self.outer.cv, HoldoutSplit) else self.outer.pairs
+        return inner[0] if inner is not None and self.outer.design.kind == "holdout" else self.outer.pairs
 
     def _metric(self, name: str, scorer: Any, arguments: Mapping[str, str], candidates: list[Candidate]) -> Metric:
         metadata = {argument: self._metadata[key] for argument, key in arguments.items()}
@@ -176,7 +181,9 @@ class Study:
             warnings.warn(message, UserWarning, stacklevel=3)
         metrics = {m.slot: m for procedure in self._procedures for m in (*procedure.metrics, procedure.tuning_metric)}
         context = Context(self.data.X, self.data.target, self._metadata, metrics, self._options.share_work)
-        return dict(zip(self.recipes, run_procedures(self._procedures, context, self._options), strict=True))
+        pair = self.outer.pairs[0]
+        procedures = [replace(one, candidates=proven(one.candidates, context, pair)) for one in self._procedures]
+        return dict(zip(self.recipes, run_procedures(procedures, context, self._options), strict=True))
 
     @cached_property
     def _copied_rows(self) -> float:
@@ -203,17 +210,6 @@ def _metadata(data: Dataset, params: Mapping[str, Any]) -> dict[str, Any]:
 def _tuning_scorer(scorers: dict[str, Any], name: str | None) -> tuple[str, Any]:
     name = name if name in scorers else next(iter(scorers))
     return name or "score", scorers[name or "score"]
-
-
-def _check_whole_search(recipe: Recipe, data: Dataset) -> None:
-    """The splits of a search that is fitted whole are never seen, so its splitter is tried on all rows."""
-    search = last_step(recipe.estimator)
-    if data.target.groups is not None and is_search(search):
-        check_inner_cv(search.cv)
-        try:
-            OuterSplits.draw(search.cv, data, 0)
-        except ValueError as error:
-            raise ValueError(f"In {type(search).__name__}: {error}") from error
 
 
 def _check_pairwise(candidates: list[Candidate], data: Dataset) -> None:

@@ -39,7 +39,7 @@ class SplitsDisplay(Display):
         self._strips = {}
         if y is not None and as_values(y, "y").ndim == 1:
             ranks = np.unique(as_values(y, "y"), return_inverse=True)[1]
-            self._strips["target"] = ranks / max(ranks.max(), 1)
+            self._strips["target"] = ranks / max(int(ranks.max()), 1)
         if groups is not None:
             self._strips["group"] = codes_by_appearance(as_column(groups, "groups")) * 0.382 % 1
 

@@ -1,16 +1,29 @@
 """What intervals and tests return."""
 
 import math
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import astuple, dataclass, field
+from typing import Any, ClassVar
 
 from scipy import special
 
 from .._validation import check_confidence_level
 
 
-@dataclass(frozen=True)
-class Interval:
+class EqualByFields:
+    """For a dataclass whose NaN fields mean "there is none", so that a result equals its copy."""
+
+    def _key(self: Any) -> tuple[Any, ...]:
+        return type(self), *(None if value != value else value for value in astuple(self))
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, EqualByFields) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+
+@dataclass(frozen=True, eq=False)
+class Interval(EqualByFields):
     """A confidence interval: ``estimate``, ``low``, ``high``, ``confidence_level`` and the ``method`` that made it."""
 
     estimate: float
@@ -25,8 +38,8 @@ class Interval:
         )
 
 
-@dataclass(frozen=True)
-class TestResult:
+@dataclass(frozen=True, eq=False)
+class TestResult(EqualByFields):
     """The outcome of a test.
 
     Attributes
@@ -68,7 +81,7 @@ class TestResult:
         return Interval(self.difference, low, high, confidence_level, self.method)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FriedmanResult(TestResult):
     """A :class:`TestResult` with Friedman's ``chi2`` and each estimator's ``mean_ranks``, where 1 is best."""
 

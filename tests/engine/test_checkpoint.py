@@ -1,18 +1,31 @@
+import math
+import operator
+import re
 import shutil
+import site
 import sqlite3
+import subprocess
 import sys
 import threading
+import warnings
+from abc import ABCMeta
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
+from scipy import special
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from support import FITS, Counting, assert_same_run
 
 from sklearn_evalplus import NestedCrossValidator, compare_estimators
@@ -124,18 +137,17 @@ def digest_of_cell(source):
         ("limit = 4", "limit = 5"),
         ("return 5", "return 6"),
         ("sqrt", "exp"),
+        ("[], {", "[1], {"),
+        ('"n": 0', '"n": 7'),
+        ("seen = 0", "seen = 7"),
     ],
 )
 def test_the_key_covers_the_code_of_a_notebook_cell(old, new):
     assert digest_of_cell(CELL.replace(old, new)) != digest_of_cell(CELL)
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [("import f", "\n\n# moved\nimport f"), ("[], {", "[1], {"), ('"n": 0', '"n": 7'), ("seen = 0", "seen = 7")],
-)
-def test_the_key_ignores_positions_and_mere_tallies(old, new):
-    assert digest_of_cell(CELL.replace(old, new)) == digest_of_cell(CELL)
+def test_the_key_ignores_positions():
+    assert digest_of_cell(CELL.replace("import f", "\n\n# moved\nimport f")) == digest_of_cell(CELL)
 
 
 @pytest.mark.parametrize(
@@ -193,7 +205,7 @@ def run_sql(path, statement):
         (lambda path: (path.unlink(), run_sql(path, "CREATE TABLE mine (x)")), "not a checkpoint"),
         (lambda path: run_sql(path, "PRAGMA user_version = 2"), "newer"),
         (lambda path: path.write_bytes(path.read_bytes()[:9000]), "damaged"),
-        (lambda path: path.write_bytes(path.read_bytes().replace(b'"score": 0.', b'"score": 1.', 1)), "checksum"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b'"score": 0.', b'"score": 1.')), "checksum"),
     ],
 )
 def test_a_bad_file_is_refused_and_left_untouched(data, path, spoil, message):
@@ -260,3 +272,80 @@ def test_the_sample_of_format_1_opens_whole(data, path):
     assert np.concatenate([answer.responses["predict"] for answer in answers if answer.responses]).shape == (60,)
     fits_of(path, data[0] + 1, data[1])
     assert [answer.scores for answer in stored()[:30]] == [answer.scores for answer in answers]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [np.log1p, np.sqrt, special.expit, special.logit, math.sqrt, math.exp, np.add.reduce, np.multiply.reduce],
+        [np.mean, np.median, np.vectorize(abs), np.vectorize(round), partial(np.power, 2), partial(np.power, 3)],
+        [re.compile("a"), re.compile("b"), operator.itemgetter(0), operator.itemgetter(1)],
+        [ABCMeta("Made", (Counting,), {"k": k}) for k in (1, 2)],
+        [pd.Series([2**60 + k, None], dtype="Int64") for k in (0, 1)] + [pl.Series([2**60 + k, None]) for k in (0, 1)],
+        [pd.Series(pd.Categorical(["a"], order)) for order in (["a", "b"], ["b", "a"])],
+        [pd.Series([1]).rename_axis(name) for name in "ab"],
+    ],
+)
+def test_whatever_pickle_can_tell_apart_has_its_own_key(values):
+    digests = [Fingerprinter(durable=True)(value) for value in values]
+    assert len(set(digests)) == len(values)
+    assert digests == [Fingerprinter(durable=True)(value) for value in values]
+
+
+@pytest.mark.filterwarnings("error")
+def test_any_ordinary_table_is_served(data, path):
+    days = pd.date_range("2020", periods=60, tz="UTC")
+    X = pd.DataFrame({"x": data[0][:, 0], "cut": pd.cut(data[0][:, 1], 3), "day": days, "gap": days - days[0]})
+    X = X.assign(text=pd.array(["a", None] * 30), count=pd.array([1, None] * 30)).set_index([days, np.arange(60)])
+    learner = make_pipeline(FunctionTransformer(lambda table: table[["x"]].to_numpy()), Counting())
+    assert [fits_of(path, X, data[1], learner, None) for _ in range(2)] == [4, 1]
+
+
+@pytest.mark.parametrize("unreadable", [threading.Lock(), np.frompyfunc(abs, 1, 1)])
+def test_what_cannot_be_read_is_never_stored_or_served(data, path, unreadable):
+    blind = make_pipeline(FunctionTransformer(lambda X: unreadable and X), Counting())
+    for n_fits in (6, 3):
+        FITS.clear()
+        with pytest.warns(UserWarning, match="cannot read an object of type") as caught:
+            compare_estimators({"blind": blind, "plain": Counting(1)}, *data, cv=3, checkpoint=path)
+        assert (len(caught), len(FITS)) == (1, n_fits)
+
+
+def test_the_key_covers_the_version_of_a_distribution(tmp_path, monkeypatch):
+    digests = []
+    for attempt, version in enumerate((1, 2, 1)):
+        site = tmp_path / str(attempt) / "site-packages"
+        for name, more in (("feats", "Version: 1\nRequires-Dist: base>=1"), ("base", f"Version: {version}")):
+            (site / f"{name}-1.dist-info").mkdir(parents=True)
+            (site / f"{name}-1.dist-info" / "METADATA").write_text(f"Name: {name}\n{more}\n")
+            (site / f"{name}-1.dist-info" / "top_level.txt").write_text(name)
+            (site / f"{name}.py").write_text("")
+        with monkeypatch.context() as patch:
+            patch.syspath_prepend(site)
+            digests.append(digest_of_cell("def f():\n    import feats\nModel = lambda: f"))
+    assert digests[0] == digests[2] != digests[1]
+
+
+def test_a_module_under_the_prefix_is_still_the_users_own(tmp_path, monkeypatch):
+    monkeypatch.setattr(site, "getsitepackages", lambda: [str(tmp_path)])  # as on Windows
+    test_the_key_covers_the_users_own_package(
+        tmp_path, monkeypatch, "import project.features\nf = project.features.make"
+    )
+
+
+def test_an_unseeded_estimator_gets_a_warning(data, path):
+    with pytest.warns(UserWarning, match="DecisionTreeClassifier has no random_state"):
+        fits_of(path, *data, make_pipeline(DecisionTreeClassifier()), None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        compare_estimators(
+            [DecisionTreeClassifier(random_state=0), SVC(), LogisticRegression()], *data, checkpoint=path
+        )
+
+
+def test_opening_a_checkpoint_keeps_the_locks_of_this_process(data, path):
+    fits_of(path, *data)
+    attempt = f"import sqlite3; sqlite3.connect({str(path)!r}, timeout=0).execute('BEGIN IMMEDIATE')"
+    with closing(CheckpointFile(path)) as file, file._transaction():
+        file._check_header()
+        assert b"locked" in subprocess.run([sys.executable, "-c", attempt], capture_output=True).stderr

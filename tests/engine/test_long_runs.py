@@ -230,3 +230,13 @@ def test_auto_shows_a_bar_only_to_a_person_and_only_in_a_long_run(data, capsys, 
     assert "50/50" in printed()
     monkeypatch.setattr(progress, "_SECONDS_BEFORE_SHOWING", 999)
     assert not printed()
+
+
+def test_a_fit_leaves_the_warning_filters_as_they_were():
+    script = (
+        "import warnings, numpy as np; from sklearn.svm import SVC; from sklearn_evalplus import NestedCrossValidator\n"
+        "fit = lambda: NestedCrossValidator(SVC(), cv=2).fit(np.eye(8), np.arange(8) % 2)\n"
+        "filters, before, show = warnings.filters, list(warnings.filters), warnings.showwarning; fit()\n"
+        "assert warnings.filters is filters and filters == before and warnings.showwarning is show"
+    )
+    subprocess.run([sys.executable, "-X", "context_aware_warnings", "-c", script], check=True)

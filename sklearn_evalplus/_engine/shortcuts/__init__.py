@@ -9,9 +9,10 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
-from ._interface import Fitted, Shortcut, Work
+from ..._estimators import is_at_default
+from ._interface import Fitted, Shortcut, Work, decline_near_ties
 
-__all__ = ["Fitted", "Shortcut", "Work", "shortcut_for"]
+__all__ = ["Fitted", "Shortcut", "Work", "decline_near_ties", "shortcut_for"]
 
 
 @functools.cache
@@ -22,10 +23,10 @@ def _by_class() -> dict[type, Shortcut]:
 
 
 def shortcut_for(estimator: Any, arguments: Mapping[str, str]) -> Shortcut | None:
-    """None for a subclass, a parameter that the shortcut was not written for, or metadata that it does not handle."""
+    """None for a subclass, metadata that the shortcut does not handle, or an unknown parameter that has been set."""
     shortcut = _by_class().get(type(estimator))
     if shortcut is None or not arguments.keys() <= ({"sample_weight"} if shortcut.takes_weights else set()):
         return None
-    if not estimator.get_params(deep=False).keys() <= {*shortcut.varied, *shortcut.known.split()}:
+    if not all(is_at_default(estimator, name, value) for name, value in shortcut.unknown(estimator).items()):
         return None
     return shortcut if shortcut.accepts(estimator) else None

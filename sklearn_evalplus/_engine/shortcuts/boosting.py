@@ -46,7 +46,7 @@ class GradientBoosting(_Staged):
         def respond(size: int, method: str, rows: RowSet) -> Any:
             model = copy.copy(longest)
             model.estimators_ = longest.estimators_[:size]
-            return getattr(model, method)(work.inputs.part(rows))
+            return getattr(model, method)(work.inputs.part(rows, own=True))
 
         for member, size in sizes:
             yield Fitted(member, partial(respond, size), longest)

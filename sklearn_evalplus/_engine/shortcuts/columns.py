@@ -13,7 +13,7 @@ from sklearn.utils import Tags, get_tags
 
 from ..._data import RowSet, copy_of
 from ..fingerprint import Fingerprinter
-from ._interface import Fitted, Shortcut, Work
+from ._interface import Fitted, Shortcut, Work, unchanged
 from .text import TrainingCounts, Vectorizers
 
 _PARAMETERS = "force_int_remainder_cols n_jobs remainder sparse_threshold verbose verbose_feature_names_out"
@@ -29,7 +29,7 @@ class Columns(Shortcut):
     def accepts(self, estimator: Any) -> bool:
         # set_output adds an attribute, and its column names would need the real branches.
         has_plain_output = get_config()["transform_output"] == "default"
-        has_plain_output &= vars(estimator).keys() <= {*self.varied, *self.known.split()}
+        has_plain_output &= vars(estimator).keys() <= estimator.get_params(deep=False).keys()
         return has_plain_output and estimator.n_jobs in (None, 1) and isinstance(estimator.transformers, list)
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
@@ -51,14 +51,14 @@ class Columns(Shortcut):
                 (name, step if isinstance(step, str) else branches.setdefault(key, _Branch(step, work.memory)), columns)
                 for key, (name, step, columns) in zip(keys[position], member.transformers, strict=True)
             ]
-            output = transformer.fit_transform(work.inputs.train(own=True), work.y)
+            output = transformer.fit_transform(work.inputs.train(own=True), work.given_y())
             yield Fitted(position, partial(respond, transformer, list(branches.values())), member, output)
             uses_left.subtract(keys[position])
             branches = {key: branch for key, branch in branches.items() if uses_left[key]}
 
 
 class _Branch(BaseEstimator):
-    """Stands in for one branch, and remembers its outputs."""
+    """Stands in for one branch, and remembers its outputs. Its X may be a view, which later branches read too."""
 
     def __init__(self, step: Any, memory: dict[Any, Any]) -> None:
         self.step, self.memory = step, memory
@@ -80,13 +80,17 @@ class _Branch(BaseEstimator):
             self._fitted, output = TrainingCounts(self.step, X, self.memory).fit_transform(self.step)
         else:
             fitted = self._fitted = clone(self.step)
-            output = fitted.fit_transform(X, y) if hasattr(fitted, "fit_transform") else fitted.fit(X, y).transform(X)
+            with unchanged(X):
+                has_both = hasattr(fitted, "fit_transform")
+                output = fitted.fit_transform(X, y) if has_both else fitted.fit(X, y).transform(X)
         self._outputs[None] = output
         return copy_of(output)
 
     def transform(self, X: Any) -> Any:
         if self.rows not in self._outputs:
-            self._outputs[self.rows] = self._fitted.transform(X)
+            with unchanged(X):
+                output = self._fitted.transform(X)
+            self._outputs[self.rows] = output
         return copy_of(self._outputs[self.rows])
 
 

@@ -17,13 +17,15 @@ from ._interface import Declined, Fitted, Shortcut, Work, ascending
 class Forests(Shortcut):
     classes = (RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
     varied = ("n_estimators",)
-    known = """bootstrap ccp_alpha class_weight criterion max_depth max_features max_leaf_nodes max_samples
+    known = """bootstrap categorical_features ccp_alpha class_weight criterion
+        max_depth max_features max_leaf_nodes max_samples
         min_impurity_decrease min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst n_jobs
         oob_score random_state verbose warm_start"""
     takes_weights = True
 
     def accepts(self, estimator: Any) -> bool:
-        return is_integer(estimator.n_estimators) and estimator.n_estimators >= 1
+        is_numeric = getattr(estimator, "categorical_features", None) is None  # the forest encodes categories itself
+        return is_numeric and is_integer(estimator.n_estimators) and estimator.n_estimators >= 1
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         if work.y.ndim > 1 and is_classifier(members[0]):

@@ -66,8 +66,8 @@ class SharedKernel(Shortcut):
             model.kernel = "precomputed"
             # The first fit has checked all that the members share.
             with config_context(assume_finite=True, skip_parameter_validation=True) if position else nullcontext():
-                model.fit(kernel, work.y)
-            yield Fitted(position, partial(respond, model), model)
+                model.fit(kernel, work.given_y())
+            yield Fitted(position, partial(respond, model), model, may_round=lambda rows: True)
 
 
 def _dense(X: Any) -> Array:

@@ -40,14 +40,16 @@ class Neighbours(Shortcut):
                 model = work.fit(clone(members[alike[0][0]]))
                 index = _Index(model, work, min(n, alike[-1][1] + _EXTRA_NEIGHBOURS))
                 for member, k in alike:
-                    yield Fitted(member, partial(index.respond, k, members[member].weights == "distance"), model)
+                    by_distance = members[member].weights == "distance"
+                    may_round = index.has_ties if by_distance or not is_classifier(model) else None  # counts are exact
+                    yield Fitted(member, partial(index.respond, k, by_distance), model, may_round=may_round)
 
 
 class _Index:
     def __init__(self, model: Any, work: Work, depth: int) -> None:
         self._model, self._work, self._depth = model, work, depth
         self._has_labels = is_classifier(model)
-        self._targets = model.classes_.searchsorted(work.y) if self._has_labels else work.y
+        self._targets = np.unique(work.y, return_inverse=True)[1] if self._has_labels else work.y
         self._queries: dict[RowSet, tuple[Array, Array, Array]] = {}
 
     def _query(self, rows: RowSet) -> tuple[Array, Array, Array]:
@@ -58,6 +60,10 @@ class _Index:
             targets = self._targets[neighbours]
             self._queries[rows] = distances, targets, self._ambiguous_cuts(self._ties(X, distances), targets)
         return self._queries[rows]
+
+    def has_ties(self, rows: RowSet) -> bool:
+        """Tied neighbours may come in another order, and their sum then rounds differently."""
+        return bool(self._query(rows)[2].any())
 
     def _ties(self, X: Any, distances: Array) -> Array:
         """Whether each neighbour is as far as the next, up to the rounding of any search algorithm."""

@@ -66,7 +66,7 @@ class RidgePath(Shortcut):
                 solution = system.solve(alpha)
             except Declined:
                 continue
-            yield Fitted(member, partial(respond, *solution), reference)
+            yield Fitted(member, partial(respond, *solution), reference, may_round=lambda rows: True)
 
 
 class _System:
@@ -113,7 +113,7 @@ def _targets_and_weights(reference: Any, work: Work) -> tuple[Array, Array | Non
         return work.y.astype(float), work.sample_weight
     if len(reference.classes_) < 2:
         raise Declined
-    signs = np.where(work.y[:, None] == reference.classes_, 1.0, -1.0)
+    signs = np.where(work.y[:, None] == np.unique(work.y), 1.0, -1.0)
     weights = np.ones(len(signs)) if work.sample_weight is None else work.sample_weight
     if reference.class_weight:
         weights = weights * compute_sample_weight(reference.class_weight, work.y)

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.feature_selection import SelectKBest, SelectPercentile
+from sklearn.feature_selection import SelectKBest, SelectPercentile, chi2, f_classif, f_regression
 
 from ..._data import Array, RowSet
 from ..._validation import is_integer, is_number
-from ._interface import Fitted, Shortcut, Work
+from ._interface import Fitted, Shortcut, Work, unchanged
+
+_ONLY_READ = (chi2, f_classif, f_regression)
 
 
 class Univariate(Shortcut):
@@ -27,8 +29,12 @@ class Univariate(Shortcut):
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         name = "k" if isinstance(members[0], SelectKBest) else "percentile"
-        scored = work.fit(clone(members[0]))
-        X = work.inputs.train()
+        X, scored = work.inputs.train(), clone(members[0])
+        if scored.score_func in _ONLY_READ:
+            scored.fit(X, work.given_y())
+        else:
+            with unchanged(own := work.inputs.train(own=True)):
+                scored.fit(own, work.given_y())
 
         checked: set[RowSet | None] = set()
 

@@ -1,0 +1,67 @@
+"""A later release may give an estimator a parameter that our sharing was not written for.
+
+Left at its default it most likely changes nothing. Before a run relies on that, a trial compares shared fits with plain
+ones.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._data import Pair
+from .._estimators import parts_in
+from .._scoring.stand_in import RESPONSE_METHODS
+from .._validation import warn_caller
+from .candidates import Candidate, CandidateBuilder
+from .context import Context
+from .plan import Answer, Question
+from .worker import Job, Task, group_by, run_task
+
+
+def proven(candidates: Sequence[Candidate], context: Context, pair: Pair) -> list[Candidate]:
+    """The candidates, with those that fail the trial set to be fitted whole."""
+    refuted: set[tuple[str, ...]] = set()
+    for alike in group_by((c for c in candidates if c.novelties), lambda candidate: candidate.novelties):
+        family = max(group_by(alike, lambda candidate: tuple(step.family for step in candidate.steps)), key=len)
+        if not _agrees_with_plain_fits(family, context, pair):
+            refuted.add(family[0].novelties)
+            warn_caller(
+                UserWarning(
+                    f"This release of sklearn_evalplus does not know {', '.join(family[0].novelties)}, and shared fits "
+                    "gave other predictions than plain ones. The fits are made one by one, which is right but slower."
+                )
+            )
+    whole = CandidateBuilder(share_work=False)
+    return [whole.candidate(c.estimator, c.arguments) if c.novelties in refuted else c for c in candidates]
+
+
+def _agrees_with_plain_fits(family: list[Candidate], context: Context, pair: Pair) -> bool:
+    seeded = [_seeded(candidate.estimator) for candidate in family]
+    question = Question(pair.test, stored=RESPONSE_METHODS[:3])
+
+    def answers(estimators: list[Any], share_work: bool) -> dict[int, list[Answer]]:
+        builder = CandidateBuilder(share_work)
+        jobs = [Job(i, builder.candidate(one, family[0].arguments), [question]) for i, one in enumerate(estimators)]
+        return run_task(replace(context, share_work=share_work, on_fits=None), Task(0, pair.train, jobs)).answers
+
+    shared = answers(seeded, share_work=True)
+    served = next((i for i, (answer,) in shared.items() if not answer.is_own_fit), len(seeded) - 1)
+    ours, theirs = shared[served][0].responses, answers([seeded[served]], share_work=False)[0][0].responses
+    return ours.keys() == theirs.keys() and all(_are_close(ours[method], theirs[method]) for method in ours)
+
+
+def _seeded(estimator: Any) -> Any:
+    estimator = clone(estimator)
+    for part in parts_in(estimator):
+        if getattr(part, "random_state", 0) is None:
+            part.random_state = 0
+    return estimator
+
+
+def _are_close(first: Any, second: Any) -> bool:
+    if first.shape != second.shape or first.dtype.kind != "f":
+        return np.array_equal(first, second)
+    return np.allclose(first, second, rtol=1e-9, atol=1e-9, equal_nan=True)

@@ -1,0 +1,84 @@
+"""Looking inside users' estimators: their steps, what they wrap, and what their ``fit`` takes."""
+
+import functools
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE, RFECV, SelectFromModel
+from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
+from sklearn.pipeline import Pipeline
+
+_FORWARDING = (CalibratedClassifierCV, MultiOutputClassifier, MultiOutputRegressor, RFE, SelectFromModel)
+
+
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def is_skipped(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")
+
+
+def is_sampler(step: Any) -> bool:
+    return hasattr(step, "fit_resample") and not isinstance(step, Pipeline)
+
+
+def is_search(estimator: Any) -> bool:
+    spaces = ("param_grid", "param_distributions", "search_spaces")
+    return hasattr(estimator, "cv") and hasattr(estimator, "estimator") and any(hasattr(estimator, s) for s in spaces)
+
+
+def splits_by_groups(estimator: Any) -> bool:
+    """Whether it has its own ``cv``, to which it hands the groups that it is given."""
+    return is_search(estimator) or isinstance(estimator, RFECV)
+
+
+def last_step(estimator: Any) -> Any:
+    while isinstance(estimator, Pipeline):
+        estimator = estimator.steps[-1][1]
+    return estimator
+
+
+def wrapped_by(estimator: Any) -> Any:
+    """The estimator to whose ``fit`` this one hands its keyword arguments when metadata routing is off, or None."""
+    if isinstance(estimator, TransformedTargetRegressor):
+        return estimator.regressor
+    if is_search(estimator) or (isinstance(estimator, _FORWARDING) and not isinstance(estimator, RFECV)):
+        return estimator.estimator
+    return None
+
+
+def predictors_in(estimator: Any) -> Iterator[Any]:
+    """The last step, what that wraps, and so on down to the model that predicts."""
+    while estimator is not None:
+        estimator = last_step(estimator)
+        yield estimator
+        estimator = wrapped_by(estimator)
+
+
+def parts_in(estimator: Any) -> list[Any]:
+    """The estimator, and every estimator inside it."""
+    return [estimator, *filter(is_estimator, estimator.get_params().values())]
+
+
+@functools.lru_cache(maxsize=256)
+def _parameters_of(function: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
+
+
+def fit_parameters(estimator: Any) -> Mapping[str, inspect.Parameter]:
+    if not hasattr(estimator, "fit"):
+        return {}
+    return _parameters_of(getattr(estimator.fit, "__func__", estimator.fit))
+
+
+def fit_takes_any_keyword(estimator: Any) -> bool:
+    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in fit_parameters(estimator).values())
+
+
+def is_at_default(estimator: Any, name: str, value: Any) -> bool:
+    parameter = _parameters_of(type(estimator).__init__).get(name)
+    return parameter is not None and type(value) is type(parameter.default) and bool(value == parameter.default)
