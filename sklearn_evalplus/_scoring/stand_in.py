@@ -73,8 +73,8 @@ def aligned_response(method: str, output: Any, fitted_classes: Any, target: Targ
             raise ValueError(f"A mix of label types: y holds {target.y.dtype}, but predict gave {response.dtype}.")
         if response.dtype.kind == "U" and not target.is_given_plainly and not np.isin(response, target.classes).all():
             raise ValueError(
-                f"predict gave {np.setdiff1d(response, target.classes).tolist()}, which y lacks. Some estimators misread "
-                "the members of an Enum: pass their values as y."
+                f"predict gave {np.setdiff1d(response, target.classes).tolist()}, which y lacks. Some estimators "
+                "misread the members of an Enum: pass their values as y."
             )
         return response
     if target.n_classes and fitted_classes is not None:
