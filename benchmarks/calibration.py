@@ -16,11 +16,11 @@ from sklearn.model_selection import LeaveOneOut, TimeSeriesSplit
 
 from sklearn_evalplus import Evaluation, HoldoutSplit, NestedCrossValidator, NestedKFold, compare_evaluations, stats
 from sklearn_evalplus._data import Dataset
-from sklearn_evalplus._results.record import Record
-from sklearn_evalplus._results.scored import Scored
 from sklearn_evalplus._scoring.recognise import describe
 from sklearn_evalplus._scoring.resolve import name_scorers
 from sklearn_evalplus._splitters._draw import OuterSplits
+from sklearn_evalplus._store.predictions import Record
+from sklearn_evalplus._store.scores import Scored
 
 SPLITTERS = {
     "5x5": lambda seed: NestedKFold(5, n_repeats=5, random_state=seed),

@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 from sklearn.naive_bayes import GaussianNB
 
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, stats
-from sklearn_evalplus._results.bootstrap import N_RESAMPLES
+from sklearn_evalplus._inference.bootstrap import N_RESAMPLES
 
 LOOPED = 100
 rng = np.random.default_rng(0)

@@ -1,10 +1,13 @@
 """Fast nested cross-validation and honest model comparison for scikit-learn."""
 
 from . import exceptions, metrics, stats
-from ._across_datasets import compare_across_datasets
-from ._compare import compare_estimators, compare_evaluations
-from ._nested import NestedCrossValidator
-from ._resampling import FoldEnsembleClassifier, bootstrap_score, resampling_stability
+from ._api.across_datasets import compare_across_datasets
+from ._api.bootstrap import bootstrap_score
+from ._api.compare import compare_estimators, compare_evaluations
+from ._api.ensemble import FoldEnsembleClassifier
+from ._api.nested import NestedCrossValidator
+from ._api.stability import resampling_stability
+from ._legacy import register_old_names
 from ._results.comparison import Comparison
 from ._results.evaluation import Evaluation
 from ._results.storage import load_result
@@ -39,3 +42,5 @@ __all__ = [
     "train_validation_test_split",
     "uar_score",
 ]
+
+register_old_names()

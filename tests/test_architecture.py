@@ -12,12 +12,13 @@ from sklearn_evalplus import metrics, plot, stats
 
 ROOT = Path(sklearn_evalplus.__file__).parent
 LAYERS = [
-    "_data _estimators _validation _version exceptions",
-    "_splitters metrics stats _scoring _selection _report",
-    "_results",
+    "_data _estimators _validation _version exceptions _format",
+    "_splitters metrics stats _scoring",
+    "_store _inference _report _results",
     "_engine",
-    "_study",
-    "_nested _compare _across_datasets _resampling plot __init__",
+    "_tuning",
+    "_nested_cv",
+    "_api plot _legacy __init__",
 ]
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 FILES = {path.relative_to(ROOT).as_posix(): ast.parse(path.read_text()) for path in ROOT.rglob("*.py")}
@@ -53,8 +54,8 @@ def test_only_the_engine_fits_or_runs_in_parallel():
             for node in ast.walk(tree)
             if isinstance(node, ast.Call)
         }
-        assert "Parallel" not in calls or file == "_engine/backends.py"
-        assert not calls & {"fit", "fit_transform"} or file.startswith(("_engine/worker", "_engine/shortcuts")), file
+        assert "Parallel" not in calls or file == "_engine/parallel/backends.py"
+        assert not calls & {"fit", "fit_transform"} or file.startswith("_engine/fitting/"), file
 
 
 @pytest.mark.parametrize("module", [sklearn_evalplus, metrics, stats, plot])

@@ -1,1 +1,1 @@
-"""Plan the fits, share their work, and run them: the only place where a model is fitted."""
+"""Fits, with no idea of tuning: what is asked for is planned, shared, and run or read from a checkpoint."""

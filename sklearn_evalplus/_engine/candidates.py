@@ -15,8 +15,8 @@ from sklearn.utils.metadata_routing import process_routing
 from .._estimators import is_at_default, is_skipped
 from .._validation import suggestion
 from .addressing import Arguments, address, addressed_to
-from .fingerprint import ATOMS, Fingerprinter
-from .shortcuts import Shortcut, shortcut_for
+from .fitting.shortcuts import Shortcut, shortcut_for
+from .identity.fingerprint import ATOMS, Fingerprinter
 
 _PIPELINE_PARAMETERS = {"steps", "memory", "verbose", "transform_input"}
 

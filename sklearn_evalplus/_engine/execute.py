@@ -9,14 +9,14 @@ from os import PathLike
 from typing import Any
 
 from .._validation import check_flag, check_option, is_integer, is_number
-from .backends import DaskPool, JoblibPool, open_pool
 from .candidates import Candidate
-from .captured import WarningKey, collect_warnings, noticing_interrupts, reissue
-from .checkpoint import Checkpoint
+from .checkpoint.keys import Checkpoint
 from .context import Context
+from .fitting.captured import WarningKey, collect_warnings, noticing_interrupts, reissue
+from .fitting.task import Job, Report, Task, group_by
+from .parallel.backends import DaskPool, JoblibPool, open_pool
 from .plan import Fit, Plan, Ticket
 from .progress import Progress
-from .worker import Job, Report, Task, group_by
 
 _TASKS_PER_WORKER = 8
 

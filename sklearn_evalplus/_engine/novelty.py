@@ -17,8 +17,8 @@ from .._scoring.stand_in import RESPONSE_METHODS
 from .._validation import warn_caller
 from .candidates import Candidate, CandidateBuilder
 from .context import Context
+from .fitting.task import Job, Task, group_by, run_task
 from .plan import Answer, Question
-from .worker import Job, Task, group_by, run_task
 
 
 def proven(candidates: Sequence[Candidate], context: Context, pair: Pair) -> list[Candidate]:

@@ -1,1 +1,1 @@
-"""Turning numbers into text and tables."""
+"""Every sentence and table that describes a result."""

@@ -1,1 +1,1 @@
-"""Stored predictions, and the views of them. Nothing here fits a model."""
+"""The public result classes, which are thin views of the layers below."""

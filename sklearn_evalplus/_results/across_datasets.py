@@ -9,15 +9,15 @@ import numpy as np
 
 from .. import stats
 from .._data import Array
-from .._report.document import Block, Reportable
-from .._report.numbers import format_estimate, format_pvalue, join_words
-from .._report.tables import TextTable
+from .._format.document import Block, Reportable
+from .._format.numbers import format_estimate, format_pvalue, join_words
+from .._format.tables import TextTable
+from .._inference.pairs import PairResult, adjusted, check_name, family_of, find_pair, lead_of
+from .._report import methods, wording
 from .._scoring.pooling import quietly
+from .._store.predictions import Note
 from .._validation import import_extra
 from ..stats._differences import paired_differences
-from . import methods, wording
-from .pairs import PairResult, adjusted, check_name, family_of, find_pair, lead_of
-from .record import Note
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,19 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._report.document import Block, Reportable
-from .._report.numbers import format_level, format_pvalue, join_words
-from .._report.tables import TextTable
-from .._scoring.pooling import quietly
-from .._validation import check_confidence_level, import_extra
-from ..exceptions import ReliabilityWarning
-from ..stats import BayesianResult
-from ..stats._folds import posterior
-from . import methods, wording
-from .choice_of_test import ON_PREDICTIONS, TEST_NAMES, choose_test
-from .evaluation import Evaluation
-from .intervals import estimate_interval
-from .pairs import (
+from .._format.document import Block, Reportable
+from .._format.numbers import format_level, format_pvalue, join_words
+from .._format.tables import TextTable
+from .._inference.intervals import estimate_interval
+from .._inference.pairs import (
     PairResult,
     adjusted,
     check_name,
@@ -31,8 +23,16 @@ from .pairs import (
     split_differences,
     widened,
 )
-from .record import Note
-from .scored import Scored
+from .._inference.tests import ON_PREDICTIONS, TEST_NAMES, choose_test
+from .._report import methods, wording
+from .._scoring.pooling import quietly
+from .._store.predictions import Note
+from .._store.scores import Scored
+from .._validation import check_confidence_level, import_extra
+from ..exceptions import ReliabilityWarning
+from ..stats import BayesianResult
+from ..stats._folds import posterior
+from .evaluation import Evaluation
 
 _MANY_FOLDS = 10
 _WIDENED = "widened_for_class_shares"

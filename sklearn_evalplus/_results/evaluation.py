@@ -11,23 +11,24 @@ import numpy as np
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._data import Array, Table, Target, read_only
-from .._report.document import Block, Reportable
-from .._report.numbers import format_estimate
-from .._report.tables import TextTable
+from .._format.document import Block, Reportable
+from .._format.numbers import format_estimate
+from .._format.tables import TextTable
+from .._inference.intervals import estimate_interval
+from .._inference.notes import review
+from .._inference.pairs import check_name
+from .._report import columns as tables
+from .._report import methods, wording
 from .._scoring.metric import Metric
 from .._scoring.pooling import reason_to_pool
 from .._scoring.resolve import make_metric, name_scorers
 from .._scoring.stand_in import NeedsLiveModel
+from .._store.predictions import Note, Record
+from .._store.scores import Scored
 from .._validation import import_extra
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix
 from ..stats import Interval
-from . import methods, tables, wording
-from .intervals import estimate_interval
-from .notes import review
-from .pairs import check_name
-from .record import Note, Record
-from .scored import Scored
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, Pair, RowSet, Target
+from .._inference.pairs import PairResult
 from .._scoring.metric import Metric
 from .._splitters._design import Design
+from .._store.archive import damaged, read_archive, write_archive
+from .._store.encoding import decode_value, encode_value
+from .._store.predictions import Note, Record, Tuning
+from .._store.scores import Scored
 from .._validation import check_count
 from .across_datasets import DatasetComparison
-from .archive import damaged, read_archive, write_archive
 from .comparison import Comparison, Settings
-from .encoding import decode_value, encode_value
 from .evaluation import Evaluation
-from .pairs import PairResult
-from .record import Note, Record, Tuning
-from .scored import Scored
 
 Result = Evaluation | Comparison | DatasetComparison
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, as_column, read_only
-from .._report.tables import TextTable
+from .._format.tables import TextTable
 from . import _counts
 from ._classification import check_alpha
 from ._labels import count_all_labels, is_labelled_table

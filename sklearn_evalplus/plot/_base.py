@@ -4,7 +4,7 @@ import textwrap
 from abc import ABC, abstractmethod
 from typing import Any, TypeVar
 
-from .._report.tables import escape_latex, one_line
+from .._format.tables import escape_latex, one_line
 from .._results.comparison import Comparison
 from .._results.evaluation import Evaluation
 from .._validation import import_extra

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn import metrics as sklearn_metrics
 
 from .._data import Array
+from .._report.columns import counting_once, require_classes
 from .._results.evaluation import Evaluation
-from .._results.tables import counting_once, require_classes
 from .._scoring.formulas import scores_of_class
 from .._scoring.pooling import join
 from .._validation import check_flag, check_option

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from .._results import wording
+from .._report import wording
 from .._results.across_datasets import DatasetComparison
 from ._base import BLUE, Display, label
 

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._report.numbers import format_level, format_pvalue
-from .._results import wording
-from .._results.choice_of_test import TEST_NAMES
+from .._format.numbers import format_level, format_pvalue
+from .._inference.intervals import estimate_interval
+from .._inference.tests import TEST_NAMES
+from .._report import wording
 from .._results.comparison import Comparison
-from .._results.intervals import estimate_interval
 from ._base import BLUE, GREY, Display, evaluations_in, height_for, label
 
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._data import Array
-from .._results.pairs import check_name
-from .._results.record import Tuning
-from .._results.wording import describe_value, with_direction
+from .._inference.pairs import check_name
+from .._report.wording import describe_value, with_direction
+from .._store.predictions import Tuning
 from .._validation import is_number
 from ._base import BLUE, ORANGE, Display, height_for, label, one_evaluation
 

@@ -1,0 +1,1 @@
+"""The entry points: check the arguments, call down, wrap the result."""

@@ -1,0 +1,169 @@
+"""Compare estimators across data sets."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from .._data import read_only
+from .._engine.execute import RunOptions
+from .._format.numbers import join_words
+from .._inference.pairs import family_of
+from .._nested_cv.prepare import Study, check_data
+from .._report.methods import splits_in_words, tuning_sentences
+from .._results.across_datasets import DatasetComparison
+from .._results.evaluation import Evaluation
+from .._scoring.resolve import name_scorers
+from .._splitters._draw import OuterSplits
+from .._store.predictions import Note, library_versions
+from .._validation import check_confidence_level, check_flag, fixed_seed
+from ..stats._friedman import as_score_table
+from .compare import check_common_score, common_scoring, named_recipes
+
+
+def compare_across_datasets(
+    estimators: Any,
+    datasets: Mapping[str, Any] | None = None,
+    *,
+    scoring: Any = None,
+    cv: Any = None,
+    inner_cv: Any = None,
+    aggregate: str = "auto",
+    greater_is_better: bool = True,
+    baseline: str | None = None,
+    correction: str | None = "holm",
+    confidence_level: float = 0.95,
+    error_score: float | str = np.nan,
+    share_work: bool = True,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    progress: bool | str = "auto",
+    checkpoint: str | PathLike[str] | None = None,
+) -> DatasetComparison:
+    """Rank estimators over several data sets: Friedman's test, then Wilcoxon's on each pair (Demsar 2006).
+
+    Parameters
+    ----------
+    estimators : dict, list or table
+        As in :func:`compare_estimators`. Without ``datasets``, scores computed elsewhere: a table of data sets by
+        estimators, or a dict of each estimator's scores.
+    datasets : dict, optional
+        Name -> ``(X, y)`` or ``(X, y, groups)``. Folds of one data set are not data sets.
+    scoring : str or scorer, optional
+        One metric. With a table of scores, its name.
+    cv, inner_cv, aggregate
+        As in :class:`NestedCrossValidator`, for each data set.
+    greater_is_better : bool, default=True
+        ``False`` for a table of losses.
+    baseline, correction, confidence_level, error_score, share_work, n_jobs, random_state, progress, checkpoint
+        As in :func:`compare_estimators`.
+
+    Returns
+    -------
+    DatasetComparison
+        With ``scores``, ``mean_ranks``, ``friedman``, ``pairs``, ``pair(a, b)`` and ``notes``.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import compare_across_datasets
+    >>> compare_across_datasets({"forest": [0.9, 0.8, 0.7, 0.6], "tree": [0.8, 0.7, 0.75, 0.5]}).mean_ranks
+    {'forest': 1.25, 'tree': 1.75}
+    """
+    check_confidence_level(confidence_level)
+    check_flag("greater_is_better", greater_is_better)
+    testing = baseline, correction, confidence_level
+    if datasets is None:
+        table, rows, columns = _read_table(estimators)
+        family_of(columns, baseline, correction)
+        sign, title = 1 if greater_is_better else -1, scoring if isinstance(scoring, str) else "score"
+        provenance = "The scores were computed elsewhere."
+        return DatasetComparison(
+            read_only(sign * table), rows, columns, title, sign, *testing, provenance, library_versions()
+        )
+    if not greater_is_better:
+        raise ValueError("greater_is_better is for a table of scores; a scorer already knows its direction.")
+    if not isinstance(datasets, Mapping) or len(datasets) < 2:
+        raise ValueError("datasets must be a dict of at least two data sets by name. For one, use compare_estimators.")
+    options = RunOptions(n_jobs, share_work, error_score, progress, checkpoint)
+    recipes = named_recipes(estimators, inner_cv)
+    family_of(list(recipes), baseline, correction)
+    scoring = common_scoring(scoring, recipes)
+    if len(name_scorers(scoring, [])) > 1:
+        raise ValueError(f"Estimators are ranked by one metric; got scoring={scoring!r}.")
+    studies = {}
+    for name, given in datasets.items():
+        if not isinstance(given, tuple | list) or len(given) not in (2, 3):
+            raise ValueError(f"The data set {name!r} must be (X, y) or (X, y, groups).")
+        try:
+            data = check_data(
+                list(recipes.values()), given[0], given[1], given[2] if len(given) == 3 else None, None, scoring
+            )
+            outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
+            studies[str(name)] = Study(recipes, data, outer, options, scoring=scoring, aggregate=aggregate)
+            check_common_score(studies[str(name)])
+        except ValueError as error:
+            raise ValueError(f"Data set {name!r}: {error}") from error
+    results = {name: [study.evaluation(outcome) for outcome in study.run().values()] for name, study in studies.items()}
+    metric = next(iter(results.values()))[0]._metric(None).metric
+    return DatasetComparison(
+        read_only([[evaluation.score(metric.name) for evaluation in row] for row in results.values()]),
+        tuple(results),
+        tuple(recipes),
+        metric.title,
+        metric.sign,
+        *testing,
+        _provenance(list(recipes), results),
+        library_versions(),
+        _gathered_notes(results),
+    )
+
+
+def _provenance(names: list[str], results: Mapping[str, list[Evaluation]]) -> str:
+    designs: dict[str, list[str]] = {}
+    for dataset, evaluations in results.items():
+        designs.setdefault(splits_in_words(evaluations[0]._record), []).append(dataset)
+    sentences = ["Each data set gave one score for each estimator."]
+    sentences += [f"On {join_words(alike, most=100)}, it was estimated {text}" for text, alike in designs.items()]
+    for position, name in enumerate(names):
+        sentences += [text for row in results.values() for text in tuning_sentences(name, row[position]._record)]
+    return " ".join(dict.fromkeys(sentences))
+
+
+def _read_table(table: Any) -> tuple[Any, tuple[str, ...], tuple[str, ...]]:
+    columns = list(table) if isinstance(table, Mapping) else getattr(table, "columns", None)
+    rows = table.index if hasattr(table, "iloc") else None
+    if isinstance(table, Mapping):
+        values = list(table.values())
+        if values and all(hasattr(column, "keys") for column in values):  # matched by data set, not by position
+            rows = list(dict.fromkeys(key for column in values for key in column.keys()))  # noqa: SIM118
+            values = [[column.get(row, np.nan) for row in rows] for column in values]
+    try:
+        scores = np.array(values, dtype=float).T if isinstance(table, Mapping) else np.array(table, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "Without datasets, the first argument must be a table of numbers, data sets by estimators. "
+            "To fit estimators, pass datasets."
+        ) from error
+    scores = as_score_table(scores)
+    rows, columns = (
+        range(n) if names is None else names for names, n in zip((rows, columns), scores.shape, strict=True)
+    )
+    if len(set(map(str, columns))) < scores.shape[1]:
+        raise ValueError(f"The estimators' names must differ; got {list(columns)}.")
+    return scores, tuple(map(str, rows)), tuple(map(str, columns))
+
+
+def _gathered_notes(results: Mapping[str, list[Evaluation]]) -> tuple[Note, ...]:
+    """One note of each kind that the runs gave, with where it arose."""
+    found: dict[str, dict[str, str]] = {}
+    for dataset, evaluations in results.items():
+        for evaluation in evaluations:
+            for note in evaluation.notes:
+                found.setdefault(note.code, {})[f"{evaluation._record.estimator} on {dataset}"] = note.message
+    notes = []
+    for code, messages in found.items():
+        (place, message), *others = messages.items()
+        likewise = f" Likewise {join_words([other for other, _ in others], most=4)}." if others else ""
+        notes.append(Note(code, f"{place}: {message}{likewise}"))
+    return tuple(notes)

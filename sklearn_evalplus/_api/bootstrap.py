@@ -1,0 +1,191 @@
+"""The out-of-bag, .632 and .632+ bootstrap estimates."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data import Array, Pair, Responses, Target
+from .._format.numbers import format_estimate
+from .._nested_cv.prepare import check_data
+from .._nested_cv.search import Recipe
+from .._report.columns import counting_once
+from .._report.wording import directed_title, note_lines
+from .._scoring import formulas, pooling
+from .._scoring.metric import Metric, take_responses
+from .._scoring.resolve import without_model
+from .._splitters import BootstrapSplit
+from .._store.predictions import Note, Record
+from .._validation import check_count, check_option
+from ..exceptions import EvaluationError, ReliabilityWarning
+from .resampling import study_of
+
+_SHUFFLES = 50
+
+
+@dataclass(frozen=True)
+class BootstrapResult:
+    """What :func:`bootstrap_score` returns. Scores are signed so that greater is better.
+
+    Attributes
+    ----------
+    estimate : float
+        The estimate of ``method``. It is a point estimate, with no interval.
+    out_of_bag : float
+        The score on rows that were not drawn.
+    apparent, no_information : float
+        The score of the model fitted to all rows on those rows, and on labels unrelated to them; NaN where the method
+        does not need it.
+    """
+
+    estimate: float
+    method: str
+    out_of_bag: float
+    apparent: float
+    no_information: float
+    n_resamples: int
+    notes: tuple[Note, ...]
+    _title: str
+    _sign: int
+
+    def __repr__(self) -> str:
+        return f"<BootstrapResult {self.method}: {self.estimate:.4g}>"
+
+    def __str__(self) -> str:
+        parts = {"out of bag": self.out_of_bag, "apparent": self.apparent, "no information": self.no_information}
+        known = [
+            f"{name} {format_estimate(self._sign * value)}" for name, value in parts.items() if not math.isnan(value)
+        ]
+        estimate = format_estimate(self._sign * self.estimate)
+        head = f"{self.method} bootstrap, {self.n_resamples} resamples: {self._title} {estimate}"
+        return "\n".join([f"{head} ({', '.join(known)})", *note_lines(self.notes)])
+
+
+def bootstrap_score(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    method: str = ".632+",
+    n_resamples: int = 200,
+    scoring: Any = None,
+    groups: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> BootstrapResult:
+    """Estimate the score on new data by the bootstrap (Efron 1983; Efron and Tibshirani 1997).
+
+    Parameters
+    ----------
+    estimator : estimator, (estimator, param_grid) pair, search object or NestedCrossValidator
+        Tuning is repeated inside each resample, with the copies of a row kept on one side.
+    X, y, groups
+        As in ``NestedCrossValidator.fit``. With groups, whole groups are drawn.
+    method : {".632+", ".632", "oob"}, default=".632+"
+        ``"oob"`` is pessimistic. ``".632"`` is optimistic for a model that fits its training rows perfectly, which
+        ``".632+"`` corrects.
+    n_resamples : int, default=200
+        The number of training sets.
+    scoring : str or scorer, optional
+        One metric of the predictions. For a row mean or a count-based metric, each row counts once, over the models
+        that did not see it; other metrics are averaged over the resamples.
+    n_jobs, random_state
+        The number of workers, and the seed of the draws.
+
+    Returns
+    -------
+    BootstrapResult
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn_evalplus import bootstrap_score
+    >>> bootstrap_score(GaussianNB(), *load_iris(return_X_y=True), n_resamples=50).estimate > 0.9
+    True
+    """
+    check_option("method", method, [".632+", ".632", "oob"])
+    check_count("n_resamples", n_resamples, 1)
+    recipe = Recipe.of(estimator)
+    data = check_data([recipe], X, y, groups, None, scoring)
+    target, everything = data.target, np.arange(data.n)
+    splitter = BootstrapSplit(n_resamples, stratify=target.is_classification and "auto", random_state=random_state)
+    pairs = [Pair.of(*pair) for pair in splitter.split(everything, target.y, data.groups)]
+    study = study_of(recipe, data, pairs + [Pair.of(everything, everything)] * (method != "oob"), scoring, n_jobs)
+    metric = without_model(study.metrics[0], target)
+    if metric.is_live:
+        raise ValueError("bootstrap_score needs a metric of the predictions alone. Name one, or use make_scorer.")
+    record = study.record(study.run()[recipe.name])
+    estimate = out_of_bag = _out_of_bag(record, metric, n_resamples)
+    apparent = no_information = math.nan
+    if method != "oob":
+        apparent = metric.score(target, everything, record.responses[-1])
+        estimate = 0.368 * apparent + 0.632 * out_of_bag
+    if method == ".632+":
+        no_information = _no_information(metric, target, record.responses[-1])
+        drop = apparent - max(out_of_bag, no_information)
+        overfitting = drop / (apparent - no_information) if apparent > max(out_of_bag, no_information) else 0.0
+        estimate -= drop * 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
+    if not math.isfinite(estimate):
+        raise EvaluationError(f"{metric.name!r} is undefined for these predictions. Use another metric.")
+    notes = tuple(note for note in record.notes if note.code != "duplicate_rows" or method == "oob")
+    title = directed_title(metric)
+    return BootstrapResult(
+        estimate, method, out_of_bag, apparent, no_information, n_resamples, notes, title, metric.sign
+    )
+
+
+def _out_of_bag(record: Record, metric: Metric, n_resamples: int) -> float:
+    parts, responses = record.parts[:n_resamples], record.responses[:n_resamples]
+    if metric.is_row_mean or (metric.formula is not None and metric.methods == ("predict",)):
+        rows, joined = pooling.join(
+            parts, [{"predict": r["predict"]} if metric.methods == ("predict",) else r for r in responses]
+        )
+        skipped = len(record.target.y) - len(np.unique(rows))
+        if skipped:
+            message = f"{skipped} rows were drawn in every resample, so they were never tested. Raise n_resamples."
+            warnings.warn(message, ReliabilityWarning, stacklevel=3)
+        return metric.score(record.target, rows, joined, counting_once(rows, None))
+    lacking = pooling.lack_a_class(metric, record.target, parts)
+    if lacking.any() and metric.methods == ("predict",):
+        return pooling.pooled_score(metric, record.target, parts, [{"predict": r["predict"]} for r in responses], 1)
+    with pooling.quietly():
+        scores = np.array(
+            [pooling.score_or_nan(metric, record.target, p.array(), r) for p, r in zip(parts, responses, strict=True)]
+        )
+    scores[lacking] = np.nan
+    n_undefined = int(np.isnan(scores).sum())
+    if 0 < n_undefined < len(scores):
+        message = f"{metric.title} was undefined in {n_undefined} of {len(scores)} resamples, which were left out."
+        warnings.warn(message, ReliabilityWarning, stacklevel=3)
+    return float(np.nanmean(scores)) if n_undefined < len(scores) else math.nan
+
+
+def _no_information(metric: Metric, target: Target, responses: Responses) -> float:
+    """The score over all pairings of a target with a prediction, without forming the pairs."""
+    n = len(target.y)
+    if target.n_classes and metric.formula is not None:
+        # Each prediction meets one row of each class, weighted by that class's share.
+        firsts, shares = np.unique(target.codes, return_index=True)[1], target.class_counts() / n
+        repeated = take_responses(responses, np.tile(np.arange(n), target.n_classes))
+        return metric.score(target, np.repeat(firsts, n), repeated, np.repeat(shares, n))
+    if metric.formula is not None:
+        y, predicted = target.y.astype(float), responses["predict"].astype(float)
+        squared = y.var() + predicted.var() + (y.mean() - predicted.mean()) ** 2
+        if isinstance(metric.formula, formulas.RSquared):
+            return metric.sign * float(1 - squared / y.var())
+        assert isinstance(metric.formula, formulas.RowMean)
+        if metric.formula.per_row is formulas.absolute_error:
+            return metric.sign * _mean_distance(y, predicted)
+        return metric.sign * float(np.sqrt(squared) if metric.formula.root else squared)
+    rng = np.random.default_rng(0)
+    return float(np.mean([metric.score(target, rng.permutation(n), responses) for _ in range(_SHUFFLES)]))
+
+
+def _mean_distance(first: Array, second: Array) -> float:
+    """The mean of ``abs(a - b)`` over all pairs, by sorting."""
+    first = np.sort(first)
+    n_below, sums = first.searchsorted(second), np.append(0, first.cumsum())
+    return float(np.mean(second * (2 * n_below - len(first)) + sums[-1] - 2 * sums[n_below]) / len(first))

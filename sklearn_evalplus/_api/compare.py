@@ -1,0 +1,212 @@
+"""Compare estimators on one data set, by fitting them or from finished evaluations."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from .._engine.execute import RunOptions
+from .._inference.pairs import family_of
+from .._inference.tests import choose_test
+from .._nested_cv.prepare import Study, check_data
+from .._nested_cv.search import Recipe
+from .._results.comparison import Comparison, Settings, compare
+from .._results.evaluation import Evaluation
+from .._scoring.resolve import default_score_of, without_model
+from .._splitters._draw import OuterSplits
+from .._validation import check_confidence_level, check_flag, fixed_seed
+
+
+def compare_estimators(
+    estimators: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
+    scoring: Any = None,
+    cv: Any = None,
+    inner_cv: Any = None,
+    aggregate: str = "auto",
+    test: str = "auto",
+    baseline: str | None = None,
+    correction: str | None = "holm",
+    confidence_level: float = 0.95,
+    refit: bool | str = False,
+    error_score: float | str = np.nan,
+    share_work: bool = True,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    progress: bool | str = "auto",
+    checkpoint: str | PathLike[str] | None = None,
+) -> Comparison:
+    """Tune and evaluate several estimators on the same splits, and test whether they differ.
+
+    Parameters
+    ----------
+    estimators : dict or list
+        Name -> an estimator, an ``(estimator, param_grid)`` pair, a search object or a ``NestedCrossValidator``. The
+        last two keep their candidates, their tuning metric and, without ``inner_cv``, their inner splits. A list is
+        named by class.
+    X, y, groups, sample_weight
+        As in ``NestedCrossValidator.fit``.
+    params : dict, optional
+        Passed to every estimator's ``fit``.
+    scoring, cv, inner_cv, aggregate
+        As in :class:`NestedCrossValidator`. The first metric tunes and is tested.
+    test : str, default="auto"
+        ``"auto"`` takes the test that suits the design and the metric. The others are ``"guarded_t"``,
+        ``"corrected_t"``, ``"paired_t"``, ``"wilcoxon"``, ``"sign"``, ``"randomization"``, ``"5x2cv_t"``,
+        ``"5x2cv_f"``, ``"mcnemar"``, ``"delong"``, ``"bootstrap"`` and ``"diebold_mariano"``. One that cannot apply
+        is refused before any fit; one that is too liberal here runs, with a note.
+    baseline : str, optional
+        Test each estimator against this one only. Name it before seeing the results.
+    correction : {"holm", "bonferroni", "fdr_bh"} or None, default="holm"
+        How p-values are adjusted for the number of pairs.
+    confidence_level : float, default=0.95
+        Of the intervals, and of the printed verdict.
+    refit : bool or str, default=False
+        Also tune and refit each estimator on all rows, into ``Comparison.estimators``. A metric's name makes that
+        metric tune and be tested.
+    error_score, share_work, n_jobs, random_state, progress, checkpoint
+        As in :class:`NestedCrossValidator`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.svm import SVC
+    >>> from sklearn_evalplus import compare_estimators
+    >>> X, y = load_iris(return_X_y=True)
+    >>> comparison = compare_estimators({"svm": (SVC(), {"C": [1, 10]}), "nb": GaussianNB()}, X, y, scoring="uar")
+    >>> comparison.pair("svm", "nb").method
+    'guarded_t'
+    """
+    if not isinstance(refit, str):
+        check_flag("refit (or a metric's name)", refit)
+    check_confidence_level(confidence_level)
+    options = RunOptions(n_jobs, share_work, error_score, progress, checkpoint)
+    recipes = named_recipes(estimators, inner_cv)
+    family_of(list(recipes), baseline, correction)
+    data = check_data(list(recipes.values()), X, y, groups, sample_weight, scoring)
+    outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
+    tuning_name = refit if isinstance(refit, str) else None
+    study = Study(
+        recipes,
+        data,
+        outer,
+        options,
+        scoring=common_scoring(scoring, recipes),
+        params=params,
+        aggregate=aggregate,
+        tuning_name=tuning_name,
+        refit=bool(refit),
+    )
+    check_common_score(study)
+    tested = next((metric for metric in study.metrics if metric.name == tuning_name), study.metrics[0])
+    if (
+        choose_test(test, outer.design, tested, data.target)[0] == "bootstrap"
+        and without_model(tested, data.target).is_live
+    ):
+        raise ValueError(
+            f"The bootstrap resamples stored predictions, but the scorer {tested.name!r} needs a fitted model or X. "
+            "Use a scorer from make_scorer, or cross-validation."
+        )
+    outcomes = study.run()
+    evaluations = {name: study.evaluation(outcome) for name, outcome in outcomes.items()}
+    metric = tuning_name or next(iter(next(iter(evaluations.values())).scores))
+    models = {name: outcome.refit.answer.model for name, outcome in outcomes.items() if outcome.refit is not None}
+    return compare(evaluations, metric, Settings(metric, test, baseline, correction, confidence_level), models)
+
+
+def _named(given: Any, name_of: Any, what: str) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        if not all(isinstance(name, str) for name in given):
+            raise TypeError(f"The names of the {what} must be strings; got {list(given)}.")
+        return dict(given)
+    if not isinstance(given, list | tuple):
+        raise TypeError(f"{what} must be a dict by name, or a list; got {type(given).__name__}.")
+    names = [name_of(item) for item in given]
+    totals = Counter(names)
+    return {
+        f"{name}-{names[: i + 1].count(name)}" if totals[name] > 1 else name: item
+        for i, (name, item) in enumerate(zip(names, given, strict=True))
+    }
+
+
+def named_recipes(estimators: Any, inner_cv: Any) -> dict[str, Recipe]:
+    named = _named(estimators, lambda given: Recipe.of(given).name, "estimators")
+    recipes = {name: Recipe.of(given) for name, given in named.items()}
+    return {name: one if inner_cv is None else replace(one, inner_cv=inner_cv) for name, one in recipes.items()}
+
+
+def common_scoring(scoring: Any, recipes: Mapping[str, Recipe]) -> Any:
+    """Without ``scoring``, searches that all name the same metric are compared by it."""
+    own = [recipe.scoring for recipe in recipes.values() if recipe.scoring is not None]
+    if scoring is None and any(other != own[0] for other in own):
+        raise ValueError("The searches are tuned by different metrics. Pass scoring= to say which one compares them.")
+    return own[0] if scoring is None and own else scoring
+
+
+def check_common_score(study: Study) -> None:
+    if study.uses_own_score:
+        kinds = {default_score_of(one.estimator) for candidates in study.candidates.values() for one in candidates}
+        if len(kinds) > 1:
+            raise ValueError("These estimators' score methods may measure different things. Pass scoring=.")
+
+
+def compare_evaluations(
+    evaluations: Any,
+    *,
+    metric: Any = None,
+    test: str = "auto",
+    baseline: str | None = None,
+    correction: str | None = "holm",
+    confidence_level: float = 0.95,
+) -> Comparison:
+    """Compare finished evaluations, with no fitting. They must have the same splits, target, groups and weights.
+
+    Parameters
+    ----------
+    evaluations : dict or list
+        Name -> an :class:`Evaluation` or a fitted :class:`NestedCrossValidator`.
+    metric : str or scorer, optional
+        The metric to test; by default the first evaluation's. One that is missing is computed from the predictions.
+    test, baseline, correction, confidence_level
+        As in :func:`compare_estimators`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.svm import SVC
+    >>> from sklearn_evalplus import NestedCrossValidator, compare_evaluations
+    >>> X, y = load_iris(return_X_y=True)
+    >>> compare_evaluations([NestedCrossValidator(model).fit(X, y).evaluation_ for model in (SVC(), GaussianNB())])
+    <Comparison of SVC and GaussianNB by score, guarded_t>
+    """
+    named = _named(evaluations, lambda given: _as_evaluation(given)._record.estimator, "evaluations")
+    settings = Settings("", test, baseline, correction, confidence_level)
+    return compare({name: _as_evaluation(given) for name, given in named.items()}, metric, settings, {})
+
+
+def _as_evaluation(given: Any) -> Evaluation:
+    evaluation = getattr(given, "evaluation_", given)
+    if not isinstance(evaluation, Evaluation):
+        raise TypeError(
+            f"Expected an Evaluation or a fitted NestedCrossValidator; got {type(given).__name__}. "
+            "To fit and compare estimators, use compare_estimators."
+        )
+    return evaluation

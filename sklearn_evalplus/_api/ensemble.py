@@ -1,0 +1,156 @@
+"""The models of the cross-validation folds, used together."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._data import Array, Target, n_rows
+from .._engine.execute import RunOptions
+from .._nested_cv.prepare import Study, check_data
+from .._nested_cv.search import Recipe
+from .._scoring.pooling import lack_a_class
+from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response
+from .._splitters._draw import OuterSplits
+from .._validation import check_option
+
+
+def _gives(method: str) -> Any:
+    def check(self: "FoldEnsembleClassifier") -> bool:
+        if self.combine == "vote":
+            return method == "predict_proba"
+        models = getattr(self, "estimators_", [self.estimator])
+        # Predictions follow the mean probability where there is one, and the mean margin might disagree with it.
+        is_overruled = (
+            method == "decision_function" and self.combine == "average" and hasattr(models[0], "predict_proba")
+        )
+        return not is_overruled and all(hasattr(model, method) for model in models)
+
+    return check
+
+
+class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Fit one model on each fold's training rows, and predict with all of them or with the best.
+
+    The best fold's own score is optimistic, and its model is no better than a refit on all rows. Only a held-out score
+    counts: ``NestedCrossValidator(FoldEnsembleClassifier(...), cv=HoldoutSplit())`` gives one.
+
+    Parameters
+    ----------
+    estimator : classifier or search object
+        A search is tuned inside each fold's training rows.
+    cv : int, splitter or list of (train, test) pairs, default=5
+        As in :class:`NestedCrossValidator`.
+    combine : {"average", "vote", "best"}, default="average"
+        Average the class probabilities (or, without them, the decision values); take the majority label, the first
+        class on a tie; or use the model with the best score on its own fold.
+    scoring : str or scorer, optional
+        Scores each fold's model, and so chooses the best.
+    n_jobs : int, optional
+        The number of joblib workers.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The folds' models.
+    scores_ : ndarray
+        Each model's score on the rows that it did not train on; NaN if they lack a class that the metric needs.
+    best_index_ : int
+        The position of the best of them.
+    classes_ : ndarray
+        The labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn_evalplus import FoldEnsembleClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> FoldEnsembleClassifier(GaussianNB(), combine="vote").fit(X, y).predict_proba(X[:1])
+    array([[1., 0., 0.]])
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(
+        self, estimator: Any, *, cv: Any = 5, combine: str = "average", scoring: Any = None, n_jobs: int | None = None
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.combine = combine
+        self.scoring = scoring
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> "FoldEnsembleClassifier":
+        """Fit the folds' models. The arguments are those of ``NestedCrossValidator.fit``."""
+        check_option("combine", self.combine, ["average", "vote", "best"])
+        recipe = Recipe.of(self.estimator)
+        data = check_data([recipe], X, y, groups, sample_weight, self.scoring)
+        if not data.target.n_classes:
+            raise ValueError("FoldEnsembleClassifier needs a classifier, and one column of class labels.")
+        if get_tags(recipe.estimator).input_tags.pairwise:
+            raise ValueError("FoldEnsembleClassifier cannot take a precomputed kernel: each model has other columns.")
+        has_scores = hasattr(recipe.estimator, "predict_proba") or hasattr(recipe.estimator, "decision_function")
+        if self.combine == "average" and not has_scores and hasattr(recipe.estimator, "predict"):
+            raise ValueError('combine="average" needs predict_proba or decision_function. Use combine="vote".')
+        study = Study(
+            {recipe.name: recipe},
+            data,
+            OuterSplits.draw(self.cv, data, 0),
+            RunOptions(self.n_jobs, progress=False),
+            scoring=recipe.scoring if self.scoring is None else self.scoring,
+            keeps_models=True,
+        )
+        lacking = lack_a_class(study.metrics[0], data.target, [pair.test for pair in study.outer.pairs])
+        if self.combine == "best" and lacking.all():
+            raise ValueError('combine="best" needs a fold with every class, for a score to choose by. Use fewer folds.')
+        outcome = study.run()[recipe.name]
+        self.scores_ = np.where(lacking, np.nan, study.evaluation(outcome)._metric(None).by_split)
+        self.estimators_ = [tickets[-1].answer.model for tickets in outcome.tests]
+        self.best_index_ = int(np.argmax(np.nan_to_num(self.scores_, nan=-np.inf)))
+        self.classes_ = data.target.classes
+        for name in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+            if hasattr(self.estimators_[0], name):
+                setattr(self, name, getattr(self.estimators_[0], name))
+        return self
+
+    def _responses(self, method: str, X: Any) -> list[Array]:
+        check_is_fitted(self)
+        target = Target(self.classes_, True)
+        models = [self.estimators_[self.best_index_]] if self.combine == "best" else self.estimators_
+        outputs = [getattr(model, method)(X) for model in models]
+        return [
+            aligned_response(method, out, m.classes_, target, n_rows(out))
+            for m, out in zip(models, outputs, strict=True)
+        ]
+
+    def predict(self, X: Any) -> Array:
+        """Return the combined labels."""
+        if self.combine == "best":
+            return self._responses("predict", X)[0]
+        scores = self.predict_proba(X) if hasattr(self, "predict_proba") else self.decision_function(X)
+        return np.asarray(self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])
+
+    @available_if(_gives("predict_proba"))
+    def predict_proba(self, X: Any) -> Array:
+        """Return the mean class probabilities, the shares of the votes, or the best model's probabilities."""
+        if self.combine == "vote":
+            return np.asarray(
+                np.mean([labels[:, None] == self.classes_ for labels in self._responses("predict", X)], axis=0)
+            )
+        return np.asarray(np.mean(self._responses("predict_proba", X), axis=0))
+
+    @available_if(_gives("decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        """Return the mean decision values, or the best model's."""
+        margins = np.ma.masked_less_equal(self._responses("decision_function", X), UNSEEN_MARGIN)
+        return np.asarray(margins.mean(axis=0).filled(UNSEEN_MARGIN))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
+        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        return tags

@@ -1,0 +1,324 @@
+"""Tune and evaluate one estimator, and get the model to ship."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin
+from sklearn.metrics import check_scoring
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, process_routing
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._data import as_given
+from .._engine.execute import RunOptions
+from .._nested_cv.prepare import Study, check_data
+from .._nested_cv.procedure import Outcome
+from .._nested_cv.routing import add_consumers
+from .._nested_cv.search import Recipe
+from .._scoring.resolve import name_scorers
+from .._splitters._draw import OuterSplits
+from .._tuning.cv_results import cv_results
+from .._validation import check_flag, fixed_seed
+
+
+def _final_model_has(method: str) -> Callable[[Any], bool]:
+    def check(self: "NestedCrossValidator") -> bool:
+        if self.refit is False:
+            raise AttributeError(f"{method} needs a final model, and refit=False fits none. Pass refit=True.")
+        getattr(getattr(self, "best_estimator_", self.estimator), method)
+        return True
+
+    return check
+
+
+class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
+    """Estimate how well an estimator does on new data, tuning included, then tune and refit it on all rows.
+
+    ``fit`` tunes inside each outer training set and scores on its test rows, which gives ``evaluation_``. It then
+    tunes on all rows and refits, after which this object predicts like a fitted ``GridSearchCV``.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A classifier, regressor or pipeline. A ``GridSearchCV`` or ``RandomizedSearchCV`` is unpacked, and keeps its
+        candidates, ``cv`` and any ``scoring``; another search object is fitted whole.
+    param_grid : dict or list of dicts, optional
+        The candidates. ``None`` means no tuning.
+    scoring : str, callable, list or dict, optional
+        All that scikit-learn accepts, and this package's names, such as ``"uar"``. Of several, the first tunes.
+    cv : int, splitter or list of (train, test) pairs, optional
+        The outer splits. ``None`` is ``NestedKFold(5, n_repeats=5)``, and an int is ``NestedKFold(cv)``.
+    inner_cv : int or splitter, optional
+        Splits each training set for tuning. ``None`` uses the inner pairs of ``cv``, applies a scikit-learn splitter
+        again, and gives a list five folds. An int gives unshuffled folds, as in scikit-learn, that keep groups whole.
+    n_iter : int, optional
+        Sample this many candidates, as ``RandomizedSearchCV`` does.
+    selection : {"best", "one_se"}, default="best"
+        ``"one_se"`` takes the first candidate within one standard error of the best, so list simple ones first.
+    aggregate : {"auto", "mean", "pooled"}, default="auto"
+        Average the splits' scores, or score each repeat's predictions together. ``"auto"`` averages, but pools, with
+        a note, where a part lacks a class that the metric needs or leaves it undefined.
+    refit : bool or str, default=True
+        Whether to tune on all rows and fit the final model. A metric's name makes that metric tune.
+    merge_validation : bool, default=True
+        ``False``, with a single inner pair, tests the model fitted on the training part alone.
+    return_train_score : bool, default=False
+        Also score the training rows, in both loops.
+    return_estimator : bool, default=False
+        Keep each outer split's model in ``estimators_``.
+    error_score : float or "raise", default=np.nan
+        What ``cv_results_`` shows for a failed fit. A failed candidate never wins, whatever this is.
+    share_work : bool, default=True
+        ``False`` fits everything separately, with the same results for a seeded estimator.
+    n_jobs : int, optional
+        The number of joblib workers.
+    random_state : int, RandomState or None, default=0
+        Seeds the splits of a ``cv`` that is ``None`` or an int, and the sampling of candidates.
+    progress : "auto" or bool, default="auto"
+        ``"auto"`` shows a bar in a terminal or notebook, once a run has taken two seconds.
+    checkpoint : str or path, optional
+        A file in which finished work is stored as it arrives. Repeating the call resumes from it.
+
+    Attributes
+    ----------
+    evaluation_ : Evaluation
+        The outer scores and predictions: the honest estimate.
+    best_estimator_, best_params_, best_index_, cv_results_, n_splits_
+        The final tuning and model, as in ``GridSearchCV``. Absent with ``refit=False``.
+    best_score_ : float
+        The winner's score in the final tuning. It is optimistic: report ``evaluation_`` instead.
+    estimators_ : list
+        Each outer split's model, with ``return_estimator=True``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.svm import SVC
+    >>> from sklearn_evalplus import NestedCrossValidator
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = NestedCrossValidator(SVC(), {"C": [0.1, 1, 10]}, scoring="uar", cv=5).fit(X, y)
+    >>> model.evaluation_.score() > 0.9
+    True
+    >>> model.predict(X[:2])
+    array([0, 0])
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "sample_weight": UNUSED}
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any = None,
+        *,
+        scoring: Any = None,
+        cv: Any = None,
+        inner_cv: Any = None,
+        n_iter: int | None = None,
+        selection: str = "best",
+        aggregate: str = "auto",
+        refit: bool | str = True,
+        merge_validation: bool = True,
+        return_train_score: bool = False,
+        return_estimator: bool = False,
+        error_score: float | str = np.nan,
+        share_work: bool = True,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: bool | str = "auto",
+        checkpoint: str | PathLike[str] | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.scoring = scoring
+        self.cv = cv
+        self.inner_cv = inner_cv
+        self.n_iter = n_iter
+        self.selection = selection
+        self.aggregate = aggregate
+        self.refit = refit
+        self.merge_validation = merge_validation
+        self.return_train_score = return_train_score
+        self.return_estimator = return_estimator
+        self.error_score = error_score
+        self.share_work = share_work
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.progress = progress
+        self.checkpoint = checkpoint
+
+    def _recipe(self) -> Recipe:
+        recipe = Recipe(
+            self.estimator,
+            self.param_grid,
+            self.n_iter,
+            self.random_state,
+            inner_cv=self.inner_cv,
+            selection=self.selection,
+            merge_validation=self.merge_validation,
+        ).unpacked()
+        if recipe.scoring is None or (isinstance(self.refit, str) and self.scoring is not None):
+            recipe = replace(recipe, scoring=self.scoring)
+        return replace(recipe, tuning_name=self.refit) if isinstance(self.refit, str) else recipe
+
+    def _scoring(self, recipe: Recipe) -> Any:
+        return recipe.scoring if self.scoring is None else self.scoring
+
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, **params: Any
+    ) -> "NestedCrossValidator":
+        """Evaluate, then tune and refit on all rows.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, table or list
+            Anything that the estimator takes. Rows are taken by position.
+        y : array-like
+            The target.
+        groups : array-like, optional
+            Each row's subject. No group is ever on both sides of a split, in either loop.
+        sample_weight : array-like, optional
+            Weights the fits (a pipeline's last step) and the scores, in both loops. With metadata routing on, the
+            requests decide.
+        **params
+            Passed to the estimator's ``fit``; sliced if they have one entry for each row.
+        """
+        if not isinstance(self.refit, str):
+            check_flag("refit (or a metric's name)", self.refit)
+        check_flag("return_train_score", self.return_train_score)
+        check_flag("return_estimator", self.return_estimator)
+        options = RunOptions(self.n_jobs, self.share_work, self.error_score, self.progress, self.checkpoint)
+        recipe = self._recipe()
+        data = check_data([recipe], X, y, groups, sample_weight, self.scoring)
+        study = Study(
+            {recipe.name: recipe},
+            data,
+            OuterSplits.draw(self.cv, data, fixed_seed(self.random_state)),
+            options,
+            scoring=self._scoring(recipe),
+            params=params,
+            aggregate=self.aggregate,
+            tuning_name=self.refit if isinstance(self.refit, str) else None,
+            refit=bool(self.refit),
+            scores_training=self.return_train_score,
+            keeps_models=self.return_estimator,
+        )
+        outcome = study.run()[recipe.name]
+        fitted: dict[str, Any] = {"evaluation_": study.evaluation(outcome)}
+        if self.return_estimator:
+            fitted["estimators_"] = [tickets[-1].answer.model for tickets in outcome.tests]
+        if self.refit:
+            fitted |= self._final_attributes(outcome, study.settings[recipe.name], fitted["evaluation_"], recipe)
+        # Only now, so that a failed call leaves an earlier fit whole.
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)
+        self.__dict__.update(fitted)
+        return self
+
+    def _final_attributes(
+        self, outcome: Outcome, settings: list[dict[str, Any]], evaluation: Any, recipe: Recipe
+    ) -> dict[str, Any]:
+        assert outcome.final is not None
+        assert outcome.refit is not None
+        search, winner, model = outcome.final.search, outcome.final.winner, outcome.refit.answer.model
+        tuning = outcome.procedure.tuning_metric
+        metrics = {name: scored.metric for name, scored in evaluation._scored.items()}
+        if (
+            not isinstance(self._scoring(recipe), list | tuple | set | Mapping)
+            and next(iter(metrics.values())).key is None
+        ):
+            metrics = {"score": tuning}
+        elif all(metric.slot != tuning.slot for metric in metrics.values()):
+            metrics = {tuning.name: tuning, **metrics}
+        shown_for_failure = np.nan if isinstance(self.error_score, str) else self.error_score
+        return {
+            "best_estimator_": model,
+            "best_index_": winner,
+            "best_params_": dict(settings[winner] or getattr(model, "best_params_", {})),
+            "best_score_": float(search.means(tuning)[winner]) if outcome.inner else evaluation.score(),
+            "cv_results_": cv_results(search, settings, metrics, shown_for_failure),
+            "n_splits_": len(search.pairs),
+        }
+
+    def _final_model(self) -> Any:
+        check_is_fitted(self, "best_estimator_")
+        return self.best_estimator_
+
+    @available_if(_final_model_has("predict"))
+    def predict(self, X: Any) -> Any:
+        """Predict with the final model."""
+        return self._final_model().predict(X)
+
+    @available_if(_final_model_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """Return the final model's class probabilities."""
+        return self._final_model().predict_proba(X)
+
+    @available_if(_final_model_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> Any:
+        """Return the final model's log probabilities."""
+        return self._final_model().predict_log_proba(X)
+
+    @available_if(_final_model_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """Return the final model's decision values."""
+        return self._final_model().decision_function(X)
+
+    @available_if(_final_model_has("transform"))
+    def transform(self, X: Any) -> Any:
+        """Transform with the final model."""
+        return self._final_model().transform(X)
+
+    @available_if(_final_model_has("fit"))
+    def score(self, X: Any, y: Any, **params: Any) -> float:
+        """Score the final model on new rows, by the metric that tuned it. For its own rows, see ``evaluation_``."""
+        model, recipe = self._final_model(), self._recipe()
+        scorers = name_scorers(
+            recipe.scoring, np.asarray(getattr(model, "classes_", [])).tolist() if recipe.scoring else []
+        )
+        scorer = scorers.get(recipe.tuning_name or "", next(iter(scorers.values())))
+        params = {name: value for name, value in params.items() if value is not None}
+        if params and get_config()["enable_metadata_routing"]:
+            router = add_consumers(MetadataRouter(owner=type(self).__name__), [model], [scorer])
+            params = process_routing(router, "score", **params)["scorer0"]["score"]
+        value = (scorer or check_scoring(model))(model, X, as_given(y), **params)
+        return float(value[recipe.tuning_name or next(iter(value))] if isinstance(value, Mapping) else value)
+
+    @property
+    def classes_(self) -> Any:
+        """The final model's classes."""
+        return self._final_model().classes_
+
+    @property
+    def n_features_in_(self) -> Any:
+        """The number of features that the final model saw."""
+        return self._final_model().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The names of the features that the final model saw."""
+        return self._final_model().feature_names_in_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the routing: ``groups`` is always taken, and the rest goes where it is requested."""
+        recipe = self._recipe()
+        scorers = [*name_scorers(self._scoring(recipe), []).values(), *name_scorers(recipe.scoring, []).values()]
+        return add_consumers(
+            MetadataRouter(owner=type(self).__name__).add_self_request(self), [recipe.estimator], scorers
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
+        tags.estimator_type = inner.estimator_type
+        if inner.estimator_type is None and self.param_grid is not None:
+            tags.estimator_type = Recipe(self.estimator, self.param_grid, self.n_iter).estimator_type()
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.target_tags = replace(inner.target_tags, required=True)
+        for name in ("pairwise", "sparse", "allow_nan", "positive_only"):
+            setattr(tags.input_tags, name, getattr(inner.input_tags, name))
+        return tags

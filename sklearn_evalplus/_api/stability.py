@@ -1,0 +1,165 @@
+"""How much a score depends on which training rows were drawn."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data import Array, Pair, Target, read_only
+from .._format.numbers import format_estimate
+from .._nested_cv.prepare import check_data
+from .._nested_cv.search import Recipe
+from .._report.wording import directed_title, note_lines
+from .._splitters import BootstrapSplit
+from .._splitters._assign import assign_holdout, check_sizes
+from .._splitters._base import Layout
+from .._store.predictions import Note
+from .._validation import check_count, check_option, fixed_seed
+from ..exceptions import EvaluationError
+from .resampling import study_of
+
+_LEFT_OUT = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class StabilityResult:
+    """What :func:`resampling_stability` returns. Scores are signed so that greater is better.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (n_resamples,)
+        Each model's score on the one test part.
+    mean, std : float
+        Their mean and sample standard deviation. That leaves out the test part's own noise, so it shows stability
+        and is not a standard error.
+    test_rows : ndarray
+        The positions of the test part.
+    """
+
+    scores: Array
+    mean: float
+    std: float
+    method: str
+    test_rows: Array
+    notes: tuple[Note, ...]
+    _title: str
+    _sign: int
+
+    def __repr__(self) -> str:
+        return f"<StabilityResult {self.method}: mean {self.mean:.4g}, std {self.std:.2g}>"
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [
+                f"{len(self.scores)} training sets by {self.method}, {len(self.test_rows)} test rows: {self._title} "
+                f"{format_estimate(self._sign * self.mean)}, standard deviation {format_estimate(self.std)}",
+                *note_lines(self.notes),
+            ]
+        )
+
+
+def resampling_stability(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    method: str = "bootstrap",
+    n_resamples: int = 100,
+    test_size: float = 0.2,
+    scoring: Any = None,
+    groups: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> StabilityResult:
+    """Set one test part aside, retrain on many training sets drawn from the rest, and score each model on that part.
+
+    Parameters
+    ----------
+    estimator : estimator, (estimator, param_grid) pair, search object or NestedCrossValidator
+        Tuning is repeated inside each training set, with the copies of a row kept on one side.
+    X, y, groups
+        As in ``NestedCrossValidator.fit``.
+    method : {"bootstrap", "subsample", "downsample", "upsample"}, default="bootstrap"
+        Draw with replacement, leave a random fifth out, or make the classes equally large by dropping or copying
+        rows. The first two draw whole groups.
+    n_resamples : int, default=100
+        The number of training sets.
+    test_size : float or int, default=0.2
+        A fraction or a row count. The test part is never resampled.
+    scoring : str or scorer, optional
+        One metric.
+    n_jobs, random_state
+        The number of workers, and the seed of the draws.
+
+    Returns
+    -------
+    StabilityResult
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn_evalplus import resampling_stability
+    >>> resampling_stability(GaussianNB(), *load_iris(return_X_y=True), n_resamples=20).scores.shape
+    (20,)
+    """
+    check_option("method", method, ["bootstrap", "subsample", "downsample", "upsample"])
+    check_count("n_resamples", n_resamples, 2)
+    check_sizes(test_size=test_size)
+    recipe = Recipe.of(estimator)
+    data = check_data([recipe], X, y, groups, None, scoring)
+    target = data.target
+    if method in ("downsample", "upsample") and not target.n_classes:
+        raise ValueError(
+            f'method={method!r} balances classes, so it needs a classifier. Use "bootstrap" or "subsample".'
+        )
+    rng = np.random.default_rng(fixed_seed(random_state))
+    layout = Layout(data.n, target.codes if target.n_classes else None, target.groups)
+    is_test = assign_holdout(layout, {"test_size": test_size}, rng) == 1
+    rest, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+    pairs = [Pair.of(rest[rows], test) for rows in _training_sets(method, n_resamples, layout.subset(rest), rng)]
+    study = study_of(recipe, data, pairs, scoring, n_jobs)
+    _check_test_part(target, test, study.metrics[0].is_class_wise)
+    evaluation = study.evaluation(study.run()[recipe.name])
+    scored = next(iter(evaluation._scored.values()))
+    if np.isnan(scored.by_split).any():
+        raise EvaluationError(f"{scored.metric.name!r} is undefined for some of the models. Use another metric.")
+    caution = Note(
+        "not_a_standard_error",
+        "The spread shows stability only: it leaves out the test part's own noise. "
+        "For an interval, use NestedCrossValidator.",
+    )
+    return StabilityResult(
+        read_only(scored.by_split),
+        float(scored.by_split.mean()),
+        float(scored.by_split.std(ddof=1)),
+        method,
+        read_only(test),
+        (caution, *evaluation._record.notes),
+        directed_title(scored.metric),
+        scored.metric.sign,
+    )
+
+
+def _check_test_part(target: Target, test: Array, is_class_wise: bool) -> None:
+    if is_class_wise and not target.class_counts(test).all():
+        label = target.classes[target.class_counts(test).argmin()].item()
+        raise ValueError(f"The test part has no rows of class {label!r}, which the metric needs. Raise test_size.")
+
+
+def _training_sets(method: str, count: int, layout: Layout, rng: np.random.Generator) -> Iterator[Array]:
+    if method == "bootstrap":
+        splitter = BootstrapSplit(count, random_state=int(rng.integers(2**31)))
+        yield from (drawn for drawn, _ in splitter.split(np.arange(layout.n), layout.strata, layout.groups))
+    elif method == "subsample":
+        yield from (np.flatnonzero(assign_holdout(layout, {"left out": _LEFT_OUT}, rng) == 0) for _ in range(count))
+    else:
+        assert layout.strata is not None
+        classes = [np.flatnonzero(layout.strata == code) for code in range(layout.strata.max() + 1)]
+        size = (min if method == "downsample" else max)(map(len, classes))
+        for _ in range(count):
+            drawn = [
+                np.append(rng.permutation(rows)[:size], rng.choice(rows, max(size - len(rows), 0))) for rows in classes
+            ]
+            yield np.sort(np.concatenate(drawn))

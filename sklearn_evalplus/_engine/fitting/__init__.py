@@ -1,0 +1,1 @@
+"""The only fit loop, and its shortcuts."""

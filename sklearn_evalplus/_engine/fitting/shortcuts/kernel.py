@@ -1,0 +1,116 @@
+"""One RBF kernel matrix serves every ``C`` of a support vector machine.
+
+The solver is iterative, so it must be given the very same numbers. libsvm rounds each kernel value to single precision,
+which hides the difference between its arithmetic and ours, except for a value that lies almost on a rounding boundary.
+Those few are recomputed in libsvm's own way.
+"""
+
+import copy
+import math
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg.blas import ddot
+from scipy.spatial.distance import cdist
+from sklearn import config_context
+from sklearn.svm import SVC, SVR
+from sklearn.utils import check_array
+
+from ...._data import Array, RowSet
+from ...._validation import is_number
+from ._interface import Declined, Fitted, Shortcut, Work
+
+_MOST_ROWS = 2000  # beyond this, libsvm's computing only the rows that it needs wins
+_MOST_RECOMPUTED = 5000
+_EPSILON = np.finfo(float).eps
+
+
+class SharedKernel(Shortcut):
+    classes = (SVC, SVR)
+    varied = ("C", "epsilon")
+    known = """break_ties cache_size class_weight coef0 decision_function_shape degree gamma kernel max_iter
+        probability random_state shrinking tol verbose"""
+    fewest_members = 3
+    fits_each_member = True
+
+    def accepts(self, estimator: Any) -> bool:
+        is_plain = getattr(estimator, "probability", False) in (False, "deprecated")
+        has_gamma = estimator.gamma in ("scale", "auto") or (is_number(estimator.gamma) and estimator.gamma > 0)
+        cost, tube = estimator.C, estimator.epsilon
+        if not (is_number(cost) and 0 < cost < math.inf and is_number(tube) and 0 <= tube < math.inf):
+            return False
+        return estimator.kernel == "rbf" and has_gamma and is_plain and not getattr(estimator, "break_ties", False)
+
+    def size_of(self, work: Work) -> float:
+        return work.n_cells * len(work.y)
+
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        if len(work.y) > _MOST_ROWS:
+            return
+        X, gamma = _dense(work.inputs.train()), members[0].gamma
+        if isinstance(gamma, str):
+            gamma = 1.0 / (X.shape[1] * (X.var() if gamma == "scale" else 1) or 1.0)
+        kernel = _training_kernel(X, float(gamma))
+        parts: dict[RowSet, Array] = {}
+
+        def respond(model: Any, method: str, rows: RowSet) -> Array:
+            if rows not in parts:
+                parts[rows] = np.exp(-gamma * cdist(_dense(work.inputs.part(rows)), X, "sqeuclidean"))
+            return _response(model, method, parts[rows])
+
+        for position, member in enumerate(members):
+            model = copy.copy(member)
+            model.kernel = "precomputed"
+            # The first fit has checked all that the members share.
+            with config_context(assume_finite=True, skip_parameter_validation=True) if position else nullcontext():
+                model.fit(kernel, work.given_y())
+            yield Fitted(position, partial(respond, model), model, may_round=lambda rows: True)
+
+
+def _dense(X: Any) -> Array:
+    return np.asarray(check_array(X, dtype=np.float64, order="C"))
+
+
+def _training_kernel(X: Array, gamma: float) -> Array:
+    norms = np.array([ddot(row, row) for row in X])
+    kernel: Array = X @ X.T
+    kernel *= -2
+    kernel += norms[:, None]
+    kernel += norms
+    np.exp(np.multiply(kernel, -gamma, out=kernel), out=kernel)
+    # A bound on the relative difference from libsvm's value, whatever the order of the sums.
+    doubt = _EPSILON * (8 + 4 * gamma * norms.max() * (X.shape[1] + 8))
+    low, high = (np.multiply(kernel, 1 + side * doubt, out=np.empty(kernel.shape, np.float32)) for side in (-1, 1))
+    doubtful = np.flatnonzero(low != high)
+    if len(doubtful) > _MOST_RECOMPUTED:
+        raise Declined
+    for i, j in zip(*np.divmod(doubtful, len(X)), strict=True):
+        kernel[i, j] = math.exp(-gamma * (norms[i] + norms[j] - 2 * ddot(X[i], X[j])))
+    np.fill_diagonal(kernel, 1.0)  # the one part that libsvm reads in double precision
+    return kernel
+
+
+def _response(model: Any, method: str, kernel: Array) -> Array:
+    error = 4 * _EPSILON * np.abs(model.dual_coef_).sum()
+    if error > 1e-9 and (method != "predict" or not isinstance(model, SVC)):
+        raise Declined
+    if len(model.intercept_) == 1:
+        # Not a matrix product, which may round equal rows differently and so break their tie.
+        margins = (kernel[:, model.support_] * model.dual_coef_[0]).sum(axis=1) + model.intercept_[0]
+    else:
+        pairwise = copy.copy(model)
+        pairwise.decision_function_shape = "ovo"
+        margins = pairwise.decision_function(kernel)
+    if not isinstance(model, SVC):
+        return np.asarray(margins)
+    if np.abs(margins).min() <= 100 * error:
+        raise Declined  # rounding would decide a vote
+    if margins.ndim > 1:
+        return np.asarray(getattr(model, method)(kernel))
+    return np.asarray(model.classes_[(margins > 0).astype(int)] if method == "predict" else margins)
+
+
+SHORTCUTS = [SharedKernel()]

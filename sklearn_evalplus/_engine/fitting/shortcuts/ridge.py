@@ -1,0 +1,130 @@
+"""Ridge regression for every ``alpha`` from one Gram matrix.
+
+Forming that matrix is nearly all of a fit. Each ``alpha`` then gets the Cholesky solve that scikit-learn would give
+it: for usual grids that is as fast as one eigendecomposition, and unlike one it keeps scikit-learn's rounding.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import validate_data
+
+from ...._data import Array, RowSet, is_sparse
+from ...._validation import is_number
+from ._interface import Declined, Fitted, Shortcut, Work, ascending
+
+_WORST_CONDITION = 1e9
+_TOLERANCE = 1e-11
+
+
+class RidgePath(Shortcut):
+    classes = (Ridge, RidgeClassifier)
+    varied = ("alpha",)
+    known = "class_weight copy_X fit_intercept max_iter positive random_state solver tol"
+    takes_weights = True
+
+    def accepts(self, estimator: Any) -> bool:
+        is_direct = estimator.solver in ("auto", "cholesky") and estimator.positive is False
+        return is_direct and is_number(estimator.alpha) and 0 < estimator.alpha < math.inf
+
+    def size_of(self, work: Work) -> float:
+        return work.n_cells * min(len(work.y), work.n_cells / len(work.y))
+
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        if is_sparse(work.inputs.train()) or (work.y.ndim > 1 and is_classifier(members[0])):
+            return
+        alphas = ascending(members, "alpha")
+        # One real fit, of the worst-conditioned member, checks the inputs and then this very arithmetic.
+        reference = work.fit(clone(members[alphas[0][0]]))
+        yield Fitted(alphas[0][0], lambda method, rows: getattr(reference, method)(work.inputs.part(rows)), reference)
+        if reference.coef_.dtype != np.float64:
+            return
+        system = _System(reference, work)
+        coefficients, _ = system.solve(alphas[0][1], must_be_conditioned=False)
+        if not np.allclose(coefficients.T, reference.coef_, rtol=0, atol=_TOLERANCE * np.abs(reference.coef_).max()):
+            return
+        parts: dict[RowSet, Array] = {}
+        has_labels = is_classifier(reference)
+
+        def respond(coefficients: Array, intercept: Array, method: str, rows: RowSet) -> Array:
+            if rows not in parts:
+                parts[rows] = validate_data(reference, work.inputs.part(rows), reset=False)
+            if coefficients.shape[1] == 1:
+                coefficients = coefficients[:, 0]
+            scores = parts[rows] @ coefficients + intercept
+            return _labels(reference, scores) if method == "predict" and has_labels else scores
+
+        for member, alpha in alphas[1:]:
+            try:
+                solution = system.solve(alpha)
+            except Declined:
+                continue
+            yield Fitted(member, partial(respond, *solution), reference, may_round=lambda rows: True)
+
+
+class _System:
+    """The normal equations, centred and weighted as scikit-learn does it."""
+
+    def __init__(self, reference: Any, work: Work) -> None:
+        X = np.asarray(work.inputs.train(own=True), dtype=float)
+        Y, weights = _targets_and_weights(reference, work)
+        self._X_mean, self._Y_mean = np.zeros(X.shape[1]), np.zeros(Y.shape[1:])
+        if reference.fit_intercept:
+            self._X_mean, self._Y_mean = _mean(X, weights), _mean(Y, weights)
+            X = np.subtract(X, self._X_mean, out=X if X.flags.writeable else None)
+            Y = Y - self._Y_mean
+        Y = Y.reshape(len(Y), -1)
+        if weights is not None:
+            X = np.multiply(X, np.sqrt(weights)[:, None], out=X if X.flags.writeable else None)
+            Y = Y * np.sqrt(weights)[:, None]
+        is_wide = X.shape[1] > X.shape[0]
+        self._dual_basis = X.T if is_wide else None
+        self._gram: Array = X @ X.T if is_wide else X.T @ X
+        self._right: Array = Y if is_wide else X.T @ Y
+        self._norm = np.abs(self._gram).sum(axis=0).max()
+
+    def solve(self, alpha: float, must_be_conditioned: bool = True) -> tuple[Array, Array]:
+        matrix = self._gram.copy().T
+        matrix.flat[:: len(matrix) + 1] += alpha
+        factor, solution, problem = lapack.dposv(matrix, self._right, overwrite_a=True)
+        if problem:
+            raise Declined
+        # alpha bounds the least eigenvalue, which mostly spares the estimate.
+        is_doubtful = must_be_conditioned and self._norm > _WORST_CONDITION * alpha
+        if is_doubtful and lapack.dpocon(factor, self._norm + alpha)[0] < 1 / _WORST_CONDITION:
+            raise Declined
+        coefficients = solution if self._dual_basis is None else self._dual_basis @ solution
+        return coefficients, self._Y_mean - self._X_mean @ coefficients
+
+
+def _mean(values: Array, weights: Array | None) -> Array:
+    return np.asarray(values.mean(axis=0) if weights is None else weights @ values / weights.sum())
+
+
+def _targets_and_weights(reference: Any, work: Work) -> tuple[Array, Array | None]:
+    if not is_classifier(reference):
+        return work.y.astype(float), work.sample_weight
+    if len(reference.classes_) < 2:
+        raise Declined
+    signs = np.where(work.y[:, None] == np.unique(work.y), 1.0, -1.0)
+    weights = np.ones(len(signs)) if work.sample_weight is None else work.sample_weight
+    if reference.class_weight:
+        weights = weights * compute_sample_weight(reference.class_weight, work.y)
+    return signs[:, 1:] if signs.shape[1] == 2 else signs, weights
+
+
+def _labels(reference: Any, scores: Array) -> Array:
+    by_class = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
+    if ((by_class > by_class.max(axis=1, keepdims=True) - 1e-8).sum(axis=1) > 1).any():
+        raise Declined  # rounding would decide the label
+    return np.asarray(reference.classes_.take(by_class.argmax(axis=1)))
+
+
+SHORTCUTS = [RidgePath()]

@@ -1,0 +1,1 @@
+"""Deciding whether two estimators, functions or arrays are the same."""

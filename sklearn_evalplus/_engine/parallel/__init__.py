@@ -1,0 +1,1 @@
+"""Running tasks on the backend that the user chose."""

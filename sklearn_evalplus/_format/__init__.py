@@ -1,0 +1,1 @@
+"""Rendering numbers and tables as text, Markdown, LaTeX and HTML."""

@@ -1,0 +1,1 @@
+"""Variances, intervals, tests of pairs, and notes."""

@@ -1,0 +1,95 @@
+"""How many independent observations stand behind a score."""
+
+import numpy as np
+
+from .._data import Array, codes_by_appearance
+from .._scoring.formulas import is_right
+from .._scoring.metric import Metric
+from .._scoring.pooling import by_repeat
+from .._store.predictions import Record
+
+
+def degrees_of_freedom(record: Record) -> int:
+    groups = record.target.groups
+    most = len(record.target.y) if groups is None else len(np.unique(groups[record.tested_rows]))
+    return max(1, min(record.design.n_splits, most) - 1)
+
+
+def independent_units(record: Record, metric: Metric) -> int:
+    """The tested rows or groups; for a class-wise metric, those of the rarest class."""
+    if not metric.is_class_wise:
+        return _count_units(record.target.groups, metric.counted(record.tested_rows))
+    units = units_by_class(record, metric)
+    return int(units[units > 0].min())
+
+
+def units_by_class(record: Record, metric: Metric) -> Array:
+    target, rows = record.target, metric.counted(record.tested_rows)
+    return np.array([_count_units(target.groups, rows[target.codes[rows] == c]) for c in range(target.n_classes)])
+
+
+def _count_units(groups: Array | None, rows: Array) -> int:
+    return len(rows) if groups is None else len(np.unique(groups[rows]))
+
+
+def most_rows(record: Record, metric: Metric, value: float) -> float:
+    """The size of a test set of independent rows that would tell as much as all the tested rows at best."""
+    target, rows = record.target, record.tested_rows
+    if not metric.is_class_wise:
+        return effective_rows(record, metric.weights, rows)
+    by_class = [rows[target.codes[rows] == code] for code in range(target.n_classes)]
+    positive = metric.options.get("positive", 1)
+    if metric.ratio in ("recall", "specificity"):
+        return effective_rows(record, metric.weights, by_class[positive if metric.ratio == "recall" else 1 - positive])
+    if metric.ratio == "precision":
+        flagged = np.zeros(len(target.y))
+        times = np.zeros(len(target.y))
+        for part, responses in zip(record.parts, record.responses, strict=True):
+            flagged[part.array()] += responses["predict"] == target.classes[positive]
+            times[part.array()] += 1
+        ever = np.flatnonzero(flagged)
+        return (
+            effective_rows(record, metric.weights, ever) * float(np.mean(flagged[ever] / times[ever]))
+            if len(ever)
+            else 0.0
+        )
+    sizes = np.array([effective_rows(record, metric.weights, members) for members in by_class])
+    sizes = sizes[metric.options.get("labels", slice(None))]
+    if not sizes.any():
+        return 0.0
+    if metric.options.get("may_favour_a_class"):
+        return float(sizes[sizes > 0].min())
+    n_classes, imprecision = (sizes > 0).sum(), (1 / sizes[sizes > 0]).sum()
+    # These also move with the class shares, by up to p(1 - p) for each unit of log odds, which stratifying hides.
+    follows_shares = metric.known.follows_class_shares
+    from_shares = value * (1 - value) * 4 if follows_shares and metric.options.get("average") != "micro" else 0
+    return float(n_classes**2 / imprecision / (1 + from_shares))
+
+
+def effective_rows(record: Record, weights: Array | None, rows: Array) -> float:
+    """Kish's effective size of these rows, over the design effect of their groups."""
+    weights = np.ones(len(rows)) if weights is None else weights[rows]
+    if not weights.any():
+        return 0.0
+    return float(weights.sum() ** 2 / (weights**2).sum()) / _design_effect(record, rows)
+
+
+def _design_effect(record: Record, rows: Array) -> float:
+    """The cluster-robust variance of per-row correctness over its binomial one, kept between 1 and rows per group."""
+    target = record.target
+    if target.groups is None:
+        return 1.0
+    largest = len(rows) / _count_units(target.groups, rows)
+    wanted = np.zeros(len(target.y), dtype=bool)
+    wanted[rows] = True
+    effects = []
+    runs = record.design.n_repeats if record.design.kind not in ("subsampling", "bootstrap") else len(record.pairs)
+    for tested, responses in by_repeat(record.parts, record.responses, runs):
+        right = is_right(target.y[tested], responses["predict"]).reshape(len(tested), -1).mean(axis=1)[wanted[tested]]
+        by_group = codes_by_appearance(target.groups[tested][wanted[tested]])
+        if not len(right) or np.ptp(right) == 0 or not by_group.any():
+            effects.append(largest)
+            continue
+        sums, residuals = np.bincount(by_group, right - right.mean()), right - right.mean()
+        effects.append(len(sums) / (len(sums) - 1) * (sums**2).sum() / (residuals**2).sum())
+    return float(np.clip(np.mean(effects), 1, largest))

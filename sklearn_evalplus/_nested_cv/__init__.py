@@ -1,0 +1,1 @@
+"""The nested procedure: unpack the estimators, prepare a run, run it, collect its results."""

@@ -1,0 +1,138 @@
+"""The notes that only a run can give, because they need the estimators, the fit parameters or X."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
+
+from .._data import Dataset
+from .._engine.addressing import gets_groups, takes_groups
+from .._engine.candidates import Candidate
+from .._estimators import parts_in
+from .._format.numbers import join_words
+from .._store.predictions import Note
+from .procedure import Outcome
+
+_MANY_COPIES = 0.1
+_MOST_ROWS_WITHOUT_EARLY_STOPPING = 10_000  # with histogram boosting's early_stopping="auto"
+_VALIDATION_ARGUMENTS = ("eval_set", "eval_X", "X_val", "validation_data")
+_SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
+
+
+def run_notes(outcome: Outcome, data: Dataset, copied: float) -> tuple[Note, ...]:
+    candidates = outcome.procedure.candidates
+    steps = dict.fromkeys(step for candidate in candidates for step in candidate.steps)
+    parts = [part for step in steps for part in parts_in(step.estimator)]
+    notes = [*_on_parts(parts, data), *_on_validation_rows(candidates)]
+    if data.groups is not None:
+        notes += _on_groups(candidates, parts, max(pair.train.size for pair in outcome.procedure.outer))
+    return (*notes, *_on_tuning(outcome), *_on_rows(outcome, data, copied))
+
+
+def _on_parts(parts: Sequence[Any], data: Dataset) -> Iterator[Note]:
+    if any(isinstance(part, FrozenEstimator) for part in parts):
+        yield Note(
+            "frozen_estimator",
+            "A FrozenEstimator is not refitted inside the splits. If it was fitted on any of these rows, the scores "
+            "are too high: unfreeze it, or fit it on other data.",
+        )
+    if -1 in data.target.classes.tolist() and any(isinstance(part, _SEMI_SUPERVISED) for part in parts):
+        yield Note(
+            "unlabelled_rows",
+            'The estimator takes -1 as "unlabelled", but those rows are scored as a class that it never predicts, so '
+            "the scores are too low. Pass a list of splits whose test parts hold labelled rows only.",
+        )
+
+
+def _on_validation_rows(candidates: Sequence[Candidate]) -> Iterator[Note]:
+    given = {name.rpartition("__")[2] for candidate in candidates for name in candidate.arguments}
+    for name in (name for name in _VALIDATION_ARGUMENTS if name in given):
+        yield Note(
+            "fixed_validation_rows",
+            f"Every fit gets the same {name}. If it holds any of these rows, they are test rows in some split, and "
+            "stopping early on them makes the scores too high. Take it from other data.",
+        )
+
+
+def _on_groups(candidates: Sequence[Candidate], parts: Sequence[Any], n_train: int) -> Iterator[Note]:
+    def splits_or_wants_groups(part: Any) -> bool:
+        return hasattr(part, "cv") or takes_groups(part)
+
+    blind = []
+    if any(map(splits_or_wants_groups, parts)):
+        wholes = [(c.estimator, part) for c in candidates for part in parts_in(c.estimator)]
+        blind = [part for whole, part in wholes if splits_or_wants_groups(part) and not gets_groups(whole, part)]
+    if splitting := _names(part for part in blind if hasattr(part, "cv")):
+        yield Note(
+            "internal_cv_ignores_groups",
+            f"{splitting} cross-validates internally without the groups. The test scores are honest, but its own "
+            "choices may be poor. Tune through param_grid instead, where that is possible.",
+        )
+    if unreached := _names(part for part in blind if not hasattr(part, "cv")):
+        yield Note(
+            "groups_not_passed",
+            f"{unreached} takes groups, but did not get them where it stands. Make it a step of the pipeline, before "
+            "any sampler, or turn on metadata routing and request them.",
+        )
+    if stopping := _names(part for part in parts if _stops_early(part, n_train)):
+        yield Note(
+            "early_stopping_ignores_groups",
+            f"The built-in early stopping of {stopping} sets rows aside without regard to the groups. The test scores "
+            "are honest, but it may stop too late. Tune the number of iterations instead.",
+        )
+
+
+def _names(parts: Iterable[Any]) -> str:
+    return join_words(dict.fromkeys(type(part).__name__ for part in parts))
+
+
+def _stops_early(part: Any, n_train: int) -> bool:
+    if getattr(part, "validation_fraction", None) is None:
+        return False
+    if not hasattr(part, "early_stopping"):
+        return getattr(part, "n_iter_no_change", None) is not None
+    return n_train > _MOST_ROWS_WITHOUT_EARLY_STOPPING if part.early_stopping == "auto" else bool(part.early_stopping)
+
+
+def _on_tuning(outcome: Outcome) -> Iterator[Note]:
+    if not outcome.inner:
+        return
+    procedure = outcome.procedure
+    metric = procedure.tuning_metric
+    reasons = [choice.search.pooled[metric.slot] for choice in outcome.choices if metric.slot in choice.search.pooled]
+    if reasons and procedure.aggregate == "auto":
+        yield Note(
+            "pooled_tuning",
+            f"In {len(reasons)} of {len(outcome.choices)} searches, candidates were ranked by {metric.title} on pooled "
+            f"predictions, not by its mean over splits, because {reasons[0]}.",
+        )
+    failed = np.asarray(np.isnan([choice.means for choice in outcome.choices]).any(axis=0))
+    if failed.any():
+        cause = "".join(f" ({cause.splitlines()[0]})" for cause, _ in outcome.tuning_failures().most_common(1))
+        yield Note(
+            "failed_candidates",
+            f"{failed.sum()} of {len(failed)} candidates failed or had no score at least once, and were not chosen "
+            f"there{cause}. Fix them or take them out of the grid.",
+        )
+
+
+def _on_rows(outcome: Outcome, data: Dataset, copied: float) -> Iterator[Note]:
+    target = data.target
+    if target.n_classes:
+        trains = {outcome.tested_on(split) for split in range(len(outcome.tests))}
+        trains |= {pair.train for choice in outcome.choices for pair in choice.search.pairs}
+        unseen = np.any([target.class_counts(train.array()) == 0 for train in trains], axis=0)
+        if unseen.any():
+            yield Note(
+                "class_missing_from_training",
+                f"Class {join_words(map(repr, target.classes[unseen].tolist()))} is missing from a training set, whose "
+                "model gives it probability 0. Merge it with another class, or collect more rows of it.",
+            )
+    if copied >= _MANY_COPIES:
+        yield Note(
+            "duplicate_rows",
+            f"{copied:.0%} of the test rows have an identical row in their training part. If those are copies of one "
+            "record, the scores are too high: drop them, or keep them together with groups.",
+        )

@@ -1,0 +1,128 @@
+"""A record laid out as tables: dicts of equally long columns."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data import Array, Table, Target, read_only
+from .._scoring.metric import Metric
+from .._scoring.pooling import join
+from .._store.predictions import Record, Tuning
+from .._store.scores import Scored
+from ..metrics import ConfusionMatrix
+
+
+def predictions(record: Record) -> Table:
+    target, sizes = record.target, [part.size for part in record.parts]
+    rows, responses = join(record.parts, record.responses)
+    table = {"row": rows, "split": np.repeat(np.arange(len(sizes)), sizes)}
+    table |= {"y_true": target.y[rows], "y_pred": responses["predict"]}
+    for method, prefix in (("predict_proba", "proba"), ("decision_function", "decision")):
+        given = next((split[method] for split in record.responses if method in split), None)
+        if given is None:
+            continue
+        # NaN where a split's model lacks the method.
+        blocks = [
+            split[method]
+            if method in split and split[method].shape[1:] == given.shape[1:]
+            else np.full((n, *given.shape[1:]), np.nan)
+            for split, n in zip(record.responses, sizes, strict=True)
+        ]
+        columns = np.concatenate(blocks).reshape(len(rows), -1).T
+        labels = target.classes.tolist()[-1 if given.ndim == 1 else 0 :]
+        names = labels if len(labels) == len(columns) else range(len(columns))
+        table |= {f"{prefix}_{name}": column for name, column in zip(names, columns, strict=True)}
+    return {name: read_only(column) for name, column in table.items()}
+
+
+def by_split(record: Record, scored: Mapping[str, Scored]) -> Table:
+    table: Table = {
+        "split": np.arange(len(record.pairs)),
+        "n_train": [pair.train.size for pair in record.pairs],
+        "n_test": [pair.test.size for pair in record.pairs],
+    }
+    table |= {name: one.by_split.copy() for name, one in scored.items()}
+    table |= {f"train_{name}": one.training.copy() for name, one in scored.items() if one.training is not None}
+    table |= {"fit_time": record.fit_times.copy(), "predict_time": record.predict_times.copy()}
+    names = dict.fromkeys(name for params in record.best_params for name in params)
+    return table | {f"param_{name}": [params.get(name) for params in record.best_params] for name in names}
+
+
+def tuning_of(record: Record) -> Tuning:
+    if record.tuning is None:
+        raise AttributeError(
+            f"{record.estimator} was not tuned by this package. Pass a param_grid to get inner scores."
+        )
+    return record.tuning
+
+
+def _measures(tuning: Tuning) -> dict[str, Array]:
+    training = {} if np.isnan(tuning.train_means).all() else {"mean_train_score": tuning.train_means}
+    return {"mean_score": tuning.means, **training, "fit_time": tuning.fit_times, "predict_time": tuning.predict_times}
+
+
+def inner_results(record: Record) -> Table:
+    tuning = tuning_of(record)
+    splits, positions = np.indices(tuning.means.shape).reshape(2, -1)
+    table: Table = {"split": splits, "candidate": positions, "params": [dict(tuning.params[i]) for i in positions]}
+    table |= {"chosen": tuning.winners[splits] == positions}
+    return table | {name: v.flatten() for name, v in {**_measures(tuning), "std_score": tuning.deviations}.items()}
+
+
+def candidates(record: Record) -> Table:
+    tuning = tuning_of(record)
+    table: Table = {"candidate": np.arange(len(tuning.params)), "params": [dict(params) for params in tuning.params]}
+    table["times_chosen"] = np.bincount(tuning.winners, minlength=len(tuning.params))
+    return table | {name: values.mean(axis=0) for name, values in _measures(tuning).items()}
+
+
+def require_classes(target: Target, what: str) -> None:
+    if not target.n_classes:
+        raise ValueError(
+            f"{what} needs a classifier with one column of labels; this is a regression or multilabel result."
+        )
+
+
+def counting_once(rows: Array, weights: Array | None) -> Array:
+    """Weights under which a row counts as once, however often it was tested."""
+    return np.asarray((1 if weights is None else weights[rows]) / np.bincount(rows)[rows])
+
+
+def confusion_matrix(record: Record, weights: Array | None) -> ConfusionMatrix:
+    require_classes(record.target, "A confusion matrix")
+    rows, responses = join(record.parts, record.responses)
+    labels = np.union1d(record.target.classes, responses["predict"])
+    counted = ConfusionMatrix.from_predictions(
+        record.target.y[rows], responses["predict"], labels=labels, sample_weight=counting_once(rows, weights)
+    )
+    # Fifths of a row must add up to whole rows.
+    return counted if weights is not None else ConfusionMatrix(counted.counts.round(9), labels)
+
+
+def class_recalls(record: Record, weights: Array | None) -> dict[Any, Scored]:
+    """Each tested class against the rest, pooled: as in the confusion matrix, if all rows are tested equally often."""
+    target = record.target
+    require_classes(target, "Recall")
+    metric = Metric(
+        "recall",
+        None,
+        "recall",
+        methods=("predict",),
+        function="recall_score",
+        options={"positive": 1, "zero_division": np.nan},
+        n_classes=2,
+        is_vectorised=True,
+        metadata={} if weights is None else {"sample_weight": weights},
+    )
+    recalls = {}
+    for label in np.unique(target.y[metric.counted(record.tested_rows)]).tolist():
+        binary = replace(
+            record,
+            target=Target(target.y == label, True, target.groups),
+            responses=[{"predict": split["predict"] == label} for split in record.responses],
+            aggregate="pooled",
+        )
+        recalls[label] = Scored.compute(binary, metric)
+    return recalls

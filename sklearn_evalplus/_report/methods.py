@@ -1,0 +1,120 @@
+"""The sentences of a methods paragraph. Each must be true of every run that it is written for."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .._format.numbers import format_level, join_words
+from .._store.predictions import Record, Tuning
+from .._store.scores import Scored
+from .._validation import is_number
+from ..stats._adjust import CORRECTIONS
+from .wording import describe_value, interval_names, scheme
+
+_GUARDED_VARIANCE = (
+    "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
+    "conservative variant that rests on simulation."
+)
+_CAVEATS = {
+    "failed_candidates": "Some settings of {} failed, and were not chosen where they did.",
+    "internal_cv_ignores_groups": "The cross-validation inside {} did not keep groups together.",
+    "frozen_estimator": "A part of {} was fitted beforehand, and not refitted inside the splits.",
+}
+_MOST_VALUES_LISTED = 8
+
+
+def data_sentence(record: Record) -> str:
+    groups = record.target.groups
+    return f"The data had {len(record.target.y)} rows{'' if groups is None else f' in {groups.max() + 1} groups'}."
+
+
+def splits_in_words(record: Record) -> str:
+    """What follows "Performance was estimated"."""
+    design, target = record.design, record.target
+    repeats = f" repeated {design.n_repeats} times" if design.n_repeats > 1 else ""
+    text = {
+        "holdout": f"on a held-out test set of {design.n_test:.0f} rows",
+        "kfold": f"by {design.n_folds}-fold cross-validation{repeats}",
+        "leave_one_out": "by leave-one-out cross-validation",
+    }.get(design.kind, f"on {scheme(design)}")
+    if design.is_stratified:
+        text += ", stratified by " + ("class" if target.is_classification else "the target")
+    if target.groups is not None:
+        text += ", with all rows of a group kept on one side of every test and validation split"
+    return f"{text}. The splits came from {design.source}."
+
+
+def tuning_sentences(name: str, record: Record) -> list[str]:
+    tuning = record.described().tuning
+    if tuning is not None:
+        first = _search_sentence(name, tuning)
+    elif record.is_tuned:
+        first = f"{name} ran its own search inside each training set."
+    else:
+        first = f"{name} was given no parameter grid."  # it may still tune itself, as RidgeCV does
+    weighting = [f"{name} was fitted with sample weights."] * record.are_fits_weighted
+    return [first, *weighting, *(_CAVEATS[note.code].format(name) for note in record.notes if note.code in _CAVEATS)]
+
+
+def _search_sentence(name: str, tuning: Tuning) -> str:
+    space = join_words(
+        (f"{parameter} ({_listed(tuning.values_of(parameter))})" for parameter in tuning.names), most=100
+    )
+    if len(tuning.params) == 1:
+        untrained = "" if tuning.merge_validation else ", and trained without the validation rows"
+        return f"{name} was run with one setting{f' of {space}' if space else ''}{untrained}."
+    settings = f"{len(tuning.params)} {'randomly sampled ' * tuning.is_sampled}settings of {space or 'its parameters'}"
+    rule = "the best" if tuning.selection == "best" else "the first within one standard error of the best"
+    tested = "was refitted on that whole training set" if tuning.merge_validation else "was tested without a refit"
+    return (
+        f"For {name}, {settings} were compared inside each training set on {tuning.inner}; {rule} by {tuning.title} "
+        f"{tested}."
+    )
+
+
+def _listed(values: list[Any]) -> str:
+    if len(values) <= _MOST_VALUES_LISTED:
+        return ", ".join(map(describe_value, values))
+    if not all(map(is_number, values)):
+        return f"{len(values)} values"
+    return f"{len(values)} values from {describe_value(min(values))} to {describe_value(max(values))}"
+
+
+def _metric_in_words(scored: Scored) -> str:
+    metric, record = scored.metric, scored.record
+    shown = {key: value for key, value in metric.options.items() if key != "positive" and value != "binary"}
+    if metric.options.get("unusual"):
+        details = [metric.description]
+    else:
+        details = [f"{key}={describe_value(value)}" for key, value in shown.items()]
+    if metric.positive is not None:
+        details.insert(0, f"positive class {record.target.classes[metric.positive]}")
+    if metric.weights is not None:
+        details.append("with sample weights")
+    if len(record.pairs) > 1:
+        details.append("pooled over each repeat" if scored.pooled_because else "mean over splits")
+    return f"{metric.title} ({', '.join(details)})" if details else metric.title
+
+
+def scores_sentences(scored: Sequence[Scored], level: float) -> str:
+    target, intervals = scored[0].record.target, interval_names(scored)
+    metrics = join_words(map(_metric_in_words, scored), most=100)
+    sentences = [f"We report {metrics} with {format_level(level)} confidence intervals ({intervals})."]
+    if "bootstrap" in intervals:
+        rows = "rows within classes" if target.n_classes else "rows"
+        units = rows if target.groups is None else "whole groups"
+        sentences.append(f"The bootstrap resampled {units} of the test set.")
+    return " ".join(sentences + [_GUARDED_VARIANCE] * ("guarded" in intervals))
+
+
+def adjustment_sentence(correction: str | None, n_pairs: int, baseline: str | None) -> str:
+    if n_pairs == 1:
+        return ""
+    family = f"the {n_pairs} " + (f"comparisons with {baseline}" if baseline else "pairwise comparisons")
+    if correction is None:
+        return f"P-values were not adjusted for {family}."
+    return f"P-values, but not intervals, were adjusted for {family} by the {CORRECTIONS[correction]} method."
+
+
+def versions_sentence(versions: Sequence[Mapping[str, str]]) -> str:
+    used = [f"{name} {'/'.join(dict.fromkeys(one[name] for one in versions))}" for name in versions[0]]
+    return f"The analysis used {join_words(used)}."

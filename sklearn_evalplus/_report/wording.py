@@ -1,0 +1,131 @@
+"""The lines and tables of a printed summary."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .._format.numbers import format_estimate, format_level, format_pvalue, join_words
+from .._format.tables import TextTable
+from .._inference.intervals import INTERVAL_NAMES, estimate_interval
+from .._inference.pairs import PairResult
+from .._scoring.metric import Metric
+from .._splitters._design import Design
+from .._store.encoding import describe
+from .._store.predictions import Note, Record
+from .._store.scores import Scored
+from ..stats._adjust import CORRECTIONS
+
+
+def scheme(design: Design) -> str:
+    repeats = f" x {design.n_repeats} repeats" if design.n_repeats > 1 else ""
+    return {
+        "holdout": f"{design.n_test:.0f} test rows",
+        "kfold": f"{design.n_folds} folds{repeats}",
+        "leave_one_out": "leave-one-out",
+        "time_series": f"{design.n_splits} time-ordered splits",
+        "subsampling": f"{design.n_splits} subsampling splits",
+        "bootstrap": f"{design.n_splits} bootstrap splits",
+    }[design.kind]
+
+
+def _data_facts(record: Record) -> list[str]:
+    target = record.target
+    facts = [f"{len(target.y)} rows"] + ([] if target.groups is None else [f"{target.groups.max() + 1} groups"])
+    if target.n_classes:
+        counts = target.class_counts()
+        share = f"{counts.min() / counts.sum():.1%} in class {target.classes[counts.argmin()]}"
+        facts.append(share if target.n_classes == 2 else f"{target.n_classes} classes (rarest: {share})")
+    return facts
+
+
+def headline(records: Sequence[Record]) -> str:
+    record, is_tuned = records[0], any(one.tuning for one in records)
+    design = record.design
+    name = "Holdout" if design.kind == "holdout" else "Nested CV" if is_tuned else "Cross-validation"
+    traits = {
+        "stratified": design.is_stratified,
+        "grouped": record.target.groups is not None,
+        "weighted": record.sample_weight is not None,
+    }
+    return f"{', '.join([name, scheme(design), *filter(traits.get, traits)])}: {', '.join(_data_facts(record))}"
+
+
+def with_tuning(subject: str, records: Sequence[Record]) -> str:
+    return f"{subject}, tuning included" if any(record.is_tuned for record in records) else subject
+
+
+def with_direction(title: str, sign: int) -> str:
+    return f"{title} (lower is better)" if sign < 0 else title
+
+
+def directed_title(metric: Metric) -> str:
+    return with_direction(metric.title, metric.sign)
+
+
+def score_cell(scored: Scored, level: float) -> str:
+    interval, sign = estimate_interval(scored, level)[0], scored.metric.sign
+    low, high = (sign * bound for bound in (interval.low, interval.high)[::sign])
+    return format_estimate(sign * interval.estimate, low, high)
+
+
+def interval_names(scored: Sequence[Scored]) -> str:
+    methods = {one.metric.title: INTERVAL_NAMES[estimate_interval(one)[0].method] for one in scored}
+    if len(set(methods.values())) == 1:
+        return next(iter(methods.values()))
+    return "; ".join(f"{method} for {title}" for title, method in methods.items())
+
+
+def describe_params(params: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={describe_value(value)}" for name, value in params.items()) or "the defaults"
+
+
+def describe_value(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else value if isinstance(value, str) else describe(value)
+
+
+def note_lines(notes: Sequence[Note]) -> list[str]:
+    return [f"Note: {note.message}" for note in notes]
+
+
+def adjustment(correction: str | None, n_pairs: int) -> str:
+    if n_pairs == 1:
+        return ""
+    return f", {CORRECTIONS[correction]}-adjusted" if correction else ", not adjusted"
+
+
+def oriented(pair: PairResult, sign: int, keep_order: bool) -> tuple[str, float, float, float]:
+    """The label, difference and bounds of the unsigned metric, with the better estimator first."""
+    flip = -1 if pair.difference < 0 and not keep_order else 1
+    low, high = (flip * sign * bound for bound in (pair.low, pair.high)[:: flip * sign])
+    return " - ".join((pair.a, pair.b)[::flip]), flip * sign * pair.difference, low, high
+
+
+def pair_table(title: str, pairs: Sequence[PairResult], sign: int, level: float, keep_order: bool) -> TextTable:
+    has_interval = not all(np.isnan(pair.low) for pair in pairs)
+    rows = []
+    for pair in pairs:
+        label, *numbers = oriented(pair, sign, keep_order)
+        rows.append(
+            [
+                label,
+                format_estimate(numbers[0], numbers[1], numbers[2], signed=True),
+                format_pvalue(pair.adjusted_pvalue),
+            ]
+        )
+    return TextTable([title, f"difference [{format_level(level)} CI]" if has_interval else "difference", "p"], rows)
+
+
+def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -> str:
+    """``leads`` are positive where the test favours a pair's first estimator."""
+    beaten: dict[str, list[str]] = {}
+    for pair, lead in zip(pairs, leads, strict=True):
+        if pair.adjusted_pvalue < 1 - level and lead:
+            winner, loser = (pair.a, pair.b) if lead > 0 else (pair.b, pair.a)
+            beaten.setdefault(winner, []).append(loser)
+    if all(np.isnan(pair.adjusted_pvalue) for pair in pairs):
+        return "No test was possible."
+    if not beaten:
+        return "No difference detected. This does not show that they are equivalent."
+    wins = "; ".join(f"{winner} is better than {join_words(losers)}" for winner, losers in beaten.items())
+    rest = " No other difference detected, which does not show equivalence."
+    return f"At p < {1 - level:.3g}: {wins}.{rest if sum(map(len, beaten.values())) < len(pairs) else ''}"

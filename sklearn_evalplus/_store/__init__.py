@@ -1,0 +1,1 @@
+"""Predictions and scores, the log of the fits, and their file format."""

@@ -1,1 +1,0 @@
-"""From an entry point's arguments to finished evaluations: check, draw, run, record."""
