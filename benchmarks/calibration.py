@@ -19,8 +19,8 @@ from sklearn_evalplus._data import Dataset
 from sklearn_evalplus._scoring.recognise import describe
 from sklearn_evalplus._scoring.resolve import name_scorers
 from sklearn_evalplus._splitters._draw import OuterSplits
-from sklearn_evalplus._store.predictions import Record
-from sklearn_evalplus._store.scores import Scored
+from sklearn_evalplus._store.predictions import Predictions
+from sklearn_evalplus._store.scores import Scores
 
 SPLITTERS = {
     "5x5": lambda seed: NestedKFold(5, n_repeats=5, random_state=seed),
@@ -123,13 +123,13 @@ def evaluate(cell, sample, cv):
     """One evaluation for each block. It skips the engine, which costs more than these fits; run_cell checks both."""
     data = Dataset.check(*sample, is_classifier(cell.learner()))
     outer, metrics = OuterSplits.draw(cv, data, 0), metrics_for(cell, data)
-    splits = [(train.array(), test.array()) for train, test in outer.pairs]
+    splits = [(train.array(), test.array()) for train, test in outer.splits]
     times, evaluations = np.zeros(len(splits)), []
     for block in range(3):
         responses = [respond(fit(cell, block, sample, train), sample.X[test]) for train, test in splits]
-        facts = data.target, data.sample_weight, False, outer.pairs, outer.design, cell.aggregate, responses
-        record = Record(str(block), *facts, [], None, times, times, 0, (), {})
-        evaluations.append(Evaluation(record, {m.name: Scored.compute(record, m) for m in metrics}, cell.metrics[0]))
+        facts = data.target, data.sample_weight, False, outer.splits, outer.design, cell.aggregate, responses
+        record = Predictions(str(block), *facts, [], None, times, times, 0, (), {})
+        evaluations.append(Evaluation(record, {m.name: Scores.compute(record, m) for m in metrics}, cell.metrics[0]))
     return evaluations
 
 

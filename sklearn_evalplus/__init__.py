@@ -8,9 +8,10 @@ from ._api.ensemble import FoldEnsembleClassifier
 from ._api.nested import NestedCrossValidator
 from ._api.stability import resampling_stability
 from ._legacy import register_old_names
+from ._public import publish
 from ._results.comparison import Comparison
 from ._results.evaluation import Evaluation
-from ._results.storage import load_result
+from ._results.loading import load_result
 from ._splitters import BootstrapSplit, HoldoutSplit, NestedKFold, train_validation_test_split
 from ._version import __version__
 from .metrics import ConfusionMatrix, f_alpha_score, make_f_alpha_scorer, make_uar_scorer, uar_score
@@ -44,3 +45,4 @@ __all__ = [
 ]
 
 register_old_names()
+publish(__name__)

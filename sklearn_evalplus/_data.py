@@ -1,17 +1,18 @@
 """Users' containers in, plain arrays and row slices out. Rows are always taken by position."""
 
 import copy
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Number
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
+T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = dict[str, Any]  # columns of equal length
 Responses: TypeAlias = Mapping[str, Array]  # the name of a prediction method -> its output
@@ -38,19 +39,29 @@ class RowSet(NamedTuple):
         return np.frombuffer(self.data, dtype="<u4").astype(np.intp)
 
 
-class Pair(NamedTuple):
+class Split(NamedTuple):
     """Rows to fit on, and rows to score on."""
 
     train: RowSet
     test: RowSet
 
     @classmethod
-    def of(cls, train: Array, test: Array) -> "Pair":
+    def of(cls, train: Array, test: Array) -> "Split":
         return cls(RowSet.of(train), RowSet.of(test))
 
 
+class PickledByFields:
+    """For a dataclass: its cached properties are neither pickled nor restored."""
+
+    def __getstate__(self: Any) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self: Any, state: dict[str, Any]) -> None:
+        vars(self).update({field.name: state[field.name] for field in fields(self) if field.name in state})
+
+
 @dataclass(frozen=True, eq=False)
-class Target:
+class Target(PickledByFields):
     """All that scoring and inference know of the data."""
 
     y: Array
@@ -62,6 +73,10 @@ class Target:
     def take(self, rows: Array) -> Any:
         """These rows' targets, for the user's code: in the shape and container, and with the labels, that came in."""
         return self.y[rows] if self.given is None else take_rows(self.given, rows)
+
+    def permuted(self, order: Array) -> "Target":
+        """With the targets of the rows in ``order``; the groups stay."""
+        return replace(self, y=self.y[order], given=None if self.given is None else take_rows(self.given, order))
 
     @cached_property
     def is_given_plainly(self) -> bool:
@@ -342,3 +357,10 @@ class Dataset:
     @property
     def n(self) -> int:
         return len(self.target.y)
+
+
+def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())

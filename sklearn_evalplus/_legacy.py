@@ -1,21 +1,68 @@
 """The private names under which release 0.1.0 pickled its objects."""
 
-import importlib
 import sys
+import types
+from dataclasses import fields
+from typing import Any
 
-# Old module -> the module that now has its classes.
-_MOVED = {
-    "_nested": "_api.nested",
-    "_resampling": "_api",
-    "_resampling.bootstrap": "_api.bootstrap",
-    "_resampling.ensemble": "_api.ensemble",
-    "_resampling.stability": "_api.stability",
-    "_results.pairs": "_inference.pairs",
-    "_results.record": "_store.predictions",
-    "_results.scored": "_store.scores",
+from ._api.bootstrap import BootstrapResult, bootstrap_score
+from ._api.ensemble import FoldEnsembleClassifier
+from ._api.nested import NestedCrossValidator
+from ._api.stability import StabilityResult, resampling_stability
+from ._data import Split
+from ._inference.comparing import Settings
+from ._inference.pairs import PairResult
+from ._scoring.aggregation import Aggregation
+from ._splitters._design import Design
+from ._store.predictions import FitLog, Note, Predictions, Tuning
+from ._store.scores import Scores
+from ._store.upgrades import facts_in_notes
+
+
+class _OldRecord(Predictions):
+    """Becomes ``Predictions`` as it is unpickled."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        kept = {field.name: state[field.name] for field in fields(Predictions) if field.name in state}
+        logged = {field.name: state[field.name] for field in fields(FitLog) if field.name in state}
+        old = state["design"]
+        kept["splits"] = state["pairs"]
+        kept["design"] = Design.read(state["pairs"], state["target"], old.is_stratified, old.source)
+        logged |= facts_in_notes([note.code for note in state["notes"]])
+        kept["log"] = FitLog(**logged)
+        _become(self, Predictions(**kept))
+
+
+class _OldScored(Scores):
+    """Becomes ``Scores`` as it is unpickled."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        kept = {field.name: state[field.name] for field in fields(Scores) if field.name in state}
+        aggregation = Aggregation("pooled" if state["pooled_because"] else "mean", state["pooled_because"])
+        _become(self, Scores(predictions=state["record"], aggregation=aggregation, **kept))
+
+
+def _become(old: Any, new: Any) -> None:
+    vars(old).update(vars(new))
+    object.__setattr__(old, "__class__", type(new))
+
+
+# By old module: the names that are no longer found there.
+_OLD_NAMES: dict[str, dict[str, Any]] = {
+    "_data": {"Pair": Split},
+    "_nested": {"NestedCrossValidator": NestedCrossValidator},
+    "_resampling": {},
+    "_resampling.bootstrap": {"BootstrapResult": BootstrapResult, "bootstrap_score": bootstrap_score},
+    "_resampling.ensemble": {"FoldEnsembleClassifier": FoldEnsembleClassifier},
+    "_resampling.stability": {"StabilityResult": StabilityResult, "resampling_stability": resampling_stability},
+    "_results.comparison": {"Settings": Settings},
+    "_results.pairs": {"PairResult": PairResult},
+    "_results.record": {"Note": Note, "Record": _OldRecord, "Tuning": Tuning},
+    "_results.scored": {"Scored": _OldScored},
 }
 
 
 def register_old_names() -> None:
-    for old, new in _MOVED.items():
-        sys.modules[f"{__package__}.{old}"] = importlib.import_module(f"{__package__}.{new}")
+    for name, members in _OLD_NAMES.items():
+        path = f"{__package__}.{name}"
+        vars(sys.modules.setdefault(path, types.ModuleType(path))).update(members)

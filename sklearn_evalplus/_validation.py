@@ -5,7 +5,7 @@ import difflib
 import importlib
 import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -86,3 +86,8 @@ def warn_caller(warning: Warning) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in (__package__, "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
+
+
+def check_name(role: str, name: str, names: Sequence[str]) -> None:
+    if name not in names:
+        raise ValueError(f"Unknown {role} {name!r}; this result has {list(names)}.{suggestion(name, names)}")

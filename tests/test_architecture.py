@@ -2,6 +2,8 @@ import ast
 import inspect
 import subprocess
 import sys
+from collections import defaultdict
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -12,9 +14,12 @@ from sklearn_evalplus import metrics, plot, stats
 
 ROOT = Path(sklearn_evalplus.__file__).parent
 LAYERS = [
-    "_data _estimators _validation _version exceptions _format",
+    "_data _estimators _validation _version exceptions _format _public",
     "_splitters metrics stats _scoring",
-    "_store _inference _report _results",
+    "_store",
+    "_inference",
+    "_report",
+    "_results",
     "_engine",
     "_tuning",
     "_nested_cv",
@@ -38,6 +43,35 @@ def test_imports_point_only_downward():
     for file in FILES:
         ours = [name.split(".")[1] for name in imports_of(file) if name.startswith("sklearn_evalplus.")]
         assert all(LAYER_OF[name] <= LAYER_OF[file.split("/")[0].removesuffix(".py")] for name in ours), file
+
+
+def module_of(name):
+    """The file that an imported name lies in."""
+    path = name.split(".")[1:]
+    files = ("/".join([*path[:n], "__init__"][:m]) + ".py" for n in range(len(path), -1, -1) for m in (n, n + 1))
+    return next(file for file in files if file in FILES)
+
+
+def test_there_is_no_import_circle_even_inside_functions():
+    graph = {
+        file: {module_of(name) for name in imports_of(file) if name.startswith("sklearn_evalplus.")} for file in FILES
+    }
+    assert "_data.py" in graph["_store/scores.py"]
+    assert len(list(TopologicalSorter(graph).static_order())) == len(FILES)
+
+
+def test_the_folders_of_one_layer_form_no_circle():
+    graph = defaultdict(set)
+    for file in FILES:
+        ours = {name.split(".")[1] for name in imports_of(file) if name.startswith("sklearn_evalplus.")}
+        folder = file.split("/")[0].removesuffix(".py")
+        graph[folder] |= ours - {folder}
+    assert set(TopologicalSorter(graph).static_order()) == set(LAYER_OF)
+
+
+def test_every_class_says_what_it_is_for():
+    classes = (node for tree in FILES.values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    assert [node.name for node in classes if not ast.get_docstring(node)] == []
 
 
 def test_only_one_private_name_of_scikit_learn_is_imported():

@@ -5,6 +5,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
+DECIMAL = r"\d+\.\d+"
 
 
 def code_of(page):
@@ -23,7 +24,9 @@ def test_the_code_of_a_page_runs(page, tmp_path, monkeypatch, capsys):
     assert printed
     if page.name == "README.md":  # the numbers may move in their last digit with the libraries' versions
         (shown,) = re.findall(r"^```text\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
-        assert re.sub(r"\d", "0", shown) == re.sub(r"\d", "0", printed)
+        assert re.sub(DECIMAL, "#", shown) == re.sub(DECIMAL, "#", printed)
+        for ours, theirs in zip(re.findall(DECIMAL, shown), re.findall(DECIMAL, printed), strict=True):
+            assert float(ours) == pytest.approx(float(theirs), abs=1.5 * 10 ** -len(ours.partition(".")[2]))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

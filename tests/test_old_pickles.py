@@ -11,7 +11,14 @@ from sklearn.base import clone
 from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.naive_bayes import GaussianNB
 
-from sklearn_evalplus import compare_evaluations, load_result
+from sklearn_evalplus import (
+    HoldoutSplit,
+    NestedCrossValidator,
+    NestedKFold,
+    compare_estimators,
+    compare_evaluations,
+    load_result,
+)
 
 SAMPLES = Path(__file__).parent / "samples"
 EXPECTED = json.loads((SAMPLES / "objects-0.1.0.json").read_text())
@@ -83,3 +90,17 @@ def test_scorers_splitters_and_small_results(old, data):
     assert len(old["nested_split"].inner) == 2
     assert {name: str(old[name]) for name in EXPECTED["printed"]} == EXPECTED["printed"]
     assert list(map(repr, old["statistics"])) == EXPECTED["statistics"]
+
+
+def test_new_pickles_name_no_private_module_and_hold_no_cache(data):
+    model = NestedCrossValidator(GaussianNB(), {"var_smoothing": [1e-9, 1]}, scoring="uar", cv=NestedKFold(3)).fit(
+        *data
+    )
+    comparison = compare_estimators([GaussianNB(), GaussianNB(var_smoothing=9)], *data, cv=HoldoutSplit(), scoring="f1")
+    fresh = pickle.dumps([model, comparison])
+    assert b"sklearn_evalplus._" not in fresh
+    assert b"metrics._classification" not in fresh.replace(b"sklearn.metrics._classification", b"")
+    printed = str(model.evaluation_), str(comparison)
+    assert len(pickle.dumps([model, comparison])) == len(fresh)
+    model, comparison = pickle.loads(fresh)
+    assert (str(model.evaluation_), str(comparison)) == printed

@@ -1,6 +1,7 @@
 """Compare estimators across data sets."""
 
 from collections.abc import Mapping
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -10,7 +11,10 @@ from .._data import read_only
 from .._engine.execute import RunOptions
 from .._format.numbers import join_words
 from .._inference.pairs import family_of
-from .._nested_cv.prepare import Study, check_data
+from .._nested_cv.collect import collect
+from .._nested_cv.prepare import check_data, prepare
+from .._nested_cv.procedure import Goals
+from .._nested_cv.run import run_all
 from .._report.methods import splits_in_words, tuning_sentences
 from .._results.across_datasets import DatasetComparison
 from .._results.evaluation import Evaluation
@@ -19,7 +23,7 @@ from .._splitters._draw import OuterSplits
 from .._store.predictions import Note, library_versions
 from .._validation import check_confidence_level, check_flag, fixed_seed
 from ..stats._friedman import as_score_table
-from .compare import check_common_score, common_scoring, named_recipes
+from .compare import check_common_score, common_scoring, named_searches
 
 
 def compare_across_datasets(
@@ -72,61 +76,67 @@ def compare_across_datasets(
     """
     check_confidence_level(confidence_level)
     check_flag("greater_is_better", greater_is_better)
-    testing = baseline, correction, confidence_level
+    result = partial(
+        DatasetComparison,
+        _baseline=baseline,
+        _correction=correction,
+        _confidence_level=confidence_level,
+        _versions=library_versions(),
+    )
     if datasets is None:
         table, rows, columns = _read_table(estimators)
         family_of(columns, baseline, correction)
         sign, title = 1 if greater_is_better else -1, scoring if isinstance(scoring, str) else "score"
         provenance = "The scores were computed elsewhere."
-        return DatasetComparison(
-            read_only(sign * table), rows, columns, title, sign, *testing, provenance, library_versions()
-        )
+        return result(read_only(sign * table), rows, columns, _title=title, _sign=sign, _provenance=provenance)
     if not greater_is_better:
         raise ValueError("greater_is_better is for a table of scores; a scorer already knows its direction.")
     if not isinstance(datasets, Mapping) or len(datasets) < 2:
         raise ValueError("datasets must be a dict of at least two data sets by name. For one, use compare_estimators.")
     options = RunOptions(n_jobs, share_work, error_score, progress, checkpoint)
-    recipes = named_recipes(estimators, inner_cv)
-    family_of(list(recipes), baseline, correction)
-    scoring = common_scoring(scoring, recipes)
+    searches = named_searches(estimators, inner_cv)
+    family_of(list(searches), baseline, correction)
+    scoring = common_scoring(scoring, searches)
     if len(name_scorers(scoring, [])) > 1:
         raise ValueError(f"Estimators are ranked by one metric; got scoring={scoring!r}.")
-    studies = {}
+    runs = {}
     for name, given in datasets.items():
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise ValueError(f"The data set {name!r} must be (X, y) or (X, y, groups).")
         try:
             data = check_data(
-                list(recipes.values()), given[0], given[1], given[2] if len(given) == 3 else None, None, scoring
+                list(searches.values()),
+                given[0],
+                given[1],
+                groups=given[2] if len(given) == 3 else None,
+                scoring=scoring,
             )
             outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
-            studies[str(name)] = Study(recipes, data, outer, options, scoring=scoring, aggregate=aggregate)
-            check_common_score(studies[str(name)])
+            runs[str(name)] = prepare(searches, data, outer, options, Goals(aggregate), scoring=scoring)
+            check_common_score(runs[str(name)], scoring)
         except ValueError as error:
             raise ValueError(f"Data set {name!r}: {error}") from error
-    results = {name: [study.evaluation(outcome) for outcome in study.run().values()] for name, study in studies.items()}
+    results = {name: list(collect(run, run_all(run)).values()) for name, run in runs.items()}
     metric = next(iter(results.values()))[0]._metric(None).metric
-    return DatasetComparison(
-        read_only([[evaluation.score(metric.name) for evaluation in row] for row in results.values()]),
-        tuple(results),
-        tuple(recipes),
-        metric.title,
-        metric.sign,
-        *testing,
-        _provenance(list(recipes), results),
-        library_versions(),
-        _gathered_notes(results),
+    return result(
+        scores=read_only([[evaluation.score(metric.name) for evaluation in row] for row in results.values()]),
+        dataset_names=tuple(results),
+        estimator_names=tuple(searches),
+        _title=metric.title,
+        _sign=metric.sign,
+        _provenance=_provenance(list(searches), results),
+        _run_notes=_gathered_notes(results),
     )
 
 
 def _provenance(names: list[str], results: Mapping[str, list[Evaluation]]) -> str:
     designs: dict[str, list[str]] = {}
     for dataset, evaluations in results.items():
-        designs.setdefault(splits_in_words(evaluations[0]._record), []).append(dataset)
+        designs.setdefault(splits_in_words(evaluations[0]._predictions), []).append(dataset)
     sentences = ["Each data set gave one score for each estimator."]
     sentences += [f"On {join_words(alike, most=100)}, it was estimated {text}" for text, alike in designs.items()]
     for position, name in enumerate(names):
-        sentences += [text for row in results.values() for text in tuning_sentences(name, row[position]._record)]
+        sentences += [text for row in results.values() for text in tuning_sentences(name, row[position]._predictions)]
     return " ".join(dict.fromkeys(sentences))
 
 
@@ -160,7 +170,7 @@ def _gathered_notes(results: Mapping[str, list[Evaluation]]) -> tuple[Note, ...]
     for dataset, evaluations in results.items():
         for evaluation in evaluations:
             for note in evaluation.notes:
-                found.setdefault(note.code, {})[f"{evaluation._record.estimator} on {dataset}"] = note.message
+                found.setdefault(note.code, {})[f"{evaluation._predictions.estimator} on {dataset}"] = note.message
     notes = []
     for code, messages in found.items():
         (place, message), *others = messages.items()

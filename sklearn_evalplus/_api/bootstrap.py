@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Pair, Responses, Target
+from .._data import Array, Responses, Split, Target
 from .._format.numbers import format_estimate
+from .._nested_cv.collect import predictions_of
+from .._nested_cv.duplicates import share_of_copied_rows
 from .._nested_cv.prepare import check_data
-from .._nested_cv.search import Recipe
+from .._nested_cv.run import run_all
+from .._nested_cv.search import Search
 from .._report.columns import counting_once
 from .._report.wording import directed_title, note_lines
 from .._scoring import formulas, pooling
 from .._scoring.metric import Metric, take_responses
-from .._scoring.resolve import without_model
+from .._scoring.resolve import on_predictions
 from .._splitters import BootstrapSplit
-from .._store.predictions import Note, Record
+from .._store.predictions import Note, Predictions
 from .._validation import check_count, check_option
 from ..exceptions import EvaluationError, ReliabilityWarning
-from .resampling import study_of
+from .resampling import prepare_resamples
 
 _SHUFFLES = 50
 
@@ -108,52 +111,64 @@ def bootstrap_score(
     """
     check_option("method", method, [".632+", ".632", "oob"])
     check_count("n_resamples", n_resamples, 1)
-    recipe = Recipe.of(estimator)
-    data = check_data([recipe], X, y, groups, None, scoring)
+    search = Search.of(estimator)
+    data = check_data([search], X, y, groups=groups, scoring=scoring)
     target, everything = data.target, np.arange(data.n)
     splitter = BootstrapSplit(n_resamples, stratify=target.is_classification and "auto", random_state=random_state)
-    pairs = [Pair.of(*pair) for pair in splitter.split(everything, target.y, data.groups)]
-    study = study_of(recipe, data, pairs + [Pair.of(everything, everything)] * (method != "oob"), scoring, n_jobs)
-    metric = without_model(study.metrics[0], target)
-    if metric.is_live:
+    pairs = [Split.of(*pair) for pair in splitter.split(everything, target.y, data.groups)]
+    copied = share_of_copied_rows(data, pairs) if method == "oob" else 0.0
+    if method != "oob":
+        pairs.append(Split.of(everything, everything))
+    run = prepare_resamples(search, data, pairs, scoring, n_jobs)
+    metric = on_predictions(run.metrics[0], target)
+    if metric.needs_estimator:
         raise ValueError("bootstrap_score needs a metric of the predictions alone. Name one, or use make_scorer.")
-    record = study.record(study.run()[recipe.name])
-    estimate = out_of_bag = _out_of_bag(record, metric, n_resamples)
+    predictions = predictions_of(run_all(run)[0], run.data, copied)
+    estimate = out_of_bag = _out_of_bag(predictions, metric, n_resamples)
     apparent = no_information = math.nan
     if method != "oob":
-        apparent = metric.score(target, everything, record.responses[-1])
+        apparent = metric.score(target, everything, predictions.responses[-1])
         estimate = 0.368 * apparent + 0.632 * out_of_bag
     if method == ".632+":
-        no_information = _no_information(metric, target, record.responses[-1])
+        no_information = _no_information(metric, target, predictions.responses[-1])
         drop = apparent - max(out_of_bag, no_information)
         overfitting = drop / (apparent - no_information) if apparent > max(out_of_bag, no_information) else 0.0
         estimate -= drop * 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
     if not math.isfinite(estimate):
         raise EvaluationError(f"{metric.name!r} is undefined for these predictions. Use another metric.")
-    notes = tuple(note for note in record.notes if note.code != "duplicate_rows" or method == "oob")
-    title = directed_title(metric)
     return BootstrapResult(
-        estimate, method, out_of_bag, apparent, no_information, n_resamples, notes, title, metric.sign
+        estimate=estimate,
+        method=method,
+        out_of_bag=out_of_bag,
+        apparent=apparent,
+        no_information=no_information,
+        n_resamples=n_resamples,
+        notes=predictions.notes,
+        _title=directed_title(metric),
+        _sign=metric.sign,
     )
 
 
-def _out_of_bag(record: Record, metric: Metric, n_resamples: int) -> float:
-    parts, responses = record.parts[:n_resamples], record.responses[:n_resamples]
+def _out_of_bag(predictions: Predictions, metric: Metric, n_resamples: int) -> float:
+    parts, responses = predictions.parts[:n_resamples], predictions.responses[:n_resamples]
     if metric.is_row_mean or (metric.formula is not None and metric.methods == ("predict",)):
         rows, joined = pooling.join(
             parts, [{"predict": r["predict"]} if metric.methods == ("predict",) else r for r in responses]
         )
-        skipped = len(record.target.y) - len(np.unique(rows))
+        skipped = len(predictions.target.y) - len(np.unique(rows))
         if skipped:
             message = f"{skipped} rows were drawn in every resample, so they were never tested. Raise n_resamples."
             warnings.warn(message, ReliabilityWarning, stacklevel=3)
-        return metric.score(record.target, rows, joined, counting_once(rows, None))
-    lacking = pooling.lack_a_class(metric, record.target, parts)
+        return metric.score(predictions.target, rows, joined, counting_once(rows, None))
+    lacking = pooling.lack_a_class(metric, predictions.target, parts)
     if lacking.any() and metric.methods == ("predict",):
-        return pooling.pooled_score(metric, record.target, parts, [{"predict": r["predict"]} for r in responses], 1)
+        return metric.score(predictions.target, *pooling.join(parts, [{"predict": r["predict"]} for r in responses]))
     with pooling.quietly():
         scores = np.array(
-            [pooling.score_or_nan(metric, record.target, p.array(), r) for p, r in zip(parts, responses, strict=True)]
+            [
+                pooling.score_or_nan(metric, predictions.target, p.array(), r)
+                for p, r in zip(parts, responses, strict=True)
+            ]
         )
     scores[lacking] = np.nan
     n_undefined = int(np.isnan(scores).sum())

@@ -9,13 +9,17 @@ from typing import Any
 import numpy as np
 
 from .._engine.execute import RunOptions
+from .._inference.comparing import Settings
 from .._inference.pairs import family_of
-from .._inference.tests import choose_test
-from .._nested_cv.prepare import Study, check_data
-from .._nested_cv.search import Recipe
-from .._results.comparison import Comparison, Settings, compare
+from .._inference.tests import PAIR_TESTS, choose_test
+from .._nested_cv.collect import collect
+from .._nested_cv.prepare import Run, check_data, prepare
+from .._nested_cv.procedure import Goals
+from .._nested_cv.run import run_all
+from .._nested_cv.search import Search
+from .._results.comparison import Comparison, compare
 from .._results.evaluation import Evaluation
-from .._scoring.resolve import default_score_of, without_model
+from .._scoring.resolve import default_score_of, name_scorers, on_predictions
 from .._splitters._draw import OuterSplits
 from .._validation import check_confidence_level, check_flag, fixed_seed
 
@@ -94,36 +98,25 @@ def compare_estimators(
         check_flag("refit (or a metric's name)", refit)
     check_confidence_level(confidence_level)
     options = RunOptions(n_jobs, share_work, error_score, progress, checkpoint)
-    recipes = named_recipes(estimators, inner_cv)
-    family_of(list(recipes), baseline, correction)
-    data = check_data(list(recipes.values()), X, y, groups, sample_weight, scoring)
+    searches = named_searches(estimators, inner_cv)
+    family_of(list(searches), baseline, correction)
+    data = check_data(list(searches.values()), X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
     outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
     tuning_name = refit if isinstance(refit, str) else None
-    study = Study(
-        recipes,
-        data,
-        outer,
-        options,
-        scoring=common_scoring(scoring, recipes),
-        params=params,
-        aggregate=aggregate,
-        tuning_name=tuning_name,
-        refit=bool(refit),
-    )
-    check_common_score(study)
-    tested = next((metric for metric in study.metrics if metric.name == tuning_name), study.metrics[0])
-    if (
-        choose_test(test, outer.design, tested, data.target)[0] == "bootstrap"
-        and without_model(tested, data.target).is_live
-    ):
+    scoring, goals = common_scoring(scoring, searches), Goals(aggregate, tuning_name, bool(refit))
+    run = prepare(searches, data, outer, options, goals, scoring=scoring, params=params)
+    check_common_score(run, scoring)
+    tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
+    resamples = PAIR_TESTS[choose_test(test, outer.design, tested, data.target)[0]].resamples
+    if resamples and on_predictions(tested, data.target).needs_estimator:
         raise ValueError(
             f"The bootstrap resamples stored predictions, but the scorer {tested.name!r} needs a fitted model or X. "
             "Use a scorer from make_scorer, or cross-validation."
         )
-    outcomes = study.run()
-    evaluations = {name: study.evaluation(outcome) for name, outcome in outcomes.items()}
+    outcomes = run_all(run)
+    evaluations = collect(run, outcomes)
     metric = tuning_name or next(iter(next(iter(evaluations.values())).scores))
-    models = {name: outcome.refit.answer.model for name, outcome in outcomes.items() if outcome.refit is not None}
+    models = {outcome.procedure.name: outcome.final_model() for outcome in outcomes if refit}
     return compare(evaluations, metric, Settings(metric, test, baseline, correction, confidence_level), models)
 
 
@@ -142,23 +135,23 @@ def _named(given: Any, name_of: Any, what: str) -> dict[str, Any]:
     }
 
 
-def named_recipes(estimators: Any, inner_cv: Any) -> dict[str, Recipe]:
-    named = _named(estimators, lambda given: Recipe.of(given).name, "estimators")
-    recipes = {name: Recipe.of(given) for name, given in named.items()}
-    return {name: one if inner_cv is None else replace(one, inner_cv=inner_cv) for name, one in recipes.items()}
+def named_searches(estimators: Any, inner_cv: Any) -> dict[str, Search]:
+    named = _named(estimators, lambda given: Search.of(given).name, "estimators")
+    searches = {name: Search.of(given) for name, given in named.items()}
+    return {name: one if inner_cv is None else replace(one, inner_cv=inner_cv) for name, one in searches.items()}
 
 
-def common_scoring(scoring: Any, recipes: Mapping[str, Recipe]) -> Any:
+def common_scoring(scoring: Any, searches: Mapping[str, Search]) -> Any:
     """Without ``scoring``, searches that all name the same metric are compared by it."""
-    own = [recipe.scoring for recipe in recipes.values() if recipe.scoring is not None]
+    own = [search.scoring for search in searches.values() if search.scoring is not None]
     if scoring is None and any(other != own[0] for other in own):
         raise ValueError("The searches are tuned by different metrics. Pass scoring= to say which one compares them.")
     return own[0] if scoring is None and own else scoring
 
 
-def check_common_score(study: Study) -> None:
-    if study.uses_own_score:
-        kinds = {default_score_of(one.estimator) for candidates in study.candidates.values() for one in candidates}
+def check_common_score(run: Run, scoring: Any) -> None:
+    if any(scorer is None for scorer in name_scorers(scoring, []).values()):
+        kinds = {default_score_of(one.estimator) for procedure in run.procedures for one in procedure.candidates}
         if len(kinds) > 1:
             raise ValueError("These estimators' score methods may measure different things. Pass scoring=.")
 
@@ -197,7 +190,7 @@ def compare_evaluations(
     >>> compare_evaluations([NestedCrossValidator(model).fit(X, y).evaluation_ for model in (SVC(), GaussianNB())])
     <Comparison of SVC and GaussianNB by score, guarded_t>
     """
-    named = _named(evaluations, lambda given: _as_evaluation(given)._record.estimator, "evaluations")
+    named = _named(evaluations, lambda given: _as_evaluation(given)._predictions.estimator, "evaluations")
     settings = Settings("", test, baseline, correction, confidence_level)
     return compare({name: _as_evaluation(given) for name, given in named.items()}, metric, settings, {})
 

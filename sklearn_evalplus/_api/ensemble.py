@@ -10,8 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Target, n_rows
 from .._engine.execute import RunOptions
-from .._nested_cv.prepare import Study, check_data
-from .._nested_cv.search import Recipe
+from .._nested_cv.collect import collect
+from .._nested_cv.prepare import check_data, prepare
+from .._nested_cv.procedure import Goals
+from .._nested_cv.run import run_all
+from .._nested_cv.search import Search
 from .._scoring.pooling import lack_a_class
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response
 from .._splitters._draw import OuterSplits
@@ -87,29 +90,24 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> "FoldEnsembleClassifier":
         """Fit the folds' models. The arguments are those of ``NestedCrossValidator.fit``."""
         check_option("combine", self.combine, ["average", "vote", "best"])
-        recipe = Recipe.of(self.estimator)
-        data = check_data([recipe], X, y, groups, sample_weight, self.scoring)
+        search = Search.of(self.estimator)
+        data = check_data([search], X, y, groups=groups, sample_weight=sample_weight, scoring=self.scoring)
         if not data.target.n_classes:
             raise ValueError("FoldEnsembleClassifier needs a classifier, and one column of class labels.")
-        if get_tags(recipe.estimator).input_tags.pairwise:
+        if get_tags(search.estimator).input_tags.pairwise:
             raise ValueError("FoldEnsembleClassifier cannot take a precomputed kernel: each model has other columns.")
-        has_scores = hasattr(recipe.estimator, "predict_proba") or hasattr(recipe.estimator, "decision_function")
-        if self.combine == "average" and not has_scores and hasattr(recipe.estimator, "predict"):
+        has_scores = hasattr(search.estimator, "predict_proba") or hasattr(search.estimator, "decision_function")
+        if self.combine == "average" and not has_scores and hasattr(search.estimator, "predict"):
             raise ValueError('combine="average" needs predict_proba or decision_function. Use combine="vote".')
-        study = Study(
-            {recipe.name: recipe},
-            data,
-            OuterSplits.draw(self.cv, data, 0),
-            RunOptions(self.n_jobs, progress=False),
-            scoring=recipe.scoring if self.scoring is None else self.scoring,
-            keeps_models=True,
-        )
-        lacking = lack_a_class(study.metrics[0], data.target, [pair.test for pair in study.outer.pairs])
+        outer, options = OuterSplits.draw(self.cv, data, 0), RunOptions(self.n_jobs, progress=False)
+        scoring = search.scoring if self.scoring is None else self.scoring
+        run = prepare({search.name: search}, data, outer, options, Goals(keeps_models=True), scoring=scoring)
+        lacking = lack_a_class(run.metrics[0], data.target, [split.test for split in outer.splits])
         if self.combine == "best" and lacking.all():
             raise ValueError('combine="best" needs a fold with every class, for a score to choose by. Use fewer folds.')
-        outcome = study.run()[recipe.name]
-        self.scores_ = np.where(lacking, np.nan, study.evaluation(outcome)._metric(None).by_split)
-        self.estimators_ = [tickets[-1].answer.model for tickets in outcome.tests]
+        (outcome,) = run_all(run)
+        self.scores_ = np.where(lacking, np.nan, collect(run, [outcome])[search.name]._metric(None).by_split)
+        self.estimators_ = outcome.outer_models()
         self.best_index_ = int(np.argmax(np.nan_to_num(self.scores_, nan=-np.inf)))
         self.classes_ = data.target.classes
         for name in ("n_features_in_", "feature_names_in_"):

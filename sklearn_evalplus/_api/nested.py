@@ -17,10 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import as_given
 from .._engine.execute import RunOptions
-from .._nested_cv.prepare import Study, check_data
-from .._nested_cv.procedure import Outcome
+from .._nested_cv.collect import collect
+from .._nested_cv.prepare import check_data, prepare
+from .._nested_cv.procedure import Goals, Outcome
 from .._nested_cv.routing import add_consumers
-from .._nested_cv.search import Recipe
+from .._nested_cv.run import run_all
+from .._nested_cv.search import Search
+from .._results.evaluation import Evaluation
 from .._scoring.resolve import name_scorers
 from .._splitters._draw import OuterSplits
 from .._tuning.cv_results import cv_results
@@ -152,8 +155,8 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         self.progress = progress
         self.checkpoint = checkpoint
 
-    def _recipe(self) -> Recipe:
-        recipe = Recipe(
+    def _as_search(self) -> Search:
+        search = Search(
             self.estimator,
             self.param_grid,
             self.n_iter,
@@ -162,12 +165,12 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             selection=self.selection,
             merge_validation=self.merge_validation,
         ).unpacked()
-        if recipe.scoring is None or (isinstance(self.refit, str) and self.scoring is not None):
-            recipe = replace(recipe, scoring=self.scoring)
-        return replace(recipe, tuning_name=self.refit) if isinstance(self.refit, str) else recipe
+        if search.scoring is None or (isinstance(self.refit, str) and self.scoring is not None):
+            search = replace(search, scoring=self.scoring)
+        return replace(search, tuning_name=self.refit) if isinstance(self.refit, str) else search
 
-    def _scoring(self, recipe: Recipe) -> Any:
-        return recipe.scoring if self.scoring is None else self.scoring
+    def _scoring(self, search: Search) -> Any:
+        return search.scoring if self.scoring is None else self.scoring
 
     def fit(
         self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, **params: Any
@@ -193,43 +196,37 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         check_flag("return_train_score", self.return_train_score)
         check_flag("return_estimator", self.return_estimator)
         options = RunOptions(self.n_jobs, self.share_work, self.error_score, self.progress, self.checkpoint)
-        recipe = self._recipe()
-        data = check_data([recipe], X, y, groups, sample_weight, self.scoring)
-        study = Study(
-            {recipe.name: recipe},
-            data,
-            OuterSplits.draw(self.cv, data, fixed_seed(self.random_state)),
-            options,
-            scoring=self._scoring(recipe),
-            params=params,
+        search = self._as_search()
+        data = check_data([search], X, y, groups=groups, sample_weight=sample_weight, scoring=self.scoring)
+        goals = Goals(
             aggregate=self.aggregate,
             tuning_name=self.refit if isinstance(self.refit, str) else None,
             refit=bool(self.refit),
             scores_training=self.return_train_score,
             keeps_models=self.return_estimator,
         )
-        outcome = study.run()[recipe.name]
-        fitted: dict[str, Any] = {"evaluation_": study.evaluation(outcome)}
+        outer = OuterSplits.draw(self.cv, data, fixed_seed(self.random_state))
+        run = prepare({search.name: search}, data, outer, options, goals, scoring=self._scoring(search), params=params)
+        (outcome,) = run_all(run)
+        fitted: dict[str, Any] = {"evaluation_": collect(run, [outcome])[search.name]}
         if self.return_estimator:
-            fitted["estimators_"] = [tickets[-1].answer.model for tickets in outcome.tests]
+            fitted["estimators_"] = outcome.outer_models()
         if self.refit:
-            fitted |= self._final_attributes(outcome, study.settings[recipe.name], fitted["evaluation_"], recipe)
+            fitted |= self._final_attributes(outcome, fitted["evaluation_"])
         # Only now, so that a failed call leaves an earlier fit whole.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         self.__dict__.update(fitted)
         return self
 
-    def _final_attributes(
-        self, outcome: Outcome, settings: list[dict[str, Any]], evaluation: Any, recipe: Recipe
-    ) -> dict[str, Any]:
+    def _final_attributes(self, outcome: Outcome, evaluation: Evaluation) -> dict[str, Any]:
         assert outcome.final is not None
-        assert outcome.refit is not None
-        search, winner, model = outcome.final.search, outcome.final.winner, outcome.refit.answer.model
+        tuner, model = outcome.final, outcome.final_model()
+        search, settings, winner = outcome.procedure.search, outcome.procedure.settings, tuner.winner
         tuning = outcome.procedure.tuning_metric
-        metrics = {name: scored.metric for name, scored in evaluation._scored.items()}
+        metrics = {name: scores.metric for name, scores in evaluation._scores.items()}
         if (
-            not isinstance(self._scoring(recipe), list | tuple | set | Mapping)
+            not isinstance(self._scoring(search), list | tuple | set | Mapping)
             and next(iter(metrics.values())).key is None
         ):
             metrics = {"score": tuning}
@@ -240,9 +237,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             "best_estimator_": model,
             "best_index_": winner,
             "best_params_": dict(settings[winner] or getattr(model, "best_params_", {})),
-            "best_score_": float(search.means(tuning)[winner]) if outcome.inner else evaluation.score(),
-            "cv_results_": cv_results(search, settings, metrics, shown_for_failure),
-            "n_splits_": len(search.pairs),
+            "best_score_": float(tuner.means[winner]) if outcome.inner else evaluation.score(),
+            "cv_results_": cv_results(tuner, settings, metrics, shown_for_failure),
+            "n_splits_": len(tuner.splits),
         }
 
     def _final_model(self) -> Any:
@@ -277,17 +274,17 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
     @available_if(_final_model_has("fit"))
     def score(self, X: Any, y: Any, **params: Any) -> float:
         """Score the final model on new rows, by the metric that tuned it. For its own rows, see ``evaluation_``."""
-        model, recipe = self._final_model(), self._recipe()
+        model, search = self._final_model(), self._as_search()
         scorers = name_scorers(
-            recipe.scoring, np.asarray(getattr(model, "classes_", [])).tolist() if recipe.scoring else []
+            search.scoring, np.asarray(getattr(model, "classes_", [])).tolist() if search.scoring else []
         )
-        scorer = scorers.get(recipe.tuning_name or "", next(iter(scorers.values())))
+        scorer = scorers.get(search.tuning_name or "", next(iter(scorers.values())))
         params = {name: value for name, value in params.items() if value is not None}
         if params and get_config()["enable_metadata_routing"]:
             router = add_consumers(MetadataRouter(owner=type(self).__name__), [model], [scorer])
             params = process_routing(router, "score", **params)["scorer0"]["score"]
         value = (scorer or check_scoring(model))(model, X, as_given(y), **params)
-        return float(value[recipe.tuning_name or next(iter(value))] if isinstance(value, Mapping) else value)
+        return float(value[search.tuning_name or next(iter(value))] if isinstance(value, Mapping) else value)
 
     @property
     def classes_(self) -> Any:
@@ -306,17 +303,17 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routing: ``groups`` is always taken, and the rest goes where it is requested."""
-        recipe = self._recipe()
-        scorers = [*name_scorers(self._scoring(recipe), []).values(), *name_scorers(recipe.scoring, []).values()]
+        search = self._as_search()
+        scorers = [*name_scorers(self._scoring(search), []).values(), *name_scorers(search.scoring, []).values()]
         return add_consumers(
-            MetadataRouter(owner=type(self).__name__).add_self_request(self), [recipe.estimator], scorers
+            MetadataRouter(owner=type(self).__name__).add_self_request(self), [search.estimator], scorers
         )
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
         tags.estimator_type = inner.estimator_type
         if inner.estimator_type is None and self.param_grid is not None:
-            tags.estimator_type = Recipe(self.estimator, self.param_grid, self.n_iter).estimator_type()
+            tags.estimator_type = Search(self.estimator, self.param_grid, self.n_iter).estimator_type()
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.target_tags = replace(inner.target_tags, required=True)
         for name in ("pairwise", "sparse", "allow_nan", "positive_only"):

@@ -5,20 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Dataset, Pair
+from .._data import Dataset, Split
 from .._engine.addressing import group_takers
 from .._engine.execute import RunOptions
 from .._estimators import splits_by_groups
-from .._nested_cv.prepare import Study
-from .._nested_cv.search import Recipe
+from .._nested_cv.prepare import Run, prepare
+from .._nested_cv.procedure import Goals
+from .._nested_cv.search import Search
 from .._splitters._draw import OuterSplits
 
 
-def study_of(recipe: Recipe, data: Dataset, pairs: list[Pair], scoring: Any, n_jobs: int | None) -> Study:
-    if data.groups is None and any(splits_by_groups(part) for _, part in group_takers(recipe.estimator)):
+def prepare_resamples(search: Search, data: Dataset, pairs: list[Split], scoring: Any, n_jobs: int | None) -> Run:
+    if data.groups is None and any(splits_by_groups(part) for _, part in group_takers(search.estimator)):
         data = replace(data, groups=np.arange(data.n))  # a search that is fitted whole must keep copies together
-    scoring = recipe.scoring if scoring is None else scoring
-    study = Study({recipe.name: recipe}, data, OuterSplits.of(None, pairs, data), RunOptions(n_jobs), scoring=scoring)
-    if len(study.metrics) > 1:
+    scoring = search.scoring if scoring is None else scoring
+    outer = OuterSplits.of(None, pairs, data)
+    run = prepare({search.name: search}, data, outer, RunOptions(n_jobs), Goals(), scoring=scoring)
+    if len(run.metrics) > 1:
         raise ValueError(f"This procedure takes one metric; got scoring={scoring!r}.")
-    return study
+    return run

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Pair, Target, read_only
+from .._data import Array, Split, Target, read_only
 from .._format.numbers import format_estimate
+from .._nested_cv.collect import collect
 from .._nested_cv.prepare import check_data
-from .._nested_cv.search import Recipe
+from .._nested_cv.run import run_all
+from .._nested_cv.search import Search
 from .._report.wording import directed_title, note_lines
 from .._splitters import BootstrapSplit
 from .._splitters._assign import assign_holdout, check_sizes
@@ -17,7 +19,7 @@ from .._splitters._base import Layout
 from .._store.predictions import Note
 from .._validation import check_count, check_option, fixed_seed
 from ..exceptions import EvaluationError
-from .resampling import study_of
+from .resampling import prepare_resamples
 
 _LEFT_OUT = 0.2
 
@@ -107,8 +109,8 @@ def resampling_stability(
     check_option("method", method, ["bootstrap", "subsample", "downsample", "upsample"])
     check_count("n_resamples", n_resamples, 2)
     check_sizes(test_size=test_size)
-    recipe = Recipe.of(estimator)
-    data = check_data([recipe], X, y, groups, None, scoring)
+    search = Search.of(estimator)
+    data = check_data([search], X, y, groups=groups, scoring=scoring)
     target = data.target
     if method in ("downsample", "upsample") and not target.n_classes:
         raise ValueError(
@@ -118,27 +120,27 @@ def resampling_stability(
     layout = Layout(data.n, target.codes if target.n_classes else None, target.groups)
     is_test = assign_holdout(layout, {"test_size": test_size}, rng) == 1
     rest, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    pairs = [Pair.of(rest[rows], test) for rows in _training_sets(method, n_resamples, layout.subset(rest), rng)]
-    study = study_of(recipe, data, pairs, scoring, n_jobs)
-    _check_test_part(target, test, study.metrics[0].is_class_wise)
-    evaluation = study.evaluation(study.run()[recipe.name])
-    scored = next(iter(evaluation._scored.values()))
-    if np.isnan(scored.by_split).any():
-        raise EvaluationError(f"{scored.metric.name!r} is undefined for some of the models. Use another metric.")
+    pairs = [Split.of(rest[rows], test) for rows in _training_sets(method, n_resamples, layout.subset(rest), rng)]
+    run = prepare_resamples(search, data, pairs, scoring, n_jobs)
+    _check_test_part(target, test, run.metrics[0].is_class_wise)
+    evaluation = collect(run, run_all(run))[search.name]
+    scores = next(iter(evaluation._scores.values()))
+    if np.isnan(scores.by_split).any():
+        raise EvaluationError(f"{scores.metric.name!r} is undefined for some of the models. Use another metric.")
     caution = Note(
         "not_a_standard_error",
         "The spread shows stability only: it leaves out the test part's own noise. "
         "For an interval, use NestedCrossValidator.",
     )
     return StabilityResult(
-        read_only(scored.by_split),
-        float(scored.by_split.mean()),
-        float(scored.by_split.std(ddof=1)),
-        method,
-        read_only(test),
-        (caution, *evaluation._record.notes),
-        directed_title(scored.metric),
-        scored.metric.sign,
+        scores=read_only(scores.by_split),
+        mean=float(scores.by_split.mean()),
+        std=float(scores.by_split.std(ddof=1)),
+        method=method,
+        test_rows=read_only(test),
+        notes=(caution, *evaluation._predictions.notes),
+        _title=directed_title(scores.metric),
+        _sign=scores.metric.sign,
     )
 
 

@@ -27,6 +27,8 @@ class _MustStayWhole(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Step:
+    """One estimator in a candidate, with what decides whether its fit can be shared."""
+
     estimator: Any  # never fitted
     arguments: Arguments
     key: bytes
@@ -41,6 +43,8 @@ class Step:
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """An estimator with its parameters set, and the steps that it is fitted in."""
+
     estimator: Any  # never fitted
     steps: tuple[Step, ...]
     outline: bytes  # the names and nesting of the steps
@@ -85,6 +89,8 @@ def _novelties(estimator: Any) -> list[str]:
 
 
 class CandidateBuilder:
+    """Builds the candidates of one run, so that equal steps become one object."""
+
     def __init__(self, share_work: bool) -> None:
         self._share_work = share_work
         self._fingerprint = Fingerprinter()
@@ -116,7 +122,15 @@ class CandidateBuilder:
             novelties += _novelties(estimator)
         outline = repr(_outline(estimator)).encode()
         key = outline + b"".join(step.key for step in steps)
-        return Candidate(estimator, steps, outline, key, _is_pairwise(estimator), arguments, tuple(novelties))
+        return Candidate(
+            estimator=estimator,
+            steps=steps,
+            outline=outline,
+            key=key,
+            is_pairwise=_is_pairwise(estimator),
+            arguments=arguments,
+            novelties=tuple(novelties),
+        )
 
     def _cut(self, estimator: Any, arguments: Arguments, method: str = "fit") -> Iterator[tuple[Any, Arguments]]:
         if not _is_plain_pipeline(estimator):
@@ -155,7 +169,15 @@ class CandidateBuilder:
             is_flat = type(estimator).__module__.startswith("sklearn.") and all(
                 type(value) in ATOMS or isinstance(value, np.generic) for value in vars(estimator).values()
             )
-            self._steps[key] = Step(estimator, arguments, key, shortcut, family, is_flat, novelties)
+            self._steps[key] = Step(
+                estimator=estimator,
+                arguments=arguments,
+                key=key,
+                shortcut=shortcut,
+                family=family,
+                is_flat=is_flat,
+                novelties=novelties,
+            )
         return self._steps[key]
 
 

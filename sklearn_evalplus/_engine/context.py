@@ -9,6 +9,7 @@ from sklearn import get_config
 
 from .._data import Target
 from .._scoring.metric import Metric
+from .plan import DataVariant
 
 
 def _current_filters() -> list[Any]:
@@ -18,7 +19,9 @@ def _current_filters() -> list[Any]:
 
 @dataclass(eq=False)
 class Context:
-    X: Any
+    """The data, metrics and settings of one run."""
+
+    feature_sets: list[Any]  # each is an X
     target: Target
     metadata: dict[str, Any]  # fit parameters, for all rows
     metrics: dict[str, Metric]  # by slot
@@ -28,6 +31,10 @@ class Context:
     warning_filters: list[Any] = field(default_factory=_current_filters)
     is_stopped: bool = False
     on_fits: Callable[[int], None] | None = None  # reports progress from tasks in the caller's own process
+
+    def data(self, variant: DataVariant) -> tuple[Any, Target]:
+        target = self.target if variant.permutation is None else self.target.permuted(variant.permutation.array())
+        return self.feature_sets[variant.features], target
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "on_fits": None}

@@ -1,28 +1,31 @@
-"""Answer a plan's open questions: from the checkpoint where possible, otherwise by running tasks."""
+"""Reply to a plan's open requests: from the checkpoint where possible, otherwise by running tasks."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import TypeVar
 
 from .._validation import check_flag, check_option, is_integer, is_number
 from .candidates import Candidate
 from .checkpoint.keys import Checkpoint
 from .context import Context
-from .fitting.captured import WarningKey, collect_warnings, noticing_interrupts, reissue
-from .fitting.task import Job, Report, Task, group_by
+from .fitting.captured import WarningKey, noticing_interrupts, recording_warnings, reissue
+from .fitting.task import TaskResult, task_of
 from .parallel.backends import DaskPool, JoblibPool, open_pool
-from .plan import Fit, Plan, Ticket
+from .parallel.spreading import spread
+from .plan import Plan, Rounds
 from .progress import Progress
 
-_TASKS_PER_WORKER = 8
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class RunOptions:
+    """The arguments that decide how a run is made, and not what it gives."""
+
     n_jobs: int | None = None
     share_work: bool = True
     error_score: float | str = math.nan
@@ -42,116 +45,91 @@ class RunOptions:
 
 @dataclass
 class Executor:
-    plan: Plan
+    """The workers, the checkpoint and the progress bar of one run."""
+
     options: RunOptions
     pool: JoblibPool | DaskPool
     checkpoint: Checkpoint | None
     progress: Progress
     caught: Counter[WarningKey]
 
-    def run(self, fits_to_follow: int = 0) -> None:
-        asked = [(fit, fit.open_questions) for fits in self.plan.unfinished() for fit in fits]
-        self._answer(fits_to_follow)
-        for fit, questions in asked:
-            fit.times_fitted += any(Ticket(fit, question).answer.is_own_fit for question in questions)
+    def run(self, plan: Plan, procedures: Sequence[Rounds[T]], n_plans_to_follow: int = 0) -> list[T]:
+        """Advance all procedures in step, so that they share each round's fits, and return what they return."""
+        results: dict[int, T] = {}
+        n_asked = 0
+        while len(results) < len(procedures):
+            for position, procedure in enumerate(procedures):
+                if position not in results:
+                    try:
+                        next(procedure)
+                    except StopIteration as end:
+                        results[position] = end.value
+            n_later = plan.close_round()
+            asked = [(fit, fit.open_requests) for fits in plan.unfinished() for fit in fits]
+            n_asked += len(asked)
+            self._run_round(plan, n_later + n_plans_to_follow * (n_asked + n_later))
+            for fit, requests in asked:
+                fit.times_fitted += any(fit.reply(request).is_own_fit for request in requests)
+        return [results[position] for position in range(len(procedures))]
 
-    def _answer(self, fits_to_follow: int) -> None:
-        batches = list(self.plan.unfinished())
+    def _run_round(self, plan: Plan, n_later: int) -> None:
+        batches = list(plan.unfinished())
         n_asked = sum(map(len, batches))
         if self.checkpoint is not None and batches:
             self.checkpoint.restore([fit for fits in batches for fit in fits])
-            batches = list(self.plan.unfinished())
+            batches = list(plan.unfinished())
         n_open = sum(map(len, batches))
-        self.progress.expect(n_asked - n_open, n_open + fits_to_follow)
+        self.progress.expect(n_asked - n_open, n_open + n_later)
         if not batches:
             return
         batches = spread(batches, self.pool.n_workers)
-        tasks = [
-            Task(number, fits[0].train, [Job(i, fit.candidate, fit.open_questions) for i, fit in enumerate(fits)])
-            for number, fits in enumerate(batches)
-        ]
-        with closing(self.pool.run(tasks)) as arrivals:
-            for reports in arrivals:
-                for report in reports:
-                    for fit, job in zip(batches[report.number], tasks[report.number].jobs, strict=True):
-                        fit.answers.update(zip(job.questions, report.answers[job.position], strict=True))
+        with closing(self.pool.run([task_of(number, fits) for number, fits in enumerate(batches)])) as arrivals:
+            for results in arrivals:
+                for result in results:
+                    for fit, replies in zip(batches[result.number], result.replies, strict=True):
+                        fit.replies.update(zip(fit.open_requests, replies, strict=True))
                 if self.checkpoint is not None:  # in one write, so that a slow disk does not fall ever further behind
-                    self.checkpoint.store([fit for report in reports for fit in batches[report.number]])
-                for report in reports:
-                    self._take_note_of(report)
+                    self.checkpoint.store([fit for result in results for fit in batches[result.number]])
+                for result in results:
+                    self._take_note_of(result)
 
-    def _take_note_of(self, report: Report) -> None:
-        self.caught.update(report.warnings)
-        self.progress.advance(0 if report.is_counted else len(report.answers))
+    def _take_note_of(self, result: TaskResult) -> None:
+        self.caught.update(result.warnings)
+        self.progress.advance(0 if result.is_counted else len(result.replies))
         if self.options.error_score == "raise":
-            for failure in (f for answers in report.answers.values() for a in answers for f in a.failures):
-                raise failure.traced()
+            for reply in (reply for replies in result.replies for reply in replies if reply.failures):
+                raise reply.failures[0].traced()
 
 
 @contextmanager
-def open_executor(context: Context, candidates: list[Candidate], options: RunOptions) -> Iterator[Executor]:
+def open_executor(context: Context, candidates: Mapping[Candidate, int], options: RunOptions) -> Iterator[Executor]:
+    """``candidates`` are all that may be fitted, each with the position of its X."""
+
     def stop() -> None:
         context.is_stopped = True
 
+    caught: Counter[WarningKey] = Counter()
     with ExitStack() as stack:
         checkpoint = None
         if options.checkpoint is not None:
-            checkpoint = stack.enter_context(closing(Checkpoint(options.checkpoint, context, candidates)))
+            checkpoint = stack.enter_context(closing(Checkpoint(options.checkpoint, context, list(candidates))))
         progress = stack.enter_context(closing(Progress(options.progress)))
         context.on_fits = progress.advance
         stack.enter_context(noticing_interrupts(stop))
-        caught = stack.enter_context(collect_warnings(context.warning_filters))
+        log = stack.enter_context(recording_warnings(context.warning_filters))
         if checkpoint is None or checkpoint.is_empty:
             _prepare_shortcuts(context, candidates)
         pool = stack.enter_context(open_pool(context, options.n_jobs))
         stack.callback(stop)  # threads cannot be killed, but they look at this between fits
-        yield Executor(Plan(options.share_work), options, pool, checkpoint, progress, caught)
-    reissue(caught)
+        yield Executor(options, pool, checkpoint, progress, caught)
+    reissue(caught + log.take())
 
 
-def _prepare_shortcuts(context: Context, candidates: list[Candidate]) -> None:
+def _prepare_shortcuts(context: Context, candidates: Mapping[Candidate, int]) -> None:
     """Do the work that serves every training set here, once, and not in each worker."""
-    for step in {candidate.steps[0] for candidate in candidates if len(candidate.steps) > 1}:
+    for step, features in {(one.steps[0], features) for one, features in candidates.items() if len(one.steps) > 1}:
         if step.shortcut is not None:
             try:
-                step.shortcut.prepare(step.estimator, context.X, context.memory)
+                step.shortcut.prepare(step.estimator, context.feature_sets[features], context.memory)
             except Exception:  # the fits will meet the same fault, and report it
                 continue
-
-
-def spread(batches: list[list[Fit]], n_workers: int) -> list[list[Fit]]:
-    """Cut training sets' fits into more tasks where there are too few to keep the workers busy."""
-    if n_workers == 1:
-        return batches
-    wanted = math.ceil(_TASKS_PER_WORKER * n_workers / len(batches))
-    # Cutting between different first steps repeats no work.
-    batches = [piece for fits in batches for piece in _deal(_branches(fits, 0), wanted)]
-    # Cutting deeper repeats the common prefix, which is free only on workers that would stand idle.
-    wanted = n_workers // len(batches)
-    if wanted < 2:
-        return batches
-    pieces = []
-    for fits in batches:
-        depths = range(max(len(fit.candidate.steps) for fit in fits))
-        cuts = [_branches(fits, depth) for depth in depths]
-        even = (cut for cut in cuts if len(cut) % wanted == 0 or len(cut) >= 4 * wanted)
-        # As a last resort a shortcut's family is cut too: the shortcut may well decline.
-        pieces += _deal(next(even, cuts[-1] if len(cuts[-1]) >= wanted else [[fit] for fit in fits]), wanted)
-    return pieces
-
-
-def _branches(fits: list[Fit], depth: int) -> list[list[Fit]]:
-    def branch(fit: Fit) -> Any:
-        *prefix, step = fit.candidate.steps[: depth + 1]
-        return *prefix, step.family
-
-    return group_by(fits, branch)
-
-
-def _deal(branches: list[list[Fit]], n_pieces: int) -> list[list[Fit]]:
-    """Back and forth, since the cost of a fit tends to rise or fall along a grid."""
-    pieces: list[list[Fit]] = [[] for _ in range(min(n_pieces, len(branches)))]
-    for i, fits in enumerate(branches):
-        lap, seat = divmod(i, len(pieces))
-        pieces[-1 - seat if lap % 2 else seat] += fits
-    return pieces

@@ -11,22 +11,22 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._data import Pair
+from .._data import RowSet, group_by
 from .._estimators import parts_in
 from .._scoring.stand_in import RESPONSE_METHODS
 from .._validation import warn_caller
 from .candidates import Candidate, CandidateBuilder
 from .context import Context
-from .fitting.task import Job, Task, group_by, run_task
-from .plan import Answer, Question
+from .fitting.task import Task, run_task
+from .plan import Fit, Reply, Request, TrainingSet
 
 
-def proven(candidates: Sequence[Candidate], context: Context, pair: Pair) -> list[Candidate]:
+def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet, test: RowSet) -> list[Candidate]:
     """The candidates, with those that fail the trial set to be fitted whole."""
     refuted: set[tuple[str, ...]] = set()
     for alike in group_by((c for c in candidates if c.novelties), lambda candidate: candidate.novelties):
         family = max(group_by(alike, lambda candidate: tuple(step.family for step in candidate.steps)), key=len)
-        if not _agrees_with_plain_fits(family, context, pair):
+        if not _agrees_with_plain_fits(family, context, train, test):
             refuted.add(family[0].novelties)
             warn_caller(
                 UserWarning(
@@ -38,18 +38,19 @@ def proven(candidates: Sequence[Candidate], context: Context, pair: Pair) -> lis
     return [whole.candidate(c.estimator, c.arguments) if c.novelties in refuted else c for c in candidates]
 
 
-def _agrees_with_plain_fits(family: list[Candidate], context: Context, pair: Pair) -> bool:
+def _agrees_with_plain_fits(family: list[Candidate], context: Context, train: TrainingSet, test: RowSet) -> bool:
     seeded = [_seeded(candidate.estimator) for candidate in family]
-    question = Question(pair.test, stored=RESPONSE_METHODS[:3])
+    request = Request(test, stored=RESPONSE_METHODS[:3])
 
-    def answers(estimators: list[Any], share_work: bool) -> dict[int, list[Answer]]:
+    def replies(estimators: list[Any], share_work: bool) -> list[Reply]:
         builder = CandidateBuilder(share_work)
-        jobs = [Job(i, builder.candidate(one, family[0].arguments), [question]) for i, one in enumerate(estimators)]
-        return run_task(replace(context, share_work=share_work, on_fits=None), Task(0, pair.train, jobs)).answers
+        fits = [Fit(builder.candidate(one, family[0].arguments), train, {request: None}) for one in estimators]
+        result = run_task(replace(context, share_work=share_work, on_fits=None), Task(0, fits))
+        return [reply for (reply,) in result.replies]
 
-    shared = answers(seeded, share_work=True)
-    served = next((i for i, (answer,) in shared.items() if not answer.is_own_fit), len(seeded) - 1)
-    ours, theirs = shared[served][0].responses, answers([seeded[served]], share_work=False)[0][0].responses
+    shared = replies(seeded, share_work=True)
+    served = next((i for i, reply in enumerate(shared) if not reply.is_own_fit), len(seeded) - 1)
+    ours, theirs = shared[served].responses, replies([seeded[served]], share_work=False)[0].responses
     return ours.keys() == theirs.keys() and all(_are_close(ours[method], theirs[method]) for method in ours)
 
 

@@ -2,30 +2,58 @@
 
 import math
 import traceback
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from sklearn.pipeline import Pipeline
 
 from .._data import Responses, RowSet
 from .._estimators import is_estimator
+from .._scoring.metric import Metric
 from .candidates import Candidate
 
+T = TypeVar("T")
 
-class Question(NamedTuple):
+
+class DataVariant(NamedTuple):
+    """Which of a run's data a fit sees."""
+
+    features: int = 0  # the position of its X among the run's
+    permutation: RowSet | None = None  # the rows from which the targets are taken
+
+
+class TrainingSet(NamedTuple):
+    """With the candidate, this identifies a fit."""
+
+    rows: RowSet
+    variant: DataVariant = DataVariant()
+
+
+class Request(NamedTuple):
     """What is wanted of one fitted candidate."""
 
-    rows: RowSet | None
+    rows: RowSet | None  # to predict
     slots: tuple[str, ...] = ()  # the metrics to compute on these rows
     stored: tuple[str, ...] = ()  # the responses to send back, of those that the model has
     needs_model: bool = False  # whether a really fitted estimator must exist, for a scorer or for the user
     keeps_model: bool = False
 
+    @classmethod
+    def of(cls, rows: RowSet, metrics: Sequence[Metric], stored: Sequence[str] = ()) -> "Request":
+        slots = tuple(dict.fromkeys(metric.slot for metric in metrics))
+        needs_model = any(metric.needs_estimator for metric in metrics)
+        return cls(rows, slots, tuple(dict.fromkeys(stored)), needs_model)
+
+
+THE_MODEL = Request(None, needs_model=True, keeps_model=True)
+
 
 @dataclass(frozen=True)
 class Failure:
+    """An error of the user's code, in a form that can travel from a worker."""
+
     error: BaseException
     summary: str
     trace: str
@@ -68,7 +96,9 @@ class Failure:
 
 
 @dataclass(slots=True)
-class Answer:
+class Reply:
+    """What a fitted candidate gave for one request."""
+
     scores: dict[str, Any] = field(default_factory=dict)  # slot -> a number, a dict of numbers or a Failure
     responses: Responses = field(default_factory=dict)
     failure: Failure | None = None  # of the fit, or of predicting at all
@@ -82,50 +112,91 @@ class Answer:
     def failures(self) -> list[Failure]:
         return [value for value in (self.failure, *self.scores.values()) if isinstance(value, Failure)]
 
+    def score(self, metric: Metric) -> float:
+        """NaN if it failed."""
+        value = self.scores.get(metric.slot)
+        return math.nan if value is None or isinstance(value, Failure) else metric.pick(value)
+
+    def failure_for(self, metric: Metric) -> Failure | None:
+        value = self.scores.get(metric.slot)
+        return self.failure or (value if isinstance(value, Failure) else None)
+
 
 @dataclass(eq=False, slots=True)
 class Fit:
+    """One candidate on one training set, with all that was requested of it."""
+
     candidate: Candidate
-    train: RowSet
-    answers: dict[Question, Answer | None] = field(default_factory=dict)
-    times_fitted: int = 0  # in this run, or in the one that left its answers in the checkpoint
+    train: TrainingSet
+    replies: dict[Request, Reply | None] = field(default_factory=dict)
+    times_fitted: int = 0  # in this run, or in the one that left its replies in the checkpoint
 
     @property
-    def open_questions(self) -> list[Question]:
-        return [question for question, answer in self.answers.items() if answer is None]
+    def open_requests(self) -> list[Request]:
+        return [request for request, reply in self.replies.items() if reply is None]
+
+    def reply(self, request: Request) -> Reply:
+        reply = self.replies[request]
+        assert reply is not None, "the plan has not been run"
+        return reply
 
 
-class Ticket(NamedTuple):
-    fit: Fit
-    question: Question
+class _Expected(NamedTuple):
+    """Requests that a later round will make of some candidates."""
 
-    @property
-    def answer(self) -> Answer:
-        answer = self.fit.answers[self.question]
-        assert answer is not None, "the plan has not been run"
-        return answer
+    candidates: Sequence[Candidate]
+    train: TrainingSet
+    requests: Sequence[Request]
+    of_just_one: bool
 
 
 class Plan:
+    """All the fits of a run."""
+
     def __init__(self, share_work: bool) -> None:
         self._share_work = share_work
-        self._fits: dict[RowSet, dict[object, Fit]] = {}
+        self._fits: dict[TrainingSet, dict[object, Fit]] = {}
+        self._expected: list[_Expected] = []
 
-    def ask(self, candidate: Candidate, train: RowSet, *questions: Question) -> list[Ticket]:
+    def request(self, candidate: Candidate, train: TrainingSet, requests: Sequence[Request]) -> Fit:
         fits = self._fits.setdefault(train, {})
         key = candidate.key if self._share_work else len(fits)
         if key not in fits:
             fits[key] = Fit(candidate, train)
-        for question in questions:
-            fits[key].answers.setdefault(question, None)
-        return [Ticket(fits[key], question) for question in questions]
+        for request in requests:
+            fits[key].replies.setdefault(request, None)
+        return fits[key]
 
-    def has(self, candidate: Candidate, train: RowSet) -> bool:
-        return candidate.key in self._fits.get(train, ())
+    def expect(
+        self, candidates: Sequence[Candidate], train: TrainingSet, requests: Sequence[Request], of_just_one: bool
+    ) -> None:
+        """Announce requests of a later round, to be made of all these candidates or of just one.
+
+        Models are dropped after each task. So a fit that this round makes anyway replies to them at once.
+        """
+        self._expected.append(_Expected(candidates, train, requests, of_just_one))
+
+    def close_round(self) -> int:
+        """Attach the expected requests to this round's fits, and return the number of fits that are still to come."""
+        later: set[object] = set()
+        for position, (candidates, train, requests, of_just_one) in enumerate(self._expected):
+            planned = self._fits.get(train, {})
+            for candidate in candidates:
+                if candidate.key in planned and planned[candidate.key].open_requests:
+                    self.request(candidate, train, requests)
+            for i, candidate in enumerate(candidates[:1] if of_just_one else candidates):
+                if candidate.key not in planned:
+                    later.add((candidate.key, train) if self._share_work else (position, i))
+        self._expected = []
+        return len(later)
 
     def unfinished(self) -> Iterator[list[Fit]]:
-        """The fits that have open questions, by training set."""
+        """The fits that have open requests, by training set."""
         for fits in self._fits.values():
-            unfinished = [fit for fit in fits.values() if None in fit.answers.values()]
+            unfinished = [fit for fit in fits.values() if None in fit.replies.values()]
             if unfinished:
                 yield unfinished
+
+
+# Work that takes several rounds of fits: it adds requests to the plan, and yields to have them answered.
+Rounds: TypeAlias = Generator[None, None, T]

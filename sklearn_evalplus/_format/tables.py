@@ -38,6 +38,8 @@ def escape_markdown(text: str) -> str:
 
 @dataclass(frozen=True)
 class TextTable:
+    """A header and rows of text."""
+
     header: list[str]
     rows: list[list[str]]
 

@@ -8,6 +8,7 @@ from .._data import Array, Responses, Target, codes_by_appearance
 from .._scoring.formulas import FromCounts, LabelMean
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import quietly, score_or_nan
+from .._store.scores import Scores
 
 N_RESAMPLES = 2000
 N_RESAMPLES_BY_SCORER = 1000
@@ -82,3 +83,20 @@ def _multinomial_draws(classes: Array, sizes: Array, width: int) -> Iterator[Arr
         for members in (classes == label for label in np.unique(classes)):
             block[:, members] = rng.multinomial(int(sizes[members].sum()), sizes[members] / sizes[members].sum(), n)
         yield block
+
+
+def replicates_by_scorer(scores: Scores) -> Array | None:
+    """Bootstrap scores from calling the scorer, on draws that are the same for every estimator."""
+    if "replicates" not in scores.derived and scores.can_replay:
+        scores.derived["replicates"] = by_scorer(scores.metric, scores.predictions.target, *scores.joined)
+    return scores.derived.get("replicates")
+
+
+def replicates_of(*scores: Scores) -> Array | None:
+    """Each estimator's bootstrap scores on the same draws of the test rows; None if they cannot be had."""
+    inputs = [one.formula_inputs for one in scores]
+    if all(one is not None for one in inputs):
+        first = scores[0]
+        return by_formula(first.metric, first.predictions.target, first.joined[0], [i for i in inputs if i])
+    replicates = [replicates_by_scorer(one) for one in scores]
+    return None if any(one is None for one in replicates) else np.array(replicates)

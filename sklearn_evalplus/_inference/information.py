@@ -5,26 +5,25 @@ import numpy as np
 from .._data import Array, codes_by_appearance
 from .._scoring.formulas import is_right
 from .._scoring.metric import Metric
-from .._scoring.pooling import by_repeat
-from .._store.predictions import Record
+from .._store.predictions import Predictions
 
 
-def degrees_of_freedom(record: Record) -> int:
-    groups = record.target.groups
-    most = len(record.target.y) if groups is None else len(np.unique(groups[record.tested_rows]))
-    return max(1, min(record.design.n_splits, most) - 1)
+def degrees_of_freedom(predictions: Predictions) -> int:
+    groups = predictions.target.groups
+    most = len(predictions.target.y) if groups is None else len(np.unique(groups[predictions.tested_rows]))
+    return max(1, min(predictions.design.n_splits, most) - 1)
 
 
-def independent_units(record: Record, metric: Metric) -> int:
+def independent_units(predictions: Predictions, metric: Metric) -> int:
     """The tested rows or groups; for a class-wise metric, those of the rarest class."""
     if not metric.is_class_wise:
-        return _count_units(record.target.groups, metric.counted(record.tested_rows))
-    units = units_by_class(record, metric)
+        return _count_units(predictions.target.groups, metric.counted(predictions.tested_rows))
+    units = units_by_class(predictions, metric)
     return int(units[units > 0].min())
 
 
-def units_by_class(record: Record, metric: Metric) -> Array:
-    target, rows = record.target, metric.counted(record.tested_rows)
+def units_by_class(predictions: Predictions, metric: Metric) -> Array:
+    target, rows = predictions.target, metric.counted(predictions.tested_rows)
     return np.array([_count_units(target.groups, rows[target.codes[rows] == c]) for c in range(target.n_classes)])
 
 
@@ -32,28 +31,28 @@ def _count_units(groups: Array | None, rows: Array) -> int:
     return len(rows) if groups is None else len(np.unique(groups[rows]))
 
 
-def most_rows(record: Record, metric: Metric, value: float) -> float:
+def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:
     """The size of a test set of independent rows that would tell as much as all the tested rows at best."""
-    target, rows = record.target, record.tested_rows
+    target, rows = predictions.target, predictions.tested_rows
     if not metric.is_class_wise:
-        return effective_rows(record, metric.weights, rows)
+        return effective_rows(predictions, metric.weights, rows)
     by_class = [rows[target.codes[rows] == code] for code in range(target.n_classes)]
     positive = metric.options.get("positive", 1)
     if metric.ratio in ("recall", "specificity"):
-        return effective_rows(record, metric.weights, by_class[positive if metric.ratio == "recall" else 1 - positive])
+        return effective_rows(
+            predictions, metric.weights, by_class[positive if metric.ratio == "recall" else 1 - positive]
+        )
     if metric.ratio == "precision":
         flagged = np.zeros(len(target.y))
         times = np.zeros(len(target.y))
-        for part, responses in zip(record.parts, record.responses, strict=True):
+        for part, responses in zip(predictions.parts, predictions.responses, strict=True):
             flagged[part.array()] += responses["predict"] == target.classes[positive]
             times[part.array()] += 1
         ever = np.flatnonzero(flagged)
-        return (
-            effective_rows(record, metric.weights, ever) * float(np.mean(flagged[ever] / times[ever]))
-            if len(ever)
-            else 0.0
-        )
-    sizes = np.array([effective_rows(record, metric.weights, members) for members in by_class])
+        if not len(ever):
+            return 0.0
+        return effective_rows(predictions, metric.weights, ever) * float(np.mean(flagged[ever] / times[ever]))
+    sizes = np.array([effective_rows(predictions, metric.weights, members) for members in by_class])
     sizes = sizes[metric.options.get("labels", slice(None))]
     if not sizes.any():
         return 0.0
@@ -66,25 +65,27 @@ def most_rows(record: Record, metric: Metric, value: float) -> float:
     return float(n_classes**2 / imprecision / (1 + from_shares))
 
 
-def effective_rows(record: Record, weights: Array | None, rows: Array) -> float:
+def effective_rows(predictions: Predictions, weights: Array | None, rows: Array) -> float:
     """Kish's effective size of these rows, over the design effect of their groups."""
     weights = np.ones(len(rows)) if weights is None else weights[rows]
     if not weights.any():
         return 0.0
-    return float(weights.sum() ** 2 / (weights**2).sum()) / _design_effect(record, rows)
+    return float(weights.sum() ** 2 / (weights**2).sum()) / _design_effect(predictions, rows)
 
 
-def _design_effect(record: Record, rows: Array) -> float:
+def _design_effect(predictions: Predictions, rows: Array) -> float:
     """The cluster-robust variance of per-row correctness over its binomial one, kept between 1 and rows per group."""
-    target = record.target
+    target = predictions.target
     if target.groups is None:
         return 1.0
     largest = len(rows) / _count_units(target.groups, rows)
     wanted = np.zeros(len(target.y), dtype=bool)
     wanted[rows] = True
     effects = []
-    runs = record.design.n_repeats if record.design.kind not in ("subsampling", "bootstrap") else len(record.pairs)
-    for tested, responses in by_repeat(record.parts, record.responses, runs):
+    all_tested = predictions.tested
+    if predictions.design.kind in ("subsampling", "bootstrap"):
+        all_tested = all_tested._replace(repeat_sizes=[1] * len(all_tested.parts))
+    for tested, responses in (repeat.joined() for repeat in all_tested.repeats()):
         right = is_right(target.y[tested], responses["predict"]).reshape(len(tested), -1).mean(axis=1)[wanted[tested]]
         by_group = codes_by_appearance(target.groups[tested][wanted[tested]])
         if not len(right) or np.ptp(right) == 0 or not by_group.any():

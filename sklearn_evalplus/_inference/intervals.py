@@ -8,13 +8,14 @@ import numpy as np
 from .._data import Array
 from .._scoring.formulas import RocAuc
 from .._store.predictions import Note
-from .._store.scores import Scored, replicates_of
+from .._store.scores import Scores
 from .._validation import check_confidence_level, check_option, is_number
 from ..stats._delong import auc_and_variance, count_wins
 from ..stats._differences import RELATIVE_TOLERANCE
 from ..stats._folds import variance_factor
 from ..stats._proportion import PROPORTION_METHODS, effective_beta_bounds, proportion_interval
 from ..stats._types import Interval, critical_value
+from .bootstrap import replicates_of
 from .class_shares import share_variance, with_class_shares
 from .information import degrees_of_freedom, independent_units, most_rows
 
@@ -49,19 +50,19 @@ class _Bounds(NamedTuple):
 
 
 def estimate_interval(
-    scored: Scored, confidence_level: float = 0.95, method: str = "auto", score_range: Any = None
+    scores: Scores, confidence_level: float = 0.95, method: str = "auto", score_range: Any = None
 ) -> tuple[Interval, Note | None]:
     """The interval, and what is wrong with it, if anything."""
     check_confidence_level(confidence_level)
     check_option("method", method, ["auto", *_ON_SPLITS, *_ON_ROWS])
-    is_holdout = scored.record.design.kind == "holdout"
+    is_holdout = scores.predictions.design.kind == "holdout"
     if method not in ("auto", *(_ON_ROWS if is_holdout else _ON_SPLITS)):
         have, options = ("one test set", _ON_ROWS) if is_holdout else ("several splits", _ON_SPLITS)
         raise ValueError(f"The {method!r} interval does not apply to {have}. Use 'auto' or one of {list(options)}.")
-    maker = _Maker(scored, confidence_level, score_range)
+    maker = _Maker(scores, confidence_level, score_range)
     bounds = maker.on_rows(method) if is_holdout else maker.on_splits(method)
-    low, high = (float(scored.metric.sign * bound) for bound in (bounds.low, bounds.high)[:: scored.metric.sign])
-    return Interval(scored.estimate, low, high, confidence_level, bounds.method), bounds.problem
+    low, high = (float(scores.metric.sign * bound) for bound in (bounds.low, bounds.high)[:: scores.metric.sign])
+    return Interval(scores.estimate, low, high, confidence_level, bounds.method), bounds.problem
 
 
 def undefined_resamples(replicates: Array, name: str) -> Note | None:
@@ -74,11 +75,13 @@ def undefined_resamples(replicates: Array, name: str) -> Note | None:
 
 
 class _Maker:
-    def __init__(self, scored: Scored, level: float, score_range: Any) -> None:
-        self._scored, self._level = scored, level
-        self._record, self._metric = scored.record, scored.metric
-        self._value = scored.metric.sign * scored.estimate
-        self._range = scored.metric.range if score_range is None else self._declared(score_range)
+    """Makes the intervals of one estimate at one level."""
+
+    def __init__(self, scores: Scores, level: float, score_range: Any) -> None:
+        self._scores, self._level = scores, level
+        self._predictions, self._metric = scores.predictions, scores.metric
+        self._value = scores.metric.sign * scores.estimate
+        self._range = scores.metric.range if score_range is None else self._declared(score_range)
 
     def _declared(self, score_range: Any) -> tuple[float, float]:
         is_pair = np.shape(score_range) == (2,) and all(map(is_number, score_range))
@@ -94,7 +97,7 @@ class _Maker:
         value, (least, most) = self._value, self._range
         # On a small test set, a t interval for a coefficient such as kappa covers too little.
         if (least, most) == (0, 1) or ((least, most) == (-1, 1) and source == "bootstrap"):
-            span, rows = most - least, most_rows(self._record, self._metric, value)
+            span, rows = most - least, most_rows(self._predictions, self._metric, value)
             share = (value - least) / span
             low, high = effective_beta_bounds(share, variance / span**2, df, rows, self._level) if rows else (0.0, 1.0)
             return _Bounds(least + span * low, least + span * high, f"{source}_beta")
@@ -108,7 +111,7 @@ class _Maker:
 
     def on_splits(self, method: str) -> _Bounds:
         source = "guarded" if method == "auto" else method.removesuffix("_t")
-        design, units = self._record.design, self._scored.units
+        design, units = self._predictions.design, self._scores.units
         if np.isnan(units).any():
             return self._undefined(f"{source}_t", "it is undefined once one part is left out. A class is too rare.")
         factor = (
@@ -116,15 +119,15 @@ class _Maker:
         )
         variance = factor * spread_of(units)
         if source == "guarded" and design.is_stratified and variance and self._range != (0, 1):
-            variance = with_class_shares(variance, share_variance(self._scored))  # a beta interval has its cap instead
-        bounds = self._from_variance(source, variance, degrees_of_freedom(self._record))
+            variance = with_class_shares(variance, share_variance(self._scores))  # a beta interval has its cap instead
+        bounds = self._from_variance(source, variance, degrees_of_freedom(self._predictions))
         message = "The naive interval is far too narrow, because training sets overlap. Use the default."
         return bounds._replace(problem=Note("liberal_interval", message)) if source == "naive" else bounds
 
     def on_rows(self, method: str) -> _Bounds:
-        is_plain = self._record.target.groups is None and self._metric.weights is None
+        is_plain = self._predictions.target.groups is None and self._metric.weights is None
         counts = self._proportion() if is_plain else None
-        inputs = self._scored.formula_inputs
+        inputs = self._scores.formula_inputs
         has_delong = is_plain and isinstance(self._metric.formula, RocAuc) and inputs is not None
         if (method in PROPORTION_METHODS and counts is None) or (method == "delong" and not has_delong):
             kind = "a binary ROC AUC" if method == "delong" else "a proportion, such as accuracy or one class's recall,"
@@ -141,9 +144,9 @@ class _Maker:
         return self._bootstrap(method)
 
     def _proportion(self) -> tuple[int, int] | None:
-        if self._scored.formula_inputs is None:
+        if self._scores.formula_inputs is None:
             return None
-        truth, predicted = self._scored.formula_inputs
+        truth, predicted = self._scores.formula_inputs
         if self._metric.is_accuracy:
             n = len(truth)
         elif self._metric.ratio in ("recall", "specificity", "precision"):
@@ -165,13 +168,13 @@ class _Maker:
         return _Bounds(max(self._value - margin, 0), min(self._value + margin, 1), "delong")
 
     def _bootstrap(self, method: str) -> _Bounds:
-        drawn = replicates_of(self._scored)
+        drawn = replicates_of(self._scores)
         if drawn is None:
             return self._undefined("bootstrap", "its scorer needs the fitted model. Use cross-validation.")
         problem = undefined_resamples(drawn[0], self._metric.title)
         values = self._metric.sign * drawn[0][np.isfinite(drawn[0])]
-        n_units = independent_units(self._record, self._metric)
-        is_grouped = self._record.target.groups is not None
+        n_units = independent_units(self._predictions, self._metric)
+        is_grouped = self._predictions.target.groups is not None
         if len(values) < 2 or (is_grouped and n_units < 2):
             return self._undefined("bootstrap", "the test set has too few groups or rows to resample.")
         variance = spread_of(values)
@@ -183,7 +186,7 @@ class _Maker:
         df = n_units - 1 if is_grouped or self._range != (0, 1) else None
         variance *= n_units / max(n_units - 1, 1)
         if not is_grouped and self._range != (0, 1):
-            variance += share_variance(self._scored)
+            variance += share_variance(self._scores)
         bounds = self._from_variance("bootstrap", variance, df or None)
         return bounds._replace(problem=bounds.problem or problem)
 

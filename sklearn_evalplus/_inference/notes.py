@@ -1,6 +1,5 @@
 """What a careful reviewer would say of an evaluation. An ordinary, sound one gets no note."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -9,10 +8,11 @@ from scipy import stats
 from .._data import Array, Responses
 from .._format.numbers import format_estimate, join_words
 from .._scoring import pooling
+from .._scoring.aggregation import why_a_mean_misleads
 from .._scoring.metric import Metric
-from .._store.predictions import Note, Record, Tuning
-from .._store.scores import Scored
-from .._validation import is_integer, is_number
+from .._store.predictions import Note, Predictions
+from .._store.scores import Scores
+from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
 
@@ -21,11 +21,9 @@ _FEW_TEST_UNITS = 10
 _FEW_HELD_OUT_UNITS = 30  # of a regression, whose losses are skewed
 _FEW_POSITIVES_PER_PART = 5
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
-_MOSTLY = 0.7
 _HEAVY_EXCESS_KURTOSIS = 2
 _PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
 _ONE_STANDARD_ERROR = 0.68
-_COUNT_FEATURES = ("k", "n_components", "n_features_to_select", "max_features")
 
 _APPROXIMATE_DESIGNS = {
     "leave_one_out": "Intervals and tests are approximate for leave-one-out. Repeated 5-fold is better founded.",
@@ -34,30 +32,34 @@ _APPROXIMATE_DESIGNS = {
 }
 
 
-def review(record: Record, scored: Sequence[Scored], main: Scored) -> tuple[Note, ...]:
-    notes = [*record.notes]
-    if record.design.kind in _APPROXIMATE_DESIGNS:
-        notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[record.design.kind]))
-    notes += _persistent_errors(record, main)
-    for one in scored:
+def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> tuple[Note, ...]:
+    notes = [*predictions.notes]
+    if predictions.design.kind in _APPROXIMATE_DESIGNS:
+        notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[predictions.design.kind]))
+    notes += _persistent_errors(predictions, main)
+    for one in scores:
         notes += _on_aggregation(one)
         notes += filter(None, [estimate_interval(one)[1]])
-    if record.target.n_classes:
-        notes += [*_on_predicted_labels(record, scored), *_on_classes(record, main), *_untested_classes(record, scored)]
+    if predictions.target.n_classes:
+        notes += [
+            *_on_predicted_labels(predictions, scores),
+            *_on_classes(predictions, main),
+            *_untested_classes(predictions, scores),
+        ]
     else:
-        notes += _few_units(record, main)
-    notes += [*_no_better_than_constant(main), *_overfitting(main), *_heavy_tails(record, scored)]
-    if record.tuning is not None:
-        notes += _grid_edges(record.tuning, record.n_features)
+        notes += _few_units(predictions, main)
+    notes += [*_no_better_than_constant(main), *_overfitting(main), *_heavy_tails(predictions, scores)]
+    if predictions.log and predictions.log.tuning:
+        notes += grid_edges(predictions.log.tuning, predictions.log.n_features)
     return tuple(dict.fromkeys(notes))
 
 
-def _persistent_errors(record: Record, scored: Scored) -> Iterator[Note]:
+def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Note]:
     """Test rows that come last need not be a time series, so the errors themselves have to show it."""
-    target, design = record.target, record.design
+    target, design = predictions.target, predictions.design
     if design.kind != "holdout" or not design.is_ordered or target.groups is not None:
         return
-    rows, responses = scored.joined
+    rows, responses = scores.joined
     truth, predicted = target.y[rows], responses["predict"].reshape(target.y[rows].shape)
     errors = truth - predicted if truth.dtype.kind in "iuf" and not target.is_classification else truth != predicted
     errors = errors.reshape(len(rows), -1).mean(axis=1)[np.argsort(rows)]
@@ -70,24 +72,28 @@ def _persistent_errors(record: Record, scored: Scored) -> Iterator[Note]:
         )
 
 
-def _on_aggregation(scored: Scored) -> Iterator[Note]:
-    record, metric = scored.record, scored.metric
-    if scored.pooled_because is not None:
+def _on_aggregation(scores: Scores) -> Iterator[Note]:
+    predictions, metric = scores.predictions, scores.metric
+    if not scores.is_mean:
         caveat = " That mixes the scores of several models, which need not share a scale."
         is_ranking = metric.known.is_ranking
-        if record.aggregate == "auto" or is_ranking:
+        if predictions.aggregate == "auto" or is_ranking:
             yield Note(
                 "pooled",
                 f"{metric.title} is computed on each repeat's pooled predictions, not averaged over splits, because "
-                f"{scored.pooled_because}.{caveat if is_ranking else ''}",
+                f"{scores.aggregation.reason}.{caveat if is_ranking else ''}",
             )
         return
-    reason = pooling.reason_to_pool(metric, record.target, record.parts)
+    reason = why_a_mean_misleads(metric, predictions.target, predictions.parts)
     if reason and not metric.is_row_mean:
-        remedy = "Its scorer needs the fitted model, so use fewer folds." if metric.is_live else 'Use aggregate="auto".'
+        remedy = (
+            "Its scorer needs the fitted model, so use fewer folds."
+            if metric.needs_estimator
+            else 'Use aggregate="auto".'
+        )
         yield Note("not_pooled", f"The mean of {metric.title} over splits may mislead, because {reason}. {remedy}")
-    elif metric.known.ratio == "f" and metric.n_classes and len(record.pairs) > 1:
-        rarest = np.mean([record.target.class_counts(part.array()) for part in record.parts], axis=0).min()
+    elif metric.known.ratio == "f" and metric.n_classes and len(predictions.splits) > 1:
+        rarest = np.mean([predictions.target.class_counts(part.array()) for part in predictions.parts], axis=0).min()
         if rarest < _FEW_POSITIVES_PER_PART:
             yield Note(
                 "biased_f_score",
@@ -96,20 +102,20 @@ def _on_aggregation(scored: Scored) -> Iterator[Note]:
             )
 
 
-def _on_predicted_labels(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
-    for one in scored:
-        if one.metric.known.is_ranking and one.metric.methods == ("predict",) and _predicts_labels(record):
+def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
+    for one in scores:
+        if one.metric.known.is_ranking and one.metric.methods == ("predict",) and _predicts_labels(predictions):
             yield Note(
                 "ranking_of_labels",
                 f"{one.metric.title} is computed from hard labels, not from scores, so it describes one threshold "
                 'and is too low. Use its name, as in scoring="roc_auc", or pass response_method to make_scorer.',
             )
-    if all(one.metric.known.is_ranking for one in scored) or not _predicts_labels(record):
+    if all(one.metric.known.is_ranking for one in scores) or not _predicts_labels(predictions):
         return
-    labels = record.target.classes.tolist()
-    predicted = {label for responses in record.responses for label in np.unique(responses["predict"]).tolist()}
+    labels = predictions.target.classes.tolist()
+    predicted = {label for responses in predictions.responses for label in np.unique(responses["predict"]).tolist()}
     missed, foreign = [label for label in labels if label not in predicted], sorted(predicted - set(labels), key=str)
-    if any(note.code == "unlabelled_rows" for note in record.notes):
+    if predictions.log and predictions.log.skips_minus_one:
         missed = [label for label in missed if label != -1]
     if foreign:
         yield Note(
@@ -121,17 +127,19 @@ def _on_predicted_labels(record: Record, scored: Sequence[Scored]) -> Iterator[N
     elif missed:
         advice = " Look at confusion_matrix(), and try class_weight, resampling or another decision threshold."
         message = f"Class {join_words(map(repr, missed))} is never predicted."
-        yield Note("class_never_predicted", message if record.is_dummy else message + advice)
+        yield Note(
+            "class_never_predicted", message if predictions.log and predictions.log.is_dummy else message + advice
+        )
 
 
-def _predicts_labels(record: Record) -> bool:
+def _predicts_labels(predictions: Predictions) -> bool:
     """A ranker's ``predict`` gives scores."""
-    predictions = (responses["predict"] for responses in record.responses)
-    return not any(predicted.dtype.kind == "f" and (predicted % 1).any() for predicted in predictions)
+    by_split = (responses["predict"] for responses in predictions.responses)
+    return not any(predicted.dtype.kind == "f" and (predicted % 1).any() for predicted in by_split)
 
 
-def _on_classes(record: Record, main: Scored) -> Iterator[Note]:
-    target = record.target
+def _on_classes(predictions: Predictions, main: Scores) -> Iterator[Note]:
+    target = predictions.target
     labels, sizes = target.classes.tolist(), np.bincount(target.codes, main.metric.weights)
     if main.metric.is_accuracy and sizes.max() >= _IMBALANCE * sizes.min():
         yield Note(
@@ -139,23 +147,23 @@ def _on_classes(record: Record, main: Scored) -> Iterator[Note]:
             f"Accuracy can hide a missed class when classes are imbalanced: the largest has "
             f'{sizes.max() / sizes.sum():.0%} of the rows. Use scoring="uar".',
         )
-    units = units_by_class(record, main.metric)
+    units = units_by_class(predictions, main.metric)
     few = [f"{label!r} ({count})" for label, count in zip(labels, units, strict=True) if count < _FEW_TEST_UNITS]
     if few:
         yield Note(
             "few_test_rows",
             f"Very few {'rows' if target.groups is None else 'groups'} of class {join_words(few)} are tested, so "
-            f"scores, intervals and tests are unsteady. {_remedy_for_few(record)}",
+            f"scores, intervals and tests are unsteady. {_remedy_for_few(predictions)}",
         )
 
 
-def _remedy_for_few(record: Record) -> str:
-    return "Cross-validation tests every row." if record.design.kind == "holdout" else "Only more data can help."
+def _remedy_for_few(predictions: Predictions) -> str:
+    return "Cross-validation tests every row." if predictions.design.kind == "holdout" else "Only more data can help."
 
 
-def _untested_classes(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
-    titles = [one.metric.title for one in scored if one.metric.is_class_wise]
-    untested = record.target.classes[units_by_class(record, scored[0].metric) == 0].tolist()
+def _untested_classes(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
+    titles = [one.metric.title for one in scores if one.metric.is_class_wise]
+    untested = predictions.target.classes[units_by_class(predictions, scores[0].metric) == 0].tolist()
     if titles and untested:
         yield Note(
             "class_not_tested",
@@ -164,18 +172,19 @@ def _untested_classes(record: Record, scored: Sequence[Scored]) -> Iterator[Note
         )
 
 
-def _few_units(record: Record, main: Scored) -> Iterator[Note]:
-    count, is_holdout = independent_units(record, main.metric), record.design.kind == "holdout"
+def _few_units(predictions: Predictions, main: Scores) -> Iterator[Note]:
+    count, is_holdout = independent_units(predictions, main.metric), predictions.design.kind == "holdout"
+    unit = "rows" if predictions.target.groups is None else "groups"
     if count < (_FEW_HELD_OUT_UNITS if is_holdout else _FEW_TEST_UNITS):
         yield Note(
             "few_test_rows",
-            f"Only {count} {'rows' if record.target.groups is None else 'groups'} are tested, so intervals cover less "
-            f"often than they state. {_remedy_for_few(record)}",
+            f"Only {count} {unit} are tested, so intervals cover less often than they state. "
+            f"{_remedy_for_few(predictions)}",
         )
 
 
-def _constant_guesses(record: Record, rows: Array) -> Iterator[Responses]:
-    target, n = record.target, len(rows)
+def _constant_guesses(predictions: Predictions, rows: Array) -> Iterator[Responses]:
+    target, n = predictions.target, len(rows)
     if target.n_classes:
         counts = target.class_counts(rows)
         shares = np.tile(counts / n, (n, 1))
@@ -195,19 +204,19 @@ def _may_be_one_recall(metric: Metric) -> bool:
     return is_narrowed and metric.known.averages_recalls
 
 
-def _no_better_than_constant(scored: Scored) -> Iterator[Note]:
-    record, metric = scored.record, scored.metric
-    if not scored.can_replay or _may_be_one_recall(metric):
+def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
+    predictions, metric = scores.predictions, scores.metric
+    if not scores.can_replay or _may_be_one_recall(metric):
         return
-    rows = record.tested_rows
+    rows = predictions.tested_rows
     try:
         with pooling.quietly():
-            best = max(metric.score(record.target, rows, guess) for guess in _constant_guesses(record, rows))
+            best = max(metric.score(predictions.target, rows, guess) for guess in _constant_guesses(predictions, rows))
     except Exception:  # the scorer cannot judge a constant guess
         return
-    low = estimate_interval(scored, _ONE_STANDARD_ERROR)[0].low
-    if np.fmin(low, scored.estimate) <= best + 1e-12 * abs(best):
-        ours, theirs = (format_estimate(metric.sign * value) for value in (scored.estimate, best))
+    low = estimate_interval(scores, _ONE_STANDARD_ERROR)[0].low
+    if np.fmin(low, scores.estimate) <= best + 1e-12 * abs(best):
+        ours, theirs = (format_estimate(metric.sign * value) for value in (scores.estimate, best))
         yield Note(
             "no_better_than_constant",
             f"{metric.title} ({ours}) is not clearly better than a constant guess ({theirs}). Check the features and "
@@ -215,11 +224,11 @@ def _no_better_than_constant(scored: Scored) -> Iterator[Note]:
         )
 
 
-def _overfitting(scored: Scored) -> Iterator[Note]:
-    if scored.training is None:
+def _overfitting(scores: Scores) -> Iterator[Note]:
+    if scores.training is None:
         return
-    metric = scored.metric
-    training, test = float(scored.training.mean()), scored.estimate
+    metric = scores.metric
+    training, test = float(scores.training.mean()), scores.estimate
     is_loss = metric.sign < 0 and metric.range[1] > 1
     if (test < 2 * training) if is_loss else (metric.range[1] == 1 and training - test > _OVERFITTING_GAP):
         yield Note(
@@ -229,12 +238,12 @@ def _overfitting(scored: Scored) -> Iterator[Note]:
         )
 
 
-def _heavy_tails(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
-    target = record.target
-    is_sensitive = any(not one.metric.known.is_robust for one in scored)
+def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
+    target = predictions.target
+    is_sensitive = any(not one.metric.known.is_robust for one in scores)
     if target.is_classification or target.y.dtype.kind not in "iuf" or not is_sensitive:
         return
-    rows, responses = scored[0].joined
+    rows, responses = scores[0].joined
     errors = (target.y[rows] - responses["predict"].reshape(target.y[rows].shape)).reshape(len(rows), -1)
     with pooling.quietly():
         excess = np.nanmax(stats.kurtosis(errors))
@@ -244,37 +253,3 @@ def _heavy_tails(record: Record, scored: Sequence[Scored]) -> Iterator[Note]:
             f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and r2 "
             "cover less often than they state. The absolute error, or a transformed target, is steadier.",
         )
-
-
-def _grid_edges(tuning: Tuning, n_features: int | None) -> Iterator[Note]:
-    means = np.nan_to_num(tuning.means, nan=-np.inf)
-    for name in tuning.names:
-        values = [params[name] for params in tuning.params if name in params]
-        numbers = sorted({value for value in values if is_number(value)})
-        if len(numbers) < 3:
-            continue
-        for side, value, further in (("smallest", numbers[0], "smaller"), ("largest", numbers[-1], "larger")):
-            # These have nothing beyond them; nor has the largest number if the grid also holds None or "all".
-            is_fraction = value == 1 and not is_integer(value) and numbers[0] >= 0 and _is_fraction(name)
-            is_last = is_fraction or not all(map(is_number, values)) or (value == 100 and "percentile" in name)
-            is_last |= name.rpartition("__")[2] in _COUNT_FEATURES and value >= (n_features or math.inf)
-            if is_last if side == "largest" else value == 0 or (is_integer(value) and value == _least(name)):
-                continue
-            at_edge = np.array([is_number(p.get(name)) and p[name] == value for p in tuning.params])
-            # A tie does not show that the edge is better.
-            wins = int(
-                (at_edge[tuning.winners] & (means[:, at_edge].max(axis=1) > means[:, ~at_edge].max(axis=1))).sum()
-            )
-            if wins >= _MOSTLY * len(means):
-                often = f" in {wins} of {len(means)} splits" if len(means) > 1 else ""
-                message = f"The {side} {name} in the grid ({value:g}) was chosen{often}; try {further} values."
-                yield Note("grid_edge", message)
-
-
-def _is_fraction(parameter: str) -> bool:
-    return parameter.endswith(("ratio", "subsample", "max_features", "max_samples", "max_df", "fraction", "shrinkage"))
-
-
-def _least(parameter: str) -> int:
-    name = parameter.rpartition("__")[2]
-    return {"min_samples_split": 2, "max_leaf_nodes": 2, "C": 0, "alpha": 0, "gamma": 0}.get(name, 1)

@@ -1,75 +1,151 @@
-"""Which test suits a design and a metric. This needs no predictions, so a wrong choice is refused before any fit."""
+"""The table of pair tests, and the choice among them. That needs no predictions, so it is made before any fit."""
 
-from .._data import Target
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from .. import stats
+from .._data import Array, Target
 from .._scoring.formulas import RocAuc
 from .._scoring.metric import Metric
 from .._splitters._design import Design
 from .._store.predictions import Note
+from .._store.scores import Scores
 from .._validation import check_option
+from . import pair_statistics as run
+from .pair_statistics import Finding, t_bounds
 
-TEST_NAMES = {
-    "guarded_t": "guarded t-test",
-    "corrected_t": "corrected t-test",
-    "paired_t": "paired t-test",
-    "wilcoxon": "Wilcoxon signed-rank test",
-    "sign": "sign test",
-    "randomization": "randomisation test",
-    "5x2cv_t": "5x2cv t-test",
-    "5x2cv_f": "5x2cv F-test",
-    "mcnemar": "exact McNemar test",
-    "delong": "DeLong test",
-    "bootstrap": "paired bootstrap test",
-    "diebold_mariano": "Diebold-Mariano test",
+
+def _needs_splits(design: Design, metric: Metric) -> str | None:
+    return "the scores of several splits, and a holdout has one" if design.kind == "holdout" else None
+
+
+def _needs_five_by_two(design: Design, metric: Metric) -> str | None:
+    is_met = (design.n_folds, design.n_repeats) == (2, 5)
+    return None if is_met else "five repeats of two folds, cv=NestedKFold(2, n_repeats=5)"
+
+
+def _needs_rows_once(design: Design, metric: Metric) -> str | None:
+    return None if design.tests_rows_once else "one prediction for each row, as with cv=HoldoutSplit()"
+
+
+def _needs_accuracy(design: Design, metric: Metric) -> str | None:
+    is_met = metric.is_accuracy and metric.formula and metric.weights is None
+    return None if is_met else f"unweighted accuracy or error rate as the metric, not {metric.title}"
+
+
+def _needs_auc(design: Design, metric: Metric) -> str | None:
+    is_met = isinstance(metric.formula, RocAuc) and metric.weights is None
+    return None if is_met else f"unweighted binary ROC AUC as the metric, not {metric.title}"
+
+
+def _needs_ordered_losses(design: Design, metric: Metric) -> str | None:
+    if not design.is_ordered:
+        return "time-ordered splits, as with cv=TimeSeriesSplit()"
+    return None if metric.is_row_mean else f"a metric that is a mean of per-row losses, not {metric.title}"
+
+
+def _splits_overlap(design: Design, target: Target) -> str | None:
+    return "it takes the splits as independent, but their training sets overlap"
+
+
+def _models_differ(design: Design, target: Target) -> str | None:
+    if design.kind == "holdout":
+        return None
+    return "it takes the pooled predictions of several models as one model's, and gives their pooled difference"
+
+
+def _rows_are_grouped(design: Design, target: Target) -> str | None:
+    return None if target.groups is None else "it takes the rows of one group as independent"
+
+
+@dataclass(frozen=True)
+class PairTest:
+    """All that the package knows of one value of ``test=``."""
+
+    title: str
+    run: Callable[[Scores, Scores], Finding]
+    needs: tuple[Callable[[Design, Metric], str | None], ...] = (_needs_splits,)  # each says what is lacking
+    flaws: tuple[Callable[[Design, Target], str | None], ...] = ()  # each says why it is too liberal
+    compares: str = "the procedures"
+    bounds: Callable[[stats.TestResult, float], tuple[float, float]] = t_bounds
+    lead: Callable[[Array, Array], float] | None = None  # its direction, if that can go against the mean difference
+    resamples: bool = False  # so the scorer must work on stored predictions
+
+    def obstacle(self, design: Design, metric: Metric) -> str | None:
+        return next(filter(None, (need(design, metric) for need in self.needs)), None)
+
+
+def _on_independent_splits(title: str, function: Any, lead: Any = None) -> PairTest:
+    return PairTest(title, partial(run.on_split_scores, function), flaws=(_splits_overlap,), lead=lead)
+
+
+def _five_by_two(title: str, function: Any) -> PairTest:
+    return PairTest(title, partial(run.on_split_scores, function), needs=(_needs_five_by_two,))
+
+
+PAIR_TESTS = {
+    "guarded_t": PairTest("guarded t-test", partial(run.resampled_t, "guarded")),
+    "corrected_t": PairTest("corrected t-test", partial(run.resampled_t, "corrected")),
+    "paired_t": _on_independent_splits("paired t-test", stats.paired_t_test),
+    "wilcoxon": _on_independent_splits("Wilcoxon signed-rank test", stats.wilcoxon_test, run.lead_in_ranks),
+    "sign": _on_independent_splits("sign test", stats.sign_test, run.lead_in_signs),
+    "randomization": _on_independent_splits("randomisation test", stats.randomization_test),
+    "5x2cv_t": _five_by_two("5x2cv t-test", stats.five_by_two_t_test),
+    "5x2cv_f": _five_by_two("5x2cv F-test", stats.five_by_two_f_test),
+    "mcnemar": PairTest(
+        "exact McNemar test",
+        partial(run.on_test_rows, stats.mcnemar_test),
+        needs=(_needs_rows_once, _needs_accuracy),
+        flaws=(_models_differ, _rows_are_grouped),
+        compares="these fitted models",
+        bounds=run.mcnemar_bounds,
+    ),
+    "delong": PairTest(
+        "DeLong test",
+        partial(run.on_test_rows, stats.delong_test),
+        needs=(_needs_rows_once, _needs_auc),
+        flaws=(_models_differ, _rows_are_grouped),
+        compares="these fitted models",
+    ),
+    "bootstrap": PairTest(
+        "paired bootstrap test",
+        run.by_bootstrap,
+        needs=(_needs_rows_once,),
+        flaws=(_models_differ,),
+        compares="these fitted models",
+        resamples=True,
+    ),
+    "diebold_mariano": PairTest(
+        "Diebold-Mariano test",
+        run.on_forecasts,
+        needs=(_needs_rows_once, _needs_ordered_losses),
+        compares="these forecasts, not the algorithms",
+    ),
 }
-ON_PREDICTIONS = ("mcnemar", "delong", "bootstrap", "diebold_mariano")
-_ASSUME_INDEPENDENT_SPLITS = ("paired_t", "wilcoxon", "sign", "randomization")
 
 
-def choose_test(test: str, design: Design, metric: Metric, target: Target) -> tuple[str, list[Note]]:
-    check_option("test", test, ["auto", *TEST_NAMES])
-    if test == "auto":
-        test = _default(design, metric, target)
-    obstacle = _obstacle(test, design, metric)
-    if obstacle:
-        raise ValueError(f'The {test!r} test cannot apply here: it needs {obstacle}. Use test="auto", or change that.')
-    flaw = _flaw(test, design, target)
-    message = f'The {TEST_NAMES[test]} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
-    return test, [Note("liberal_test", message)] if flaw else []
+def choose_test(name: str, design: Design, metric: Metric, target: Target) -> tuple[str, list[Note]]:
+    check_option("test", name, ["auto", *PAIR_TESTS])
+    if name == "auto":
+        name = _default(design, metric, target)
+    test = PAIR_TESTS[name]
+    if obstacle := test.obstacle(design, metric):
+        raise ValueError(f'The {name!r} test cannot apply here: it needs {obstacle}. Use test="auto", or change that.')
+    for flaw in filter(None, (find(design, target) for find in test.flaws)):
+        message = f'The {test.title} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
+        return name, [Note("liberal_test", message)]
+    return name, []
 
 
 def _default(design: Design, metric: Metric, target: Target) -> str:
-    is_forecast = design.is_ordered and design.tests_rows_once and metric.is_row_mean and target.groups is None
-    if design.kind != "holdout":
-        return "diebold_mariano" if is_forecast else "guarded_t"
-    if is_forecast and not target.is_classification:
-        return "diebold_mariano"
-    fitting = (test for test in ("mcnemar", "delong") if target.groups is None and not _obstacle(test, design, metric))
-    return next(fitting, "bootstrap")
-
-
-def _obstacle(test: str, design: Design, metric: Metric) -> str | None:
-    if test.startswith("5x2cv") and (design.n_folds, design.n_repeats) != (2, 5):
-        return "five repeats of two folds, cv=NestedKFold(2, n_repeats=5)"
-    if test not in ON_PREDICTIONS:
-        return "the scores of several splits, and a holdout has one" if design.kind == "holdout" else None
-    if not design.tests_rows_once:
-        return "one prediction for each row, as with cv=HoldoutSplit()"
-    if test == "mcnemar" and not (metric.is_accuracy and metric.formula and metric.weights is None):
-        return f"unweighted accuracy or error rate as the metric, not {metric.title}"
-    if test == "delong" and not (isinstance(metric.formula, RocAuc) and metric.weights is None):
-        return f"unweighted binary ROC AUC as the metric, not {metric.title}"
-    if test == "diebold_mariano" and not design.is_ordered:
-        return "time-ordered splits, as with cv=TimeSeriesSplit()"
-    if test == "diebold_mariano" and not metric.is_row_mean:
-        return f"a metric that is a mean of per-row losses, not {metric.title}"
-    return None
-
-
-def _flaw(test: str, design: Design, target: Target) -> str | None:
-    if test in _ASSUME_INDEPENDENT_SPLITS:
-        return "it takes the splits as independent, but their training sets overlap"
-    if test in ("mcnemar", "delong", "bootstrap") and design.kind != "holdout":
-        return "it takes the pooled predictions of several models as one model's, and gives their pooled difference"
-    if test in ("mcnemar", "delong") and target.groups is not None:
-        return "it takes the rows of one group as independent"
-    return None
+    """The first test that applies, of those that suit the design."""
+    is_holdout, is_grouped = design.kind == "holdout", target.groups is not None
+    # The labelled rows of a holdout may just be in file order.
+    names = [] if is_grouped or (is_holdout and target.is_classification) else ["diebold_mariano"]
+    if not is_holdout:
+        names += ["guarded_t"]
+    elif not is_grouped:
+        names += ["mcnemar", "delong"]
+    return next((name for name in names if not PAIR_TESTS[name].obstacle(design, metric)), "bootstrap")

@@ -1,108 +1,118 @@
 """From the engine's answers to an evaluation, with the notes that only the run can give."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cache
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
-from .._data import Dataset, n_columns, read_only
+from .._data import Array, Dataset, n_columns, read_only
+from .._engine.plan import Reply
 from .._estimators import last_step
-from .._results.evaluation import Evaluation, entries_of
+from .._results.evaluation import Evaluation
 from .._scoring.pooling import quietly
 from .._splitters._draw import OuterSplits, describe_splitter
-from .._store.predictions import Record, Tuning, library_versions
-from .._store.scores import Scored
-from .._tuning.tuner import score_in
+from .._store.predictions import FitLog, Predictions, Tuning, library_versions
+from .._store.rescoring import entries_of
+from .._store.scores import Scores
 from .._validation import is_integer
+from .duplicates import share_of_copied_rows
+from .prepare import Run
 from .procedure import Outcome
-from .run_notes import run_notes
-from .search import Recipe
+from .run_notes import review_run
+from .search import Search
 
 
-def record_of(
-    outcome: Outcome, recipe: Recipe, settings: list[dict[str, Any]], data: Dataset, outer: OuterSplits, copied: float
-) -> Record:
+def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:
+    copied = cache(lambda outer: share_of_copied_rows(run.data, outer.splits))
+    evaluations = {}
+    for outcome in outcomes:
+        predictions = predictions_of(outcome, run.data, copied(outcome.procedure.outer))
+        evaluations[outcome.procedure.name] = evaluation_of(outcome, predictions)
+    return evaluations
+
+
+def predictions_of(outcome: Outcome, data: Dataset, share_copied: float) -> Predictions:
     procedure = outcome.procedure
-    answers = [tickets[0].answer for tickets in outcome.tests]
-    return Record(
-        estimator=procedure.name,
-        target=data.target,
-        sample_weight=data.sample_weight,
-        are_fits_weighted=any(
-            name.endswith("sample_weight") for step in procedure.candidates[0].steps for name in step.arguments
-        ),
-        pairs=outer.pairs,
-        design=outer.design,
-        aggregate=procedure.aggregate,
-        responses=[answer.responses for answer in answers],
-        best_params=[settings[outcome.winner(split)] or answer.chosen or {} for split, answer in enumerate(answers)],
-        tuning=_tuning(outcome, recipe, settings, outer) if outcome.inner else None,
-        fit_times=np.array([answer.fit_time for answer in answers]),
-        predict_times=np.array([answer.predict_time for answer in answers]),
+    notes, facts = review_run(outcome, data, share_copied)
+    replies = [test.on_test_rows for test in outcome.tests]
+    first = procedure.candidates[0]
+    log = FitLog(
+        best_params=[procedure.settings[outcome.winner(i)] or reply.chosen or {} for i, reply in enumerate(replies)],
+        tuning=_tuning(outcome) if outcome.inner else None,
+        fit_times=np.array([reply.fit_time for reply in replies]),
+        predict_times=np.array([reply.predict_time for reply in replies]),
         n_fits=sum(fit.times_fitted for fit in outcome.fits()),
-        notes=run_notes(outcome, data, copied),
+        are_fits_weighted=any(name.endswith("sample_weight") for step in first.steps for name in step.arguments),
         n_features=n_columns(data.X),
+        is_dummy=isinstance(last_step(first.estimator), DummyClassifier),
+        **facts,
+    )
+    return Predictions(
+        estimator=procedure.name,
+        target=procedure.target,
+        sample_weight=data.sample_weight,
+        splits=procedure.outer.splits,
+        design=procedure.outer.design,
+        aggregate=procedure.goals.aggregate,
+        responses=[reply.responses for reply in replies],
         versions=library_versions(),
-        is_dummy=isinstance(last_step(procedure.candidates[0].estimator), DummyClassifier),
+        notes=notes,
+        log=log,
     )
 
 
-def evaluation_of(outcome: Outcome, record: Record) -> Evaluation:
-    procedure = outcome.procedure
-    scored: dict[str, Scored] = {}
+def evaluation_of(outcome: Outcome, predictions: Predictions) -> Evaluation:
+    procedure, tests = outcome.procedure, outcome.tests
+    scores: dict[str, Scores] = {}
     for given in procedure.metrics:
-        for metric in entries_of(given, record, outcome.tests[0][0].answer.scores.get(given.slot)):
-            live = (
-                np.array([score_in(tickets[0].answer, metric) for tickets in outcome.tests]) if metric.is_live else None
-            )
-            scored[metric.name] = Scored.compute(record, metric, live)
-            if procedure.scores_training:
-                training = read_only([score_in(tickets[1].answer, metric) for tickets in outcome.tests])
-                scored[metric.name] = replace(scored[metric.name], training=training)
+        for metric in entries_of(given, predictions, tests[0].on_test_rows.scores.get(given.slot)):
+            by_split = np.array([test.on_test_rows.score(metric) for test in tests]) if metric.needs_estimator else None
+            scores[metric.name] = Scores.compute(predictions, metric, by_split)
+            if procedure.goals.scores_training:
+                training = read_only([test.on_training_rows.score(metric) for test in tests])
+                scores[metric.name] = replace(scores[metric.name], training=training)
     tuning = procedure.tuning_metric
-    tuned = (name for name, one in scored.items() if one.metric.slot == tuning.slot and tuning.key in (None, name))
+    tuned = (name for name, one in scores.items() if one.metric.slot == tuning.slot and tuning.key in (None, name))
     main = next(tuned, "")
-    if record.tuning is not None:
-        record = replace(
-            record,
-            tuning=replace(record.tuning, metric=main, title=scored[main].metric.title if main else tuning.title),
-        )
-    return Evaluation(record, scored, main or next(iter(scored)))
+    predictions = predictions.with_tuning_metric(main, scores[main].metric.title if main else tuning.title)
+    return Evaluation(predictions, scores, main or next(iter(scores)))
 
 
-def _tuning(outcome: Outcome, recipe: Recipe, settings: list[dict[str, Any]], outer: OuterSplits) -> Tuning:
-    procedure, searches = outcome.procedure, [choice.search for choice in outcome.inner]
-    metric = procedure.tuning_metric
-    means = np.array([choice.means for choice in outcome.inner])
+def _tuning(outcome: Outcome) -> Tuning:
+    procedure, tuners = outcome.procedure, outcome.inner
+    search, metric = procedure.search, procedure.tuning_metric
+
+    def mean_over_inner_splits(read: Callable[[Reply], float], of_training: bool = False) -> Array:
+        return np.array([tuner.table(read, of_training).mean(axis=1) for tuner in tuners])
+
+    means = np.array([tuner.means for tuner in tuners])
     training = np.full_like(means, np.nan)
-    if procedure.scores_training:
-        training = np.array(
-            [s.table(partial(score_in, metric=metric), of_training=True).mean(axis=1) for s in searches]
-        )
+    if procedure.goals.scores_training:
+        training = mean_over_inner_splits(lambda reply: reply.score(metric), of_training=True)
     with quietly():  # a score may be undefined or infinite on a part
-        deviations = np.array([search.split_scores(metric).std(axis=1) for search in searches])
+        deviations = np.array([tuner.split_scores(metric).std(axis=1) for tuner in tuners])
     return Tuning(
-        params=settings,
-        is_sampled=len(settings) < recipe.size_of_space(),
+        params=procedure.settings,
+        is_sampled=len(procedure.settings) < search.size_of_space(),
         metric=metric.name,
         title=metric.title,
         sign=metric.sign,
-        inner=_inner_in_words(recipe, outer),
-        selection=procedure.selection,
-        merge_validation=procedure.merge_validation,
-        winners=np.array([choice.winner for choice in outcome.inner]),
+        inner=_inner_in_words(search, procedure.outer),
+        selection=search.selection,
+        merge_validation=search.merge_validation,
+        winners=np.array([tuner.winner for tuner in tuners]),
         means=means,
         deviations=deviations,
         train_means=training,
-        fit_times=np.array([search.table(lambda answer: answer.fit_time).mean(axis=1) for search in searches]),
-        predict_times=np.array([search.table(lambda answer: answer.predict_time).mean(axis=1) for search in searches]),
+        fit_times=mean_over_inner_splits(lambda reply: reply.fit_time),
+        predict_times=mean_over_inner_splits(lambda reply: reply.predict_time),
     )
 
 
-def _inner_in_words(recipe: Recipe, outer: OuterSplits) -> str:
-    inner = outer.resolve_inner(recipe.inner_cv)
+def _inner_in_words(search: Search, outer: OuterSplits) -> str:
+    inner = outer.resolve_inner(search.inner_cv)
     if inner is not None:
         return (
             f"{inner} unshuffled inner folds" if is_integer(inner) else f"inner splits from {describe_splitter(inner)}"

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Dataset, Pair, codes_by_appearance, is_sparse
+from .._data import Array, Dataset, Split, codes_by_appearance, is_sparse
 from .._validation import import_extra
 
 _CELLS_AT_ONCE = 1 << 17
 _PROBED_COLUMNS = 8
 
 
-def share_of_copied_rows(data: Dataset, pairs: list[Pair]) -> float:
+def share_of_copied_rows(data: Dataset, pairs: list[Split]) -> float:
     """The mean share of a split's test rows that have an identical row in its training part."""
     try:
         hashes = _row_hashes(data.X)

@@ -1,6 +1,6 @@
 """The notes that only a run can give, because they need the estimators, the fit parameters or X."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from .._engine.candidates import Candidate
 from .._estimators import parts_in
 from .._format.numbers import join_words
 from .._store.predictions import Note
+from .failures import causes_of_failure
 from .procedure import Outcome
 
 _MANY_COPIES = 0.1
@@ -21,24 +22,33 @@ _VALIDATION_ARGUMENTS = ("eval_set", "eval_X", "X_val", "validation_data")
 _SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
 
 
-def run_notes(outcome: Outcome, data: Dataset, copied: float) -> tuple[Note, ...]:
+def review_run(outcome: Outcome, data: Dataset, copied: float) -> tuple[tuple[Note, ...], dict[str, Any]]:
+    """The notes, and those of their facts that the log of the fits keeps."""
     candidates = outcome.procedure.candidates
     steps = dict.fromkeys(step for candidate in candidates for step in candidate.steps)
     parts = [part for step in steps for part in parts_in(step.estimator)]
-    notes = [*_on_parts(parts, data), *_on_validation_rows(candidates)]
+    blind = [] if data.groups is None else _without_groups(candidates, parts)
+    is_semi_supervised = any(isinstance(part, _SEMI_SUPERVISED) for part in parts)
+    facts = {
+        "has_frozen_part": any(isinstance(part, FrozenEstimator) for part in parts),
+        "skips_minus_one": is_semi_supervised and -1 in data.target.classes.tolist(),
+        "splits_without_groups": any(hasattr(part, "cv") for part in blind),
+        "has_failed_candidates": any(np.isnan(tuner.means).any() for tuner in outcome.tuners),
+    }
+    notes = [*_on_parts(facts), *_on_validation_rows(candidates)]
     if data.groups is not None:
-        notes += _on_groups(candidates, parts, max(pair.train.size for pair in outcome.procedure.outer))
-    return (*notes, *_on_tuning(outcome), *_on_rows(outcome, data, copied))
+        notes += _on_groups(blind, parts, max(split.train.size for split in outcome.procedure.outer.splits))
+    return (*notes, *_on_tuning(outcome), *_on_rows(outcome, copied)), facts
 
 
-def _on_parts(parts: Sequence[Any], data: Dataset) -> Iterator[Note]:
-    if any(isinstance(part, FrozenEstimator) for part in parts):
+def _on_parts(facts: Mapping[str, bool]) -> Iterator[Note]:
+    if facts["has_frozen_part"]:
         yield Note(
             "frozen_estimator",
             "A FrozenEstimator is not refitted inside the splits. If it was fitted on any of these rows, the scores "
             "are too high: unfreeze it, or fit it on other data.",
         )
-    if -1 in data.target.classes.tolist() and any(isinstance(part, _SEMI_SUPERVISED) for part in parts):
+    if facts["skips_minus_one"]:
         yield Note(
             "unlabelled_rows",
             'The estimator takes -1 as "unlabelled", but those rows are scored as a class that it never predicts, so '
@@ -56,14 +66,19 @@ def _on_validation_rows(candidates: Sequence[Candidate]) -> Iterator[Note]:
         )
 
 
-def _on_groups(candidates: Sequence[Candidate], parts: Sequence[Any], n_train: int) -> Iterator[Note]:
-    def splits_or_wants_groups(part: Any) -> bool:
+def _without_groups(candidates: Sequence[Candidate], parts: Sequence[Any]) -> list[Any]:
+    """The parts that split their rows, or take groups, and do not get them."""
+
+    def wants_groups(part: Any) -> bool:
         return hasattr(part, "cv") or takes_groups(part)
 
-    blind = []
-    if any(map(splits_or_wants_groups, parts)):
-        wholes = [(c.estimator, part) for c in candidates for part in parts_in(c.estimator)]
-        blind = [part for whole, part in wholes if splits_or_wants_groups(part) and not gets_groups(whole, part)]
+    if not any(map(wants_groups, parts)):
+        return []
+    wholes = [(c.estimator, part) for c in candidates for part in parts_in(c.estimator)]
+    return [part for whole, part in wholes if wants_groups(part) and not gets_groups(whole, part)]
+
+
+def _on_groups(blind: Sequence[Any], parts: Sequence[Any], n_train: int) -> Iterator[Note]:
     if splitting := _names(part for part in blind if hasattr(part, "cv")):
         yield Note(
             "internal_cv_ignores_groups",
@@ -101,16 +116,16 @@ def _on_tuning(outcome: Outcome) -> Iterator[Note]:
         return
     procedure = outcome.procedure
     metric = procedure.tuning_metric
-    reasons = [choice.search.pooled[metric.slot] for choice in outcome.choices if metric.slot in choice.search.pooled]
-    if reasons and procedure.aggregate == "auto":
+    reasons = [tuner.aggregations[metric.slot].reason for tuner in outcome.tuners if not tuner.is_averaged(metric)]
+    if reasons and procedure.goals.aggregate == "auto":
         yield Note(
             "pooled_tuning",
-            f"In {len(reasons)} of {len(outcome.choices)} searches, candidates were ranked by {metric.title} on pooled "
+            f"In {len(reasons)} of {len(outcome.tuners)} searches, candidates were ranked by {metric.title} on pooled "
             f"predictions, not by its mean over splits, because {reasons[0]}.",
         )
-    failed = np.asarray(np.isnan([choice.means for choice in outcome.choices]).any(axis=0))
+    failed = np.asarray(np.isnan([tuner.means for tuner in outcome.tuners]).any(axis=0))
     if failed.any():
-        cause = "".join(f" ({cause.splitlines()[0]})" for cause, _ in outcome.tuning_failures().most_common(1))
+        cause = "".join(f" ({cause.splitlines()[0]})" for cause, _ in causes_of_failure(outcome.tuners).most_common(1))
         yield Note(
             "failed_candidates",
             f"{failed.sum()} of {len(failed)} candidates failed or had no score at least once, and were not chosen "
@@ -118,11 +133,11 @@ def _on_tuning(outcome: Outcome) -> Iterator[Note]:
         )
 
 
-def _on_rows(outcome: Outcome, data: Dataset, copied: float) -> Iterator[Note]:
-    target = data.target
+def _on_rows(outcome: Outcome, copied: float) -> Iterator[Note]:
+    target = outcome.procedure.target
     if target.n_classes:
-        trains = {outcome.tested_on(split) for split in range(len(outcome.tests))}
-        trains |= {pair.train for choice in outcome.choices for pair in choice.search.pairs}
+        trains = {test.fit.train.rows for test in outcome.tests}
+        trains |= {split.train for tuner in outcome.tuners for split in tuner.splits}
         unseen = np.any([target.class_counts(train.array()) == 0 for train in trains], axis=0)
         if unseen.any():
             yield Note(

@@ -19,7 +19,9 @@ from .whole_searches import DEFAULT_SEARCH_FOLDS
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Search:
+    """An estimator, its candidates and how they are chosen among."""
+
     estimator: Any
     param_grid: Any = None
     n_iter: int | None = None
@@ -31,20 +33,20 @@ class Recipe:
     merge_validation: bool = True
 
     @classmethod
-    def of(cls, given: Any) -> "Recipe":
+    def of(cls, given: Any) -> "Search":
         """From an estimator, an (estimator, grid) pair, a search object or a ``NestedCrossValidator``."""
         if isinstance(given, tuple) and len(given) == 2:
             return cls(*given).unpacked()
-        recipe: Recipe = given._recipe() if hasattr(type(given), "_recipe") else cls(given).unpacked()
-        return recipe
+        search: Search = given._as_search() if hasattr(type(given), "_as_search") else cls(given).unpacked()
+        return search
 
-    def unpacked(self) -> "Recipe":
+    def unpacked(self) -> "Search":
         search = self.estimator
         if isinstance(search, type) or not hasattr(search, "get_params") or not hasattr(search, "fit"):
             raise TypeError(
                 f"Expected an estimator instance, such as SVC(), or an (estimator, param_grid) pair; got {search!r}."
             )
-        is_ours = hasattr(type(search), "_recipe")
+        is_ours = hasattr(type(search), "_as_search")
         if not is_ours and (type(search) not in (GridSearchCV, RandomizedSearchCV) or callable(search.refit)):
             return self
         if self.param_grid is not None or self.n_iter is not None:
@@ -52,17 +54,17 @@ class Recipe:
                 f"The {type(search).__name__} already has its candidates. Leave param_grid and n_iter out."
             )
         if is_ours:
-            inner: Recipe = search._recipe()
+            inner: Search = search._as_search()
         else:
             is_sampled = isinstance(search, RandomizedSearchCV)
-            inner = Recipe(
-                search.estimator,
-                search.param_distributions if is_sampled else search.param_grid,
-                search.n_iter if is_sampled else None,
-                search.random_state if is_sampled else 0,
-                search.scoring,
-                search.refit if isinstance(search.refit, str) else None,
-                DEFAULT_SEARCH_FOLDS if search.cv is None else search.cv,
+            inner = Search(
+                estimator=search.estimator,
+                param_grid=search.param_distributions if is_sampled else search.param_grid,
+                n_iter=search.n_iter if is_sampled else None,
+                random_state=search.random_state if is_sampled else 0,
+                scoring=search.scoring,
+                tuning_name=search.refit if isinstance(search.refit, str) else None,
+                inner_cv=DEFAULT_SEARCH_FOLDS if search.cv is None else search.cv,
             )
         return replace(
             inner,

@@ -9,18 +9,18 @@ import numpy as np
 from .._data import Array, Table, Target, read_only
 from .._scoring.metric import Metric
 from .._scoring.pooling import join
-from .._store.predictions import Record, Tuning
-from .._store.scores import Scored
+from .._store.predictions import Predictions, Tuning
+from .._store.scores import Scores
 from ..metrics import ConfusionMatrix
 
 
-def predictions(record: Record) -> Table:
-    target, sizes = record.target, [part.size for part in record.parts]
-    rows, responses = join(record.parts, record.responses)
+def prediction_table(predictions: Predictions) -> Table:
+    target, sizes = predictions.target, [part.size for part in predictions.parts]
+    rows, responses = join(predictions.parts, predictions.responses)
     table = {"row": rows, "split": np.repeat(np.arange(len(sizes)), sizes)}
     table |= {"y_true": target.y[rows], "y_pred": responses["predict"]}
     for method, prefix in (("predict_proba", "proba"), ("decision_function", "decision")):
-        given = next((split[method] for split in record.responses if method in split), None)
+        given = next((split[method] for split in predictions.responses if method in split), None)
         if given is None:
             continue
         # NaN where a split's model lacks the method.
@@ -28,7 +28,7 @@ def predictions(record: Record) -> Table:
             split[method]
             if method in split and split[method].shape[1:] == given.shape[1:]
             else np.full((n, *given.shape[1:]), np.nan)
-            for split, n in zip(record.responses, sizes, strict=True)
+            for split, n in zip(predictions.responses, sizes, strict=True)
         ]
         columns = np.concatenate(blocks).reshape(len(rows), -1).T
         labels = target.classes.tolist()[-1 if given.ndim == 1 else 0 :]
@@ -37,25 +37,26 @@ def predictions(record: Record) -> Table:
     return {name: read_only(column) for name, column in table.items()}
 
 
-def by_split(record: Record, scored: Mapping[str, Scored]) -> Table:
+def by_split(predictions: Predictions, scores: Mapping[str, Scores]) -> Table:
     table: Table = {
-        "split": np.arange(len(record.pairs)),
-        "n_train": [pair.train.size for pair in record.pairs],
-        "n_test": [pair.test.size for pair in record.pairs],
+        "split": np.arange(len(predictions.splits)),
+        "n_train": [pair.train.size for pair in predictions.splits],
+        "n_test": [pair.test.size for pair in predictions.splits],
     }
-    table |= {name: one.by_split.copy() for name, one in scored.items()}
-    table |= {f"train_{name}": one.training.copy() for name, one in scored.items() if one.training is not None}
-    table |= {"fit_time": record.fit_times.copy(), "predict_time": record.predict_times.copy()}
-    names = dict.fromkeys(name for params in record.best_params for name in params)
-    return table | {f"param_{name}": [params.get(name) for params in record.best_params] for name in names}
+    table |= {name: one.by_split.copy() for name, one in scores.items()}
+    table |= {f"train_{name}": one.training.copy() for name, one in scores.items() if one.training is not None}
+    if log := predictions.log:
+        table |= {"fit_time": log.fit_times.copy(), "predict_time": log.predict_times.copy()}
+    names = dict.fromkeys(name for params in predictions.best_params for name in params)
+    return table | {f"param_{name}": [params.get(name) for params in predictions.best_params] for name in names}
 
 
-def tuning_of(record: Record) -> Tuning:
-    if record.tuning is None:
+def tuning_of(predictions: Predictions) -> Tuning:
+    if predictions.tuning is None:
         raise AttributeError(
-            f"{record.estimator} was not tuned by this package. Pass a param_grid to get inner scores."
+            f"{predictions.estimator} was not tuned by this package. Pass a param_grid to get inner scores."
         )
-    return record.tuning
+    return predictions.tuning
 
 
 def _measures(tuning: Tuning) -> dict[str, Array]:
@@ -63,16 +64,16 @@ def _measures(tuning: Tuning) -> dict[str, Array]:
     return {"mean_score": tuning.means, **training, "fit_time": tuning.fit_times, "predict_time": tuning.predict_times}
 
 
-def inner_results(record: Record) -> Table:
-    tuning = tuning_of(record)
+def inner_results(predictions: Predictions) -> Table:
+    tuning = tuning_of(predictions)
     splits, positions = np.indices(tuning.means.shape).reshape(2, -1)
     table: Table = {"split": splits, "candidate": positions, "params": [dict(tuning.params[i]) for i in positions]}
     table |= {"chosen": tuning.winners[splits] == positions}
     return table | {name: v.flatten() for name, v in {**_measures(tuning), "std_score": tuning.deviations}.items()}
 
 
-def candidates(record: Record) -> Table:
-    tuning = tuning_of(record)
+def candidates(predictions: Predictions) -> Table:
+    tuning = tuning_of(predictions)
     table: Table = {"candidate": np.arange(len(tuning.params)), "params": [dict(params) for params in tuning.params]}
     table["times_chosen"] = np.bincount(tuning.winners, minlength=len(tuning.params))
     return table | {name: values.mean(axis=0) for name, values in _measures(tuning).items()}
@@ -90,20 +91,20 @@ def counting_once(rows: Array, weights: Array | None) -> Array:
     return np.asarray((1 if weights is None else weights[rows]) / np.bincount(rows)[rows])
 
 
-def confusion_matrix(record: Record, weights: Array | None) -> ConfusionMatrix:
-    require_classes(record.target, "A confusion matrix")
-    rows, responses = join(record.parts, record.responses)
-    labels = np.union1d(record.target.classes, responses["predict"])
+def confusion_matrix(predictions: Predictions, weights: Array | None) -> ConfusionMatrix:
+    require_classes(predictions.target, "A confusion matrix")
+    rows, responses = join(predictions.parts, predictions.responses)
+    labels = np.union1d(predictions.target.classes, responses["predict"])
     counted = ConfusionMatrix.from_predictions(
-        record.target.y[rows], responses["predict"], labels=labels, sample_weight=counting_once(rows, weights)
+        predictions.target.y[rows], responses["predict"], labels=labels, sample_weight=counting_once(rows, weights)
     )
     # Fifths of a row must add up to whole rows.
     return counted if weights is not None else ConfusionMatrix(counted.counts.round(9), labels)
 
 
-def class_recalls(record: Record, weights: Array | None) -> dict[Any, Scored]:
+def class_recalls(predictions: Predictions, weights: Array | None) -> dict[Any, Scores]:
     """Each tested class against the rest, pooled: as in the confusion matrix, if all rows are tested equally often."""
-    target = record.target
+    target = predictions.target
     require_classes(target, "Recall")
     metric = Metric(
         "recall",
@@ -117,12 +118,12 @@ def class_recalls(record: Record, weights: Array | None) -> dict[Any, Scored]:
         metadata={} if weights is None else {"sample_weight": weights},
     )
     recalls = {}
-    for label in np.unique(target.y[metric.counted(record.tested_rows)]).tolist():
+    for label in np.unique(target.y[metric.counted(predictions.tested_rows)]).tolist():
         binary = replace(
-            record,
+            predictions,
             target=Target(target.y == label, True, target.groups),
-            responses=[{"predict": split["predict"] == label} for split in record.responses],
+            responses=[{"predict": split["predict"] == label} for split in predictions.responses],
             aggregate="pooled",
         )
-        recalls[label] = Scored.compute(binary, metric)
+        recalls[label] = Scores.compute(binary, metric)
     return recalls

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._format.numbers import format_level, join_words
-from .._store.predictions import Record, Tuning
-from .._store.scores import Scored
+from .._store.predictions import Predictions, Tuning
+from .._store.scores import Scores
 from .._validation import is_number
 from ..stats._adjust import CORRECTIONS
 from .wording import describe_value, interval_names, scheme
@@ -14,22 +14,17 @@ _GUARDED_VARIANCE = (
     "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
     "conservative variant that rests on simulation."
 )
-_CAVEATS = {
-    "failed_candidates": "Some settings of {} failed, and were not chosen where they did.",
-    "internal_cv_ignores_groups": "The cross-validation inside {} did not keep groups together.",
-    "frozen_estimator": "A part of {} was fitted beforehand, and not refitted inside the splits.",
-}
 _MOST_VALUES_LISTED = 8
 
 
-def data_sentence(record: Record) -> str:
-    groups = record.target.groups
-    return f"The data had {len(record.target.y)} rows{'' if groups is None else f' in {groups.max() + 1} groups'}."
+def data_sentence(predictions: Predictions) -> str:
+    groups = predictions.target.groups
+    return f"The data had {len(predictions.target.y)} rows{'' if groups is None else f' in {groups.max() + 1} groups'}."
 
 
-def splits_in_words(record: Record) -> str:
+def splits_in_words(predictions: Predictions) -> str:
     """What follows "Performance was estimated"."""
-    design, target = record.design, record.target
+    design, target = predictions.design, predictions.target
     repeats = f" repeated {design.n_repeats} times" if design.n_repeats > 1 else ""
     text = {
         "holdout": f"on a held-out test set of {design.n_test:.0f} rows",
@@ -43,16 +38,25 @@ def splits_in_words(record: Record) -> str:
     return f"{text}. The splits came from {design.source}."
 
 
-def tuning_sentences(name: str, record: Record) -> list[str]:
-    tuning = record.described().tuning
-    if tuning is not None:
-        first = _search_sentence(name, tuning)
-    elif record.is_tuned:
-        first = f"{name} ran its own search inside each training set."
+def tuning_sentences(name: str, predictions: Predictions) -> list[str]:
+    log = predictions.described().log
+    if log is None:
+        return []
+    if log.tuning is not None:
+        sentences = [_search_sentence(name, log.tuning)]
+    elif predictions.is_tuned:
+        sentences = [f"{name} ran its own search inside each training set."]
     else:
-        first = f"{name} was given no parameter grid."  # it may still tune itself, as RidgeCV does
-    weighting = [f"{name} was fitted with sample weights."] * record.are_fits_weighted
-    return [first, *weighting, *(_CAVEATS[note.code].format(name) for note in record.notes if note.code in _CAVEATS)]
+        sentences = [f"{name} was given no parameter grid."]  # it may still tune itself, as RidgeCV does
+    if log.are_fits_weighted:
+        sentences.append(f"{name} was fitted with sample weights.")
+    if log.has_frozen_part:
+        sentences.append(f"A part of {name} was fitted beforehand, and not refitted inside the splits.")
+    if log.splits_without_groups:
+        sentences.append(f"The cross-validation inside {name} did not keep groups together.")
+    if log.has_failed_candidates:
+        sentences.append(f"Some settings of {name} failed, and were not chosen where they did.")
+    return sentences
 
 
 def _search_sentence(name: str, tuning: Tuning) -> str:
@@ -62,7 +66,8 @@ def _search_sentence(name: str, tuning: Tuning) -> str:
     if len(tuning.params) == 1:
         untrained = "" if tuning.merge_validation else ", and trained without the validation rows"
         return f"{name} was run with one setting{f' of {space}' if space else ''}{untrained}."
-    settings = f"{len(tuning.params)} {'randomly sampled ' * tuning.is_sampled}settings of {space or 'its parameters'}"
+    kind = "randomly sampled settings" if tuning.is_sampled else "settings"
+    settings = f"{len(tuning.params)} {kind} of {space or 'its parameters'}"
     rule = "the best" if tuning.selection == "best" else "the first within one standard error of the best"
     tested = "was refitted on that whole training set" if tuning.merge_validation else "was tested without a refit"
     return (
@@ -79,31 +84,33 @@ def _listed(values: list[Any]) -> str:
     return f"{len(values)} values from {describe_value(min(values))} to {describe_value(max(values))}"
 
 
-def _metric_in_words(scored: Scored) -> str:
-    metric, record = scored.metric, scored.record
+def _metric_in_words(scores: Scores) -> str:
+    metric, predictions = scores.metric, scores.predictions
     shown = {key: value for key, value in metric.options.items() if key != "positive" and value != "binary"}
     if metric.options.get("unusual"):
         details = [metric.description]
     else:
         details = [f"{key}={describe_value(value)}" for key, value in shown.items()]
     if metric.positive is not None:
-        details.insert(0, f"positive class {record.target.classes[metric.positive]}")
+        details.insert(0, f"positive class {predictions.target.classes[metric.positive]}")
     if metric.weights is not None:
         details.append("with sample weights")
-    if len(record.pairs) > 1:
-        details.append("pooled over each repeat" if scored.pooled_because else "mean over splits")
+    if len(predictions.splits) > 1:
+        details.append("mean over splits" if scores.is_mean else "pooled over each repeat")
     return f"{metric.title} ({', '.join(details)})" if details else metric.title
 
 
-def scores_sentences(scored: Sequence[Scored], level: float) -> str:
-    target, intervals = scored[0].record.target, interval_names(scored)
-    metrics = join_words(map(_metric_in_words, scored), most=100)
+def scores_sentences(scores: Sequence[Scores], level: float) -> str:
+    target, intervals = scores[0].predictions.target, interval_names(scores)
+    metrics = join_words(map(_metric_in_words, scores), most=100)
     sentences = [f"We report {metrics} with {format_level(level)} confidence intervals ({intervals})."]
     if "bootstrap" in intervals:
         rows = "rows within classes" if target.n_classes else "rows"
         units = rows if target.groups is None else "whole groups"
         sentences.append(f"The bootstrap resampled {units} of the test set.")
-    return " ".join(sentences + [_GUARDED_VARIANCE] * ("guarded" in intervals))
+    if "guarded" in intervals:
+        sentences.append(_GUARDED_VARIANCE)
+    return " ".join(sentences)
 
 
 def adjustment_sentence(correction: str | None, n_pairs: int, baseline: str | None) -> str:

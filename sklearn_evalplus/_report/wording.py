@@ -11,8 +11,8 @@ from .._inference.pairs import PairResult
 from .._scoring.metric import Metric
 from .._splitters._design import Design
 from .._store.encoding import describe
-from .._store.predictions import Note, Record
-from .._store.scores import Scored
+from .._store.predictions import Note, Predictions
+from .._store.scores import Scores
 from ..stats._adjust import CORRECTIONS
 
 
@@ -28,8 +28,8 @@ def scheme(design: Design) -> str:
     }[design.kind]
 
 
-def _data_facts(record: Record) -> list[str]:
-    target = record.target
+def _data_facts(predictions: Predictions) -> list[str]:
+    target = predictions.target
     facts = [f"{len(target.y)} rows"] + ([] if target.groups is None else [f"{target.groups.max() + 1} groups"])
     if target.n_classes:
         counts = target.class_counts()
@@ -38,20 +38,22 @@ def _data_facts(record: Record) -> list[str]:
     return facts
 
 
-def headline(records: Sequence[Record]) -> str:
-    record, is_tuned = records[0], any(one.tuning for one in records)
-    design = record.design
-    name = "Holdout" if design.kind == "holdout" else "Nested CV" if is_tuned else "Cross-validation"
+def headline(all_predictions: Sequence[Predictions]) -> str:
+    predictions, is_tuned = all_predictions[0], any(one.tuning for one in all_predictions)
+    design = predictions.design
+    name = "Nested CV" if is_tuned else "Cross-validation"
+    if design.kind == "holdout":
+        name = "Holdout"
     traits = {
         "stratified": design.is_stratified,
-        "grouped": record.target.groups is not None,
-        "weighted": record.sample_weight is not None,
+        "grouped": predictions.target.groups is not None,
+        "weighted": predictions.sample_weight is not None,
     }
-    return f"{', '.join([name, scheme(design), *filter(traits.get, traits)])}: {', '.join(_data_facts(record))}"
+    return f"{', '.join([name, scheme(design), *filter(traits.get, traits)])}: {', '.join(_data_facts(predictions))}"
 
 
-def with_tuning(subject: str, records: Sequence[Record]) -> str:
-    return f"{subject}, tuning included" if any(record.is_tuned for record in records) else subject
+def with_tuning(subject: str, all_predictions: Sequence[Predictions]) -> str:
+    return f"{subject}, tuning included" if any(predictions.is_tuned for predictions in all_predictions) else subject
 
 
 def with_direction(title: str, sign: int) -> str:
@@ -62,14 +64,14 @@ def directed_title(metric: Metric) -> str:
     return with_direction(metric.title, metric.sign)
 
 
-def score_cell(scored: Scored, level: float) -> str:
-    interval, sign = estimate_interval(scored, level)[0], scored.metric.sign
+def score_cell(scores: Scores, level: float) -> str:
+    interval, sign = estimate_interval(scores, level)[0], scores.metric.sign
     low, high = (sign * bound for bound in (interval.low, interval.high)[::sign])
     return format_estimate(sign * interval.estimate, low, high)
 
 
-def interval_names(scored: Sequence[Scored]) -> str:
-    methods = {one.metric.title: INTERVAL_NAMES[estimate_interval(one)[0].method] for one in scored}
+def interval_names(scores: Sequence[Scores]) -> str:
+    methods = {one.metric.title: INTERVAL_NAMES[estimate_interval(one)[0].method] for one in scores}
     if len(set(methods.values())) == 1:
         return next(iter(methods.values()))
     return "; ".join(f"{method} for {title}" for title, method in methods.items())
@@ -80,7 +82,9 @@ def describe_params(params: Mapping[str, object]) -> str:
 
 
 def describe_value(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else value if isinstance(value, str) else describe(value)
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else describe(value)
 
 
 def note_lines(notes: Sequence[Note]) -> list[str]:

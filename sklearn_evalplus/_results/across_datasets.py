@@ -1,27 +1,34 @@
 """Several estimators on several data sets, compared by rank."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .. import stats
-from .._data import Array
-from .._format.document import Block, Reportable
+from .._data import Array, PickledByFields
+from .._format.document import Block
 from .._format.numbers import format_estimate, format_pvalue, join_words
 from .._format.tables import TextTable
-from .._inference.pairs import PairResult, adjusted, check_name, family_of, find_pair, lead_of
+from .._inference.pair_statistics import lead_in_ranks
+from .._inference.pairs import PairResult, adjusted, family_of, find_pair
 from .._report import methods, wording
 from .._scoring.pooling import quietly
+from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._store.predictions import Note
-from .._validation import import_extra
+from .._validation import check_name, import_extra
 from ..stats._differences import paired_differences
+from .saving import Saveable
+
+_FIELDS = (
+    "scores dataset_names estimator_names _title _sign _baseline _correction _confidence_level _provenance _versions"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DatasetComparison(Reportable):
+class DatasetComparison(PickledByFields, Saveable):
     """What :func:`compare_across_datasets` returns. Print it for a summary.
 
     Attributes
@@ -32,6 +39,7 @@ class DatasetComparison(Reportable):
         The names of its rows and columns.
     """
 
+    _kind: ClassVar[str] = "across_datasets"
     scores: Array
     dataset_names: tuple[str, ...]
     estimator_names: tuple[str, ...]
@@ -104,11 +112,15 @@ class DatasetComparison(Reportable):
         ]
         return " ".join(filter(None, sentences))
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write this result to one file, with no pickle, for :func:`load_result`."""
-        from .storage import save_result
+    def _document(self) -> dict[str, Any]:
+        return {**dump_fields(self, _FIELDS), "notes": dump_notes(self._run_notes)}
 
-        save_result(self, path)
+    @classmethod
+    def _from_document(cls, document: Mapping[str, Any]) -> "DatasetComparison":
+        result = cls(**load_fields(document, _FIELDS), _run_notes=load_notes(document["notes"]))
+        if result.scores.shape != (len(result.dataset_names), len(result.estimator_names)):
+            raise ValueError("its arrays do not fit together")
+        return result
 
     def _summary(self) -> list[Block]:
         ranks, friedman = self.mean_ranks, self.friedman
@@ -117,7 +129,7 @@ class DatasetComparison(Reportable):
             [name, f"{ranks[name]:.2f}", format_estimate(self._sign * float(np.median(self._columns(name)[0])))]
             for name in sorted(ranks, key=ranks.__getitem__)
         ]
-        leads = [lead_of("wilcoxon", *self._columns(pair.a, pair.b)) for pair in self.pairs]
+        leads = [lead_in_ranks(*self._columns(pair.a, pair.b)) for pair in self.pairs]
         form = "Iman-Davenport F" if "iman" in friedman.method else "chi-square"
         test = f"Wilcoxon signed-rank test{wording.adjustment(self._correction, len(self.pairs))}"
         return [

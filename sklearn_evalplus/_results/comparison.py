@@ -1,54 +1,32 @@
 """Several estimators on the same splits, and whether they differ."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
-
-from .._format.document import Block, Reportable
-from .._format.numbers import format_level, format_pvalue, join_words
-from .._format.tables import TextTable
-from .._inference.intervals import estimate_interval
-from .._inference.pairs import (
-    PairResult,
-    adjusted,
-    check_name,
-    family_of,
-    find_pair,
-    lead_of,
-    run_test,
-    split_differences,
-    widened,
-)
-from .._inference.tests import ON_PREDICTIONS, TEST_NAMES, choose_test
-from .._report import methods, wording
-from .._scoring.pooling import quietly
+from .._format.document import Block
+from .._format.numbers import join_words
+from .._inference.comparing import Settings, matched, run_test, run_tests, widened
+from .._inference.pair_statistics import split_differences
+from .._inference.pairs import PairResult, family_of, find_pair
+from .._report.comparison import ComparisonReport
+from .._store.archive import FORMAT_VERSION
+from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._store.predictions import Note
-from .._store.scores import Scored
-from .._validation import check_confidence_level, import_extra
-from ..exceptions import ReliabilityWarning
+from .._store.scores import Scores
+from .._store.upgrades import upgraded, was_widened
+from .._validation import check_confidence_level, check_name, import_extra
 from ..stats import BayesianResult
 from ..stats._folds import posterior
 from .evaluation import Evaluation
+from .saving import Saveable
 
-_MANY_FOLDS = 10
-_WIDENED = "widened_for_class_shares"
-
-
-@dataclass(frozen=True)
-class Settings:
-    metric: str
-    test: str  # as the user gave it
-    baseline: str | None
-    correction: str | None
-    confidence_level: float
+_SETTINGS = "metric test baseline correction confidence_level is_widened"
+_PAIR = "a b difference low high statistic pvalue adjusted_pvalue method df"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Reportable):
+class Comparison(Saveable):
     """The evaluations of several estimators on matched splits, with a test of each pair. Print it for a summary.
 
     It comes from :func:`compare_estimators`, :func:`compare_evaluations` or :func:`load_result`.
@@ -70,6 +48,7 @@ class Comparison(Reportable):
     True
     """
 
+    _kind: ClassVar[str] = "comparison"
     _evaluations: dict[str, Evaluation]
     _settings: Settings
     pairs: tuple[PairResult, ...]
@@ -98,23 +77,18 @@ class Comparison(Reportable):
             for note, names in concerned.items()
         )
 
-    def _scored(self, name: str, metric: str | None = None) -> Scored:
+    def _scores(self, name: str, metric: str | None = None) -> Scores:
         check_name("estimator", name, list(self._evaluations))
         return self._evaluations[name]._metric(metric or self._settings.metric)
 
-    @property
-    def _is_widened(self) -> bool:
-        return any(note.code == _WIDENED for note in self._test_notes)
-
     def pair(self, a: str, b: str) -> PairResult:
         """Return the test of ``a`` minus ``b``, in either order."""
-        first, second = self._scored(a), self._scored(b)
+        first, second = self._scores(a), self._scores(b)
         found = find_pair(self.pairs, a, b)
         if found.a == a:
             return found
-        with quietly():
-            turned, _ = run_test(found.method, (a, b), first, second, self._settings.confidence_level)
-        if self._is_widened:
+        turned, _ = run_test(found.method, (a, b), first, second, self._settings.confidence_level)
+        if self._settings.is_widened:
             turned = widened(turned, first, second, self._settings.confidence_level)
         return replace(turned, pvalue=found.pvalue, adjusted_pvalue=found.adjusted_pvalue)
 
@@ -136,8 +110,8 @@ class Comparison(Reportable):
 
         It uses the guarded variance, or the corrected one if that was this comparison's test.
         """
-        first, second = self._scored(a), self._scored(b)
-        if first.record.design.kind == "holdout":
+        first, second = self._scores(a), self._scores(b)
+        if first.predictions.design.kind == "holdout":
             raise ValueError("The Bayesian test needs the scores of several splits, and a holdout has one.")
         variance = "corrected" if self._settings.test == "corrected_t" else "guarded"
         return posterior(*split_differences(first, second, variance), rope, variance)
@@ -147,88 +121,64 @@ class Comparison(Reportable):
         first, *others = self._evaluations.values()
         shared = [
             name
-            for name, one in first._scored.items()
-            if all(name in other._scored and other._scored[name].measures_like(one) for other in others)
+            for name, one in first._scores.items()
+            if all(name in other._scores and other._scores[name].measures_like(one) for other in others)
         ]
         return list(dict.fromkeys([self._settings.metric, *shared]))
 
-    def _ranked(self) -> list[str]:
-        return sorted(self._evaluations, key=lambda name: -self._scored(name).estimate)
+    @property
+    def _report(self) -> ComparisonReport:
+        metrics = self._metric_names()
+        scores = {name: [self._scores(name, metric) for metric in metrics] for name in self._evaluations}
+        return ComparisonReport(scores, self.pairs, self._settings)
 
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each estimator: its scores, their bounds, and its mean times.
 
         For the tests, ``pandas.DataFrame(comparison.pairs)`` works.
         """
-        rows = []
-        for name, evaluation in self._evaluations.items():
-            row: dict[str, Any] = {"estimator": name}
-            for metric in self._metric_names():
-                found = estimate_interval(self._scored(name, metric), self._settings.confidence_level)[0]
-                row |= {metric: found.estimate, f"{metric}_low": found.low, f"{metric}_high": found.high}
-            record = evaluation._record
-            rows.append(row | {"fit_time": record.fit_times.mean(), "predict_time": record.predict_times.mean()})
-        return import_extra("pandas", "pandas").DataFrame(rows)
+        return import_extra("pandas", "pandas").DataFrame(list(self._report.rows()))
 
     def methods_text(self) -> str:
         """Return a paragraph for a paper that says exactly what was run."""
-        settings, names, test = self._settings, list(self._evaluations), self.pairs[0].method
-        records = [evaluation._record for evaluation in self._evaluations.values()]
-        scored = [self._scored(names[0], metric) for metric in self._metric_names()]
-        sentences = [
-            f"We compared {join_words(names, most=100)} on identical splits.",
-            methods.data_sentence(records[0]),
-            f"Performance was estimated {methods.splits_in_words(records[0])}",
-            *(text for pair in zip(names, records, strict=True) for text in methods.tuning_sentences(*pair)),
-            methods.scores_sentences(scored, settings.confidence_level),
-            f"Differences in {scored[0].metric.title} were tested with the two-sided {TEST_NAMES[test]}, which "
-            f"compares {self._subject()}.",
-            "Its variance was widened to allow for chance in the sample's class shares." * self._is_widened,
-            methods.adjustment_sentence(settings.correction, len(self.pairs), settings.baseline),
-            methods.versions_sentence([record.versions for record in records]),
-        ]
-        return " ".join(filter(None, sentences))
-
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write this result to one file, with no pickle, for :func:`load_result`. The final models are left out."""
-        from .storage import save_result
-
-        save_result(self, path)
-
-    def _subject(self) -> str:
-        test = self.pairs[0].method
-        if test == "diebold_mariano":
-            return "these forecasts, not the algorithms"
-        records = [evaluation._record for evaluation in self._evaluations.values()]
-        return "these fitted models" if test in ON_PREDICTIONS else wording.with_tuning("the procedures", records)
-
-    def _ordered_pairs(self) -> list[PairResult]:
-        rank = {name: position for position, name in enumerate(self._ranked())}
-        return sorted(self.pairs, key=lambda pair: sorted([rank[pair.a], rank[pair.b]]))
-
-    def _lead(self, pair: PairResult) -> float:
-        if pair.method not in ("sign", "wilcoxon") or np.isnan(pair.pvalue):
-            return pair.difference
-        return lead_of(pair.method, self._scored(pair.a).units, self._scored(pair.b).units)
+        return self._report.methods_text()
 
     def _summary(self) -> list[Block]:
-        settings, level, ranked = self._settings, self._settings.confidence_level, self._ranked()
-        metrics, pairs = self._metric_names(), self._ordered_pairs()
-        scored = [self._scored(ranked[0], metric) for metric in metrics]
-        header = ["", *(f"{wording.directed_title(one.metric)} [{format_level(level)} CI]" for one in scored)]
-        rows = [[name, *(wording.score_cell(self._scored(name, m), level) for m in metrics)] for name in ranked]
-        main = scored[0].metric
-        title = f"{main.title}, {TEST_NAMES[pairs[0].method]}{wording.adjustment(settings.correction, len(pairs))}"
-        return [
-            wording.headline([evaluation._record for evaluation in self._evaluations.values()]),
-            TextTable(header, rows),
-            wording.pair_table(title, pairs, main.sign, level, keep_order=settings.baseline is not None),
-            "",
-            wording.verdict(pairs, level, [self._lead(pair) for pair in pairs]),
-            f"The test compares {self._subject()}.{' Its intervals are not adjusted.' * (len(pairs) > 1)}",
-            f"Scores: {wording.interval_names(scored)}.",
-            *wording.note_lines(self.notes),
-        ]
+        return self._report.summary(self.notes)
+
+    def _dump_tests(self) -> dict[str, Any]:
+        return {
+            "settings": dump_fields(self._settings, _SETTINGS),
+            "pairs": [dump_fields(pair, _PAIR) for pair in self.pairs],
+            "notes": dump_notes(self._test_notes),
+        }
+
+    def _document(self) -> dict[str, Any]:
+        evaluations = [{"name": name, **one._document()} for name, one in self._evaluations.items()]
+        return {"evaluations": evaluations, **self._dump_tests()}
+
+    @classmethod
+    def _from_document(cls, document: Mapping[str, Any]) -> "Comparison":
+        return cls(
+            {entry["name"]: Evaluation._from_document(entry) for entry in document["evaluations"]},
+            Settings(**load_fields(document["settings"], _SETTINGS)),
+            tuple(PairResult(**load_fields(pair, _PAIR)) for pair in document["pairs"]),
+            load_notes(document["notes"]),
+            document.get("estimators", {}),
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        evaluations = [{"name": name, **one.__getstate__()} for name, one in self._evaluations.items()]
+        document = {"evaluations": evaluations, **self._dump_tests(), "estimators": self._estimators}
+        return {"kind": self._kind, "version": FORMAT_VERSION, **document}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "version" in state:
+            state = vars(self._from_document(upgraded(state)))
+        else:  # release 0.1.0 pickled the fields
+            is_widened = was_widened([note.code for note in state["_test_notes"]])
+            state = {**state, "_settings": replace(state["_settings"], is_widened=is_widened)}
+        vars(self).update(state)
 
     def __repr__(self) -> str:
         return f"<Comparison of {join_words(self._evaluations)} by {self._settings.metric}, {self.pairs[0].method}>"
@@ -239,68 +189,27 @@ def compare(
 ) -> Comparison:
     """Test the pairs on ``metric``, which replaces that of ``settings``."""
     check_confidence_level(settings.confidence_level)
-    family = family_of(list(evaluations), settings.baseline, settings.correction)
+    family_of(list(evaluations), settings.baseline, settings.correction)
     evaluations, name = _with_metric(evaluations, metric)
-    scored = _matched({key: evaluation._metric(name) for key, evaluation in evaluations.items()})
-    evaluations = {key: _with_scored(evaluation, scored[key]) for key, evaluation in evaluations.items()}
-    first = next(iter(scored.values()))
-    test, notes = choose_test(settings.test, first.record.design, first.metric, first.record.target)
-    notes += _many_folds(test, first)
-    pairs = []
-    for a, b in family:
-        with quietly():
-            pair, remarks = run_test(test, (a, b), scored[a], scored[b], settings.confidence_level)
-        pairs.append(pair)
-        notes += remarks
-    if test == "guarded_t" and first.record.design.is_stratified:
-        pairs, remarks = _allowing_for_class_shares(pairs, scored, settings)
-        notes += remarks
-    for note in notes:
-        if note.code == "undefined_test":
-            warnings.warn(note.message, ReliabilityWarning, stacklevel=3)
-    unique_notes = tuple(dict.fromkeys(notes))
-    settings = replace(settings, metric=name)
-    return Comparison(evaluations, settings, adjusted(pairs, settings.correction), unique_notes, dict(estimators))
+    scores = matched({key: evaluation._metric(name) for key, evaluation in evaluations.items()})
+    evaluations = {key: _with_scores(evaluation, scores[key]) for key, evaluation in evaluations.items()}
+    pairs, notes, settings = run_tests(scores, replace(settings, metric=name))
+    return Comparison(evaluations, settings, pairs, tuple(notes), dict(estimators))
 
 
-def _many_folds(test: str, scored: Scored) -> Sequence[Note]:
-    design = scored.record.design
-    if test != "guarded_t" or design.kind != "kfold" or design.n_folds < _MANY_FOLDS or design.n_repeats == 1:
-        return []
-    message = "With 10 or more folds the guarded test can be too liberal for unstable learners. Five folds are safer."
-    return [Note("many_folds", message)]
-
-
-def _allowing_for_class_shares(
-    pairs: list[PairResult], scored: dict[str, Scored], settings: Settings
-) -> tuple[list[PairResult], list[Note]]:
-    """The default test widens its variance where that changes a verdict. One asked for by name keeps its formula."""
-    level = 1 - settings.confidence_level
-    if not any(pair.pvalue < level for pair in pairs):
-        return pairs, []
-    wider = [widened(pair, scored[pair.a], scored[pair.b], settings.confidence_level) for pair in pairs]
-    notes = [
-        Note(
-            _WIDENED if settings.test == "auto" else "liberal_test",
-            f"{narrow.a} and {narrow.b} trade one class against another, so their difference depends on the class "
-            f"shares: p is {format_pvalue(narrow.adjusted_pvalue)} if this sample's are taken as fixed "
-            f'(test="guarded_t"), and {format_pvalue(wide.adjusted_pvalue)} allowing for chance in them (test="auto"). '
-            'A metric such as "uar" does not depend on them.',
-        )
-        for narrow, wide in zip(adjusted(pairs, settings.correction), adjusted(wider, settings.correction), strict=True)
-        if narrow.adjusted_pvalue < level <= wide.adjusted_pvalue
-    ]
-    return wider if notes and settings.test == "auto" else pairs, notes
-
-
-def _with_scored(evaluation: Evaluation, scored: Scored) -> Evaluation:
-    name = scored.metric.name
-    if evaluation._scored.get(name) is scored:
+def _with_scores(evaluation: Evaluation, scores: Scores) -> Evaluation:
+    name = scores.metric.name
+    if evaluation._scores.get(name) is scores:
         return evaluation
-    record, earlier = evaluation._record, evaluation._scored.get(name)
-    if earlier is not None and record.tuning and record.tuning.metric == name and not scored.measures_like(earlier):
-        record = record.without_tuning_metric()  # another scorer has taken its name
-    return Evaluation(record, {**evaluation._scored, name: scored}, evaluation._main)
+    predictions, earlier = evaluation._predictions, evaluation._scores.get(name)
+    if (
+        earlier is not None
+        and predictions.tuning
+        and predictions.tuning.metric == name
+        and not scores.measures_like(earlier)
+    ):
+        predictions = predictions.with_tuning_metric("")  # another scorer has taken its name
+    return Evaluation(predictions, {**evaluation._scores, name: scores}, evaluation._main)
 
 
 def _with_metric(evaluations: Mapping[str, Evaluation], metric: Any) -> tuple[dict[str, Evaluation], str]:
@@ -310,36 +219,8 @@ def _with_metric(evaluations: Mapping[str, Evaluation], metric: Any) -> tuple[di
         raise ValueError(f"metric must be one metric name or one scorer; got {metric!r}.")
     completed = {}
     for key, evaluation in evaluations.items():
-        if isinstance(metric, str) and metric in evaluation._scored:
+        if isinstance(metric, str) and metric in evaluation._scores:
             completed[key] = evaluation
         else:
-            completed[key] = _with_scored(evaluation, evaluation.rescore(metric)._metric(None))
+            completed[key] = _with_scores(evaluation, evaluation.rescore(metric)._metric(None))
     return completed, metric if isinstance(metric, str) else "score"
-
-
-def _matched(scored: dict[str, Scored]) -> dict[str, Scored]:
-    """Refuse scores that are not comparable, and pool all of them if any had to be pooled."""
-    (first_name, first), *others = scored.items()
-    for name, other in others:
-        ours, theirs = first.record, other.record
-        aspects = {
-            "targets": np.array_equal(ours.target.y, theirs.target.y),
-            "splits": ours.pairs == theirs.pairs,
-            "groups": _are_equal(ours.target.groups, theirs.target.groups),
-            "sample weights": _are_equal(first.metric.weights, other.metric.weights),
-            f"definitions of {first.metric.name!r}": first.measures_like(other),
-        }
-        for aspect, is_same in aspects.items():
-            if not is_same:
-                raise ValueError(
-                    f"{first_name} and {name} have different {aspect}, so their scores are not paired. Evaluate them "
-                    "with the same data, scoring and seeded cv, or together with compare_estimators."
-                )
-    reason = next(filter(None, (one.pooled_because for one in scored.values())), None)
-    if reason is None:
-        return scored
-    return {name: one if one.pooled_because else one.pooled("another estimator's is") for name, one in scored.items()}
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    return first is second or (first is not None and second is not None and np.array_equal(first, second))

@@ -16,6 +16,8 @@ from ..metrics._counts import Counts, divide
 
 
 class Formula(ABC):
+    """The arithmetic of one metric."""
+
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         """The truth and the response as this formula takes them, or None if only the scorer can judge them."""
         if response.dtype.kind not in "iuf" or not np.isfinite(response).all():
@@ -38,6 +40,8 @@ class Formula(ABC):
 
 @dataclass(frozen=True)
 class FromCounts(Formula):
+    """A metric of the confusion counts."""
+
     measure: Callable[[Counts], Any]
     n_classes: int
 
@@ -124,6 +128,8 @@ def brier(truth: Array, probabilities: Array) -> Array:
 
 
 class RSquared(Formula):
+    """The coefficient of determination."""
+
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         means = divide((weights * truth).sum(axis=1), weights.sum(axis=1))
         residual = weights @ squared_error(truth, response)
@@ -134,7 +140,9 @@ class RSquared(Formula):
 
 def scores_of_class(response: Array, code: int) -> Array:
     """One class's column. A single column of margins is the second class's."""
-    return response[:, code] if response.ndim == 2 else response if code else -response
+    if response.ndim == 2:
+        return response[:, code]
+    return response if code else -response
 
 
 @dataclass(frozen=True)
@@ -162,6 +170,8 @@ class Ranking(Formula):
 
 
 class RocAuc(Ranking):
+    """The area under the ROC curve of two classes."""
+
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
         hits, alarms = self.cumulative_counts(truth, response, np.ones(len(truth)) if weights is None else weights)
         if len(hits) > 2:  # scikit-learn drops collinear points, which changes the last bit, and so its ties
@@ -180,6 +190,8 @@ class RocAuc(Ranking):
 
 
 class AveragePrecision(Ranking):
+    """The mean precision at the score of each positive row."""
+
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         hits, alarms = self.cumulative_counts(truth, response, weights)
         steps = np.diff(divide(hits, hits[:, -1:], 0.0), prepend=0) * divide(hits, hits + alarms, 0.0)
@@ -187,6 +199,8 @@ class AveragePrecision(Ranking):
 
 
 class OneVsRestAuc(Formula):
+    """The mean of each class's ROC AUC against the rest."""
+
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         return super().read(target, rows, response) if _are_probabilities(response, target.n_classes) else None
 

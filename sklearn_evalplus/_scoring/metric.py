@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from .._data import Array, Responses, Target, take_metadata
+from .._data import Array, PickledByFields, Responses, Target, take_metadata
 from . import catalogue
 from .formulas import Formula, RowMean
 from .stand_in import RESPONSE_METHODS, AbsentInput, StoredModel
 
 
 @dataclass(frozen=True, eq=False)
-class Metric:
-    """Scores are always signed so that greater is better, as in scikit-learn."""
+class Metric(PickledByFields):
+    """A scorer, and what is known of it. Scores are always signed so that greater is better, as in scikit-learn."""
 
     name: str
     scorer: Any  # None in a result that was saved, if it could not be kept
     slot: str  # where the engine files this scorer's values
     methods: tuple[str, ...] = ()  # the first that a model has is read; empty if the scorer may read any
-    is_live: bool = False  # whether it is given the real model and X
+    needs_estimator: bool = False  # whether it is given the real model and X
     sign: int = 1
     function: str | None = None  # its name in the catalogue, if it is known there
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -32,6 +32,9 @@ class Metric:
     metadata: Mapping[str, Any] = field(default_factory=dict)  # for all rows
     description: str = ""  # of the scorer
     key: str | None = None  # the entry to take from a scorer that returns a dict
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"needs_estimator": state.get("is_live"), **state})  # its name in release 0.1.0
 
     @property
     def known(self) -> catalogue.KnownMetric:

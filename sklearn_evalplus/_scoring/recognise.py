@@ -54,7 +54,7 @@ def describe(name: str, scorer: Any, target: Target) -> Metric:
     description = re.sub(r" at 0x\w+", "", repr(scorer))
     parts = parts_of(scorer)
     if parts is None:
-        return Metric(name, scorer, name, is_live=True, n_classes=target.n_classes, description=description)
+        return Metric(name, scorer, name, needs_estimator=True, n_classes=target.n_classes, description=description)
     function = catalogue.name_of(parts.function)
     options = None if function is None else _read_options(parts.arguments, target.classes.tolist())
     metric = Metric(
@@ -63,7 +63,7 @@ def describe(name: str, scorer: Any, target: Target) -> Metric:
         name,
         methods=parts.methods,
         # Stored predictions have lost the shape and the label objects that the user's own function may rely on.
-        is_live=function is None and not target.is_given_plainly,
+        needs_estimator=function is None and not target.is_given_plainly,
         sign=parts.sign,
         function=None if options is None else function,
         options=options or {},

@@ -103,7 +103,7 @@ def make_metric(
         own_score = "" if is_known else ", ".join(sorted(kinds))
         scorer = catalogue.named_scorer(kinds.pop(), []) if is_known else check_scoring(estimators[0])
     metric = replace(describe(name, scorer, target), metadata=metadata)
-    if metric.is_live:
+    if metric.needs_estimator:
         _check_takes(metric)
         return replace(metric, description=own_score or metric.description)
     try:
@@ -138,13 +138,13 @@ def _remedy(error: Exception, target: Target) -> str:
     return "" if target.is_classification else 'Use a regression metric, such as "r2".'
 
 
-def without_model(metric: Metric, target: Target) -> Metric:
+def on_predictions(metric: Metric, target: Target) -> Metric:
     """The same metric on stored predictions, if a trial shows that its scorer needs nothing else."""
-    if not metric.is_live:
+    if not metric.needs_estimator:
         return metric
     try:
         with quietly():
             metric.score(target, *trial(target))
     except Exception:
         return metric
-    return replace(metric, is_live=False)
+    return replace(metric, needs_estimator=False)

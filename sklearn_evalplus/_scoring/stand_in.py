@@ -13,7 +13,7 @@ UNSEEN_MARGIN = -1e30  # for a class that a model never saw; ranking metrics ref
 _NEVER = {"predict_proba": 0.0, "predict_log_proba": -np.inf, "decision_function": UNSEEN_MARGIN}
 
 
-class NeedsLiveModel(Exception):
+class NeedsEstimator(Exception):
     """Not an AttributeError, so that a scorer's ``hasattr`` cannot turn it into a silently different score."""
 
 
@@ -21,12 +21,14 @@ class AbsentInput:
     """Takes the place of ``X``."""
 
     def _refuse(self, *args: Any, **kwargs: Any) -> Any:
-        raise NeedsLiveModel("it reads X")
+        raise NeedsEstimator("it reads X")
 
     __getattr__ = __getitem__ = __len__ = __iter__ = __array__ = _refuse
 
 
 class StoredModel:
+    """Takes the place of the model, and hands out its stored responses."""
+
     def __init__(self, target: Target, responses: Responses) -> None:
         self._responses = responses
         self._is_classifier = target.is_classification
@@ -43,11 +45,11 @@ class StoredModel:
         if name.startswith("_") or name == "classes_" or (name in RESPONSE_METHODS and name not in self._responses):
             raise AttributeError(f"The stored predictions do not include {name}.")
         if name not in RESPONSE_METHODS:
-            raise NeedsLiveModel(f"it reads the model's {name}")
+            raise NeedsEstimator(f"it reads the model's {name}")
 
         def respond(X: Any) -> Array:
             if not isinstance(X, AbsentInput):
-                raise NeedsLiveModel("it predicts on other rows")
+                raise NeedsEstimator("it predicts on other rows")
             return self._responses[name].copy()
 
         respond.__name__ = name  # scorers decide by this name how to read the output

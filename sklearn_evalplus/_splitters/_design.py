@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data import Pair, RowSet, Target
+from .._data import RowSet, Split, Target
 
 
 @dataclass(frozen=True)
 class Design:
+    """The facts about a list of splits on which the choice of an interval or a test depends."""
+
     kind: str  # "holdout", "kfold", "leave_one_out", "time_series", "subsampling" or "bootstrap"
     n_splits: int
-    n_repeats: int
+    repeat_sizes: tuple[int, ...]  # the number of splits in each repeat
     n_train: float  # the mean number of distinct training rows
     n_test: float
     is_ordered: bool  # every test part comes after its training rows
@@ -21,39 +23,50 @@ class Design:
     source: str  # the splitter, in words
 
     @property
+    def n_repeats(self) -> int:
+        return len(self.repeat_sizes)
+
+    @property
     def n_folds(self) -> int:
         return self.n_splits // self.n_repeats
 
     @classmethod
-    def read(cls, pairs: Sequence[Pair], target: Target, is_stratified: bool, source: str) -> "Design":
+    def read(cls, splits: Sequence[Split], target: Target, is_stratified: bool, source: str) -> "Design":
         n = len(target.y)
         sizes, is_ordered, tested = [], True, np.zeros(n, dtype=np.intp)
-        for pair in pairs:
-            train, test = pair.train.array(), pair.test.array()
-            sizes.append(pair.train.size if pair.train.is_bitmask else len(np.unique(train)))
+        for split in splits:
+            train, test = split.train.array(), split.test.array()
+            sizes.append(split.train.size if split.train.is_bitmask else len(np.unique(train)))
             is_ordered = is_ordered and bool(train.max() < test.min())
             tested[test] += 1
-        n_repeats = count_repeats([pair.test for pair in pairs])
-        if len(pairs) == 1:
+        repeat_sizes = find_repeats([split.test for split in splits])
+        if len(splits) == 1:
             kind = "holdout"
         elif is_ordered:
             kind = "time_series"
-        elif any(size < pair.train.size for size, pair in zip(sizes, pairs, strict=True)):
+        elif any(size < split.train.size for size, split in zip(sizes, splits, strict=True)):
             kind = "bootstrap"
-        elif np.isin(tested, (0, n_repeats)).all():
-            kind = "leave_one_out" if all(pair.test.size == 1 for pair in pairs) else "kfold"
+        elif np.isin(tested, (0, len(repeat_sizes))).all():
+            kind = "leave_one_out" if all(split.test.size == 1 for split in splits) else "kfold"
         else:
             kind = "subsampling"
-        if kind == "kfold" and not tested.all() and all(pair.train.size + pair.test.size == n for pair in pairs):
+        if kind == "kfold" and not tested.all() and all(split.train.size + split.test.size == n for split in splits):
             kind = "subsampling"  # a few test parts that happen not to overlap
-        n_test = float(np.mean([pair.test.size for pair in pairs]))
-        tests_rows_once = bool(tested.max() == 1)
-        n_train = float(np.mean(sizes))
-        return cls(kind, len(pairs), n_repeats, n_train, n_test, is_ordered, tests_rows_once, is_stratified, source)
+        return cls(
+            kind=kind,
+            n_splits=len(splits),
+            repeat_sizes=repeat_sizes,
+            n_train=float(np.mean(sizes)),
+            n_test=float(np.mean([split.test.size for split in splits])),
+            is_ordered=is_ordered,
+            tests_rows_once=bool(tested.max() == 1),
+            is_stratified=is_stratified,
+            source=source,
+        )
 
 
-def count_repeats(parts: Sequence[RowSet]) -> int:
-    """The number of equally long runs of parts that each partition the same rows; 1 if there is no such pattern."""
+def find_repeats(parts: Sequence[RowSet]) -> tuple[int, ...]:
+    """The lengths of equally long runs of parts that each partition the same rows; one run if there are none."""
     runs: list[bytes] = []
     lengths = [0]
     seen = np.zeros(max(int(part.array().max()) for part in parts) + 1, dtype=bool)
@@ -66,4 +79,4 @@ def count_repeats(parts: Sequence[RowSet]) -> int:
         seen[rows] = True
         lengths[-1] += 1
     runs.append(np.packbits(seen).tobytes())
-    return len(runs) if len(set(runs)) == len(set(lengths)) == 1 and lengths[0] > 1 else 1
+    return tuple(lengths) if len(set(runs)) == len(set(lengths)) == 1 and lengths[0] > 1 else (len(parts),)

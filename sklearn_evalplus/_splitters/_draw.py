@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import PredefinedSplit, check_cv
 
-from .._data import Array, Dataset, Pair, RowSet, take_rows
+from .._data import Array, Dataset, RowSet, Split, take_rows
 from .._validation import check_count, is_integer
 from ._base import SeededSplitter
 from ._bootstrap import BootstrapSplit
@@ -50,8 +50,10 @@ def check_inner_cv(inner_cv: Any) -> None:
 
 @dataclass(frozen=True, eq=False)
 class OuterSplits:
+    """A run's outer splits, and the ``cv`` that gave them."""
+
     cv: Any
-    pairs: list[Pair]
+    splits: list[Split]
     design: Design
 
     @classmethod
@@ -71,7 +73,7 @@ class OuterSplits:
         return cls.of(cv, pairs, data)
 
     @classmethod
-    def of(cls, cv: Any, pairs: list[Pair], data: Dataset) -> "OuterSplits":
+    def of(cls, cv: Any, pairs: list[Split], data: Dataset) -> "OuterSplits":
         if not pairs:
             raise ValueError("cv gave no splits. A generator can be used only once: pass a list or a splitter.")
         if isinstance(cv, SeededSplitter):
@@ -87,15 +89,15 @@ class OuterSplits:
             return inner_cv
         return _DEFAULT_INNER_FOLDS if _is_ready_made(self.cv) or isinstance(self.cv, BootstrapSplit) else self.cv
 
-    def inner_pairs(self, inner_cv: Any, data: Dataset) -> Iterator[list[Pair]]:
+    def inner_pairs(self, inner_cv: Any, data: Dataset) -> Iterator[list[Split]]:
         """Yield the (train, validation) pairs of each outer split."""
         inner_cv = self.resolve_inner(inner_cv)
         if inner_cv is not None:
-            for pair in self.pairs:
+            for pair in self.splits:
                 yield _split_inside(pair.train, inner_cv, data)
             return
         nested = _copy_of(self.cv).split_nested(data.X, data.target.y, data.groups)
-        for outer, split in zip(self.pairs, nested, strict=True):
+        for outer, split in zip(self.splits, nested, strict=True):
             if np.isin(split.test, np.concatenate([rows for pair in split.inner for rows in pair]), kind="table").any():
                 raise ValueError("The inner pairs of cv.split_nested hold outer test rows. Pass inner_cv.")
             if RowSet.of(np.asarray(split.test)) != outer.test:
@@ -108,7 +110,7 @@ def describe_splitter(cv: Any) -> str:
     return type(cv).__name__ if " at 0x" in text or len(text) > 200 else text
 
 
-def _split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Pair]:
+def _split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
     rows = train.array()
     # Copies of a row, as in a bootstrap sample, must stay on one side.
     distinct = rows if train.is_bitmask or len(np.unique(rows)) == len(rows) else np.unique(rows)
@@ -150,7 +152,7 @@ def _copy_of(splitter: Any) -> Any:
         return splitter
 
 
-def _checked(pair: Any, data: Dataset, source: str) -> Pair:
+def _checked(pair: Any, data: Dataset, source: str) -> Split:
     if not hasattr(pair, "__len__") or len(pair) != 2:
         raise ValueError(f"{source} must give (train, test) pairs of row positions.")
     train, test = (_positions(side, data.n, source) for side in pair)
@@ -167,7 +169,7 @@ def _checked(pair: Any, data: Dataset, source: str) -> Pair:
                 f"{source} puts group {data.groups[leaked[:1]].tolist()[0]!r} on both sides of a split, which would "
                 "leak. Use a splitter that keeps groups whole, such as NestedKFold or GroupKFold, or an int."
             )
-    return Pair.of(train, test)
+    return Split.of(train, test)
 
 
 def _positions(side: Any, n: int, source: str) -> Array:

@@ -8,7 +8,8 @@ import numpy
 import scipy
 import sklearn
 
-from .._data import Array, Pair, Responses, RowSet, Target
+from .._data import Array, Responses, RowSet, Split, Target
+from .._scoring.pooling import Tested
 from .._splitters._design import Design
 from .._version import __version__
 from .encoding import described
@@ -54,43 +55,74 @@ class Tuning:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
-    estimator: str
-    target: Target
-    sample_weight: Array | None
-    are_fits_weighted: bool
-    pairs: list[Pair]
-    design: Design
-    aggregate: str
-    responses: list[Responses]
-    best_params: list[dict[str, Any]]
+class FitLog:
+    """What a run of ours knows of the fits behind its predictions."""
+
+    best_params: list[dict[str, Any]]  # by split, as are the times
     tuning: Tuning | None
     fit_times: Array
     predict_times: Array
     n_fits: int
-    notes: tuple[Note, ...]  # those that only the run could see
-    versions: dict[str, str]
+    are_fits_weighted: bool
     n_features: int | None = None
     is_dummy: bool = False  # a baseline that is meant to be poor
+    skips_minus_one: bool = False  # the estimator takes that label as "unlabelled"
+    has_failed_candidates: bool = False
+    has_frozen_part: bool = False
+    splits_without_groups: bool = False  # a part cross-validates by itself, and did not get the groups
 
-    @property
-    def is_tuned(self) -> bool:
-        return self.tuning is not None or any(self.best_params)
-
-    def without_tuning_metric(self) -> "Record":
-        """For an evaluation none of whose metrics is the one that tuned."""
-        return replace(self, tuning=self.tuning and replace(self.tuning, metric=""))
-
-    def described(self) -> "Record":
+    def described(self) -> "FitLog":
         """With descriptions in place of the estimators and functions among the parameters."""
         settings = described([*(self.tuning.params if self.tuning else []), *self.best_params])
         n_candidates = len(settings) - len(self.best_params)
         tuning = self.tuning and replace(self.tuning, params=settings[:n_candidates])
         return replace(self, tuning=tuning, best_params=settings[n_candidates:])
 
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """What one estimator gave on the test rows of each split."""
+
+    estimator: str  # its name
+    target: Target
+    sample_weight: Array | None
+    splits: list[Split]
+    design: Design
+    aggregate: str
+    responses: list[Responses]
+    versions: dict[str, str]
+    notes: tuple[Note, ...] = ()  # those that only the run could see
+    log: FitLog | None = None
+
+    @property
+    def tuning(self) -> Tuning | None:
+        return self.log.tuning if self.log else None
+
+    @property
+    def best_params(self) -> list[dict[str, Any]]:
+        return self.log.best_params if self.log else [{} for _ in self.splits]
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.tuning is not None or any(self.best_params)
+
+    def with_tuning_metric(self, name: str, title: str | None = None) -> "Predictions":
+        """An empty name is for an evaluation none of whose metrics is the one that tuned."""
+        if self.log is None or self.log.tuning is None:
+            return self
+        tuning = replace(self.log.tuning, metric=name, title=title or self.log.tuning.title)
+        return replace(self, log=replace(self.log, tuning=tuning))
+
+    def described(self) -> "Predictions":
+        return replace(self, log=self.log and self.log.described())
+
+    @property
+    def tested(self) -> Tested:
+        return Tested(self.target, self.parts, self.responses, self.design.repeat_sizes)
+
     @property
     def parts(self) -> list[RowSet]:
-        return [pair.test for pair in self.pairs]
+        return [split.test for split in self.splits]
 
     @property
     def tested_rows(self) -> Array:

@@ -8,31 +8,32 @@ import numpy as np
 from scipy import stats
 
 from .._data import Array
+from .._engine.plan import Reply
 from .._scoring.metric import Metric
-from .tuner import Search, failure_in, score_in
+from .tuner import Tuner
 
 
 def cv_results(
-    search: Search, params: Sequence[Mapping[str, Any]], metrics: Mapping[str, Metric], error_score: float
+    tuner: Tuner, params: Sequence[Mapping[str, Any]], metrics: Mapping[str, Metric], error_score: float
 ) -> dict[str, Any]:
     """``metrics`` are keyed by the suffix of their columns. ``error_score`` is shown for a failure, but never ranks."""
     results: dict[str, Any] = {}
     for name, read in (("fit_time", lambda a: a.fit_time), ("score_time", lambda a: a.predict_time)):
-        times = search.table(read)
+        times = tuner.table(read)
         results[f"mean_{name}"], results[f"std_{name}"] = times.mean(axis=1), times.std(axis=1)
     for name in dict.fromkeys(name for candidate in params for name in candidate):
         results[f"param_{name}"] = _parameter_column(params, name)
     results["params"] = [dict(candidate) for candidate in params]
     for suffix, metric in metrics.items():
-        means = search.means(metric)
-        failed = search.table(partial(failure_in, metric=metric)).astype(bool)
-        _add_scores(results, f"test_{suffix}", np.where(failed, error_score, search.split_scores(metric)))
-        if metric.slot in search.pooled:
+        means = tuner.mean_scores(metric)
+        failed = tuner.table(partial(Reply.failure_for, metric=metric)).astype(bool)
+        _add_scores(results, f"test_{suffix}", np.where(failed, error_score, tuner.split_scores(metric)))
+        if not tuner.is_averaged(metric):
             results[f"mean_test_{suffix}"] = np.where(failed.any(axis=1), error_score, means)
         ranks = stats.rankdata(np.where(np.isnan(means), np.inf, -means), method="min")
         results[f"rank_test_{suffix}"] = ranks.astype(np.int32)
-        if search.scores_training:
-            training = search.table(partial(score_in, metric=metric), of_training=True)
+        if tuner.rules.scores_training:
+            training = tuner.table(partial(Reply.score, metric=metric), of_training=True)
             _add_scores(results, f"train_{suffix}", np.where(failed, error_score, training))
     return results
 

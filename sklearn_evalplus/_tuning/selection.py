@@ -6,14 +6,17 @@ import numpy as np
 
 from .._data import Array
 
-SELECTIONS = ("best", "one_se")
+
+def best(means: Array, split_scores: Callable[[int], Array]) -> int:
+    return int(np.flatnonzero(means == np.nanmax(means))[0])
 
 
-def select(means: Array, rule: str, split_scores: Callable[[int], Array]) -> int:
-    """Return the first candidate that meets the rule. One whose mean is NaN never does."""
-    best = int(np.flatnonzero(means == np.nanmax(means))[0])
-    if rule == "best":
-        return best
-    scores = split_scores(best)
+def within_one_standard_error(means: Array, split_scores: Callable[[int], Array]) -> int:
+    leader = best(means, split_scores)
+    scores = split_scores(leader)
     standard_error = np.nan_to_num(scores.std(ddof=1) / np.sqrt(len(scores)))
-    return int(np.argmax(means >= means[best] - standard_error))
+    return int(np.argmax(means >= means[leader] - standard_error))
+
+
+# Each rule gets the candidates' mean scores, NaN for one that failed, and a function for one's scores by split.
+SELECTIONS = {"best": best, "one_se": within_one_standard_error}

@@ -1,120 +1,140 @@
-"""One tuning: every candidate on some (train, validation) pairs, and the choice among them."""
+"""One tuning: every candidate on some (train, validation) splits, and the choice among them."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from .._data import Array, Pair, RowSet, Target
+from .._data import Array, RowSet, Split, Target
 from .._engine.candidates import Candidate
-from .._engine.plan import Answer, Failure, Fit, Plan, Question, Ticket
+from .._engine.plan import DataVariant, Failure, Fit, Plan, Reply, Request, Rounds, TrainingSet
 from .._scoring import pooling
+from .._scoring.aggregation import choose_aggregation, combined_score
 from .._scoring.metric import Metric
-from .._splitters._design import count_repeats
-from .selection import select
+from .._scoring.pooling import Tested
+from .._splitters._design import find_repeats
+from .selection import SELECTIONS
 
 
-def question_for(rows: RowSet, metrics: Sequence[Metric], stored: Sequence[str] = ()) -> Question:
-    slots = tuple(dict.fromkeys(metric.slot for metric in metrics))
-    return Question(rows, slots, tuple(dict.fromkeys(stored)), any(metric.is_live for metric in metrics))
+@dataclass(frozen=True, eq=False)
+class Rules:
+    """What all the tunings of one estimator have in common."""
+
+    candidates: list[Candidate]
+    target: Target
+    variant: DataVariant
+    aggregate: str
+    selection: str
+    scores_training: bool
 
 
-def score_in(answer: Answer, metric: Metric) -> float:
-    value = answer.scores.get(metric.slot)
-    return np.nan if value is None or isinstance(value, Failure) else metric.pick(value)
+class Tuner:
+    """The first of ``metrics`` chooses. Only the labels of the ``known`` rows decide whether one is pooled."""
 
-
-def failure_in(answer: Answer, metric: Metric) -> Failure | None:
-    value = answer.scores.get(metric.slot)
-    return answer.failure or (value if isinstance(value, Failure) else None)
-
-
-class Search:
-    """The first metric chooses. ``pooled`` gives, by slot, the reason why a metric is pooled."""
-
-    def __init__(
-        self,
-        candidates: list[Candidate],
-        pairs: list[Pair],
-        metrics: Sequence[Metric],
-        pooled: dict[str, str],
-        target: Target,
-        scores_training: bool,
-    ) -> None:
-        self.candidates, self.pairs, self.metrics, self.pooled = candidates, pairs, metrics, pooled
-        self._target, self.scores_training = target, scores_training
-        self.tickets: list[list[list[Ticket]]] = []  # by pair, then by candidate
-        self.fits: set[Fit] = set()
-
-    def ask(self, plan: Plan, only_if_planned: bool = False) -> None:
-        """With ``only_if_planned``, add the questions to fits that exist anyway, to be collected by a later call."""
-        averaged = [metric for metric in self.metrics if metric.slot not in self.pooled]
-        stored = [method for metric in self.metrics if metric.slot in self.pooled for method in metric.wanted_methods]
-        tickets = []
-        for train, test in self.pairs:
-            questions = [question_for(test, averaged, stored)]
-            if self.scores_training:
-                questions.append(question_for(train, self.metrics))
-            wanted = [c for c in self.candidates if not only_if_planned or plan.has(c, train)]
-            tickets.append([plan.ask(candidate, train, *questions) for candidate in wanted])
-        if not only_if_planned:
-            self.tickets = tickets
-            self.fits |= {asked[0].fit for row in tickets for asked in row}
-
-    def answers(self, candidate: int, of_training: bool = False) -> list[Answer]:
-        return [row[candidate][of_training].answer for row in self.tickets]
-
-    def table(self, read: Any, of_training: bool = False) -> Array:
-        """One number from each answer, as candidates by pairs."""
-        return np.array(
-            [[read(answer) for answer in self.answers(c, of_training)] for c in range(len(self.candidates))]
+    def __init__(self, rules: Rules, splits: list[Split], metrics: Sequence[Metric], known: RowSet | None) -> None:
+        self.rules, self.splits, self.metrics = rules, splits, metrics
+        self._parts = [split.test for split in splits]
+        self._aggregation_of = partial(
+            choose_aggregation, aggregate=rules.aggregate, target=rules.target, parts=self._parts, known=known
         )
+        self.aggregations = {metric.slot: self._aggregation_of(metric) for metric in metrics}
+        self.all_fits: set[Fit] = set()
+        self._asked: list[tuple[list[Fit], list[Request]]] = []  # by split
+        self.means: Array = np.empty(0)  # of the first metric
+        self.winner = 0
+
+    def is_averaged(self, metric: Metric) -> bool:
+        return self.aggregations[metric.slot].kind == "mean"
+
+    def _needs(self) -> Iterator[tuple[TrainingSet, list[Request]]]:
+        averaged = [metric for metric in self.metrics if self.is_averaged(metric)]
+        stored = [method for metric in self.metrics if not self.is_averaged(metric) for method in metric.wanted_methods]
+        for train, test in self.splits:
+            requests = [Request.of(test, averaged, stored)]
+            if self.rules.scores_training:
+                requests.append(Request.of(train, self.metrics))
+            yield TrainingSet(train, self.rules.variant), requests
+
+    def announce(self, plan: Plan) -> None:
+        for train, requests in self._needs():
+            plan.expect(self.rules.candidates, train, requests, of_just_one=False)
+
+    def request(self, plan: Plan) -> None:
+        self._asked = [
+            ([plan.request(candidate, train, requests) for candidate in self.rules.candidates], requests)
+            for train, requests in self._needs()
+        ]
+        self.all_fits.update(fit for fits, _ in self._asked for fit in fits)
+
+    def choose(self, plan: Plan) -> Rounds[bool]:
+        """Set the winner, once the requests are answered. Return whether any candidate was usable."""
+        metric = self.metrics[0]
+        self.means = self.mean_scores(metric)
+        if np.isnan(self.means).all() and self.is_averaged(metric) and not any(self.failures(metric)):
+            self.aggregations[metric.slot] = self._aggregation_of(metric, is_undefined_on_a_part=True)
+            if not self.is_averaged(metric):
+                # Only the scores show this, and the predictions were not kept: the one case that repeats fits.
+                self.request(plan)
+                yield
+                self.means = self.mean_scores(metric)
+        if np.isnan(self.means).all():
+            return False
+        self.winner = SELECTIONS[self.rules.selection](self.means, self._units)
+        return True
+
+    def replies(self, candidate: int, of_training: bool = False) -> list[Reply]:
+        return [fits[candidate].reply(requests[1 if of_training else 0]) for fits, requests in self._asked]
+
+    def table(self, read: Callable[[Reply], Any], of_training: bool = False) -> Array:
+        """One number from each reply, as candidates by splits."""
+        positions = range(len(self.rules.candidates))
+        return np.array([[read(reply) for reply in self.replies(i, of_training)] for i in positions])
+
+    def failures(self, metric: Metric | None = None) -> Iterator[tuple[Fit, Failure]]:
+        """Those that concern this metric, or any."""
+        for position in range(len(self.rules.candidates)):
+            for (fits, _), reply in zip(self._asked, self.replies(position), strict=True):
+                failure = next(iter(reply.failures), None) if metric is None else reply.failure_for(metric)
+                if failure is not None:
+                    yield fits[position], failure
 
     @cached_property
-    def _pooling(self) -> tuple[list[RowSet], int]:
-        parts = [pair.test for pair in self.pairs]
-        return parts, count_repeats(parts)
+    def _repeat_sizes(self) -> tuple[int, ...]:
+        return find_repeats(self._parts)
+
+    def _tested(self, candidate: int) -> Tested:
+        responses = [reply.responses for reply in self.replies(candidate)]
+        return Tested(self.rules.target, self._parts, responses, self._repeat_sizes)
 
     def split_scores(self, metric: Metric) -> Array:
-        if metric.slot not in self.pooled:
-            return self.table(lambda answer: score_in(answer, metric))
-        scores = np.full((len(self.candidates), len(self.pairs)), np.nan)
+        if self.is_averaged(metric):
+            return self.table(lambda reply: reply.score(metric))
+        scores = np.full((len(self.rules.candidates), len(self.splits)), np.nan)
         with pooling.quietly():
-            for c, p in np.ndindex(scores.shape):
-                responses = self.tickets[p][c][0].answer.responses
-                if responses.keys() & set(metric.wanted_methods):
-                    scores[c, p] = pooling.score_or_nan(metric, self._target, self.pairs[p].test.array(), responses)
+            for candidate, row in enumerate(scores):
+                for split, (rows, responses) in enumerate(self._tested(candidate).by_part()):
+                    if responses.keys() & set(metric.wanted_methods):
+                        row[split] = pooling.score_or_nan(metric, self.rules.target, rows, responses)
         return scores
 
-    def means(self, metric: Metric) -> Array:
+    def mean_scores(self, metric: Metric) -> Array:
         """NaN for a candidate that failed anywhere."""
-        if metric.slot not in self.pooled:
+        if self.is_averaged(metric):
             return np.asarray(self.split_scores(metric).mean(axis=1))
-        means = np.full(len(self.candidates), np.nan)
-        for c in range(len(self.candidates)):
-            answers = self.answers(c)
-            if not any(answer.failure for answer in answers):
+        means = np.full(len(self.rules.candidates), np.nan)
+        for candidate in range(len(means)):
+            replies = self.replies(candidate)
+            if not any(reply.failure for reply in replies):
                 try:
-                    means[c] = self._pool(pooling.pooled_score, metric, c)
+                    means[candidate] = combined_score(metric, self._tested(candidate), self.aggregations[metric.slot])
                 except Exception as error:
-                    answers[0].scores[metric.slot] = Failure.of(error)
+                    replies[0].scores[metric.slot] = Failure.of(error)
         return means
 
-    def _pool(self, function: Any, metric: Metric, candidate: int) -> Any:
-        parts, n_repeats = self._pooling
-        return function(metric, self._target, parts, [a.responses for a in self.answers(candidate)], n_repeats)
-
-    def first_failed(self) -> Ticket | None:
-        tickets = (row[c][0] for c in range(len(self.candidates)) for row in self.tickets)
-        return next((ticket for ticket in tickets if failure_in(ticket.answer, self.metrics[0])), None)
-
-    def choose(self, means: Array, rule: str) -> int:
+    def _units(self, candidate: int) -> Array:
         metric = self.metrics[0]
-
-        def split_scores(candidate: int) -> Array:
-            if metric.slot in self.pooled:
-                return np.asarray(self._pool(pooling.pseudo_values, metric, candidate))
-            return np.array([score_in(answer, metric) for answer in self.answers(candidate)])
-
-        return select(means, rule, split_scores)
+        if self.is_averaged(metric):
+            return np.array([reply.score(metric) for reply in self.replies(candidate)])
+        return pooling.pseudo_values(metric, self._tested(candidate))

@@ -1,5 +1,6 @@
 """Measures that scikit-learn lacks, with its argument conventions."""
 
+from .._public import publish
 from ._agreement import fleiss_kappa_score, gwet_ac1_score, scott_pi_score, specific_agreement_score
 from ._classification import (
     cost_weighted_accuracy_score,
@@ -27,3 +28,4 @@ __all__ = [
     "specificity_score",
     "uar_score",
 ]
+publish(__name__)

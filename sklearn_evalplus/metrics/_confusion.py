@@ -135,7 +135,9 @@ class ConfusionMatrix:
 
     def __str__(self) -> str:
         names = [str(label) for label in self.labels]
-        digits = 0 if self.counts.dtype.kind == "i" else 1 if self.counts.max() > 1 else 3
+        digits = 1 if self.counts.max() > 1 else 3
+        if self.counts.dtype.kind == "i":
+            digits = 0
         cells = [
             [name, *(f"{count:.{digits}f}" for count in row)] for name, row in zip(names, self.counts, strict=True)
         ]

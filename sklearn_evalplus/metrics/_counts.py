@@ -14,6 +14,8 @@ from .._data import Array
 
 
 class Counts(NamedTuple):
+    """A confusion matrix, or a stack of them, with its margins."""
+
     matrix: Array  # true classes in rows
     actual: Array
     predicted: Array

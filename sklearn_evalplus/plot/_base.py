@@ -41,9 +41,9 @@ def height_for(labels: list[str]) -> float:
 
 def evaluations_in(result: Any) -> dict[str, Evaluation]:
     if isinstance(result, Comparison):
-        return {name: result.evaluations[name] for name in result._ranked()}
+        return {name: result.evaluations[name] for name in result._report.ranked()}
     evaluation = one_evaluation(result)
-    return {evaluation._record.estimator: evaluation}
+    return {evaluation._predictions.estimator: evaluation}
 
 
 def one_evaluation(result: Any) -> Evaluation:
@@ -55,6 +55,8 @@ def one_evaluation(result: Any) -> Evaluation:
 
 
 class Display(ABC):
+    """A figure, with its axes in ``ax_`` and the figure itself in ``figure_``."""
+
     ax_: Any
     figure_: Any
 

@@ -42,11 +42,12 @@ class ConfusionDisplay(Display):
     def _draw(self, ax: Any) -> None:
         counts, names = self.matrix.counts, [label(name, self._label_width) for name in self.matrix.labels]
         is_crowded = len(names) > _MANY_CLASSES
+        count_format = "d" if counts.dtype.kind == "i" else ".1f"
         drawn = sklearn_metrics.ConfusionMatrixDisplay(counts, display_labels=names).plot(
             ax=ax,
             cmap="Blues",
             colorbar=False,
-            values_format=".2f" if self._is_normalized else "d" if counts.dtype.kind == "i" else ".1f",
+            values_format=".2f" if self._is_normalized else count_format,
             im_kw={"vmin": 0, "vmax": 1 if self._is_normalized else None},
             text_kw={"fontsize": "x-small" if is_crowded else "medium"},
         )
@@ -61,14 +62,16 @@ class ConfusionDisplay(Display):
 
 
 class _CurveDisplay(Display):
+    """One curve for each estimator, from its scores for one class."""
+
     def __init__(self, result: Any, pos_label: Any = None) -> None:
         evaluations = evaluations_in(result)
         first = next(iter(evaluations.values()))
-        target = first._record.target
+        target = first._predictions.target
         require_classes(target, "This curve")
         classes = target.classes.tolist()
         if pos_label is None and len(classes) == 2:
-            named = (scored.metric.positive for scored in (first._metric(None), *first._scored.values()))
+            named = (scores.metric.positive for scores in (first._metric(None), *first._scores.values()))
             pos_label = classes[next((position for position in named if position is not None), 1)]
         if pos_label not in classes:
             raise ValueError(
@@ -76,7 +79,7 @@ class _CurveDisplay(Display):
             )
         self._positive = label(f"positive: {pos_label}")
         self._curves = {name: _ranking(name, one, classes.index(pos_label)) for name, one in evaluations.items()}
-        self._is_pooled = len(first._record.pairs) > 1
+        self._is_pooled = len(first._predictions.splits) > 1
 
     @classmethod
     def from_result(cls: type[C], result: Any, *, pos_label: Any = None, ax: Any = None) -> C:
@@ -114,14 +117,18 @@ class _CurveDisplay(Display):
 
 
 def _ranking(name: str, evaluation: Evaluation, positive: int) -> tuple[Array, Array, Array]:
-    record = evaluation._record
-    rows, responses = join(record.parts, record.responses)
+    predictions = evaluation._predictions
+    rows, responses = join(predictions.parts, predictions.responses)
     # Probabilities first: those of different splits' models share a scale, where margins need not.
     scores = responses.get("predict_proba", responses.get("decision_function"))
     if scores is None:
         raise ValueError(f"{name} has no predict_proba or decision_function in every split, so it has no curve.")
     scores = scores_of_class(scores, positive)
-    return record.target.codes[rows] == positive, scores, counting_once(rows, evaluation._metric(None).metric.weights)
+    return (
+        predictions.target.codes[rows] == positive,
+        scores,
+        counting_once(rows, evaluation._metric(None).metric.weights),
+    )
 
 
 class RocDisplay(_CurveDisplay):

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._format.numbers import format_level, format_pvalue
 from .._inference.intervals import estimate_interval
-from .._inference.tests import TEST_NAMES
+from .._inference.tests import PAIR_TESTS
 from .._report import wording
 from .._results.comparison import Comparison
 from ._base import BLUE, GREY, Display, evaluations_in, height_for, label
@@ -18,8 +18,8 @@ class ScoresDisplay(Display):
     def __init__(self, result: Any, metric: str | None = None) -> None:
         is_comparison = isinstance(result, Comparison)
         metric = metric or (result._settings.metric if is_comparison else None)
-        scored = {name: evaluation._metric(metric) for name, evaluation in evaluations_in(result).items()}
-        self._scored = dict(sorted(scored.items(), key=lambda item: -item[1].estimate))
+        scores = {name: evaluation._metric(metric) for name, evaluation in evaluations_in(result).items()}
+        self._scores = dict(sorted(scores.items(), key=lambda item: -item[1].estimate))
         self._level = result._settings.confidence_level if is_comparison else 0.95
 
     @classmethod
@@ -28,19 +28,19 @@ class ScoresDisplay(Display):
         return cls(result, metric).plot(ax)
 
     def _size(self) -> tuple[float, float]:
-        return 6.4, 0.5 + height_for([label(name) for name in self._scored])
+        return 6.4, 0.5 + height_for([label(name) for name in self._scores])
 
     def _draw(self, ax: Any) -> None:
-        scored, rows = list(self._scored.values()), np.arange(len(self._scored))
-        metric = scored[0].metric
-        if len(scored[0].by_split) > 1 and scored[0].pooled_because is None:
-            by_split = metric.sign * np.array([one.by_split for one in scored])
+        scores, rows = list(self._scores.values()), np.arange(len(self._scores))
+        metric = scores[0].metric
+        if len(scores[0].by_split) > 1 and scores[0].is_mean:
+            by_split = metric.sign * np.array([one.by_split for one in scores])
             lines = ax.plot(by_split, rows, color=GREY, alpha=0.5, linewidth=0.6, marker=".", markersize=4)
             lines[0].set_label("one split")
-        for row, one in zip(rows, scored, strict=True):
+        for row, one in zip(rows, scores, strict=True):
             interval = estimate_interval(one, self._level)[0]
             ax.plot(metric.sign * np.array([interval.low, interval.high]), [row, row], color=BLUE, linewidth=2.5)
-        estimates = [metric.sign * one.estimate for one in scored]
+        estimates = [metric.sign * one.estimate for one in scores]
         ax.plot(
             estimates,
             rows,
@@ -50,7 +50,7 @@ class ScoresDisplay(Display):
             markersize=9,
             label=label(f"estimate, {format_level(self._level)} CI"),
         )
-        ax.set_yticks(rows, [label(name) for name in self._scored])
+        ax.set_yticks(rows, [label(name) for name in self._scores])
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(wording.directed_title(metric), 60))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
 
@@ -61,8 +61,8 @@ class DifferencesDisplay(Display):
     def __init__(self, comparison: Comparison) -> None:
         if not isinstance(comparison, Comparison):
             raise TypeError(f"Differences need a Comparison; got {type(comparison).__name__}.")
-        self._settings, self._pairs = comparison._settings, comparison._ordered_pairs()
-        self._metric = comparison._scored(self._pairs[0].a).metric
+        self._settings, self._pairs = comparison._settings, comparison._report.ordered_pairs()
+        self._metric = comparison._scores(self._pairs[0].a).metric
         self._rows = [
             wording.oriented(pair, self._metric.sign, self._settings.baseline is not None) for pair in self._pairs
         ]
@@ -89,7 +89,7 @@ class DifferencesDisplay(Display):
         ax.set_yticks(rows, self._labels())
         title = f"difference in {wording.directed_title(self._metric)}, unadjusted {format_level(level)} CI"
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(title, 50))
-        test = TEST_NAMES[self._pairs[0].method] + wording.adjustment(self._settings.correction, len(rows))
+        test = PAIR_TESTS[self._pairs[0].method].title + wording.adjustment(self._settings.correction, len(rows))
         ax.set_title(f"p: {test}", loc="right", fontsize="medium")
         pvalues = ax.secondary_yaxis("right")
         pvalues.set_yticks(rows, [label(format_pvalue(pair.adjusted_pvalue)) for pair in self._pairs])

@@ -5,20 +5,19 @@ from typing import Any
 import numpy as np
 
 from .._data import Array
-from .._inference.pairs import check_name
 from .._report.wording import describe_value, with_direction
 from .._store.predictions import Tuning
-from .._validation import is_number
+from .._validation import check_name, is_number
 from ._base import BLUE, ORANGE, Display, height_for, label, one_evaluation
 
 _MOST_TICKS = 12
 
 
 def _tuning_of(result: Any) -> Tuning:
-    record = one_evaluation(result)._record.described()
-    if record.tuning is None or not any(record.tuning.params):
-        raise ValueError(f"{record.estimator} was not tuned, so there is nothing to draw. Pass a param_grid.")
-    return record.tuning
+    predictions = one_evaluation(result)._predictions.described()
+    if predictions.tuning is None or not any(predictions.tuning.params):
+        raise ValueError(f"{predictions.estimator} was not tuned, so there is nothing to draw. Pass a param_grid.")
+    return predictions.tuning
 
 
 def _values(tuning: Tuning, name: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """Intervals and tests: arrays in, results out. Nothing here fits a model."""
 
+from .._public import publish
 from ._delong import delong_test
 from ._folds import bayesian_t_test, corrected_t_test, five_by_two_f_test, five_by_two_t_test, guarded_t_test
 from ._forecasts import diebold_mariano_test
@@ -32,3 +33,4 @@ __all__ = [
     "two_sample_t_test",
     "wilcoxon_test",
 ]
+publish(__name__)

@@ -75,7 +75,16 @@ def studentized_test(
         return degenerate_result(difference, df, method=method, n=n, assumption=assumption)
     error = math.sqrt(variance)
     pvalue = tail_probability(difference / error, df, alternative)
-    return TestResult(float(difference / error), pvalue, method, n, assumption, df, float(difference), error)
+    return TestResult(
+        float(difference / error),
+        pvalue,
+        method=method,
+        n=n,
+        assumption=assumption,
+        df=df,
+        difference=float(difference),
+        standard_error=error,
+    )
 
 
 def degenerate_result(
@@ -83,11 +92,31 @@ def degenerate_result(
 ) -> TestResult:
     """No variation: p is 1 if there is no difference either, and otherwise undefined, never 0."""
     if difference == 0:
-        return TestResult(0.0, 1.0, method, n, assumption, df, 0.0, 0.0, degenerate=True)
+        return TestResult(
+            0.0,
+            1.0,
+            method=method,
+            n=n,
+            assumption=assumption,
+            df=df,
+            difference=0.0,
+            standard_error=0.0,
+            degenerate=True,
+        )
     warnings.warn(
         f"The difference ({difference:.4g}) does not vary, so the {method} test has no variance and p is NaN. "
         "Compare the predictions row by row on a held-out set instead, as McNemar's test does.",
         ReliabilityWarning,
         stacklevel=4,
     )
-    return TestResult(math.nan, math.nan, method, n, assumption, df, float(difference), 0.0, degenerate=True)
+    return TestResult(
+        math.nan,
+        math.nan,
+        method=method,
+        n=n,
+        assumption=assumption,
+        df=df,
+        difference=float(difference),
+        standard_error=0.0,
+        degenerate=True,
+    )

@@ -123,7 +123,15 @@ def posterior(differences: Array, factor: float, df: float, rope: float, varianc
         message = "The differences do not vary, so all probability lies on one value. That overstates the certainty."
         warnings.warn(message, ReliabilityWarning, stacklevel=3)
         better, worse = float(mean > rope), float(mean < -rope)
-    return BayesianResult(better, max(0.0, 1 - better - worse), worse, rope, f"bayesian_{variance}_t", df, not scale)
+    return BayesianResult(
+        p_better=better,
+        p_equivalent=max(0.0, 1 - better - worse),
+        p_worse=worse,
+        rope=rope,
+        method=f"bayesian_{variance}_t",
+        df=df,
+        degenerate=not scale,
+    )
 
 
 def _five_by_two(a: Any, b: Any) -> tuple[Array, float]:
@@ -182,4 +190,6 @@ def five_by_two_f_test(a: Any, b: Any) -> TestResult:
         return replace(result, difference=float(d.mean()))
     statistic = float((d**2).mean() / variance)
     pvalue = float(special.fdtrc(10, 5, statistic))
-    return TestResult(statistic, pvalue, "5x2cv_f", 10, _FIVE_BY_TWO, (10, 5), float(d.mean()))
+    return TestResult(
+        statistic, pvalue, method="5x2cv_f", n=10, assumption=_FIVE_BY_TWO, df=(10, 5), difference=float(d.mean())
+    )

@@ -15,13 +15,12 @@ from ._differences import (
     degenerate_result,
     merge_ties,
     paired_differences,
-    studentized_test,
     tolerance_of,
-    variance_of,
 )
 from ._types import TestResult
 
 _INDEPENDENT_PAIRS = "independent pairs, which the folds of one data set are not"
+_TWO_SAMPLES = "two independent samples; scores from different data confound the algorithm with the data"
 _MOST_EXACT_RANKS = 50
 _MOST_EXACT_SIGNS = 20
 
@@ -45,15 +44,23 @@ def paired_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
     0.089
     """
     d = paired_differences(a, b)
-    n = len(d)
-    return studentized_test(
-        d.mean(),
-        variance_of(d) / n,
-        n - 1,
-        method="paired_t",
+    check_alternative(alternative)
+    if not np.ptp(d):
+        return degenerate_result(d.mean(), len(d) - 1, method="paired_t", n=len(d), assumption=_INDEPENDENT_PAIRS)
+    found = stats.ttest_1samp(d, 0.0, alternative=alternative)  # type: ignore[call-overload]
+    return _from_scipy(found, d.mean(), stats.sem(d), method="paired_t", n=len(d), assumption=_INDEPENDENT_PAIRS)
+
+
+def _from_scipy(found: Any, difference: float, error: float, *, method: str, n: int, assumption: str) -> TestResult:
+    return TestResult(
+        statistic=float(found.statistic),
+        pvalue=float(found.pvalue),
+        method=method,
         n=n,
-        assumption=_INDEPENDENT_PAIRS,
-        alternative=alternative,
+        assumption=assumption,
+        df=np.asarray(found.df).item(),
+        difference=float(difference),
+        standard_error=float(error),
     )
 
 
@@ -72,24 +79,20 @@ def two_sample_t_test(a: Any, b: Any, *, equal_var: bool = False, alternative: s
     first, second = as_scores(a, "a"), as_scores(b, "b")
     both = np.concatenate([first, second])
     tolerance = tolerance_of(a, b) * np.abs(both).max()
-    samples = np.split(merge_ties(both, tolerance), [len(first)])
-    sizes, variances = np.array([len(s) for s in samples]), np.array([variance_of(s) for s in samples])
-    df = len(both) - 2.0
-    if equal_var:
-        variances = np.full(2, (sizes - 1) @ variances / df)
-    parts = variances / sizes
-    if not equal_var and parts.any():
-        df = float(parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum())
-    difference = samples[0].mean() - samples[1].mean()
-    return studentized_test(
-        difference if abs(difference) > tolerance else 0.0,
-        parts.sum(),
-        df,
-        method="two_sample_t" if equal_var else "welch_t",
-        n=len(both),
-        assumption="two independent samples; scores from different data confound the algorithm with the data",
-        alternative=alternative,
-    )
+    first, second = np.split(merge_ties(both, tolerance), [len(first)])
+    difference = float(first.mean() - second.mean())
+    method = "two_sample_t" if equal_var else "welch_t"
+    check_alternative(alternative)
+    if not np.ptp(first) and not np.ptp(second):
+        difference = difference if abs(difference) > tolerance else 0.0
+        return degenerate_result(difference, len(both) - 2.0, method=method, n=len(both), assumption=_TWO_SAMPLES)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Precision loss")  # one sample may be constant
+        found = stats.ttest_ind(first, second, equal_var=equal_var, alternative=alternative)  # type: ignore[call-overload]
+    # The statistic of a difference of 1 is the inverse of the standard error.
+    summaries = 1.0, first.std(ddof=1), len(first), 0.0, second.std(ddof=1), len(second)
+    error = 1 / float(stats.ttest_ind_from_stats(*summaries, equal_var=equal_var).statistic)
+    return _from_scipy(found, difference, error, method=method, n=len(both), assumption=_TWO_SAMPLES)
 
 
 def _from_tails(less: float, greater: float, alternative: str) -> float:
@@ -180,6 +183,7 @@ def randomization_test(
     check_count("n_resamples", n_resamples, 1)
     rng = np.random.default_rng(fixed_seed(random_state))
     differences, d = _nonzero_differences(a, b, alternative)
+    # scipy's permutation_test takes seconds for 20 signs, and its draws would change the p-values of a given seed.
     if len(d) <= _MOST_EXACT_SIGNS:
         sums = np.zeros(1)
         for value in d:

@@ -29,7 +29,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import FITS, Counting, assert_same_run
 
 from sklearn_evalplus import NestedCrossValidator, compare_estimators
-from sklearn_evalplus._engine.checkpoint.keys import CheckpointFile
+from sklearn_evalplus._engine.checkpoint.file import CheckpointFile
 from sklearn_evalplus._engine.identity.fingerprint import Fingerprinter
 from sklearn_evalplus.exceptions import StorageError
 

@@ -21,7 +21,7 @@ from support import FITS, Counting, Logged, Noisy, assert_same_run, evaluate, fi
 
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, compare_estimators
 from sklearn_evalplus._engine import progress
-from sklearn_evalplus._engine.checkpoint.keys import CheckpointFile
+from sklearn_evalplus._engine.checkpoint.file import CheckpointFile
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 GRID = {"shift": [-1, 0, 1]}

@@ -9,7 +9,7 @@ from support import FITS, TRANSFORMER_FITS, Counting, CountingTransformer, asser
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, NestedKFold, compare_estimators
 from sklearn_evalplus._data import RowSet
 from sklearn_evalplus._engine.candidates import CandidateBuilder
-from sklearn_evalplus._engine.execute import spread
+from sklearn_evalplus._engine.parallel.spreading import spread
 from sklearn_evalplus._engine.plan import Fit
 
 GRID = {"shift": [-1, 0, 1]}

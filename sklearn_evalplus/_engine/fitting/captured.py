@@ -1,6 +1,7 @@
 """Warnings and interrupts from fits, carried back to the caller as data."""
 
 import signal
+import sys
 import threading
 import warnings
 from collections import Counter
@@ -9,31 +10,50 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 from ..._validation import warn_caller
-from .threads import SharedSetting
 
 WarningKey: TypeAlias = tuple[type[Warning], str]
 
 # scikit-learn's neural networks swallow Ctrl-C, say this, and return a half-trained model.
 _INTERRUPTED = "Training interrupted by user."
 
-_warning_state = SharedSetting()
-_this_thread = threading.local()
+
+class WarningLog:
+    """Counts the warnings that ``catch_warnings`` records."""
+
+    def __init__(self, recorded: list[warnings.WarningMessage]) -> None:
+        self._recorded = recorded
+        self._counts: Counter[WarningKey] = Counter()
+        self._lock = threading.Lock()
+
+    def _count(self) -> None:
+        while self._recorded:  # other threads may be adding more
+            entry = self._recorded.pop(0)
+            self._counts[entry.category, str(entry.message)] += 1
+
+    def saw_an_interrupt(self) -> bool:
+        with self._lock:
+            self._count()
+            return (UserWarning, _INTERRUPTED) in self._counts
+
+    def take(self) -> Counter[WarningKey]:
+        with self._lock:
+            self._count()
+            counts, self._counts = self._counts, Counter()
+        return counts
 
 
 @contextmanager
-def _intercepting(filters: list[Any]) -> Iterator[None]:
-    show = warnings.showwarning
+def recording_warnings(filters: list[Any], for_process: bool = False) -> Iterator[WarningLog]:
+    """Record every warning each time; the user's "ignore" and "error" filters still hold.
 
-    def route(message: Any, category: type[Warning], *place: Any, **named: Any) -> None:
-        caught = getattr(_this_thread, "caught", None)
-        if caught is None:
-            show(message, category, *place, **named)
-        else:
-            caught[category, str(message)] += 1
-
-    # The user's "ignore" and "error" still hold; everything else is counted each time.
-    with warnings.catch_warnings():
-        warnings.showwarning = route
+    Unless warnings are context-aware, their state belongs to the process, and threads that changed it would undo each
+    other's changes. So only the main thread records, for all of them.
+    """
+    is_main = threading.current_thread() is threading.main_thread()
+    if not (is_main or for_process or getattr(sys.flags, "context_aware_warnings", False)):
+        yield WarningLog([])
+        return
+    with warnings.catch_warnings(record=True) as recorded:
         warnings.resetwarnings()
         for action, message, category, module, line in filters:
             message, module = (getattr(pattern, "pattern", pattern) or "" for pattern in (message, module))
@@ -42,23 +62,7 @@ def _intercepting(filters: list[Any]) -> Iterator[None]:
                 warnings.filterwarnings(kept, message, one, module, line, append=True)
         warnings.simplefilter("always", append=True)
         warnings.filterwarnings("always", _INTERRUPTED)
-        yield
-
-
-@contextmanager
-def collect_warnings(filters: list[Any]) -> Iterator[Counter[WarningKey]]:
-    caught: Counter[WarningKey] = Counter()
-    outer = getattr(_this_thread, "caught", None)
-    with _warning_state.changed_by(lambda: _intercepting(filters)):
-        _this_thread.caught = caught
-        try:
-            yield caught
-        finally:
-            _this_thread.caught = outer
-
-
-def was_interrupted(caught: Counter[WarningKey]) -> bool:
-    return (UserWarning, _INTERRUPTED) in caught
+        yield WarningLog(recorded)
 
 
 def reissue(caught: Counter[WarningKey]) -> None:

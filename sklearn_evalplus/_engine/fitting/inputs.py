@@ -68,7 +68,7 @@ class TransformedInputs:
 Inputs = SlicedInputs | TransformedInputs
 
 
-class Path(NamedTuple):
+class Prefix(NamedTuple):
     """The steps fitted so far, and what they hand to the next."""
 
     raw: SlicedInputs

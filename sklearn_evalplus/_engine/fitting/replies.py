@@ -2,105 +2,109 @@
 
 import copy
 import time
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..._data import Array, RowSet
+from ..._data import Array, RowSet, Target
 from ..._estimators import is_search, last_step
 from ..._scoring.metric import Metric
 from ..._scoring.stand_in import aligned_response
 from ..candidates import Candidate
-from ..context import Context
-from ..plan import Answer, Failure, Question
-from .inputs import Path
+from ..plan import Failure, Reply, Request
+from .inputs import Prefix
 from .shortcuts import Fitted, decline_near_ties
 
 
-class Examiner:
-    """Answers the questions put to one fitted candidate, predicting at most once for each method and part."""
+class Predictor:
+    """A fitted candidate, which predicts at most once for each method and part."""
 
-    def __init__(self, context: Context, candidate: Candidate, fitted: Fitted, path: Path) -> None:
-        self._context, self._candidate, self._fitted, self._path = context, candidate, fitted, path
-        self._target = context.target
-        self._responses: dict[tuple[str, RowSet], tuple[Array, float]] = {}
-        self.has_failed_to_respond = False
+    def __init__(self, candidate: Candidate, fitted: Fitted, prefix: Prefix, target: Target) -> None:
+        self.candidate, self.fitted, self.prefix, self.target = candidate, fitted, prefix, target
+        self._responses: dict[tuple[str, RowSet], Array] = {}
+        self.seconds: dict[RowSet, float] = {}  # of the first prediction for these rows
+        self.has_failed = False
 
-    def answer(self, question: Question, is_own_fit: bool, shares_models: bool) -> Answer:
-        model = self._fitted.model
-        answer = Answer(fit_time=self._path.seconds, predict_time=0.0, is_own_fit=is_own_fit)
-        if question.keeps_model:
-            answer.model = self._whole_model(must_copy=shares_models)
-        if question.stored and is_search(model):
-            answer.chosen = getattr(model, "best_params_", None)
-        if question.rows is None:
-            return answer
-        for slot in question.slots:
-            try:
-                answer.scores[slot] = self._score(self._context.metrics[slot], question.rows, answer)
-            except Exception as error:
-                answer.scores[slot] = Failure.of(error)
-        try:
-            answer.responses = self._stored(question.stored, question.rows, answer)
-        except Exception as error:
-            answer.failure = Failure.of(error)
-        return answer
+    def whole_model(self, must_copy: bool = False) -> Any:
+        models = list(self.prefix.models)
+        return self.candidate.assemble(copy.deepcopy(models) if must_copy else models)
 
-    def _whole_model(self, must_copy: bool = False) -> Any:
-        models = list(self._path.models)
-        return self._candidate.assemble(copy.deepcopy(models) if must_copy else models)
-
-    def _score(self, metric: Metric, rows: RowSet, answer: Answer) -> Any:
-        positions = self._path.raw.positions(rows)
-        if metric.is_live:
-            start = time.perf_counter()
-            value = metric.call(
-                self._whole_model(), self._path.raw.part(rows), self._target.take(positions), self._target, positions
-            )
-            answer.predict_time = answer.predict_time or time.perf_counter() - start
-            return value
-        if not metric.methods:
-            return metric.replay(self._target, positions, self._stored(metric.wanted_methods, rows, answer))
-        method = metric.methods[0]
-        if len(metric.methods) > 1:
-            method = next((name for name in metric.methods if hasattr(self._fitted.model, name)), method)
-        return metric.score(self._target, positions, {method: self._respond(method, rows, answer, metric.may_rank)})
-
-    def _stored(self, methods: tuple[str, ...], rows: RowSet, answer: Answer) -> dict[str, Array]:
-        responses = {}
-        for method in methods:
-            if method == "predict":
-                responses[method] = self._respond(method, rows, answer)
-            elif hasattr(self._fitted.model, method):
-                try:
-                    responses[method] = self._respond(method, rows, answer)
-                except Exception as error:  # a metric that needs it will say so; the others are not harmed
-                    Failure.of(error)
-        return responses
-
-    def _respond(self, method: str, rows: RowSet, answer: Answer, may_rank: bool = True) -> Array:
+    def respond(self, method: str, rows: RowSet, may_rank: bool = True) -> Array:
+        model, may_round = self.fitted.model, self.fitted.may_round
         if (method, rows) not in self._responses:
-            getattr(self._fitted.model, method)  # a shortcut must not answer what the model could not
-            try:
-                transforming = self._path.inputs.seconds_for(rows)
-                start = time.perf_counter()
-                output = self._fitted.respond(method, rows)
-            except Exception:
-                self.has_failed_to_respond = True
-                raise
-            seconds = transforming + time.perf_counter() - start
-            classes = getattr(self._fitted.model, "classes_", None)
+            getattr(model, method)  # a shortcut must not answer what the model could not
+            output = self._watched(self._timed_output, method, rows)
+            classes = getattr(model, "classes_", None)
             if method == "decision_function":
-                _refuse_pairs_as_classes(self._fitted.model, classes)
-            self._responses[method, rows] = aligned_response(method, output, classes, self._target, rows.size), seconds
-        response, seconds = self._responses[method, rows]
-        may_round, is_label = self._fitted.may_round, method == "predict" and self._target.n_classes
+                _refuse_pairs_as_classes(model, classes)
+            self._responses[method, rows] = aligned_response(method, output, classes, self.target, rows.size)
+        is_label = method == "predict" and self.target.n_classes > 0
         if may_rank and not is_label and may_round is not None and may_round(rows):
+            self._watched(decline_near_ties, self._responses[method, rows])
+        return self._responses[method, rows]
+
+    def _timed_output(self, method: str, rows: RowSet) -> Any:
+        transforming = self.prefix.inputs.seconds_for(rows)
+        start = time.perf_counter()
+        output = self.fitted.respond(method, rows)
+        self.seconds.setdefault(rows, transforming + time.perf_counter() - start)
+        return output
+
+    def _watched(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except Exception:
+            self.has_failed = True
+            raise
+
+
+def reply_to(request: Request, predictor: Predictor, metrics: Mapping[str, Metric], shares_models: bool) -> Reply:
+    reply = Reply(fit_time=predictor.prefix.seconds, predict_time=0.0)
+    if request.keeps_model:
+        reply.model = predictor.whole_model(must_copy=shares_models)
+    if request.stored and is_search(predictor.fitted.model):
+        reply.chosen = getattr(predictor.fitted.model, "best_params_", None)
+    if request.rows is None:
+        return reply
+    for slot in request.slots:
+        try:
+            reply.scores[slot] = _score(predictor, metrics[slot], request.rows)
+        except Exception as error:
+            reply.scores[slot] = Failure.of(error)
+    try:
+        reply.responses = _responses(predictor, request.stored, request.rows)
+    except Exception as error:
+        reply.failure = Failure.of(error)
+    reply.predict_time = predictor.seconds.get(request.rows, 0.0)
+    return reply
+
+
+def _score(predictor: Predictor, metric: Metric, rows: RowSet) -> Any:
+    target, raw = predictor.target, predictor.prefix.raw
+    positions = raw.positions(rows)
+    if metric.needs_estimator:
+        start = time.perf_counter()
+        value = metric.call(predictor.whole_model(), raw.part(rows), target.take(positions), target, positions)
+        predictor.seconds.setdefault(rows, time.perf_counter() - start)
+        return value
+    if not metric.methods:
+        return metric.replay(target, positions, _responses(predictor, metric.wanted_methods, rows))
+    method = metric.methods[0]
+    if len(metric.methods) > 1:
+        method = next((name for name in metric.methods if hasattr(predictor.fitted.model, name)), method)
+    return metric.score(target, positions, {method: predictor.respond(method, rows, metric.may_rank)})
+
+
+def _responses(predictor: Predictor, methods: tuple[str, ...], rows: RowSet) -> dict[str, Array]:
+    responses = {}
+    for method in methods:
+        if method == "predict":
+            responses[method] = predictor.respond(method, rows)
+        elif hasattr(predictor.fitted.model, method):
             try:
-                decline_near_ties(response)
-            except Exception:
-                self.has_failed_to_respond = True
-                raise
-        answer.predict_time = answer.predict_time or seconds
-        return response
+                responses[method] = predictor.respond(method, rows)
+            except Exception as error:  # a metric that needs it will say so; the others are not harmed
+                Failure.of(error)
+    return responses
 
 
 def _refuse_pairs_as_classes(model: Any, classes: Any) -> None:

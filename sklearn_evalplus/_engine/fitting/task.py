@@ -5,56 +5,51 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sklearn import config_context
 
-from ..._data import RowSet, take_metadata
-from ..candidates import Candidate, Step
+from ..._data import RowSet, group_by, take_metadata
+from ..candidates import Step
 from ..context import Context
-from ..plan import Answer, Failure, Question
-from .captured import WarningKey, collect_warnings, was_interrupted
-from .inputs import Path, SlicedInputs, TransformedInputs
-from .replies import Examiner
+from ..plan import Failure, Fit, Reply
+from .captured import WarningKey, WarningLog, recording_warnings
+from .inputs import Prefix, SlicedInputs, TransformedInputs
+from .replies import Predictor, reply_to
 from .shortcuts import Fitted, Work
+from .shortcuts._interface import Declined
 from .threads import threads_for
-
-T = TypeVar("T")
-
-
-class Job(NamedTuple):
-    position: int
-    candidate: Candidate
-    questions: list[Question]
 
 
 class Task(NamedTuple):
+    """Fits on one training set, which one worker makes together."""
+
     number: int
-    train: RowSet
-    jobs: list[Job]
+    fits: list[Fit]  # copies that hold only their open requests
 
 
-class Report(NamedTuple):
+class TaskResult(NamedTuple):
+    """What comes back from a worker."""
+
     number: int
-    answers: dict[int, list[Answer]]  # by the job's position
+    replies: list[list[Reply]]  # by fit, then by request
     warnings: Counter[WarningKey]
-    is_counted: bool  # whether progress has already been told
+    is_counted: bool  # whether the progress bar already knows of these fits
 
 
-def run_task(context: Context, task: Task) -> Report:
-    with config_context(**context.config), collect_warnings(context.warning_filters) as caught:
-        walk = _Walk(context, task, caught)
-        for jobs in group_by(task.jobs, lambda job: job.candidate.is_pairwise):
-            inputs = SlicedInputs(context.X, walk.train, jobs[0].candidate.is_pairwise)
-            walk.descend(jobs, Path(inputs, inputs))
-    return Report(task.number, walk.answers, caught, context.on_fits is not None)
+def task_of(number: int, fits: Iterable[Fit]) -> Task:
+    return Task(number, [Fit(fit.candidate, fit.train, dict.fromkeys(fit.open_requests)) for fit in fits])
 
 
-def group_by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
-    groups: dict[Hashable, list[T]] = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return list(groups.values())
+def run_task(context: Context, task: Task, log: WarningLog | None = None) -> TaskResult:
+    """``log`` is that of a process whose tasks run in threads, which cannot record warnings themselves."""
+    with config_context(**context.config), recording_warnings(context.warning_filters) as own_log:
+        walk = _Walk(context, task, log or own_log)
+        for fits in group_by(task.fits, lambda fit: fit.candidate.is_pairwise):
+            inputs = SlicedInputs(walk.X, walk.train, fits[0].candidate.is_pairwise)
+            walk.descend(fits, Prefix(inputs, inputs))
+    replies = [walk.replies[fit] for fit in task.fits]
+    return TaskResult(task.number, replies, (log or own_log).take(), is_counted=context.on_fits is not None)
 
 
 def _fit_step(model: Any, is_final: bool, X: Any, y: Any, arguments: dict[str, Any]) -> Any:
@@ -66,52 +61,55 @@ def _fit_step(model: Any, is_final: bool, X: Any, y: Any, arguments: dict[str, A
 
 
 class _Node(NamedTuple):
-    """The jobs that have the same next step."""
+    """The fits that have the same next step."""
 
     step: Step
     is_final: bool
-    jobs: list[Job]
+    fits: list[Fit]
 
     def family(self) -> Hashable:
         shortcut = self.step.shortcut
         if shortcut is None or shortcut.is_final != self.is_final:
             return None
-        needs_model = any(question.needs_model for job in self.jobs for question in job.questions)
+        needs_model = any(request.needs_model for fit in self.fits for request in fit.replies)
         return None if needs_model else self.step.family
 
 
 class _Walk:
-    def __init__(self, context: Context, task: Task, caught: Counter[WarningKey]) -> None:
-        self.context, self.caught = context, caught
-        self.train = task.train.array()
-        self.answers: dict[int, list[Answer]] = {}
-        self.shares_models = sum(question.keeps_model for job in task.jobs for question in job.questions) > 1
+    """Goes down the tree of one task's steps, depth first."""
 
-    def descend(self, jobs: list[Job], path: Path) -> None:
-        depth = len(path.models)
+    def __init__(self, context: Context, task: Task, log: WarningLog) -> None:
+        self.context, self.log = context, log
+        self.train = task.fits[0].train.rows.array()
+        self.X, self.target = context.data(task.fits[0].train.variant)
+        self.replies: dict[Fit, list[Reply]] = {}
+        self.shares_models = sum(request.keeps_model for fit in task.fits for request in fit.replies) > 1
 
-        def place(job: Job) -> Hashable:
-            steps = job.candidate.steps
-            return (steps[depth].key, len(steps) == depth + 1) if self.context.share_work else job.position
+    def descend(self, fits: list[Fit], prefix: Prefix) -> None:
+        depth = len(prefix.models)
+
+        def place(fit: Fit) -> Hashable:
+            steps = fit.candidate.steps
+            return (steps[depth].key, len(steps) == depth + 1) if self.context.share_work else fit
 
         nodes = [
             _Node(same[0].candidate.steps[depth], len(same[0].candidate.steps) == depth + 1, same)
-            for same in group_by(jobs, place)
+            for same in group_by(fits, place)
         ]
-        plain = [node for family in group_by(nodes, _Node.family) for node in self._try_shortcut(family, path)]
+        plain = [node for family in group_by(nodes, _Node.family) for node in self._try_shortcut(family, prefix)]
         for node in plain:
-            self._fit(node, path, is_last_use=node is plain[-1])
+            self._fit(node, prefix, is_last_use=node is plain[-1])
 
     def _arguments(self, step: Step) -> dict[str, Any]:
         metadata = {name: self.context.metadata[key] for name, key in step.arguments.items()}
-        return take_metadata(metadata, self.train, len(self.context.target.y))
+        return take_metadata(metadata, self.train, len(self.target.y))
 
-    def _fit(self, node: _Node, path: Path, is_last_use: bool) -> None:
+    def _fit(self, node: _Node, prefix: Prefix, is_last_use: bool) -> None:
         self._stop_if_interrupted()
         valid = self.context.memory.setdefault("steps with valid parameters", set())
         try:
-            model, y, arguments = node.step.fresh(), self.context.target.take(self.train), self._arguments(node.step)
-            X = path.inputs.train(own=True, is_last_use=is_last_use)
+            model, y, arguments = node.step.fresh(), self.target.take(self.train), self._arguments(node.step)
+            X = prefix.inputs.train(own=True, is_last_use=is_last_use)
             start = time.perf_counter()
             with config_context(skip_parameter_validation=True) if node.step.key in valid else nullcontext():
                 X = _fit_step(model, node.is_final, X, y, arguments)
@@ -120,27 +118,27 @@ class _Walk:
                 valid.add(node.step.key)
         except Exception as error:
             failure = Failure.of(error)
-            for job in node.jobs:
-                self._finish(job, [Answer(failure=failure) for _ in job.questions])
+            for fit in node.fits:
+                self._finish(fit, [Reply(failure=failure) for _ in fit.replies])
             return
-        fitted = Fitted(0, lambda method, rows: getattr(model, method)(path.inputs.part(rows, own=True)), model, X)
-        further = self._extend(path, node, fitted, seconds)
+        fitted = Fitted(0, lambda method, rows: getattr(model, method)(prefix.inputs.part(rows, own=True)), model, X)
+        further = self._extend(prefix, node, fitted, seconds)
         del X  # so that the next step can free it
         fitted.output = None
         self._go_on(node, fitted, further)
 
-    def _try_shortcut(self, family: list[_Node], path: Path) -> list[_Node]:
+    def _try_shortcut(self, family: list[_Node], prefix: Prefix) -> list[_Node]:
         """Return the nodes that are left for the plain path."""
         step = family[0].step
         if step.shortcut is None or family[0].family() is None or len(family) < step.shortcut.fewest_members:
             return family
         weights = self._arguments(step).get("sample_weight")
-        target = self.context.target
-        work = Work(path.inputs, target.y[self.train], partial(target.take, self.train), weights, self.context.memory)
+        target = self.target
+        work = Work(prefix.inputs, target.y[self.train], partial(target.take, self.train), weights, self.context.memory)
         with threads_for(step.shortcut.size_of(work)):
-            return self._take(step.shortcut.serve([node.step.estimator for node in family], work), family, path)
+            return self._take(step.shortcut.serve([node.step.estimator for node in family], work), family, prefix)
 
-    def _take(self, served: Iterator[Fitted], family: list[_Node], path: Path) -> list[_Node]:
+    def _take(self, served: Iterator[Fitted], family: list[_Node], prefix: Prefix) -> list[_Node]:
         left = dict(enumerate(family))
         shared_seconds = None
         while left:
@@ -154,57 +152,67 @@ class _Walk:
             shared_seconds = shared_seconds or seconds
             node = family[fitted.member]
             if not node.is_final:
-                fitted.respond = self._or_plain(fitted.respond, node, path)
+                fitted.respond = self._or_plain(fitted.respond, node, prefix)
             is_own_fit = len(left) == len(family) or bool(node.step.shortcut and node.step.shortcut.fits_each_member)
-            if self._go_on(node, fitted, self._extend(path, node, fitted, seconds), is_own_fit, may_decline=True):
+            if self._go_on(node, fitted, self._extend(prefix, node, fitted, seconds), is_own_fit, may_decline=True):
                 del left[fitted.member]
         return list(left.values())
 
-    def _or_plain(self, respond: Callable[[str, RowSet], Any], node: _Node, path: Path) -> Callable[[str, RowSet], Any]:
+    def _or_plain(
+        self, respond: Callable[[str, RowSet], Any], node: _Node, prefix: Prefix
+    ) -> Callable[[str, RowSet], Any]:
         """A transformer's shortcut may decline when later steps are already fitted; a real fit then takes over."""
 
         @cache
         def plain() -> Any:
-            model, y = node.step.fresh(), self.context.target.take(self.train)
-            _fit_step(model, False, path.inputs.train(own=True), y, self._arguments(node.step))
+            model, y = node.step.fresh(), self.target.take(self.train)
+            _fit_step(model, False, prefix.inputs.train(own=True), y, self._arguments(node.step))
             return model
 
         def respond_either_way(method: str, rows: RowSet) -> Any:
             try:
                 return respond(method, rows)
             except Exception:
-                return getattr(plain(), method)(path.inputs.part(rows, own=True))
+                return getattr(plain(), method)(prefix.inputs.part(rows, own=True))
 
         return respond_either_way
 
     @staticmethod
-    def _extend(path: Path, node: _Node, fitted: Fitted, seconds: float) -> Path:
-        inputs = path.inputs
+    def _extend(prefix: Prefix, node: _Node, fitted: Fitted, seconds: float) -> Prefix:
+        inputs = prefix.inputs
         if not node.is_final:
             respond = fitted.respond
             inputs = TransformedInputs(fitted.output, lambda rows: respond("transform", rows), inputs)
-        return Path(path.raw, inputs, (*path.models, fitted.model), path.seconds + seconds)
+        return Prefix(prefix.raw, inputs, (*prefix.models, fitted.model), prefix.seconds + seconds)
 
     def _go_on(
-        self, node: _Node, fitted: Fitted, path: Path, is_own_fit: bool = True, may_decline: bool = False
+        self, node: _Node, fitted: Fitted, prefix: Prefix, is_own_fit: bool = True, may_decline: bool = False
     ) -> bool:
         if not node.is_final:
-            self.descend(node.jobs, path)
+            self.descend(node.fits, prefix)
             return True
-        for job in node.jobs:
-            examiner = Examiner(self.context, job.candidate, fitted, path)
-            answers = [examiner.answer(question, is_own_fit, self.shares_models) for question in job.questions]
-            if may_decline and examiner.has_failed_to_respond:
+        for fit in node.fits:
+            try:
+                replies = self._replies(fit, Predictor(fit.candidate, fitted, prefix, self.target), may_decline)
+            except Declined:
                 return False
-            self._finish(job, answers)
+            for reply in replies:
+                reply.is_own_fit = is_own_fit
+            self._finish(fit, replies)
         return True
 
-    def _finish(self, job: Job, answers: list[Answer]) -> None:
+    def _replies(self, fit: Fit, predictor: Predictor, may_decline: bool) -> list[Reply]:
+        replies = [reply_to(request, predictor, self.context.metrics, self.shares_models) for request in fit.replies]
+        if may_decline and predictor.has_failed:
+            raise Declined
+        return replies
+
+    def _finish(self, fit: Fit, replies: list[Reply]) -> None:
         self._stop_if_interrupted()
-        self.answers[job.position] = answers
+        self.replies[fit] = replies
         if self.context.on_fits is not None:
             self.context.on_fits(1)
 
     def _stop_if_interrupted(self) -> None:
-        if self.context.is_stopped or was_interrupted(self.caught):
+        if self.context.is_stopped or self.log.saw_an_interrupt():
             raise KeyboardInterrupt

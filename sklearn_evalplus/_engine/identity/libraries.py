@@ -37,6 +37,8 @@ def version_of(module: str, ask_module: bool = True) -> str:
 
 
 class _Installed:
+    """The distributions that are installed now."""
+
     def __init__(self) -> None:
         self.providers: Mapping[str, list[str]] = metadata.packages_distributions()
         self.version_of = functools.cache(self._version_of)

@@ -25,6 +25,8 @@ class Unreadable(Exception):
 
 
 class _Names(NamedTuple):
+    """What a piece of code refers to."""
+
     variables: frozenset[str]  # global ones
     attributes: frozenset[str]
     imports: frozenset[tuple[int, str]]  # the level of a relative import, and the module

@@ -1,51 +1,87 @@
-"""Run tasks on the joblib backend that the user chose, yielding at each turn all reports that have arrived."""
+"""Run tasks on the joblib backend that the user chose, yielding at each turn all results that have arrived."""
 
+import copy
+import os
+import socket
 import uuid
 import warnings
+from collections import deque
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
 from ..context import Context
-from ..fitting.task import Report, Task, run_task
-from .inbox import Inbox, Parcel
+from ..fitting.captured import recording_warnings
+from ..fitting.task import Task, TaskResult, run_task
 
 _TASKS_PER_WAVE_AND_WORKER = 4
 
 
 class JoblibPool:
-    def __init__(self, context: Context, parallel: Parallel, n_workers: int, streams: bool) -> None:
-        self._context, self._parallel, self.n_workers, self._streams = context, parallel, n_workers, streams
+    """Runs tasks through ``Parallel``.
 
-    def run(self, tasks: list[Task]) -> Generator[list[Report], None, None]:
+    That hands results out one by one, and drops those still queued when a worker dies or on Ctrl-C. Behind a slow
+    checkpoint that could be nearly all of them. So each result is also put in ``arrived`` as it reaches this process.
+    """
+
+    def __init__(self, context: Context, backend: Any, n_jobs: int | None) -> None:
+        self._context, self.n_workers = context, effective_n_jobs(n_jobs)
+        self._arrived: deque[TaskResult] = deque()
+        self._streams = bool(getattr(backend, "supports_return_generator", False))
+        self.parallel = Parallel(
+            self.n_workers,
+            backend=_reporting_to(self._arrived, backend),
+            return_as="generator_unordered" if self._streams else "list",
+            batch_size=1,  # a batch that is killed half-way would lose its finished tasks
+        )
+
+    def run(self, tasks: list[Task]) -> Generator[list[TaskResult], None, None]:
         # A backend that returns only whole lists works in waves, so that a checkpoint still grows.
         wave = len(tasks) if self._streams else _TASKS_PER_WAVE_AND_WORKER * self.n_workers
-        with closing(Inbox()) as inbox:
-            try:
-                for start in range(0, len(tasks), wave):
-                    yield from self._run_wave(tasks[start : start + wave], inbox)
-            except (Exception, KeyboardInterrupt):
-                yield inbox.take_all()
-                raise
-
-    def _run_wave(self, tasks: list[Task], inbox: Inbox) -> Iterator[list[Report]]:
-        parcels = self._parallel(delayed(_run_and_post)(self._context, task, inbox.address) for task in tasks)
+        awaited = {task.number for task in tasks}
         try:
-            for _ in parcels:
-                if reports := inbox.take_all():
-                    yield reports
+            for start in range(0, len(tasks), wave):
+                yield from self._run_wave(tasks[start : start + wave], awaited)
+        except (Exception, KeyboardInterrupt):
+            yield self._take_new(awaited)
+            raise
+
+    def _run_wave(self, tasks: list[Task], awaited: set[int]) -> Iterator[list[TaskResult]]:
+        results = self.parallel(delayed(run_task)(self._context, task) for task in tasks)
+        try:
+            for result in results:
+                self._arrived.append(result)
+                if new := self._take_new(awaited):
+                    yield new
         finally:
             if self._streams:
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", r"\d+ tasks")  # joblib's remark on stopping early
-                    parcels.close()
+                    results.close()
+
+    def _take_new(self, awaited: set[int]) -> list[TaskResult]:
+        arrived = [self._arrived.popleft() for _ in range(len(self._arrived))]  # other threads may be adding more
+        new = {result.number: result for result in arrived if result.number in awaited}
+        awaited.difference_update(new)
+        return list(new.values())
 
 
-def _run_and_post(context: Context, task: Task, address: str) -> Parcel:
-    return Parcel(address, run_task(context, task))
+def _reporting_to(arrived: deque[TaskResult], backend: Any) -> Any:
+    """A copy of the backend, with a wider form of the hook through which joblib gets each result."""
+    reporting = copy.copy(backend)
+    if getattr(backend, "supports_retrieve_callback", False):
+        retrieve = reporting.retrieve_result_callback
+
+        def retrieve_and_report(output: Any) -> Any:
+            results = retrieve(output)
+            arrived.extend(results)
+            return results
+
+        reporting.retrieve_result_callback = retrieve_and_report
+    return reporting
 
 
 class DaskPool:
@@ -59,7 +95,7 @@ class DaskPool:
         self._backend, self._plugin_name = backend, plugin_name
         self.n_workers: int = backend.effective_n_jobs(-1)
 
-    def run(self, tasks: list[Task]) -> Generator[list[Report], None, None]:
+    def run(self, tasks: list[Task]) -> Generator[list[TaskResult], None, None]:
         from distributed import as_completed
 
         client = self._backend.client
@@ -68,9 +104,9 @@ class DaskPool:
         try:
             with self._backend.retrieval_context():
                 for arrived in as_completed(futures, loop=client.loop, with_results=True, raise_errors=False).batches():
-                    yield [report for _, report in arrived if isinstance(report, Report)]
-                    for future, report in arrived:
-                        if not isinstance(report, Report):
+                    yield [result for _, result in arrived if isinstance(result, TaskResult)]
+                    for future, result in arrived:
+                        if not isinstance(result, TaskResult):
                             yield [future.result()]  # a failed or cancelled task raises
                         future.release()
         finally:
@@ -84,11 +120,11 @@ class _Sealed:
         self.task = task
 
 
-def _run_on_dask(sealed: _Sealed, plugin_name: str) -> Report:
+def _run_on_dask(sealed: _Sealed, plugin_name: str) -> TaskResult:
     from distributed import get_worker
 
     plugin: Any = get_worker().plugins[plugin_name]
-    return run_task(plugin.context, sealed.task)
+    return run_task(plugin.context, sealed.task, plugin.log)
 
 
 @contextmanager
@@ -96,11 +132,20 @@ def _dask_pool(backend: Any, context: Context) -> Iterator[DaskPool]:
     from distributed import WorkerPlugin
 
     class Carrier(WorkerPlugin):
+        """Brings the context to a worker, and records the warnings of its threads."""
+
         def __init__(self, context: Context) -> None:
             self.context = context
+            self._caller = socket.gethostname(), os.getpid()
+
+        def setup(self, worker: Any) -> None:
+            self._undo, self.log = ExitStack(), None
+            if self._caller != (socket.gethostname(), os.getpid()):  # the caller records for its own process
+                self.log = self._undo.enter_context(recording_warnings(self.context.warning_filters, for_process=True))
 
         def teardown(self, worker: Any) -> None:
             self.context.is_stopped = True
+            self._undo.close()
 
     name = f"sklearn-evalplus-{uuid.uuid4().hex}"
     pool = DaskPool(backend, name)
@@ -119,7 +164,6 @@ def open_pool(context: Context, n_jobs: int | None) -> Iterator[JoblibPool | Das
         with _dask_pool(backend, context) as pool:
             yield pool
         return
-    streams = bool(getattr(backend, "supports_return_generator", False))
-    # One task at a time, because a batch that is killed half-way would lose its finished tasks.
-    with Parallel(n_jobs, return_as="generator_unordered" if streams else "list", batch_size=1) as parallel:
-        yield JoblibPool(context, parallel, effective_n_jobs(n_jobs), streams)
+    joblib_pool = JoblibPool(context, backend, n_jobs)
+    with joblib_pool.parallel:
+        yield joblib_pool

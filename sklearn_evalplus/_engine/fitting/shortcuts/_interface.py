@@ -6,7 +6,7 @@ leaves a member out, or raises, in ``serve`` or in ``respond``; the worker then 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ...._data import Array, RowSet
+from ...._estimators import is_at_default
 from ...identity.fingerprint import Fingerprinter
 from ..inputs import Inputs
 
@@ -44,6 +45,8 @@ class Work(NamedTuple):
 
 @dataclass
 class Fitted:
+    """A step that has been fitted, or that a shortcut answers for."""
+
     member: int  # its position among the estimators given to ``serve``
     respond: Callable[[str, RowSet], Any]  # the output of a method, such as "predict" or "transform", for these rows
     model: Any  # shows which methods exist, and classes_
@@ -53,6 +56,8 @@ class Fitted:
 
 
 class Shortcut(ABC):
+    """Serves a family of estimators that differ only in the ``varied`` parameters."""
+
     classes: ClassVar[tuple[type, ...]]
     varied: ClassVar[tuple[str, ...]]  # the parameters in which the members of a family may differ
     known: ClassVar[str]  # all other parameters that the shortcut has been checked with
@@ -60,6 +65,16 @@ class Shortcut(ABC):
     takes_weights: ClassVar[bool] = False
     fewest_members: ClassVar[int] = 2
     fits_each_member: ClassVar[bool] = False  # whether each still counts as a fit
+
+    def serves(self, estimator: Any, arguments: Mapping[str, str]) -> bool:
+        """Not a subclass, metadata that it does not handle, or an unknown parameter that has been set."""
+        if type(estimator) not in self.classes:
+            return False
+        if not arguments.keys() <= ({"sample_weight"} if self.takes_weights else set()):
+            return False
+        if not all(is_at_default(estimator, name, value) for name, value in self.unknown(estimator).items()):
+            return False
+        return self.accepts(estimator)
 
     def unknown(self, estimator: Any) -> dict[str, Any]:
         known = {*self.varied, *self.known.split()}

@@ -19,6 +19,8 @@ _MOST_ROWS_WITHOUT_EARLY_STOPPING = 10_000
 
 
 class _Staged(Shortcut):
+    """Serves the number of stages from the longest fit."""
+
     takes_weights = True
 
     def accepts(self, estimator: Any) -> bool:
@@ -31,6 +33,8 @@ class _Staged(Shortcut):
 
 
 class GradientBoosting(_Staged):
+    """Serves ``n_estimators`` of gradient boosting."""
+
     classes = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
     varied = ("n_estimators",)
     known = """alpha ccp_alpha criterion init learning_rate loss max_depth max_features max_leaf_nodes
@@ -53,6 +57,8 @@ class GradientBoosting(_Staged):
 
 
 class AdaBoost(_Staged):
+    """Serves ``n_estimators`` of AdaBoost."""
+
     classes = (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor)
     varied = ("n_estimators",)
     known = "algorithm estimator learning_rate loss random_state"
@@ -72,6 +78,8 @@ class AdaBoost(_Staged):
 
 
 class _Remembering:
+    """A voter that predicts one part only once."""
+
     def __init__(self, estimator: Any) -> None:
         self._estimator = estimator
         self._prediction: Array | None = None
@@ -83,6 +91,8 @@ class _Remembering:
 
 
 class HistogramBoosting(_Staged):
+    """Serves ``max_iter`` of histogram boosting."""
+
     classes = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
     varied = ("max_iter",)
     known = """categorical_features class_weight early_stopping interaction_cst l2_regularization learning_rate loss
@@ -107,6 +117,3 @@ class HistogramBoosting(_Staged):
 
         for member, size in sizes:
             yield Fitted(member, partial(respond, size), longest)
-
-
-SHORTCUTS = [GradientBoosting(), AdaBoost(), HistogramBoosting()]

@@ -20,6 +20,8 @@ _PARAMETERS = "force_int_remainder_cols n_jobs remainder sparse_threshold verbos
 
 
 class Columns(Shortcut):
+    """Serves any change inside the branches."""
+
     classes = (ColumnTransformer,)
     varied = ("transformers", "transformer_weights")
     known = _PARAMETERS
@@ -72,11 +74,9 @@ class _Branch(BaseEstimator):
         return get_tags(self.step)
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        from . import shortcut_for
-
         if None in self._outputs:
             return copy_of(self._outputs[None])
-        if isinstance(shortcut_for(self.step, {}), Vectorizers):
+        if Vectorizers().serves(self.step, {}):
             self._fitted, output = TrainingCounts(self.step, X, self.memory).fit_transform(self.step)
         else:
             fitted = self._fitted = clone(self.step)
@@ -92,6 +92,3 @@ class _Branch(BaseEstimator):
                 output = self._fitted.transform(X)
             self._outputs[self.rows] = output
         return copy_of(self._outputs[self.rows])
-
-
-SHORTCUTS = [Columns()]

@@ -15,6 +15,8 @@ from ._interface import Declined, Fitted, Shortcut, Work, ascending
 
 
 class Forests(Shortcut):
+    """Serves ``n_estimators`` of random forests and extra trees."""
+
     classes = (RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
     varied = ("n_estimators",)
     known = """bootstrap categorical_features ccp_alpha class_weight criterion
@@ -47,6 +49,8 @@ class Forests(Shortcut):
 
 
 class _RunningVote:
+    """The mean response of a forest's first trees, extended as more are asked for."""
+
     def __init__(self, forest: Any, X: Any) -> None:
         # Missing values raise here unless the first tree's own check lets them through.
         self._X = validate_data(forest, X, dtype=np.float32, accept_sparse="csr", ensure_all_finite=False, reset=False)
@@ -59,6 +63,3 @@ class _RunningVote:
             self._total += getattr(tree, self._method)(self._X, check_input=False)
         self._count = size
         return np.asarray(self._total / size)
-
-
-SHORTCUTS = [Forests()]

@@ -29,6 +29,8 @@ _EPSILON = np.finfo(float).eps
 
 
 class SharedKernel(Shortcut):
+    """Serves ``C`` and ``epsilon``."""
+
     classes = (SVC, SVR)
     varied = ("C", "epsilon")
     known = """break_ties cache_size class_weight coef0 decision_function_shape degree gamma kernel max_iter
@@ -111,6 +113,3 @@ def _response(model: Any, method: str, kernel: Array) -> Array:
     if margins.ndim > 1:
         return np.asarray(getattr(model, method)(kernel))
     return np.asarray(model.classes_[(margins > 0).astype(int)] if method == "predict" else margins)
-
-
-SHORTCUTS = [SharedKernel()]

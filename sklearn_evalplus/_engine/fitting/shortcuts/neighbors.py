@@ -18,6 +18,8 @@ _ROUNDING_STEPS = 200
 
 
 class Neighbours(Shortcut):
+    """Serves ``n_neighbors`` and ``weights``."""
+
     classes = (KNeighborsClassifier, KNeighborsRegressor)
     varied = ("n_neighbors", "weights")
     known = "algorithm leaf_size metric metric_params n_jobs p"
@@ -46,6 +48,8 @@ class Neighbours(Shortcut):
 
 
 class _Index:
+    """A fitted model's nearest neighbours of each part, queried once."""
+
     def __init__(self, model: Any, work: Work, depth: int) -> None:
         self._model, self._work, self._depth = model, work, depth
         self._has_labels = is_classifier(model)
@@ -121,6 +125,3 @@ def _inverse(distances: Array) -> Array:
         weights = 1.0 / distances
     exact = np.isinf(weights)
     return np.where(exact.any(axis=1, keepdims=True), exact, weights)
-
-
-SHORTCUTS = [Neighbours()]

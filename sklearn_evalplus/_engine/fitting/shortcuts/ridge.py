@@ -25,6 +25,8 @@ _TOLERANCE = 1e-11
 
 
 class RidgePath(Shortcut):
+    """Serves ``alpha``."""
+
     classes = (Ridge, RidgeClassifier)
     varied = ("alpha",)
     known = "class_weight copy_X fit_intercept max_iter positive random_state solver tol"
@@ -125,6 +127,3 @@ def _labels(reference: Any, scores: Array) -> Array:
     if ((by_class > by_class.max(axis=1, keepdims=True) - 1e-8).sum(axis=1) > 1).any():
         raise Declined  # rounding would decide the label
     return np.asarray(reference.classes_.take(by_class.argmax(axis=1)))
-
-
-SHORTCUTS = [RidgePath()]

@@ -25,6 +25,8 @@ _growing = threading.Lock()  # a corpus cannot hold its own lock, since it is pi
 
 
 class Vectorizers(Shortcut):
+    """Serves the count and TF-IDF vectorizers."""
+
     classes = (CountVectorizer, TfidfVectorizer)
     varied = ("binary", "dtype", "max_df", "max_features", "min_df", *_WEIGHTING)
     known = f"{_ANALYSIS} input vocabulary"
@@ -153,6 +155,8 @@ def _kept_columns(X: Any, vectorizer: Any) -> Array:
 
 
 class _Vectorizer:
+    """Takes the place of a fitted vectorizer."""
+
     def __init__(self, original: Any, corpus: _Corpus, terms: Array, weighting: Any, memory: dict[Any, Any]) -> None:
         self._original, self._corpus, self._weighting, self._memory = original, corpus, weighting, memory
         self._n_columns = len(terms)
@@ -166,6 +170,3 @@ class _Vectorizer:
         X = _matrix(counts[known], columns[known], np.append(0, known.cumsum())[starts], self._n_columns, self._memory)
         X = _as_counted(X, self._original)
         return X if self._weighting is None else self._weighting.transform(X, copy=False)
-
-
-SHORTCUTS = [Vectorizers()]

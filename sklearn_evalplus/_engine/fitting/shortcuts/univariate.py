@@ -17,6 +17,8 @@ _ONLY_READ = (chi2, f_classif, f_regression)
 
 
 class Univariate(Shortcut):
+    """Serves ``k`` and ``percentile``."""
+
     classes = (SelectKBest, SelectPercentile)
     varied = ("k", "percentile")
     known = "score_func"
@@ -56,6 +58,3 @@ class Univariate(Shortcut):
             setattr(selector, name, value)
             transform = partial(respond, selector, selector.get_support())
             yield Fitted(position, transform, selector, transform("transform", None))
-
-
-SHORTCUTS = [Univariate()]

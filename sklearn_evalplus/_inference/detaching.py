@@ -1,0 +1,19 @@
+"""Scores that no longer need their scorer, which cannot be saved and may not pickle."""
+
+from dataclasses import replace
+
+from .._store.scores import Scores
+from .bootstrap import replicates_by_scorer
+
+
+def detached(scores: Scores) -> Scores:
+    """A copy without the scorer, which has first computed all that inference may want of it."""
+    design, metric = scores.predictions.design, scores.metric
+    _ = scores.units
+    if design.tests_rows_once and scores.formula_inputs is None and scores.can_replay:
+        if design.kind == "holdout":
+            replicates_by_scorer(scores)
+        if metric.is_row_mean and design.is_ordered:
+            _ = scores.per_row
+    weights = {} if metric.weights is None else {"sample_weight": metric.weights}
+    return replace(scores, metric=replace(metric, scorer=None, metadata=weights))

@@ -1,0 +1,108 @@
+"""The metrics that a run reports, and the one that tunes each of its searches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from .._data import Split, Target, as_weights, check_row_counts
+from .._engine.candidates import Candidate
+from .._scoring.aggregation import choose_aggregation
+from .._scoring.metric import Metric
+from .._scoring.pooling import check_tested_classes
+from .._scoring.resolve import make_metric, name_scorers, on_predictions
+from .._validation import check_name
+from .search import Search
+
+
+@dataclass(frozen=True, eq=False)
+class MetricMaker:
+    """Makes a scorer into a metric that can score these splits."""
+
+    target: Target
+    aggregate: str
+    loops: list[list[Split]]  # the outer splits, then those of every inner loop
+
+    def make(self, name: str, scorer: Any, metadata: dict[str, Any], candidates: list[Candidate]) -> Metric:
+        target = self.target
+        if "sample_weight" in metadata:  # it may have come under an alias, unchecked
+            metadata = {**metadata, "sample_weight": as_weights(metadata["sample_weight"])}
+            check_row_counts(len(target.y), sample_weight=metadata["sample_weight"])
+        metric = make_metric(name, scorer, target, metadata, (candidate.estimator for candidate in candidates))
+        check_tested_classes(metric, target, [split.test for split in self.loops[0]])
+        if metric.needs_estimator and (self.aggregate == "pooled" or self._would_pool(metric)):
+            metric = on_predictions(metric, target)
+        if metric.needs_estimator and self.aggregate == "pooled":
+            raise ValueError(
+                f'aggregate="pooled" scores predictions, but the scorer {name!r} needs a fitted model or X. '
+                'Use a scorer from make_scorer, or aggregate="mean".'
+            )
+        return metric
+
+    def _would_pool(self, metric: Metric) -> bool:
+        choose = partial(choose_aggregation, replace(metric, needs_estimator=False), self.aggregate, self.target)
+        return any(choose([split.test for split in splits]).kind != "mean" for splits in self.loops)
+
+
+@dataclass(frozen=True, eq=False)
+class RunScorers:
+    """A scorer of None is the estimator's own ``score``."""
+
+    shared: dict[str, Any]  # by the metric's name
+    own: dict[str, tuple[str, Any]]  # the name and scorer, for each search that brings its own
+    wanted: dict[str, str | None]  # for each search, the name of the metric that is to tune it
+    of_tuning: Any
+
+    @classmethod
+    def of(cls, searches: Mapping[str, Search], scoring: Any, tuning_name: str | None, target: Target) -> "RunScorers":
+        labels = target.classes.tolist()
+        shared, own = name_scorers(scoring, labels), {}
+        wanted: dict[str, str | None] = dict.fromkeys(searches)
+        for name, search in searches.items():
+            if tuning_name:
+                wanted[name] = tuning_name
+            elif search.scoring is scoring:
+                wanted[name] = search.tuning_name
+            elif search.scoring is not None and search.param_grid is not None:
+                wanted[name] = search.tuning_name
+                own[name] = _named_or_first(name_scorers(search.scoring, labels), search.tuning_name)
+        return cls(shared, own, wanted, _named_or_first(shared, tuning_name)[1])
+
+    def all(self) -> list[Any]:
+        return [*self.shared.values(), *(scorer for _, scorer in self.own.values())]
+
+    def metrics(
+        self, maker: MetricMaker, metadata: Sequence[dict[str, Any]], candidates: Mapping[str, list[Candidate]]
+    ) -> tuple[list[Metric], dict[str, Metric]]:
+        """The reported metrics, and each search's tuning metric. ``metadata`` is in the order of ``all()``."""
+        every, routed = [candidate for own in candidates.values() for candidate in own], iter(metadata)
+        shared = [maker.make(name, scorer, next(routed), every) for name, scorer in self.shared.items()]
+        tuning = {}
+        for search, wanted in self.wanted.items():
+            if search in self.own:
+                own = maker.make(*self.own[search], next(routed), candidates[search])
+                tuning[search] = _own_metric(own, wanted, search, shared)
+            else:
+                tuning[search] = _shared_metric(shared, wanted)
+        return shared, tuning
+
+
+def _named_or_first(scorers: dict[str, Any], name: str | None) -> tuple[str, Any]:
+    name = name if name is not None and name in scorers else next(iter(scorers))
+    return name, scorers[name]
+
+
+def _own_metric(metric: Metric, wanted: str | None, search: str, shared: list[Metric]) -> Metric:
+    if wanted != metric.name and not metric.methods:
+        metric = replace(metric, key=wanted)  # an entry of the dict that the scorer returns
+    same = (other for other in shared if other.formula is not None and other.is_like(metric))
+    return next(same, replace(metric, slot=f"{metric.slot} of {search}"))
+
+
+def _shared_metric(shared: list[Metric], name: str | None) -> Metric:
+    if name is None:
+        return shared[0]
+    if len(shared) == 1 and not shared[0].methods and name != shared[0].name:
+        return replace(shared[0], key=name)  # an entry of the dict that the scorer returns
+    check_name("refit metric", name, [metric.name for metric in shared])
+    return next(metric for metric in shared if metric.name == name)

@@ -1,0 +1,49 @@
+"""The printed summary and the methods paragraph of one evaluation."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from .._format.document import Block
+from .._format.numbers import format_estimate
+from .._format.tables import TextTable
+from .._store.predictions import Note, Predictions
+from .._store.scores import Scores
+from . import methods, wording
+
+
+def evaluation_summary(predictions: Predictions, scores: Sequence[Scores], notes: Sequence[Note]) -> list[Block]:
+    header = [predictions.estimator, "test [95% CI]"]
+    rows = [[wording.directed_title(one.metric), wording.score_cell(one, 0.95)] for one in scores]
+    if any(one.training is not None for one in scores):
+        header.append("training")
+        for row, one in zip(rows, scores, strict=True):
+            row.append("" if one.training is None else format_estimate(one.metric.sign * one.training.mean()))
+    is_holdout = predictions.design.kind == "holdout"
+    subject = "this fitted model" if is_holdout else wording.with_tuning("the procedure", [predictions])
+    return [
+        wording.headline([predictions]),
+        TextTable(header, rows),
+        "",
+        f"Intervals are for {subject}: {wording.interval_names(scores)}.",
+        *_choices(predictions.described()),
+        *wording.note_lines(notes),
+    ]
+
+
+def _choices(predictions: Predictions) -> Iterator[str]:
+    n_splits = len(predictions.splits)
+    if any(predictions.best_params):
+        choice, times = Counter(map(wording.describe_params, predictions.best_params)).most_common(1)[0]
+        often = f" most often ({times} of {n_splits} splits)" if n_splits > 1 else ""
+        yield f"Chosen{often}: {choice}."
+
+
+def evaluation_methods(predictions: Predictions, scores: Sequence[Scores]) -> str:
+    sentences = [
+        methods.data_sentence(predictions),
+        f"Performance was estimated {methods.splits_in_words(predictions)}",
+        *methods.tuning_sentences(predictions.estimator, predictions),
+        methods.scores_sentences(scores, 0.95),
+        methods.versions_sentence([predictions.versions]),
+    ]
+    return " ".join(sentences)

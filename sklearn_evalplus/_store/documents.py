@@ -1,0 +1,126 @@
+"""Predictions and scores as documents of plain values and arrays, which ``doc/formats.md`` describes.
+
+Saved files and pickles both hold these. The field lists here are the format: a change takes a new version, and a step
+in ``upgraded``.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .._data import Array, RowSet, Split, Target
+from .._scoring.aggregation import Aggregation
+from .._scoring.metric import Metric
+from .._splitters._design import Design
+from .encoding import decode_value, encode_value
+from .predictions import FitLog, Note, Predictions, Tuning
+from .scores import Scores
+
+_PREDICTIONS = "estimator sample_weight aggregate responses versions"
+_LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
+    has_failed_candidates has_frozen_part splits_without_groups"""
+_TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
+    fit_times predict_times"""
+_METRIC = "name methods sign function options n_classes is_vectorised description"
+_SCORES = "by_split estimate training derived"
+_HOLD_ARRAYS = ("responses", "derived", "versions", "_versions")
+
+
+def dump_fields(source: Any, names: str) -> dict[str, Any]:
+    values = {name: getattr(source, name) for name in names.split()}
+    return {
+        name.lstrip("_"): value if name in _HOLD_ARRAYS or isinstance(value, np.ndarray) else encode_value(value)
+        for name, value in values.items()
+    }
+
+
+def load_fields(document: Mapping[str, Any], names: str) -> dict[str, Any]:
+    values = {name: document[name.lstrip("_")] for name in names.split()}
+    return {name: value if name in _HOLD_ARRAYS else decode_value(value) for name, value in values.items()}
+
+
+def dump_notes(notes: Iterable[Note]) -> list[list[str]]:
+    return [[note.code, note.message] for note in notes]
+
+
+def load_notes(notes: list[list[str]]) -> tuple[Note, ...]:
+    return tuple(Note(*note) for note in notes)
+
+
+def _dump_rows(rows: RowSet) -> Array:
+    return np.frombuffer(rows.data, dtype=np.uint8 if rows.is_bitmask else "<u4")
+
+
+def _load_rows(stored: Array, n: int) -> RowSet:
+    rows = RowSet(stored.tobytes(), stored.dtype == np.uint8, 0).array()
+    if not len(rows) or rows.max() >= n:
+        raise ValueError("a split has rows that the target lacks")
+    return RowSet.of(rows)
+
+
+def dump_predictions(predictions: Predictions) -> dict[str, Any]:
+    target, log = predictions.target, predictions.described().log
+    return {
+        **dump_fields(predictions, _PREDICTIONS),
+        "y": target.y,
+        "is_classification": target.is_classification,
+        "groups": target.groups,
+        "group_names": target.group_names,
+        "splits": [[_dump_rows(rows) for rows in split] for split in predictions.splits],
+        "is_stratified": predictions.design.is_stratified,
+        "splitter": predictions.design.source,
+        "run_notes": dump_notes(predictions.notes),
+        "log": log and {**dump_fields(log, _LOG), "tuning": log.tuning and dump_fields(log.tuning, _TUNING)},
+    }
+
+
+def load_predictions(document: Mapping[str, Any]) -> Predictions:
+    target = Target(document["y"], document["is_classification"], document["groups"], None, document["group_names"])
+    splits = [Split(*(_load_rows(rows, len(target.y)) for rows in split)) for split in document["splits"]]
+    log = document["log"]
+    predictions = Predictions(
+        target=target,
+        splits=splits,
+        design=Design.read(splits, target, document["is_stratified"], document["splitter"]),
+        notes=load_notes(document["run_notes"]),
+        log=log
+        and FitLog(tuning=log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING)), **load_fields(log, _LOG)),
+        **load_fields(document, _PREDICTIONS),
+    )
+    _check_lengths(len(target.y), target.groups, predictions.sample_weight)
+    _check_lengths(len(splits), predictions.responses, predictions.best_params, log and log["fit_times"])
+    for part, responses in zip(predictions.parts, predictions.responses, strict=True):
+        _check_lengths(part.size, responses["predict"], *responses.values())
+    return predictions
+
+
+def dump_scores(scores: Scores) -> dict[str, Any]:
+    return {
+        **dump_fields(scores.metric, _METRIC),
+        **dump_fields(scores, _SCORES),
+        "is_live": scores.metric.needs_estimator,
+        "weights": scores.metric.weights,
+        "aggregation": scores.aggregation.kind,
+        "pooled_because": scores.aggregation.reason,
+    }
+
+
+def load_scores(document: Mapping[str, Any], predictions: Predictions) -> Scores:
+    metric = Metric(
+        scorer=None,
+        slot=document["name"],
+        needs_estimator=document["is_live"],
+        metadata={} if document["weights"] is None else {"sample_weight": document["weights"]},
+        **load_fields(document, _METRIC),
+    )
+    aggregation = Aggregation(document["aggregation"], document["pooled_because"])
+    scores = Scores(predictions, metric, aggregation=aggregation, **load_fields(document, _SCORES))
+    _check_lengths(len(predictions.target.y), metric.weights)
+    _check_lengths(len(predictions.splits), scores.by_split)
+    return scores
+
+
+def _check_lengths(n: int, *columns: Any) -> None:
+    if any(column is not None and len(column) != n for column in columns):
+        raise ValueError("its arrays do not fit together")

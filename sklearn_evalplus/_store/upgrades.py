@@ -1,0 +1,38 @@
+"""Documents of earlier format versions, brought to the present one."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any
+
+from .predictions import FitLog
+
+
+def upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    if document["version"] == 1 and document["kind"] == "evaluation":
+        return _evaluation_from_version_1(document)
+    if document["version"] == 1 and document["kind"] == "comparison":
+        settings = {**document["settings"], "is_widened": was_widened([code for code, _ in document["notes"]])}
+        evaluations = [_evaluation_from_version_1(one) for one in document["evaluations"]]
+        return {**document, "settings": settings, "evaluations": evaluations}
+    return document
+
+
+def _evaluation_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    moved = ("best_params", "tuning", "fit_times", "predict_times", "n_fits", "are_fits_weighted")
+    log = {name: document[name] for name in moved} | facts_in_notes([code for code, _ in document["run_notes"]])
+    defaults = {field.name: field.default for field in fields(FitLog)}
+    metrics = [{**one, "aggregation": "pooled" if one["pooled_because"] else "mean"} for one in document["metrics"]]
+    return {**document, "group_names": None, "log": defaults | log, "metrics": metrics}
+
+
+def facts_in_notes(codes: Sequence[str]) -> dict[str, bool]:
+    """Release 0.1.0 kept these facts of a run only as notes."""
+    return {
+        "has_failed_candidates": "failed_candidates" in codes,
+        "has_frozen_part": "frozen_estimator" in codes,
+        "splits_without_groups": "internal_cv_ignores_groups" in codes,
+    }
+
+
+def was_widened(codes: Sequence[str]) -> bool:
+    return "widened_for_class_shares" in codes
