@@ -124,11 +124,12 @@ def evaluate(cell, sample, cv):
     data = Dataset.check(*sample, is_classifier(cell.learner()))
     outer, metrics = OuterSplits.draw(cv, data, 0), metrics_for(cell, data)
     splits = [(train.array(), test.array()) for train, test in outer.splits]
-    times, evaluations = np.zeros(len(splits)), []
+    evaluations = []
     for block in range(3):
         responses = [respond(fit(cell, block, sample, train), sample.X[test]) for train, test in splits]
-        facts = data.target, data.sample_weight, False, outer.splits, outer.design, cell.aggregate, responses
-        record = Predictions(str(block), *facts, [], None, times, times, 0, (), {})
+        record = Predictions(
+            str(block), data.target, data.sample_weight, outer.splits, outer.design, cell.aggregate, responses, {}
+        )
         evaluations.append(Evaluation(record, {m.name: Scores.compute(record, m) for m in metrics}, cell.metrics[0]))
     return evaluations
 

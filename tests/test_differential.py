@@ -3,9 +3,11 @@
 import inspect
 import os
 
+import numpy as np
 import pytest
 from differential import compare, draw_case, plain_case
 from sklearn.base import is_classifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.utils import all_estimators
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -20,6 +22,11 @@ def test_random_set_ups_equal_grid_search(start, tmp_path):
         print("seed", seed)
         compared += compare(draw_case(seed), tmp_path)
     assert compared >= 0.6 * BLOCK
+
+
+def test_average_precision_of_single_precision_scores(tmp_path):
+    case = plain_case(GaussianNB(), {"var_smoothing": [1e-9, 1]})
+    assert compare(case._replace(X=np.float32(case.X), scoring="average_precision"), tmp_path)
 
 
 def built(kind):

@@ -45,7 +45,9 @@ def compare_across_datasets(
     progress: bool | str = "auto",
     checkpoint: str | PathLike[str] | None = None,
 ) -> DatasetComparison:
-    """Rank estimators over several data sets: Friedman's test, then Wilcoxon's on each pair (Demsar 2006).
+    """Rank estimators over several data sets: Friedman's test, then Wilcoxon's on each pair.
+
+    Friedman's test for this purpose follows Demšar, and the pairwise Wilcoxon tests Benavoli, Corani and Mangili.
 
     Parameters
     ----------
@@ -67,6 +69,14 @@ def compare_across_datasets(
     -------
     DatasetComparison
         With ``scores``, ``mean_ranks``, ``friedman``, ``pairs``, ``pair(a, b)`` and ``notes``.
+
+    References
+    ----------
+    Demšar, J. (2006). Statistical comparisons of classifiers over multiple data sets. Journal of Machine Learning
+    Research 7.
+
+    Benavoli, A., Corani, G. and Mangili, F. (2016). Should we really use post-hoc tests based on mean-ranks?
+    Journal of Machine Learning Research 17.
 
     Examples
     --------

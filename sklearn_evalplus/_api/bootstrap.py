@@ -78,7 +78,10 @@ def bootstrap_score(
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> BootstrapResult:
-    """Estimate the score on new data by the bootstrap (Efron 1983; Efron and Tibshirani 1997).
+    """Estimate the score on new data by the bootstrap estimates of Efron and Tibshirani.
+
+    For a classifier it draws within classes, so every resample has the data's class counts. The published
+    estimators draw from all rows.
 
     Parameters
     ----------
@@ -100,6 +103,14 @@ def bootstrap_score(
     Returns
     -------
     BootstrapResult
+
+    References
+    ----------
+    Efron, B. (1983). Estimating the error rate of a prediction rule: improvement on cross-validation. Journal of
+    the American Statistical Association 78.
+
+    Efron, B. and Tibshirani, R. (1997). Improvements on cross-validation: the .632+ bootstrap method. Journal of
+    the American Statistical Association 92.
 
     Examples
     --------

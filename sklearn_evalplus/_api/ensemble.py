@@ -88,7 +88,24 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> "FoldEnsembleClassifier":
-        """Fit the folds' models. The arguments are those of ``NestedCrossValidator.fit``."""
+        """Fit the folds' models.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+        y : array-like of shape (n_samples,)
+            The target.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+        sample_weight : array-like of shape (n_samples,), optional
+            Row weights.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_option("combine", self.combine, ["average", "vote", "best"])
         search = Search.of(self.estimator)
         data = check_data([search], X, y, groups=groups, sample_weight=sample_weight, scoring=self.scoring)
@@ -127,7 +144,18 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         ]
 
     def predict(self, X: Any) -> Array:
-        """Return the combined labels."""
+        """Return the combined labels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
         if self.combine == "best":
             return self._responses("predict", X)[0]
         scores = self.predict_proba(X) if hasattr(self, "predict_proba") else self.decision_function(X)
@@ -135,7 +163,18 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
 
     @available_if(_gives("predict_proba"))
     def predict_proba(self, X: Any) -> Array:
-        """Return the mean class probabilities, the shares of the votes, or the best model's probabilities."""
+        """Return the mean class probabilities, the shares of the votes, or the best model's probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
         if self.combine == "vote":
             return np.asarray(
                 np.mean([labels[:, None] == self.classes_ for labels in self._responses("predict", X)], axis=0)
@@ -144,7 +183,18 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
 
     @available_if(_gives("decision_function"))
     def decision_function(self, X: Any) -> Array:
-        """Return the mean decision values, or the best model's."""
+        """Return the mean decision values, or the best model's.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the values for the second.
+        """
         margins = np.ma.masked_less_equal(self._responses("decision_function", X), UNSEEN_MARGIN)
         return np.asarray(margins.mean(axis=0).filled(UNSEEN_MARGIN))
 

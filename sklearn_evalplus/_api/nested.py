@@ -58,8 +58,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
     cv : int, splitter or list of (train, test) pairs, optional
         The outer splits. ``None`` is ``NestedKFold(5, n_repeats=5)``, and an int is ``NestedKFold(cv)``.
     inner_cv : int or splitter, optional
-        Splits each training set for tuning. ``None`` uses the inner pairs of ``cv``, applies a scikit-learn splitter
-        again, and gives a list five folds. An int gives unshuffled folds, as in scikit-learn, that keep groups whole.
+        Splits each training set for tuning. An int gives unshuffled folds, as in scikit-learn, that keep groups whole.
+        With ``None``, this package's splitters supply their inner pairs, a scikit-learn splitter is applied again to
+        each training set, and if ``cv`` is a list of splits the inner loop uses 5 folds.
     n_iter : int, optional
         Sample this many candidates, as ``RandomizedSearchCV`` does.
     selection : {"best", "one_se"}, default="best"
@@ -190,6 +191,11 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             requests decide.
         **params
             Passed to the estimator's ``fit``; sliced if they have one entry for each row.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         if not isinstance(self.refit, str):
             check_flag("refit (or a metric's name)", self.refit)
@@ -248,32 +254,102 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_final_model_has("predict"))
     def predict(self, X: Any) -> Any:
-        """Predict with the final model."""
+        """Predict with the final model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
         return self._final_model().predict(X)
 
     @available_if(_final_model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
-        """Return the final model's class probabilities."""
+        """Return the final model's class probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
         return self._final_model().predict_proba(X)
 
     @available_if(_final_model_has("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> Any:
-        """Return the final model's log probabilities."""
+        """Return the final model's log probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
         return self._final_model().predict_log_proba(X)
 
     @available_if(_final_model_has("decision_function"))
     def decision_function(self, X: Any) -> Any:
-        """Return the final model's decision values."""
+        """Return the final model's decision values.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the values for the second.
+        """
         return self._final_model().decision_function(X)
 
     @available_if(_final_model_has("transform"))
     def transform(self, X: Any) -> Any:
-        """Transform with the final model."""
+        """Transform with the final model.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        array-like
+            The transformed rows.
+        """
         return self._final_model().transform(X)
 
     @available_if(_final_model_has("fit"))
     def score(self, X: Any, y: Any, **params: Any) -> float:
-        """Score the final model on new rows, by the metric that tuned it. For its own rows, see ``evaluation_``."""
+        """Score the final model on new rows, by the metric that tuned it. For its own rows, see ``evaluation_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+        y : array-like of shape (n_samples,)
+            The target.
+        **params : dict
+            Metadata for the scorer, such as ``sample_weight``.
+
+        Returns
+        -------
+        float
+            Signed so that greater is better.
+        """
         model, search = self._final_model(), self._as_search()
         scorers = name_scorers(
             search.scoring, np.asarray(getattr(model, "classes_", [])).tolist() if search.scoring else []
@@ -302,7 +378,13 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         return self._final_model().feature_names_in_
 
     def get_metadata_routing(self) -> MetadataRouter:
-        """Return the routing: ``groups`` is always taken, and the rest goes where it is requested."""
+        """Return the routing: ``groups`` is always taken, and the rest goes where it is requested.
+
+        Returns
+        -------
+        MetadataRouter
+            For scikit-learn's metadata routing.
+        """
         search = self._as_search()
         scorers = [*name_scorers(self._scoring(search), []).values(), *name_scorers(search.scoring, []).values()]
         return add_consumers(

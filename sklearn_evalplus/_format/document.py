@@ -29,12 +29,24 @@ class Reportable(ABC):
         return "\n".join(lines)
 
     def to_markdown(self) -> str:
-        """Return the summary as Markdown, with names and labels escaped."""
+        """Return the summary as Markdown, with names and labels escaped.
+
+        Returns
+        -------
+        str
+            Paragraphs and pipe tables.
+        """
         blocks = [b.to_markdown() if isinstance(b, TextTable) else escape_markdown(b) for b in self._summary() if b]
         return "\n\n".join(blocks) + "\n"
 
     def to_latex(self) -> str:
-        """Return the summary as LaTeX paragraphs and ``tabular`` environments. It needs no package."""
+        """Return the summary as LaTeX paragraphs and ``tabular`` environments. It needs no package.
+
+        Returns
+        -------
+        str
+            Text to put in the body of a document.
+        """
         blocks = [b.to_latex() if isinstance(b, TextTable) else escape_latex(b) for b in self._summary() if b]
         return f"\\noindent\n{LATEX_SEPARATOR.join(blocks)}\n"
 

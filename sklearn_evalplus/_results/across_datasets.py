@@ -78,7 +78,20 @@ class DatasetComparison(PickledByFields, Saveable):
             return PairResult.of(a, b, stats.wilcoxon_test(*self._columns(a, b)))
 
     def pair(self, a: str, b: str) -> PairResult:
-        """Return the test of ``a`` minus ``b``, in either order."""
+        """Return the test of ``a`` minus ``b``, in either order.
+
+        Parameters
+        ----------
+        a : str
+            The name of one estimator.
+        b : str
+            The name of the other.
+
+        Returns
+        -------
+        PairResult
+            With the members that ``Comparison.pairs`` lists.
+        """
         return replace(self._test(a, b), adjusted_pvalue=find_pair(self.pairs, a, b).adjusted_pvalue)
 
     @property
@@ -94,12 +107,24 @@ class DatasetComparison(PickledByFields, Saveable):
         return (Note("few_datasets", message), *self._run_notes)
 
     def to_frame(self) -> Any:
-        """Return the scores as a pandas table of data sets by estimators."""
+        """Return the scores as a pandas table of data sets by estimators.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A new table. It needs the ``pandas`` extra.
+        """
         pandas = import_extra("pandas", "pandas")
         return pandas.DataFrame(self.scores.copy(), index=list(self.dataset_names), columns=list(self.estimator_names))
 
     def methods_text(self) -> str:
-        """Return a paragraph for a paper that says exactly what was run."""
+        """Return a paragraph for a paper that says exactly what was run.
+
+        Returns
+        -------
+        str
+            The paragraph, as plain text.
+        """
         form = "Iman and Davenport's F form" if "iman" in self.friedman.method else "its chi-square form"
         names = join_words(self.estimator_names, most=100)
         sentences = [

@@ -82,7 +82,20 @@ class Comparison(Saveable):
         return self._evaluations[name]._metric(metric or self._settings.metric)
 
     def pair(self, a: str, b: str) -> PairResult:
-        """Return the test of ``a`` minus ``b``, in either order."""
+        """Return the test of ``a`` minus ``b``, in either order.
+
+        Parameters
+        ----------
+        a : str
+            The name of one estimator.
+        b : str
+            The name of the other.
+
+        Returns
+        -------
+        PairResult
+            With the members that ``Comparison.pairs`` lists.
+        """
         first, second = self._scores(a), self._scores(b)
         found = find_pair(self.pairs, a, b)
         if found.a == a:
@@ -96,6 +109,18 @@ class Comparison(Saveable):
         """Return the comparison under another test or metric, with no refit. What is left out stays as it was.
 
         A metric that was not computed is scored from the stored predictions; the tuning stays that of the run.
+
+        Parameters
+        ----------
+        test : str, optional
+            A test that :func:`compare_estimators` knows.
+        metric : str or scorer, optional
+            The metric to test.
+
+        Returns
+        -------
+        Comparison
+            A new comparison of the same predictions.
         """
         settings = self._settings
         return compare(
@@ -109,6 +134,20 @@ class Comparison(Saveable):
         """Return the probabilities that ``a`` is better than ``b``, worse, or within ``rope`` of it.
 
         It uses the guarded variance, or the corrected one if that was this comparison's test.
+
+        Parameters
+        ----------
+        a : str
+            The name of one estimator.
+        b : str
+            The name of the other.
+        rope : float
+            The half-width of the region of practical equivalence, in the metric's units.
+
+        Returns
+        -------
+        BayesianResult
+            With ``p_better``, ``p_equivalent`` and ``p_worse``.
         """
         first, second = self._scores(a), self._scores(b)
         if first.predictions.design.kind == "holdout":
@@ -136,11 +175,22 @@ class Comparison(Saveable):
         """Return a pandas table with a row for each estimator: its scores, their bounds, and its mean times.
 
         For the tests, ``pandas.DataFrame(comparison.pairs)`` works.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A new table. It needs the ``pandas`` extra.
         """
         return import_extra("pandas", "pandas").DataFrame(list(self._report.rows()))
 
     def methods_text(self) -> str:
-        """Return a paragraph for a paper that says exactly what was run."""
+        """Return a paragraph for a paper that says exactly what was run.
+
+        Returns
+        -------
+        str
+            The paragraph, as plain text.
+        """
         return self._report.methods_text()
 
     def _summary(self) -> list[Block]:

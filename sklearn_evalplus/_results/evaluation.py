@@ -125,7 +125,18 @@ class Evaluation(Saveable):
         return self._notes[0]
 
     def score(self, metric: str | None = None) -> float:
-        """Return the estimate: the mean over splits, or over each repeat's pooled predictions."""
+        """Return the estimate: the mean over splits, or over each repeat's pooled predictions.
+
+        Parameters
+        ----------
+        metric : str, optional
+            One of the result's metrics; by default the main one.
+
+        Returns
+        -------
+        float
+            Signed so that greater is better.
+        """
         return self._metric(metric).estimate
 
     def interval(
@@ -149,6 +160,11 @@ class Evaluation(Saveable):
             ``"wilson"``, ``"clopper_pearson"``, ``"wald"``, ``"delong"`` or ``"bootstrap"``.
         score_range : (float, float), optional
             The bounds of your own metric. ``(0, 1)`` gives it the beta interval that accuracy gets.
+
+        Returns
+        -------
+        Interval
+            Signed like the score. Its bounds are NaN, with a warning, where there is no interval.
         """
         interval, problem = estimate_interval(self._metric(metric), confidence_level, method, score_range)
         if problem is not None:
@@ -156,7 +172,18 @@ class Evaluation(Saveable):
         return interval
 
     def recall_intervals(self, *, confidence_level: float = 0.95) -> dict[Any, Interval]:
-        """Return each class's recall with its interval, by label."""
+        """Return each class's recall with its interval, by label.
+
+        Parameters
+        ----------
+        confidence_level : float, default=0.95
+            The coverage aimed at.
+
+        Returns
+        -------
+        dict
+            Label -> :class:`Interval`.
+        """
         recalls = columns.class_recalls(self._predictions, self._metric(None).metric.weights)
         found = {label: estimate_interval(scores, confidence_level) for label, scores in recalls.items()}
         for label, (_, problem) in found.items():
@@ -165,11 +192,28 @@ class Evaluation(Saveable):
         return {label: interval for label, (interval, _) in found.items()}
 
     def confusion_matrix(self) -> ConfusionMatrix:
-        """Return the confusion matrix of the tested rows. Each counts once, shared out over its repeats."""
+        """Return the confusion matrix of the tested rows. Each counts once, shared out over its repeats.
+
+        Returns
+        -------
+        ConfusionMatrix
+            Its counts may be fractions.
+        """
         return columns.confusion_matrix(self._predictions, self._metric(None).metric.weights)
 
     def rescore(self, scoring: Any) -> "Evaluation":
-        """Return a new evaluation of the same predictions by other metrics. Nothing is refitted or tuned again."""
+        """Return a new evaluation of the same predictions by other metrics. Nothing is refitted or tuned again.
+
+        Parameters
+        ----------
+        scoring : str, scorer, list or dict
+            The metrics. They must need only predictions, not the fitted model or ``X``.
+
+        Returns
+        -------
+        Evaluation
+            With these metrics only; the first is its main one.
+        """
         predictions = self._predictions
         scores = score_anew(predictions, scoring, self._metric(None).metric.weights)
         same = {name for name in scores.keys() & self._scores.keys() if scores[name].measures_like(self._metric(name))}
@@ -179,11 +223,23 @@ class Evaluation(Saveable):
         return Evaluation(predictions, scores, next(iter(scores)))
 
     def to_frame(self) -> Any:
-        """Return a pandas table with a row for each split: its sizes, scores, times and chosen parameters."""
+        """Return a pandas table with a row for each split: its sizes, scores, times and chosen parameters.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A new table. It needs the ``pandas`` extra.
+        """
         return import_extra("pandas", "pandas").DataFrame(columns.by_split(self._predictions, self._scores))
 
     def methods_text(self) -> str:
-        """Return a paragraph for a paper that says exactly what was run."""
+        """Return a paragraph for a paper that says exactly what was run.
+
+        Returns
+        -------
+        str
+            The paragraph, as plain text.
+        """
         return evaluation_methods(self._predictions, list(self._scores.values()))
 
     def _summary(self) -> list[Block]:

@@ -192,6 +192,9 @@ class RocAuc(Ranking):
 class AveragePrecision(Ranking):
     """The mean precision at the score of each positive row."""
 
+    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
+        return response.dtype != np.float32 and super().rounds_alike(response, weights)
+
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         hits, alarms = self.cumulative_counts(truth, response, weights)
         steps = np.diff(divide(hits, hits[:, -1:], 0.0), prepend=0) * divide(hits, hits + alarms, 0.0)

@@ -41,11 +41,41 @@ class BootstrapSplit(SeededSplitter):
         self.n_splits = n_splits
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of draws."""
+        """Return the number of draws.
+
+        Parameters
+        ----------
+        X : object, optional
+            Ignored.
+        y : object, optional
+            Ignored.
+        groups : object, optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of pairs that ``split`` yields.
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Yield (drawn rows, rows not drawn), both ascending."""
+        """Yield (drawn rows, rows not drawn), both ascending.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. Only their number is read.
+        y : array-like of shape (n_samples,), optional
+            The target, by which the parts are stratified.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+
+        Yields
+        ------
+        tuple of two ndarrays
+            The positions of the rows to fit on, and of those to score on.
+        """
         layout = self._layout(X, y, groups)
         layout.require_units(2, "non-empty parts")
         units = np.arange(layout.n) if layout.groups is None else layout.groups

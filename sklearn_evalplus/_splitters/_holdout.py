@@ -57,11 +57,41 @@ class HoldoutSplit(SeededSplitter):
         self.shuffle = shuffle
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return 1."""
+        """Return 1.
+
+        Parameters
+        ----------
+        X : object, optional
+            Ignored.
+        y : object, optional
+            Ignored.
+        groups : object, optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of pairs that ``split`` yields.
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Yield one (train, validation) pair. The test rows are in neither."""
+        """Yield one (train, validation) pair. The test rows are in neither.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. Only their number is read.
+        y : array-like of shape (n_samples,), optional
+            The target, by which the parts are stratified.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+
+        Yields
+        ------
+        tuple of two ndarrays
+            The positions of the rows to fit on, and of those to score on.
+        """
         yield self.split_three_way(X, y, groups)[:2]
 
     def split_three_way(self, X: Any, y: Any = None, groups: Any = None) -> tuple[Array, Array, Array]:
@@ -69,13 +99,42 @@ class HoldoutSplit(SeededSplitter):
 
         Do not score a ``GridSearchCV(refit=True)`` that was given all rows on the test part: it has been refitted on
         those rows. ``NestedCrossValidator(cv=HoldoutSplit())`` does it right.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. Only their number is read.
+        y : array-like of shape (n_samples,), optional
+            The target, by which the parts are stratified.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+
+        Returns
+        -------
+        tuple of three ndarrays
+            The ascending row positions of each part.
         """
         sizes = {"validation_size": self.validation_size, "test_size": self.test_size}
         parts = assign_holdout(self._layout(X, y, groups), sizes, self._rng() if self.shuffle else None)
         return np.flatnonzero(parts == 0), np.flatnonzero(parts == 1), np.flatnonzero(parts == 2)
 
     def split_nested(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NestedSplit]:
-        """Yield one object with ``train`` (training and validation rows), ``test``, and their pair as ``inner``."""
+        """Yield one object with ``train`` (training and validation rows), ``test``, and their pair as ``inner``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. Only their number is read.
+        y : array-like of shape (n_samples,), optional
+            The target, by which the parts are stratified.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+
+        Yields
+        ------
+        NestedSplit
+            One outer split with its inner pairs. All are positions in the full ``X``.
+        """
         train, validation, test = self.split_three_way(X, y, groups)
         yield NestedSplit(np.sort(np.concatenate([train, validation])), test, [(train, validation)])
 

@@ -70,17 +70,62 @@ class NestedKFold(SeededSplitter):
         self.shuffle = shuffle
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of outer splits, over all repeats."""
+        """Return the number of outer splits, over all repeats.
+
+        Parameters
+        ----------
+        X : object, optional
+            Ignored.
+        y : object, optional
+            Ignored.
+        groups : object, optional
+            Ignored.
+
+        Returns
+        -------
+        int
+            The number of pairs that ``split`` yields.
+        """
         return self.n_splits * self.n_repeats
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Yield the (train, test) positions of each outer fold. No group is on both sides."""
+        """Yield the (train, test) positions of each outer fold. No group is on both sides.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. Only their number is read.
+        y : array-like of shape (n_samples,), optional
+            The target, by which the parts are stratified.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+
+        Yields
+        ------
+        tuple of two ndarrays
+            The positions of the rows to fit on, and of those to score on.
+        """
         for folds in self._partitions(self._layout(X, y, groups)):
             for fold in range(self.n_splits):
                 yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
     def split_nested(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NestedSplit]:
-        """Yield each outer fold as an object with ``train``, ``test`` and ``inner``, its (train, validation) pairs."""
+        """Yield each outer fold as an object with ``train``, ``test`` and ``inner``, its (train, validation) pairs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. Only their number is read.
+        y : array-like of shape (n_samples,), optional
+            The target, by which the parts are stratified.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+
+        Yields
+        ------
+        NestedSplit
+            One outer split with its inner pairs. All are positions in the full ``X``.
+        """
         layout = self._layout(X, y, groups)
         for repeat, folds in enumerate(self._partitions(layout)):
             for fold in range(self.n_splits):

@@ -24,6 +24,16 @@ def scott_pi_score(y1: Any, y2: Any, *, labels: Any = None, sample_weight: Any =
     sample_weight : array-like of shape (n_samples,), optional
         Row weights.
 
+    Returns
+    -------
+    float
+        1 for full agreement, and 0 for that of chance.
+
+    References
+    ----------
+    Scott, W. A. (1955). Reliability of content analysis: the case of nominal scale coding. Public Opinion Quarterly
+    19.
+
     Examples
     --------
     >>> from sklearn_evalplus.metrics import scott_pi_score
@@ -35,10 +45,31 @@ def scott_pi_score(y1: Any, y2: Any, *, labels: Any = None, sample_weight: Any =
 
 
 def gwet_ac1_score(y1: Any, y2: Any, *, labels: Any = None, sample_weight: Any = None) -> float:
-    """Gwet's AC1 (Gwet 2008). The arguments are those of :func:`scott_pi_score`.
+    """Gwet's AC1: agreement beyond chance, which stays high when one label dominates.
 
     It counts the declared ``labels``, so an unused label changes it. It flatters a majority guesser, which gets 0.89
     at a 90/10 split where Cohen's kappa is 0, so do not tune a classifier on it.
+
+    Parameters
+    ----------
+    y1 : array-like of shape (n_samples,)
+        The first rater's labels.
+    y2 : array-like of shape (n_samples,)
+        The second rater's labels.
+    labels : array-like, optional
+        Every possible label.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+
+    Returns
+    -------
+    float
+        1 for full agreement, and 0 for that of chance.
+
+    References
+    ----------
+    Gwet, K. L. (2008). Computing inter-rater reliability and its variance in the presence of high agreement.
+    British Journal of Mathematical and Statistical Psychology 61.
 
     Examples
     --------
@@ -62,7 +93,29 @@ def specific_agreement_score(
 ) -> Any:
     """The chance that one rater gives a label, if the other did: ``2 * both / (first + second)``.
 
-    This equals F1, and the arguments are those of :func:`f_alpha_score`.
+    This equals F1.
+
+    Parameters
+    ----------
+    y1 : array-like of shape (n_samples,)
+        The first rater's labels.
+    y2 : array-like of shape (n_samples,)
+        The second rater's labels.
+    labels : array-like, optional
+        The classes to include, when ``average`` is not ``"binary"``.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    average : {"binary", "micro", "macro", "weighted"} or None, default="binary"
+        ``"macro"`` is the mean over the classes; ``None`` returns the value of each.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+    zero_division : {"warn", 0.0, 1.0, np.nan}, default="warn"
+        The value of a class for which the measure is 0/0.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1; with ``average=None``, one value for each class.
 
     Examples
     --------
@@ -88,6 +141,15 @@ def fleiss_kappa_score(ratings: Any) -> float:
     ----------
     ratings : array-like of shape (n_items, n_raters)
         The label that each rater gave each item. These are labels, not counts.
+
+    Returns
+    -------
+    float
+        1 for full agreement, and 0 for that of chance.
+
+    References
+    ----------
+    Fleiss, J. L. (1971). Measuring nominal scale agreement among many raters. Psychological Bulletin 76.
 
     Examples
     --------

@@ -27,6 +27,11 @@ def uar_score(y_true: Any, y_pred: Any, *, labels: Any = None, sample_weight: An
     sample_weight : array-like of shape (n_samples,), optional
         Row weights.
 
+    Returns
+    -------
+    float
+        From 0 to 1.
+
     Examples
     --------
     >>> from sklearn_evalplus import uar_score
@@ -71,6 +76,11 @@ def f_alpha_score(
     zero_division : {"warn", 0.0, 1.0, np.nan}, default="warn"
         The score of a class that is neither present nor predicted.
 
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1; with ``average=None``, one value for each class.
+
     Examples
     --------
     >>> from sklearn_evalplus import f_alpha_score
@@ -112,7 +122,27 @@ def specificity_score(
 ) -> Any:
     """Specificity, ``TN / (TN + FP)``: the share of the other classes' rows that are not taken for this class.
 
-    The arguments are those of :func:`f_alpha_score`, for one column of labels.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_pred : array-like of shape (n_samples,)
+        The predicted labels.
+    labels : array-like, optional
+        The classes to include, when ``average`` is not ``"binary"``.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    average : {"binary", "micro", "macro", "weighted"} or None, default="binary"
+        ``"macro"`` is the mean over the classes; ``None`` returns the value of each.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+    zero_division : {"warn", 0.0, 1.0, np.nan}, default="warn"
+        The value of a class for which the measure is 0/0.
+
+    Returns
+    -------
+    float or ndarray
+        From 0 to 1; with ``average=None``, one value for each class.
 
     Examples
     --------
@@ -162,6 +192,11 @@ def cost_weighted_accuracy_score(
     sample_weight : array-like of shape (n_samples,), optional
         Row weights.
 
+    Returns
+    -------
+    float
+        From 0 to 1.
+
     Examples
     --------
     >>> from sklearn_evalplus.metrics import cost_weighted_accuracy_score
@@ -209,6 +244,16 @@ def _class_weights(class_weight: Any, classes: Array, actual: Array) -> Array:
 def make_uar_scorer(**kwargs: Any) -> Any:
     """Make a scorer of :func:`uar_score`, with these keyword arguments, for any ``scoring=`` in scikit-learn.
 
+    Parameters
+    ----------
+    **kwargs : dict
+        ``labels``, as in :func:`uar_score`.
+
+    Returns
+    -------
+    callable
+        A scorer of ``(estimator, X, y)``.
+
     Examples
     --------
     >>> from sklearn_evalplus import make_uar_scorer
@@ -221,6 +266,18 @@ def make_uar_scorer(**kwargs: Any) -> Any:
 
 def make_f_alpha_scorer(alpha: float = 1.0, **kwargs: Any) -> Any:
     """Make a scorer of :func:`f_alpha_score`, with these keyword arguments, for any ``scoring=`` in scikit-learn.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        How many times as much recall counts as precision.
+    **kwargs : dict
+        ``labels``, ``pos_label``, ``average`` or ``zero_division``, as in :func:`f_alpha_score`.
+
+    Returns
+    -------
+    callable
+        A scorer of ``(estimator, X, y)``.
 
     Examples
     --------

@@ -59,7 +59,24 @@ class ConfusionMatrix:
     def from_predictions(
         cls, y_true: Any, y_pred: Any, *, labels: Any = None, sample_weight: Any = None
     ) -> "ConfusionMatrix":
-        """Count true against predicted labels. ``labels`` sets their order, and may add absent classes."""
+        """Count true against predicted labels. ``labels`` sets their order, and may add absent classes.
+
+        Parameters
+        ----------
+        y_true : array-like of shape (n_samples,)
+            The true labels.
+        y_pred : array-like of shape (n_samples,)
+            The predicted labels.
+        labels : array-like, optional
+            Every class; by default the sorted labels of the data.
+        sample_weight : array-like of shape (n_samples,), optional
+            Row weights.
+
+        Returns
+        -------
+        ConfusionMatrix
+            The counts.
+        """
         return cls(*count_all_labels(y_true, y_pred, labels, sample_weight))
 
     @property
@@ -118,7 +135,18 @@ class ConfusionMatrix:
         return _counts.divide(*_counts.ratio_terms(self._tally, "specificity"))
 
     def f_alpha(self, alpha: float = 1.0) -> Array:
-        """Each class's F-alpha; ``alpha`` is how many times as much recall counts as precision."""
+        """Each class's F-alpha; ``alpha`` is how many times as much recall counts as precision.
+
+        Parameters
+        ----------
+        alpha : float, default=1.0
+            The weight of recall.
+
+        Returns
+        -------
+        ndarray of shape (n_classes,)
+            NaN for a class that is neither present nor predicted.
+        """
         check_alpha(alpha)
         tally = self._tally
         return np.where(tally.present, _counts.divide(*_counts.ratio_terms(tally, "f", alpha), 0.0), np.nan)
@@ -127,6 +155,11 @@ class ConfusionMatrix:
         """The matrix with each row scaled to sum to 1.
 
         Its precision and F-alpha describe a population with equally large classes, not the real one.
+
+        Returns
+        -------
+        ConfusionMatrix
+            A new matrix of shares.
         """
         return ConfusionMatrix(_counts.divide(self.counts, self.counts.sum(axis=1, keepdims=True), 0.0), self.labels)
 

@@ -60,8 +60,26 @@ def lift_score(
 ) -> float:
     """The lift in the top ``depth`` of the rows. Rows tied at the cut count in proportion.
 
-    The other arguments are those of :func:`lift_curve`. In scikit-learn, use
+    In scikit-learn, use
     ``make_scorer(lift_score, response_method=("decision_function", "predict_proba"), depth=0.2)``.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_score : array-like of shape (n_samples,)
+        Scores that rise with the chance of the positive class.
+    depth : float, default=0.1
+        The share of the rows, taken from the highest score.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+
+    Returns
+    -------
+    float
+        How many times richer in positives those rows are than all rows.
 
     Examples
     --------

@@ -61,7 +61,18 @@ class Display(ABC):
     figure_: Any
 
     def plot(self: D, ax: Any = None) -> D:
-        """Draw on ``ax``, or on a new figure of a fitting size, and return this display."""
+        """Draw on ``ax``, or on a new figure of a fitting size, and return this display.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        self
+            This display, with ``ax_`` and ``figure_``.
+        """
         if ax is None:
             _, ax = pyplot().subplots(figsize=self._size(), layout="constrained")
         self.ax_, self.figure_ = ax, ax.figure

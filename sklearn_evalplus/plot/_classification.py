@@ -20,7 +20,15 @@ _MANY_CLASSES = 8
 
 
 class ConfusionDisplay(Display):
-    """A confusion matrix, as counts or with each true class scaled to 1."""
+    """A confusion matrix, as counts or with each true class scaled to 1.
+
+    Parameters
+    ----------
+    result : Evaluation, fitted NestedCrossValidator or ConfusionMatrix
+        The result to draw.
+    normalize : bool, default=False
+        Scale each true class to 1.
+    """
 
     def __init__(self, result: Any, normalize: bool = False) -> None:
         check_flag("normalize", normalize)
@@ -31,7 +39,22 @@ class ConfusionDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Any, *, normalize: bool = False, ax: Any = None) -> "ConfusionDisplay":
-        """Draw an ``Evaluation`` or a ``ConfusionMatrix``."""
+        """Draw an ``Evaluation`` or a ``ConfusionMatrix``.
+
+        Parameters
+        ----------
+        result : Evaluation, fitted NestedCrossValidator or ConfusionMatrix
+            The result to draw.
+        normalize : bool, default=False
+            Scale each true class to 1.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        ConfusionDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         return cls(result, normalize).plot(ax)
 
     def _size(self) -> tuple[float, float]:
@@ -85,7 +108,20 @@ class _CurveDisplay(Display):
     def from_result(cls: type[C], result: Any, *, pos_label: Any = None, ax: Any = None) -> C:
         """Draw a ``Comparison`` or an ``Evaluation``.
 
-        ``pos_label`` is drawn against the rest. By default it is the metric's positive class, or the second of two.
+        Parameters
+        ----------
+        result : Comparison, Evaluation or fitted NestedCrossValidator
+            The result to draw.
+        pos_label : label, optional
+            The class to draw against the rest. By default it is the positive class of the metric, or the second of
+            two.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        display
+            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, pos_label).plot(ax)
 
@@ -132,7 +168,15 @@ def _ranking(name: str, evaluation: Evaluation, positive: int) -> tuple[Array, A
 
 
 class RocDisplay(_CurveDisplay):
-    """ROC curves of the pooled test predictions. Their area can differ a little from the mean AUC over splits."""
+    """ROC curves of the pooled test predictions. Their area can differ a little from the mean AUC over splits.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation or fitted NestedCrossValidator
+        The result to draw.
+    pos_label : label, optional
+        The class to draw against the rest.
+    """
 
     def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:
         drawn = sklearn_metrics.RocCurveDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
@@ -144,7 +188,15 @@ class RocDisplay(_CurveDisplay):
 
 
 class PrecisionRecallDisplay(_CurveDisplay):
-    """Precision-recall curves of the pooled test predictions, with their average precision."""
+    """Precision-recall curves of the pooled test predictions, with their average precision.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation or fitted NestedCrossValidator
+        The result to draw.
+    pos_label : label, optional
+        The class to draw against the rest.
+    """
 
     def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:
         drawn = sklearn_metrics.PrecisionRecallDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
@@ -156,7 +208,18 @@ class PrecisionRecallDisplay(_CurveDisplay):
 
 
 class LiftDisplay(_CurveDisplay):
-    """Lift curves, or gain curves, of the pooled test predictions."""
+    """Lift curves, or gain curves, of the pooled test predictions.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation or fitted NestedCrossValidator
+        The result to draw.
+    pos_label : label, optional
+        The class to draw against the rest. By default it is the positive class of the metric, or the second of
+        two.
+    kind : {"lift", "gain"}, default="lift"
+        ``"gain"`` shows the share of the positives that is found.
+    """
 
     def __init__(self, result: Any, pos_label: Any = None, kind: str = "lift") -> None:
         check_option("kind", kind, ["lift", "gain"])
@@ -165,7 +228,25 @@ class LiftDisplay(_CurveDisplay):
 
     @classmethod
     def from_result(cls, result: Any, *, pos_label: Any = None, kind: str = "lift", ax: Any = None) -> "LiftDisplay":
-        """Draw a ``Comparison`` or an ``Evaluation``. ``kind="gain"`` shows the share of positives found."""
+        """Draw a ``Comparison`` or an ``Evaluation``. ``kind="gain"`` shows the share of positives found.
+
+        Parameters
+        ----------
+        result : Comparison, Evaluation or fitted NestedCrossValidator
+            The result to draw.
+        pos_label : label, optional
+            The class to draw against the rest. By default it is the positive class of the metric, or the second of
+            two.
+        kind : {"lift", "gain"}, default="lift"
+            ``"gain"`` shows the share of the positives that is found.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        LiftDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         return cls(result, pos_label, kind).plot(ax)
 
     def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:

@@ -11,7 +11,13 @@ _BAR_STEP = 0.35
 
 
 class CriticalDifferenceDisplay(Display):
-    """Mean ranks over data sets. A bar joins neighbours among which no pair's adjusted Wilcoxon test is significant."""
+    """Mean ranks over data sets. A bar joins neighbours among which no pair's adjusted Wilcoxon test is significant.
+
+    Parameters
+    ----------
+    result : DatasetComparison
+        The result of :func:`compare_across_datasets`, without a baseline.
+    """
 
     def __init__(self, result: DatasetComparison) -> None:
         if not isinstance(result, DatasetComparison):
@@ -30,7 +36,20 @@ class CriticalDifferenceDisplay(Display):
 
     @classmethod
     def from_result(cls, result: DatasetComparison, *, ax: Any = None) -> "CriticalDifferenceDisplay":
-        """Draw the result of ``compare_across_datasets``."""
+        """Draw the result of ``compare_across_datasets``.
+
+        Parameters
+        ----------
+        result : DatasetComparison
+            The result of :func:`compare_across_datasets`, without a baseline.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        CriticalDifferenceDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         return cls(result).plot(ax)
 
     def _label(self, name: str) -> str:

@@ -13,7 +13,15 @@ from ._base import BLUE, GREY, Display, evaluations_in, height_for, label
 
 
 class ScoresDisplay(Display):
-    """Each estimator's score and interval, best first. Thin lines join the scores of one split."""
+    """Each estimator's score and interval, best first. Thin lines join the scores of one split.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation or fitted NestedCrossValidator
+        The result to draw.
+    metric : str, optional
+        One of the result's metrics; by default the main one.
+    """
 
     def __init__(self, result: Any, metric: str | None = None) -> None:
         is_comparison = isinstance(result, Comparison)
@@ -24,7 +32,22 @@ class ScoresDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Any, *, metric: str | None = None, ax: Any = None) -> "ScoresDisplay":
-        """Draw a ``Comparison`` or an ``Evaluation``, by its tested metric or by another of its metrics."""
+        """Draw a ``Comparison`` or an ``Evaluation``, by its tested metric or by another of its metrics.
+
+        Parameters
+        ----------
+        result : Comparison, Evaluation or fitted NestedCrossValidator
+            The result to draw.
+        metric : str, optional
+            One of the result's metrics; by default the main one.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        ScoresDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         return cls(result, metric).plot(ax)
 
     def _size(self) -> tuple[float, float]:
@@ -56,7 +79,13 @@ class ScoresDisplay(Display):
 
 
 class DifferencesDisplay(Display):
-    """The difference of each tested pair, with its interval and adjusted p-value. Detected ones are filled."""
+    """The difference of each tested pair, with its interval and adjusted p-value. Detected ones are filled.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        The result to draw.
+    """
 
     def __init__(self, comparison: Comparison) -> None:
         if not isinstance(comparison, Comparison):
@@ -69,7 +98,20 @@ class DifferencesDisplay(Display):
 
     @classmethod
     def from_result(cls, comparison: Comparison, *, ax: Any = None) -> "DifferencesDisplay":
-        """Draw a ``Comparison``. For another metric or test, pass ``comparison.retest(...)``."""
+        """Draw a ``Comparison``. For another metric or test, pass ``comparison.retest(...)``.
+
+        Parameters
+        ----------
+        comparison : Comparison
+            The result to draw.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        DifferencesDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         return cls(comparison).plot(ax)
 
     def _labels(self) -> list[str]:

@@ -15,7 +15,21 @@ _UNUSED, _TRAIN, _VALIDATION, _TEST = range(4)
 
 
 class SplitsDisplay(Display):
-    """The rows that train, validate and test in each split, with the classes and the groups beneath."""
+    """The rows that train, validate and test in each split, with the classes and the groups beneath.
+
+    Parameters
+    ----------
+    cv : int, splitter or list of (train, test) pairs
+        The splits to draw.
+    X : array-like of shape (n_samples, n_features)
+        The rows. Only their number is read.
+    y : array-like of shape (n_samples,), optional
+        The target, by which the parts are stratified.
+    groups : array-like of shape (n_samples,), optional
+        Each row's subject. The rows of a group stay together.
+    max_splits : int, default=25
+        Later splits are left out.
+    """
 
     def __init__(self, cv: Any, X: Any, y: Any = None, groups: Any = None, max_splits: int = 25) -> None:
         check_count("max_splits", max_splits, 1)
@@ -47,7 +61,28 @@ class SplitsDisplay(Display):
     def from_splitter(
         cls, cv: Any, X: Any, y: Any = None, groups: Any = None, *, max_splits: int = 25, ax: Any = None
     ) -> "SplitsDisplay":
-        """Draw the first ``max_splits`` splits of any splitter; this package's show their inner pairs too."""
+        """Draw the first ``max_splits`` splits of any splitter; this package's show their inner pairs too.
+
+        Parameters
+        ----------
+        cv : int, splitter or list of (train, test) pairs
+            The splits to draw.
+        X : array-like of shape (n_samples, n_features)
+            The rows. Only their number is read.
+        y : array-like of shape (n_samples,), optional
+            The target, by which the parts are stratified.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+        max_splits : int, default=25
+            Later splits are left out.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        SplitsDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         return cls(cv, X, y, groups, max_splits).plot(ax)
 
     def _size(self) -> tuple[float, float]:

@@ -35,6 +35,13 @@ class TuningCurveDisplay(Display):
 
     The training score is drawn too if the run had ``return_train_score=True``. Bands span one standard deviation over
     the outer splits; they are not confidence intervals.
+
+    Parameters
+    ----------
+    result : Evaluation or fitted NestedCrossValidator
+        The result to draw.
+    param : str, optional
+        The parameter on the horizontal axis. It may be left out if only one was varied.
     """
 
     def __init__(self, result: Any, param: str | None = None) -> None:
@@ -47,7 +54,22 @@ class TuningCurveDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Any, *, param: str | None = None, ax: Any = None) -> "TuningCurveDisplay":
-        """Draw a tuned ``Evaluation``. ``param`` may be left out if only one was varied."""
+        """Draw a tuned ``Evaluation``. ``param`` may be left out if only one was varied.
+
+        Parameters
+        ----------
+        result : Evaluation or fitted NestedCrossValidator
+            The result to draw.
+        param : str, optional
+            The parameter on the horizontal axis. It may be left out if only one was varied.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        TuningCurveDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         return cls(result, param).plot(ax)
 
     def _draw(self, ax: Any) -> None:
@@ -75,7 +97,13 @@ class TuningCurveDisplay(Display):
 
 
 class ChosenParamsDisplay(Display):
-    """The value of each parameter that each outer split chose, with how often. Scatter means unsteady tuning."""
+    """The value of each parameter that each outer split chose, with how often. Scatter means unsteady tuning.
+
+    Parameters
+    ----------
+    result : Evaluation or fitted NestedCrossValidator
+        The result to draw.
+    """
 
     def __init__(self, result: Any) -> None:
         tuning = _tuning_of(result)
@@ -90,7 +118,20 @@ class ChosenParamsDisplay(Display):
 
     @classmethod
     def from_result(cls, result: Any, *, ax: Any = None) -> "ChosenParamsDisplay":
-        """Draw a tuned ``Evaluation``."""
+        """Draw a tuned ``Evaluation``.
+
+        Parameters
+        ----------
+        result : Evaluation or fitted NestedCrossValidator
+            The result to draw.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        ChosenParamsDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
         return cls(result).plot(ax)
 
     def _size(self) -> tuple[float, float]:

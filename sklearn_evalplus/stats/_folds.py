@@ -55,6 +55,18 @@ def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternati
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` tests whether ``a`` scores higher.
 
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    Nadeau, C. and Bengio, Y. (2003). Inference for the generalization error. Machine Learning 52.
+
+    Bouckaert, R. R. and Frank, E. (2004). Evaluating the replicability of significance tests for comparing learning
+    algorithms. Pacific-Asia Conference on Knowledge Discovery and Data Mining.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import corrected_t_test
@@ -70,8 +82,29 @@ def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative
     """The corrected t-test with a variance that does not shrink as repeats are added.
 
     The variance is ``(1 / k + n_test / n_train) * s**2`` for k folds: the published factor for one repeat. This
-    variant is this package's own and rests on simulation, not on a theorem. The arguments are those of
-    :func:`corrected_t_test`.
+    variant is this package's own and rests on simulation, not on a theorem.
+
+    Parameters
+    ----------
+    a : array-like of shape (n,)
+        The first estimator's scores.
+    b : array-like of shape (n,)
+        The second estimator's scores, in the same order.
+    n_train : float
+        The mean number of training rows.
+    n_test : float
+        The mean number of test rows.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        ``"greater"`` tests whether ``a`` scores higher.
+
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    Nadeau, C. and Bengio, Y. (2003). Inference for the generalization error. Machine Learning 52.
 
     Examples
     --------
@@ -101,6 +134,19 @@ def bayesian_t_test(
         The half-width of the region of practical equivalence, in the metric's units.
     variance : {"guarded", "corrected"}, default="guarded"
         ``"corrected"`` gives the published test.
+
+    Returns
+    -------
+    BayesianResult
+        With ``p_better``, ``p_equivalent`` and ``p_worse``.
+
+    References
+    ----------
+    Corani, G. and Benavoli, A. (2015). A Bayesian approach for comparing cross-validated algorithms on multiple
+    data sets. Machine Learning 100.
+
+    Benavoli, A., Corani, G., Demšar, J. and Zaffalon, M. (2017). Time for a change: a tutorial for comparing
+    multiple classifiers through Bayesian analysis. Journal of Machine Learning Research 18.
 
     Examples
     --------
@@ -158,6 +204,16 @@ def five_by_two_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> Tes
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` tests whether ``a`` scores higher.
 
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    Dietterich, T. G. (1998). Approximate statistical tests for comparing supervised classification learning
+    algorithms. Neural Computation 10.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import five_by_two_t_test
@@ -176,6 +232,23 @@ def five_by_two_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> Tes
 
 def five_by_two_f_test(a: Any, b: Any) -> TestResult:
     """The combined 5x2cv F-test (Alpaydin 1999). It gives no direction; see :func:`five_by_two_t_test`.
+
+    Parameters
+    ----------
+    a : array-like of shape (10,) or (5, 2)
+        Scores on five repeats of two folds, repeat by repeat.
+    b : array-like of shape (10,) or (5, 2)
+        The other estimator's scores on the same splits.
+
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    Alpaydin, E. (1999). Combined 5x2cv F test for comparing supervised classification learning algorithms. Neural
+    Computation 11.
 
     Examples
     --------

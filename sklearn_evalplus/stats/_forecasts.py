@@ -24,6 +24,16 @@ def diebold_mariano_test(
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"less"`` tests whether the first loss is lower, that is, better.
 
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    Diebold, F. X. and Mariano, R. S. (1995). Comparing predictive accuracy. Journal of Business and Economic
+    Statistics 13.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import diebold_mariano_test

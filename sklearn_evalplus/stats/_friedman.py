@@ -25,6 +25,19 @@ def friedman_test(scores: Any, *, tie_correction: bool = True) -> FriedmanResult
     tie_correction : bool, default=True
         ``False`` gives the formula as Demsar (2006) prints it.
 
+    Returns
+    -------
+    FriedmanResult
+        With the ``statistic``, the ``pvalue`` and the ``mean_ranks``.
+
+    References
+    ----------
+    Iman, R. L. and Davenport, J. M. (1980). Approximations of the critical region of the Friedman statistic.
+    Communications in Statistics 9.
+
+    Demšar, J. (2006). Statistical comparisons of classifiers over multiple data sets. Journal of Machine Learning
+    Research 7.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import friedman_test

@@ -37,6 +37,11 @@ def paired_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` tests whether ``a`` scores higher.
 
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import paired_t_test
@@ -68,6 +73,22 @@ def two_sample_t_test(a: Any, b: Any, *, equal_var: bool = False, alternative: s
     """The t-test for two independent samples of scores; Welch's, unless ``equal_var``.
 
     Scores from different data sets confound the algorithm with the data.
+
+    Parameters
+    ----------
+    a : array-like of shape (n,)
+        The first estimator's scores.
+    b : array-like of shape (m,)
+        The other scores.
+    equal_var : bool, default=False
+        Whether to pool the two variances.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        ``"greater"`` tests whether ``a`` scores higher.
+
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
 
     Examples
     --------
@@ -116,7 +137,25 @@ def wilcoxon_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
     """Wilcoxon's signed-rank test, for independent pairs such as data sets.
 
     Zero differences are dropped, and ties that rounding would hide are seen. The p-value is exact, with ties too, up
-    to 50 pairs. The arguments are those of :func:`paired_t_test`, and the statistic is scipy's.
+    to 50 pairs. The statistic is scipy's.
+
+    Parameters
+    ----------
+    a : array-like of shape (n,)
+        The first estimator's scores.
+    b : array-like of shape (n,)
+        The second estimator's scores, in the same order.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        ``"greater"`` tests whether ``a`` scores higher.
+
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    Wilcoxon, F. (1945). Individual comparisons by ranking methods. Biometrics Bulletin 1.
 
     Examples
     --------
@@ -149,6 +188,20 @@ def wilcoxon_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
 def sign_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
     """The exact sign test, for independent pairs. The statistic counts the wins of ``a``; ties are dropped.
 
+    Parameters
+    ----------
+    a : array-like of shape (n,)
+        The first estimator's scores.
+    b : array-like of shape (n,)
+        The second estimator's scores, in the same order.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        ``"greater"`` tests whether ``a`` scores higher.
+
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import sign_test
@@ -173,6 +226,24 @@ def randomization_test(
     """The paired randomisation test of the mean difference, for independent pairs.
 
     It is exact up to 20 non-zero differences. Beyond that it draws ``n_resamples`` random sign patterns.
+
+    Parameters
+    ----------
+    a : array-like of shape (n,)
+        The first estimator's scores.
+    b : array-like of shape (n,)
+        The second estimator's scores, in the same order.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        ``"greater"`` tests whether ``a`` scores higher.
+    n_resamples : int, default=9999
+        The number of sign patterns that are drawn.
+    random_state : int, RandomState or None, default=0
+        The seed.
+
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
 
     Examples
     --------

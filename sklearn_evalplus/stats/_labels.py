@@ -44,6 +44,16 @@ def mcnemar_test(
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` tests whether the first model is more accurate.
 
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    McNemar, Q. (1947). Note on the sampling error of the difference between correlated proportions or percentages.
+    Psychometrika 12.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import mcnemar_test
@@ -99,6 +109,22 @@ def marginal_homogeneity_test(pred_a: Any, pred_b: Any, *, method: str = "stuart
         Stuart's (1955) and Maxwell's (1970) statistic, or Bhapkar's (1966). Labels that are never disputed add no
         degree of freedom.
 
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    Stuart, A. (1955). A test for homogeneity of the marginal distributions in a two-way classification. Biometrika
+    42.
+
+    Maxwell, A. E. (1970). Comparing the classification of subjects by two independent judges. British Journal of
+    Psychiatry 116.
+
+    Bhapkar, V. P. (1966). A note on the equivalence of two test criteria for hypotheses in categorical data.
+    Journal of the American Statistical Association 61.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import marginal_homogeneity_test
@@ -142,6 +168,22 @@ def cochran_q_test(y_true: Any, *predictions: Any) -> TestResult:
     """Cochran's Q (1950): a large-sample test of whether several fitted classifiers are equally accurate.
 
     Follow it with :func:`mcnemar_test` on the pairs, adjusted for their number.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    *predictions : array-like of shape (n_samples,)
+        Each model's labels for the same rows; at least two.
+
+    Returns
+    -------
+    TestResult
+        With the ``statistic`` and the ``pvalue``.
+
+    References
+    ----------
+    Cochran, W. G. (1950). The comparison of percentages in matched samples. Biometrika 37.
 
     Examples
     --------

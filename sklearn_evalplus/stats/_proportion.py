@@ -25,6 +25,19 @@ def proportion_interval(successes: int, n: int, *, confidence_level: float = 0.9
         Wilson's (1927) is close to its level on average. Clopper and Pearson's (1934) is never below it. Wald's is
         the textbook normal interval, which covers far too little for small counts, and then warns.
 
+    Returns
+    -------
+    Interval
+        Around ``successes / n``.
+
+    References
+    ----------
+    Wilson, E. B. (1927). Probable inference, the law of succession, and statistical inference. Journal of the
+    American Statistical Association 22.
+
+    Clopper, C. J. and Pearson, E. S. (1934). The use of confidence or fiducial limits illustrated in the case of
+    the binomial. Biometrika 26.
+
     Examples
     --------
     >>> from sklearn_evalplus.stats import proportion_interval

@@ -73,7 +73,18 @@ class TestResult(EqualByFields):
     degenerate: bool = field(default=False, repr=False)
 
     def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
-        """The two-sided interval for ``difference``. Its bounds are NaN without a standard error."""
+        """The two-sided interval for ``difference``. Its bounds are NaN without a standard error.
+
+        Parameters
+        ----------
+        confidence_level : float, default=0.95
+            The coverage aimed at.
+
+        Returns
+        -------
+        Interval
+            Around ``difference``.
+        """
         check_confidence_level(confidence_level)
         df = None if isinstance(self.df, tuple) else self.df
         margin = critical_value(confidence_level, df) * self.standard_error if self.standard_error > 0 else math.nan
