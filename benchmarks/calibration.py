@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import populations as pop
-from harness import print_row
+from harness import is_too_often, print_row, rate
 from joblib import Parallel, delayed
 from sklearn.base import is_classifier
-from sklearn.model_selection import LeaveOneOut, TimeSeriesSplit
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedShuffleSplit, TimeSeriesSplit
 
-from sklearn_evalplus import Evaluation, HoldoutSplit, NestedCrossValidator, NestedKFold, compare_evaluations, stats
+from sklearn_evalplus import Evaluation, HoldoutSplit, NestedCrossValidator, NestedKFold, compare_evaluations
 from sklearn_evalplus._data import Dataset
 from sklearn_evalplus._scoring.recognise import describe
 from sklearn_evalplus._scoring.resolve import name_scorers
@@ -24,14 +25,17 @@ from sklearn_evalplus._store.scores import Scores
 
 SPLITTERS = {
     "5x5": lambda seed: NestedKFold(5, n_repeats=5, random_state=seed),
+    "5": lambda seed: NestedKFold(5, random_state=seed),
+    "loso": lambda seed: LeaveOneGroupOut(),
+    "subsampling": lambda seed: StratifiedShuffleSplit(15, test_size=0.2, random_state=seed),
     "10x10": lambda seed: NestedKFold(10, n_repeats=10, random_state=seed),
     "5x2": lambda seed: NestedKFold(2, n_repeats=5, random_state=seed),
     "holdout": lambda seed: HoldoutSplit(random_state=seed),
     "loo": lambda seed: LeaveOneOut(),
     "time": lambda seed: TimeSeriesSplit(5),
 }
-# The notes that tell a user that an interval or a p-value may be off.
-CAUTIONS = {"heavy_tails", "few_test_rows", "approximate_inference", "many_folds", "undefined_interval"}
+TESTS, FIVE_BY_TWO = ("guarded_t", "corrected_t", "paired_t"), ("5x2cv_t", "5x2cv_f")
+METHODS = ("guarded_t", "corrected_t", "naive_t")
 RARE = ("uar", "f1", "roc_auc")
 MSE = "neg_mean_squared_error"
 
@@ -43,6 +47,18 @@ class Cell(NamedTuple):
     metrics: tuple[str, ...] = ("accuracy",)
     cv: str = "5x5"
     aggregate: str = "auto"
+    level: float = 0.95
+    grid: Any = None
+    n_blocks: int = 3
+    share_of_runs: float = 1  # less for the costly cells
+    with_5x2: bool = False
+
+
+def own_net_benefit(y_true, y_proba):
+    return np.mean((y_proba >= 0.2) * np.where(y_true == 1, 1, -0.25))
+
+
+OWN = {"own net benefit": make_scorer(own_net_benefit, response_method="predict_proba")}
 
 
 rare = partial(pop.gaussian, positives=0.05)
@@ -50,18 +66,20 @@ small_groups = partial(pop.grouped, size=4, label_by_group=True)
 large_groups = partial(pop.grouped, size=30, label_by_group=False)
 weak = partial(pop.gaussian, positives=0.1, distance=1)
 weighted = partial(pop.gaussian, weighted=True)
+fifth = partial(pop.gaussian, positives=0.2)
+no_signal = partial(small_groups, distance=0)
 CELLS = {
-    "stable, n=50": Cell(50),
-    "stable, n=200": Cell(200),
+    "stable, n=50": Cell(50, with_5x2=True),
+    "stable, n=200": Cell(200, with_5x2=True),
     "stable, n=1000": Cell(1000),
     "1-NN, n=50": Cell(50, pop.Neighbours),
-    "1-NN, n=200": Cell(200, pop.Neighbours),
-    "no signal, n=100": Cell(100, draw=partial(pop.gaussian, distance=0)),
+    "1-NN, n=200": Cell(200, pop.Neighbours, with_5x2=True),
+    "no signal, n=100": Cell(100, draw=partial(pop.gaussian, distance=0), with_5x2=True),
     "tuned k-NN, n=100": Cell(100, pop.TunedNeighbours),
     "accuracy near 1, n=200": Cell(200, draw=partial(pop.gaussian, distance=4.5)),
     "5% positives, n=200": Cell(200, draw=rare, metrics=RARE),
     "5% positives, n=1000": Cell(1000, draw=rare, metrics=RARE),
-    "pooled, 5% positives, n=100": Cell(100, draw=rare, metrics=RARE, aggregate="pooled"),
+    "pooled, 5% positives, n=100": Cell(100, draw=rare, metrics=RARE[:2], aggregate="pooled"),
     "pooled, 1-NN, n=100": Cell(100, pop.Neighbours, metrics=("uar",), aggregate="pooled"),
     "probabilities, 10% positives, n=1000": Cell(1000, pop.Posterior, weak, ("neg_brier_score", "neg_log_loss")),
     "classes traded, n=200": Cell(200, pop.Biased),
@@ -74,6 +92,31 @@ CELLS = {
     "1-NN, 10 folds x 10, n=100": Cell(100, pop.Neighbours, cv="10x10"),
     "leave-one-out, n=50": Cell(50, cv="loo"),
     "leave-one-out, 1-NN, n=50": Cell(50, pop.Neighbours, cv="loo"),
+    "forest, n=150": Cell(150, pop.Forest, metrics=("accuracy", "roc_auc"), share_of_runs=0.4),
+    "boosting, n=150": Cell(150, pop.Boosting, metrics=("accuracy", "roc_auc"), share_of_runs=0.4),
+    "nested tuning of k-NN, n=100": Cell(100, pop.KNeighbours, grid={"k": [1, 5, 15]}, share_of_runs=0.5),
+    "three classes, n=200": Cell(
+        200, pop.Centroids, pop.three_classes, ("f1_macro", "matthews_corrcoef", "roc_auc_ovr")
+    ),
+    "20% positives, n=200": Cell(200, draw=fifth, metrics=("precision", "recall", "average_precision")),
+    "5% positives, n=100": Cell(100, draw=rare, metrics=("roc_auc",)),
+    "different learners that tie, n=200": Cell(200, pop.Rivals),
+    "one repeat, stable, n=200": Cell(200, metrics=("accuracy", "roc_auc"), cv="5"),
+    "one repeat, 1-NN, n=200": Cell(200, pop.Neighbours, cv="5"),
+    "weights, 20% positives, n=300": Cell(300, draw=partial(fifth, weighted=True), metrics=("f1", "roc_auc")),
+    "own scorer, n=300": Cell(300, pop.Posterior, fifth, tuple(OWN), share_of_runs=0.5),
+    "leave-one-subject-out, 30 groups of 4": Cell(120, draw=small_groups, metrics=("roc_auc",), cv="loso"),
+    "leave-one-subject-out, no signal": Cell(120, pop.Posterior, no_signal, ("roc_auc",), "loso"),
+    "subsampling, classes traded, n=200": Cell(200, pop.Biased, cv="subsampling"),
+    "family of 6 pairs, stable": Cell(200, draw=pop.five_blocks, n_blocks=5, share_of_runs=0.5),
+    "family of 6 pairs, 1-NN": Cell(200, pop.Neighbours, pop.five_blocks, n_blocks=5, share_of_runs=0.5),
+    "90% level, stable, n=200": Cell(200, level=0.9),
+    "90% level, 1-NN, n=200": Cell(200, pop.Neighbours, level=0.9),
+    "99% level, stable, n=200": Cell(200, level=0.99),
+    "99% level, 1-NN, n=200": Cell(200, pop.Neighbours, level=0.99),
+    "nearest mean, 5% positives, n=600": Cell(600, pop.NearestMean, rare, ("accuracy", "neg_log_loss")),
+    "one repeat, nearest mean, 5% positives": Cell(600, pop.NearestMean, rare, ("accuracy", "neg_log_loss"), "5"),
+    "holdout, own scorer, n=1000": Cell(1000, pop.FixedPosterior, weak, tuple(OWN), "holdout", share_of_runs=0.3),
     "holdout, n=250": Cell(250, pop.FixedClassifier, metrics=("accuracy", "uar", "roc_auc"), cv="holdout"),
     "holdout, 5% positives, n=1000": Cell(1000, pop.FixedClassifier, rare, RARE, "holdout"),
     "holdout, probabilities, n=1000": Cell(1000, pop.FixedPosterior, weak, ("neg_brier_score",), "holdout"),
@@ -93,6 +136,10 @@ CELLS = {
 }
 
 
+def scoring_of(cell):
+    return {name: OWN.get(name, name) for name in cell.metrics}
+
+
 def fit(cell, block, sample, rows):
     weights = {} if sample.weights is None else {"sample_weight": sample.weights[rows]}
     return cell.learner(block).fit(sample.X[rows], sample.y[rows], **weights)
@@ -101,36 +148,40 @@ def fit(cell, block, sample, rows):
 def respond(model, X):
     if not is_classifier(model):
         return {"predict": model.predict(X)}
+    responses = {"predict_proba": model.predict_proba(X)} if hasattr(model, "predict_proba") else {}
+    if not hasattr(model, "decision_function"):
+        return {"predict": responses["predict_proba"].argmax(axis=1), **responses}
     margins = model.decision_function(X)
-    probabilities = {"predict_proba": model.predict_proba(X)} if hasattr(model, "predict_proba") else {}
-    return {"predict": (margins > 0).astype(int), "decision_function": margins, **probabilities}
+    return {"predict": (margins > 0).astype(int), "decision_function": margins, **responses}
 
 
 def metrics_for(cell, data):
     weights = {} if data.sample_weight is None else {"sample_weight": data.sample_weight}
-    scorers = name_scorers(list(cell.metrics), [])
+    scorers = name_scorers(scoring_of(cell), [])
     return [replace(describe(name, scorer, data.target), metadata=weights) for name, scorer in scorers.items()]
 
 
-def through_engine(cell, sample, cv):
+def through_engine(cell, sample, cv, block=0, refit=False):
     model = NestedCrossValidator(
-        cell.learner(), scoring=list(cell.metrics), cv=cv, aggregate=cell.aggregate, refit=False
+        cell.learner(block), cell.grid, scoring=scoring_of(cell), cv=cv, aggregate=cell.aggregate, refit=refit
     )
     return model.fit(sample.X, sample.y, groups=sample.groups, sample_weight=sample.weights)
 
 
 def evaluate(cell, sample, cv):
-    """One evaluation for each block. It skips the engine, which costs more than these fits; run_cell checks both."""
+    """One evaluation for each block. Plain cells skip the engine, which costs more than their fits."""
+    if cell.grid or cell.cv == "loso":
+        return [through_engine(cell, sample, cv, block).evaluation_ for block in range(cell.n_blocks)]
     data = Dataset.check(*sample, is_classifier(cell.learner()))
     outer, metrics = OuterSplits.draw(cv, data, 0), metrics_for(cell, data)
     splits = [(train.array(), test.array()) for train, test in outer.splits]
+    blank = Predictions("", data.target, data.sample_weight, outer.splits, outer.design, cell.aggregate, [], {})
     evaluations = []
-    for block in range(3):
+    for block in range(cell.n_blocks):
         responses = [respond(fit(cell, block, sample, train), sample.X[test]) for train, test in splits]
-        record = Predictions(
-            str(block), data.target, data.sample_weight, outer.splits, outer.design, cell.aggregate, responses, {}
-        )
-        evaluations.append(Evaluation(record, {m.name: Scores.compute(record, m) for m in metrics}, cell.metrics[0]))
+        predictions = replace(blank, responses=responses)
+        scores = {metric.name: Scores.compute(predictions, metric) for metric in metrics}
+        evaluations.append(Evaluation(predictions, scores, cell.metrics[0]))
     return evaluations
 
 
@@ -139,42 +190,33 @@ def true_scores(cell, rng):
     scores = []
     for _ in range(400):
         sample, fresh = cell.draw(rng, cell.n), cell.draw(rng, 3000)
-        model = fit(cell, 0, sample, slice(None))
-        data = Dataset.check(*fresh, is_classifier(model))
-        scores.append([m.score(data.target, np.arange(3000), respond(model, fresh.X)) for m in metrics_for(cell, data)])
+        model = through_engine(cell, sample, 5, refit=True) if cell.grid else fit(cell, 0, sample, slice(None))
+        data, responses = Dataset.check(*fresh, is_classifier(model)), respond(model, fresh.X)
+        scores.append([metric.score(data.target, np.arange(3000), responses) for metric in metrics_for(cell, data)])
     return dict(zip(cell.metrics, np.mean(scores, axis=0), strict=True))
 
 
 def one_run(cell, truths, rng):
-    """Yield (metric, what was measured, value)."""
-    sample, seed = cell.draw(rng, cell.n), int(rng.integers(2**31))
+    """Yield (metric, what was measured, value). In a family, an alarm is any among its equal models."""
+    sample, seed, alpha = cell.draw(rng, cell.n), int(rng.integers(2**31)), 1 - cell.level
     evaluations = evaluate(cell, sample, SPLITTERS[cell.cv](seed))
+    halves = evaluate(cell, sample, SPLITTERS["5x2"](seed)) if cell.with_5x2 else None
     has_folds = cell.cv not in ("holdout", "time")
-    halves = (
-        evaluate(cell._replace(metrics=cell.metrics[:1]), sample, SPLITTERS["5x2"](seed)) if cell.cv == "5x5" else None
-    )
+    others = list(range(3, cell.n_blocks))
     for metric, truth in truths.items():
-        for question, other in (("alarm", 1), ("power", 2)):
-            for test in ("auto", "corrected_t", "paired_t") if has_folds else ("auto",):
-                comparison = compare_evaluations(
-                    {"a": evaluations[0], "b": evaluations[other]}, metric=metric, test=test
-                )
-                yield metric, (question, test), comparison.pairs[0].pvalue < 0.05
+        for question, blocks in (("alarm", [0, 1, *others]), ("power", [0, 2, *others])):
+            for test in ("auto", *(TESTS if has_folds else ()), *(FIVE_BY_TWO if halves else ())):
+                source = halves if test in FIVE_BY_TWO else evaluations
+                named = {str(block): source[block] for block in blocks}
+                pairs = compare_evaluations(named, metric=metric, test=test, confidence_level=cell.level).pairs
+                judged = pairs if question == "alarm" else pairs[:1]
+                yield metric, (question, test), any(pair.adjusted_pvalue < alpha for pair in judged)
                 if (question, test) == ("alarm", "auto"):
-                    yield metric, "test", comparison.pairs[0].method
-                    tested = comparison
-            if halves and metric == cell.metrics[0]:
-                scores = [halves[block]._metric(metric).units for block in (0, other)]
-                for test, function in (("5x2cv_t", stats.five_by_two_t_test), ("5x2cv_f", stats.five_by_two_f_test)):
-                    yield metric, (question, test), np.isfinite(scores).all() and function(*scores).pvalue < 0.05
-        for method in ("auto", "corrected_t", "naive_t") if has_folds else ("auto",):
-            interval = evaluations[0].interval(metric, method=method)
-            is_covered = interval.low <= truth <= interval.high  # no interval is a miss
-            yield metric, ("coverage", method), is_covered
+                    yield metric, "test", pairs[0].method
+        for method in ("auto", *(METHODS if has_folds else ())):
+            interval = evaluations[0].interval(metric, method=method, confidence_level=cell.level)
+            yield metric, ("coverage", method), interval.low <= truth <= interval.high  # no interval is a miss
             yield metric, ("width", method), interval.high - interval.low
-            if method == "auto" and (not is_covered or tested.pairs[0].pvalue < 0.05):
-                notes = (*evaluations[0].notes, *tested._test_notes)
-                yield metric, "error noted", any(note.code in CAUTIONS for note in notes)
 
 
 def run_cell(name, n_runs, seed):
@@ -186,43 +228,47 @@ def run_cell(name, n_runs, seed):
         direct, real = evaluate(cell, sample, cv)[0], through_engine(cell, sample, cv).evaluation_
         assert all(direct.interval(metric) == real.interval(metric) for metric in cell.metrics)
         truths = true_scores(cell, rng)
-        for _ in range(n_runs):
+        for _ in range(round(n_runs * cell.share_of_runs)):
             for metric, what, value in one_run(cell, truths, rng):
                 found[metric][what].append(value)
     return {(name, metric.removeprefix("neg_")): dict(values) for metric, values in found.items()}
 
 
-def rate(values, with_error=False):
-    if not values:
-        return "-"
-    share = np.mean(values)
-    return f"{100 * share:.1f}" + (f" ± {100 * np.sqrt(share * (1 - share) / len(values)):.1f}" if with_error else "")
-
-
-def fails(found):
-    """Beyond two Monte-Carlo standard errors of the nominal level."""
-    slack = 2 * np.sqrt(0.05 * 0.95 / len(found["test"]))
-    return np.mean(found["alarm", "auto"]) > 0.05 + slack or np.mean(found["coverage", "auto"]) < 0.95 - slack
+def fails(name, found):
+    errors = found["alarm", "auto"], np.logical_not(found["coverage", "auto"])
+    return any(is_too_often(one, 1 - CELLS[name].level) for one in errors)
 
 
 def report(results):
     print("The defaults. Percentages, ± one Monte-Carlo standard error.\n")
-    print_row(["cell", "metric", "test", "false alarms", "power", "coverage", "width", "errors noted"], is_header=True)
+    header = ["cell", "metric", "test", "false alarms", "power", "coverage", "width"]
+    print_row([*header, "guarded_t: alarms / power / width"], is_header=True)
     for (name, metric), found in results.items():
-        label = f"**{name} (fails)**" if fails(found) else name
-        rates = [rate(found[what, "auto"], what != "power") for what in ("alarm", "power", "coverage")]
-        width = f"{np.nanmedian(found['width', 'auto']):.3f}"
-        print_row(
-            [label, metric, found["test"][0], *rates, width, rate(found.get("error noted")) if fails(found) else "-"]
-        )
-    print("\nThe alternatives: false alarms / power, and coverage / median width.\n")
-    tests, methods = ("corrected_t", "paired_t", "5x2cv_t", "5x2cv_f"), ("corrected_t", "naive_t")
-    print_row(["cell", "metric", *tests, *(f"{method} interval" for method in methods)], is_header=True)
-    for (name, metric), found in results.items():
-        if ("alarm", "paired_t") in found:
-            cells = [f"{rate(found.get(('alarm', test)))} / {rate(found.get(('power', test)))}" for test in tests]
-            cells += [f"{rate(found['coverage', m])} / {np.nanmedian(found['width', m]):.3f}" for m in methods]
-            print_row([name, metric, *cells])
+        label = f"**{name} (misses)**" if fails(name, found) else name
+        rates = [rate(found[what, "auto"], with_error=what != "power") for what in ("alarm", "power", "coverage")]
+        guarded = "-"
+        if ("alarm", "guarded_t") in found:
+            alarms, power = (rate(found[what, "guarded_t"]) for what in ("alarm", "power"))
+            guarded = f"{alarms} / {power} / {np.nanmedian(found['width', 'guarded_t']):.3f}"
+        print_row([label, metric, found["test"][0], *rates, f"{np.nanmedian(found['width', 'auto']):.3f}", guarded])
+    on_folds = {key: found for key, found in results.items() if ("alarm", "guarded_t") in found}
+    print(f"\nThe alternatives, over the {len(on_folds)} rows on folds. Rates are of the rows at the 95% level.\n")
+    print_row(["test", "rows", "mean power", "false alarms", "rows with too many", "least coverage"], is_header=True)
+    for test in ("auto", *TESTS, *FIVE_BY_TWO):
+        rows = [
+            found for (name, _), found in on_folds.items() if ("alarm", test) in found and CELLS[name].level == 0.95
+        ]
+        if rows:
+            alarms = [100 * np.mean(found["alarm", test]) for found in rows]
+            covered = [
+                100 * np.mean(found.get(("coverage", test.replace("paired", "naive")), np.nan)) for found in rows
+            ]
+            cells = [test, len(rows), f"{100 * np.mean([np.mean(found['power', test]) for found in rows]):.1f}"]
+            cells += [
+                f"{min(alarms):.1f} to {max(alarms):.1f}",
+                sum(is_too_often(f["alarm", test], 0.05) for f in rows),
+            ]
+            print_row([*cells, "-" if np.isnan(covered).all() else f"{min(covered):.1f}"])
 
 
 def main():

@@ -1,12 +1,13 @@
 """What the benchmarks share."""
 
+import math
 import os
 import platform
 import signal
 import time
 import tracemalloc
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,18 @@ def peak_megabytes(function: Callable[[], Any]) -> float:
 def print_row(cells: Iterable[object], is_header: bool = False) -> None:
     cells = [str(cell) for cell in cells]
     print(f"| {' | '.join(cells)} |" + ("\n|" + "---|" * len(cells) if is_header else ""), flush=True)
+
+
+def rate(events: Sequence[bool], with_error: bool = False) -> str:
+    """A percentage, with its Monte-Carlo standard error."""
+    share = sum(events) / len(events)
+    error = f" ± {100 * math.sqrt(share * (1 - share) / len(events)):.1f}" if with_error else ""
+    return f"{100 * share:.1f}{error}"
+
+
+def is_too_often(errors: Sequence[bool], nominal: float) -> bool:
+    """Beyond two Monte-Carlo standard errors of the nominal rate."""
+    return sum(errors) / len(errors) > nominal + 2 * math.sqrt(nominal * (1 - nominal) / len(errors))
 
 
 def print_machine() -> None:

@@ -1,7 +1,8 @@
 """Simulated populations and small learners for the calibration benchmark.
 
 X has three blocks of five features. Blocks 0 and 1 are exchangeable, so a learner scores the same on both: any
-difference found between them is a false alarm. Block 2 is weaker, and measures power.
+difference found between them is a false alarm. Block 2 is weaker, and measures power. For a family of pairs,
+blocks 3 and 4 are like the first two.
 """
 
 from functools import cache
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 WIDTH = 5
@@ -38,12 +39,22 @@ def gaussian(rng, n, distance=1.68, positives=0.5, weighted=False):
     return Sample(X, y, weights=rng.lognormal(size=n) if weighted else None)
 
 
-def grouped(rng, n, size, label_by_group, positives=0.5):
+def five_blocks(rng, n):
+    X, y, *_ = gaussian(rng, n)
+    return Sample(np.hstack([X, rng.normal(size=(n, 2 * WIDTH)) + 1.68 * STRENGTH[0] * (y[:, None] - 0.5)]), y)
+
+
+def three_classes(rng, n):
+    y = rng.choice(3, n, p=[0.55, 0.3, 0.15])
+    return Sample(rng.normal(size=(n, len(STRENGTH))) + 3.2 * STRENGTH * np.tile(np.eye(3, WIDTH), 3)[y], y)
+
+
+def grouped(rng, n, size, label_by_group, positives=0.5, distance=1.68):
     """Half of each feature's noise is shared within a group."""
     groups = np.arange(n) // size
     y = labels(rng, groups[-1] + 1, positives)[groups] if label_by_group else labels(rng, n, positives)
     noise = rng.normal(size=(n, len(STRENGTH))) + rng.normal(size=(groups[-1] + 1, len(STRENGTH)))[groups]
-    return Sample(noise / np.sqrt(2) + 1.68 * STRENGTH * (y[:, None] - 0.5), y, groups)
+    return Sample(noise / np.sqrt(2) + distance * STRENGTH * (y[:, None] - 0.5), y, groups)
 
 
 def linear(rng, n, tail_df=None, memory=0.0):
@@ -129,6 +140,76 @@ class TunedNeighbours(Neighbours):
         return self.y_[nearest].mean(axis=1) - 0.5
 
 
+class KNeighbours(TunedNeighbours):
+    """To be tuned by the package."""
+
+    def __init__(self, block=0, k=1):
+        self.block, self.k = block, k
+
+    def fit(self, X, y):
+        self.k_ = self.k
+        return Neighbours.fit(self, X, y)
+
+
+class Centroids(ClassifierMixin, OnBlock):
+    """For three classes."""
+
+    classes_ = np.arange(3)
+
+    def fit(self, X, y):
+        members = y == self.classes_[:, None]
+        self.means_ = members @ self.features(X) / np.maximum(members.sum(axis=1, keepdims=True), 1)
+        return self
+
+    def predict_proba(self, X):
+        return softmax(-cdist(self.features(X), self.means_, "sqeuclidean") / 2, axis=1)
+
+    def predict(self, X):
+        return self.predict_proba(X).argmax(axis=1)
+
+
+class Boosting(Classifier):
+    """Through LightGBM's own interface, which fits in a millisecond or two."""
+
+    def settings(self):
+        return {"learning_rate": 0.3, "num_leaves": 4}
+
+    def fit(self, X, y):
+        import lightgbm
+
+        common = {"objective": "binary", "min_data_in_leaf": 3, "num_threads": 1, "verbose": -1, "force_col_wise": True}
+        self.model_ = lightgbm.train(common | self.settings(), lightgbm.Dataset(self.features(X), y), 15)
+        return self
+
+    def decision_function(self, X):
+        return self.model_.predict(self.features(X), num_threads=1) - 0.5
+
+
+class Forest(Boosting):
+    def settings(self):
+        return {"boosting": "rf", "bagging_fraction": 0.63, "bagging_freq": 1, "feature_fraction_bynode": 0.4}
+
+
+class Rivals(Classifier):
+    """Block 0 has 1-NN. The others have nearest centroids, made to err on just enough more rows to tie with it."""
+
+    def fit(self, X, y):
+        self.model_ = (Centroid if self.block else Neighbours)(self.block).fit(X, y)
+        return self
+
+    def decision_function(self, X):
+        errs = (1e4 * self.features(X)[:, 0]) % 1 < (_handicap() if self.block else 0)
+        return np.where(errs, -1, 1) * self.model_.decision_function(X)
+
+
+@cache
+def _handicap(n=200):
+    rng = np.random.default_rng(0)
+    samples = [(gaussian(rng, n)[:2], gaussian(rng, 1000)[:2]) for _ in range(1000)]
+    worse, better = (np.mean([kind().fit(*a).score(*b) for a, b in samples]) for kind in (Neighbours, Centroid))
+    return (better - worse) / (2 * better - 1)
+
+
 class FixedClassifier(Classifier):
     """Learns nothing, so that two fitted models, and not only two procedures, are exactly equal."""
 
@@ -158,6 +239,14 @@ class Posterior(Centroid):
 
     def predict_proba(self, X):
         return expit(np.outer(self.decision_function(X), [-1, 1]))
+
+
+class NearestMean(Posterior):
+    """It ignores the class shares, so with a rare class it is far from the best accuracy or log loss."""
+
+    def fit(self, X, y):
+        super().fit(X, y).log_odds_ = 0
+        return self
 
 
 class FixedPosterior(Posterior):

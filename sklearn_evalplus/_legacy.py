@@ -13,6 +13,7 @@ from ._data import Split
 from ._inference.comparing import Settings
 from ._inference.pairs import PairResult
 from ._scoring.aggregation import Aggregation
+from ._scoring.ranking import AveragePrecision, OneVsRestAuc, RocAuc
 from ._splitters._design import Design
 from ._store.predictions import FitLog, Note, Predictions, Tuning
 from ._store.scores import Scores
@@ -58,6 +59,7 @@ _OLD_NAMES: dict[str, dict[str, Any]] = {
     "_results.comparison": {"Settings": Settings},
     "_results.pairs": {"PairResult": PairResult},
     "_results.record": {"Note": Note, "Record": _OldRecord, "Tuning": Tuning},
+    "_scoring.formulas": {kind.__name__: kind for kind in (AveragePrecision, OneVsRestAuc, RocAuc)},
     "_results.scored": {"Scored": _OldScored},
 }
 

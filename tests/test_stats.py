@@ -101,7 +101,7 @@ def test_tests_on_scores_equal_scipy_and_statsmodels(seed, n, alternative):
     assert stats.sign_test(a, b, **side).pvalue == approx(scipy.stats.binomtest(int((a > b).sum()), n, **side).pvalue)
     permuted = scipy.stats.permutation_test((a - b,), np.mean, permutation_type="samples", random_state=0, **side)
     assert stats.randomization_test(a, b, **side).pvalue == approx(permuted.pvalue, abs=1e-9 if n < 70 else 0.04)
-    for lag in (None, 2):
+    for lag in (int(4 * (n / 100) ** (2 / 9)), 2):
         hac = sm.OLS(a - b, np.ones(n)).fit(cov_type="HAC", cov_kwds={"maxlags": lag})
         result = stats.diebold_mariano_test(a, b, max_lag=lag)
         assert (result.statistic, result.pvalue) == approx((hac.tvalues[0], hac.pvalues[0]))

@@ -36,7 +36,7 @@ def compare_across_datasets(
     aggregate: str = "auto",
     greater_is_better: bool = True,
     baseline: str | None = None,
-    correction: str | None = "holm",
+    correction: str | None = "auto",
     confidence_level: float = 0.95,
     error_score: float | str = np.nan,
     share_work: bool = True,
@@ -89,7 +89,7 @@ def compare_across_datasets(
     result = partial(
         DatasetComparison,
         _baseline=baseline,
-        _correction=correction,
+        _correction="holm" if correction == "auto" else correction,
         _confidence_level=confidence_level,
         _versions=library_versions(),
     )

@@ -9,12 +9,12 @@ import numpy as np
 
 from .._data import Array, Responses, Split, Target
 from .._format.numbers import format_estimate
+from .._inference.curves import counting_once
 from .._nested_cv.collect import predictions_of
 from .._nested_cv.duplicates import share_of_copied_rows
 from .._nested_cv.prepare import check_data
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
-from .._report.columns import counting_once
 from .._report.wording import directed_title, note_lines
 from .._scoring import formulas, pooling
 from .._scoring.metric import Metric, take_responses

@@ -38,7 +38,7 @@ def compare_estimators(
     aggregate: str = "auto",
     test: str = "auto",
     baseline: str | None = None,
-    correction: str | None = "holm",
+    correction: str | None = "auto",
     confidence_level: float = 0.95,
     refit: bool | str = False,
     error_score: float | str = np.nan,
@@ -63,14 +63,15 @@ def compare_estimators(
     scoring, cv, inner_cv, aggregate
         As in :class:`NestedCrossValidator`. The first metric tunes and is tested.
     test : str, default="auto"
-        ``"auto"`` takes the test that suits the design and the metric. The others are ``"guarded_t"``,
-        ``"corrected_t"``, ``"paired_t"``, ``"wilcoxon"``, ``"sign"``, ``"randomization"``, ``"5x2cv_t"``,
-        ``"5x2cv_f"``, ``"mcnemar"``, ``"delong"``, ``"bootstrap"`` and ``"diebold_mariano"``. One that cannot apply
-        is refused before any fit; one that is too liberal here runs, with a note.
+        ``"auto"`` takes the test that suits the design and the metric. The others are ``"influence_t"``,
+        ``"guarded_t"``, ``"corrected_t"``, ``"paired_t"``, ``"wilcoxon"``, ``"sign"``, ``"randomization"``,
+        ``"5x2cv_t"``, ``"5x2cv_f"``, ``"mcnemar"``, ``"delong"``, ``"bootstrap"`` and ``"diebold_mariano"``. One
+        that cannot apply is refused before any fit; one that is too liberal here runs, with a note.
     baseline : str, optional
         Test each estimator against this one only. Name it before seeing the results.
-    correction : {"holm", "bonferroni", "fdr_bh"} or None, default="holm"
-        How p-values are adjusted for the number of pairs.
+    correction : {"auto", "holm", "bonferroni", "fdr_bh"} or None, default="auto"
+        How p-values and intervals are adjusted for the number of pairs. ``"auto"`` is Tukey's range test for all pairs
+        under the default test on folds, and otherwise Holm's method.
     confidence_level : float, default=0.95
         Of the intervals, and of the printed verdict.
     refit : bool or str, default=False
@@ -92,7 +93,7 @@ def compare_estimators(
     >>> X, y = load_iris(return_X_y=True)
     >>> comparison = compare_estimators({"svm": (SVC(), {"C": [1, 10]}), "nb": GaussianNB()}, X, y, scoring="uar")
     >>> comparison.pair("svm", "nb").method
-    'guarded_t'
+    'influence_t'
     """
     if not isinstance(refit, str):
         check_flag("refit (or a metric's name)", refit)
@@ -162,7 +163,7 @@ def compare_evaluations(
     metric: Any = None,
     test: str = "auto",
     baseline: str | None = None,
-    correction: str | None = "holm",
+    correction: str | None = "auto",
     confidence_level: float = 0.95,
 ) -> Comparison:
     """Compare finished evaluations, with no fitting. They must have the same splits, target, groups and weights.
@@ -188,7 +189,7 @@ def compare_evaluations(
     >>> from sklearn_evalplus import NestedCrossValidator, compare_evaluations
     >>> X, y = load_iris(return_X_y=True)
     >>> compare_evaluations([NestedCrossValidator(model).fit(X, y).evaluation_ for model in (SVC(), GaussianNB())])
-    <Comparison of SVC and GaussianNB by score, guarded_t>
+    <Comparison of SVC and GaussianNB by score, influence_t>
     """
     named = _named(evaluations, lambda given: _as_evaluation(given)._predictions.estimator, "evaluations")
     settings = Settings("", test, baseline, correction, confidence_level)

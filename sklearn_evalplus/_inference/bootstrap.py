@@ -1,19 +1,33 @@
 """Resampling the test rows: whole groups if there are groups, and otherwise rows within their classes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
+from scipy import special
 
 from .._data import Array, Responses, Target, codes_by_appearance
 from .._scoring.formulas import FromCounts, LabelMean
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import quietly, score_or_nan
+from .._splitters._design import Design
 from .._store.scores import Scores
 
 N_RESAMPLES = 2000
 N_RESAMPLES_BY_SCORER = 1000
 _CELLS_AT_ONCE = 1 << 19
+_MOST_ROWS = 10_000  # beyond this the default takes the influence variance, which is then as good, and far cheaper
+_FEW_CLASSES = 3
 _SEED = 0  # fixed, so that a result always prints the same
+
+
+def is_too_large_to_resample(design: Design) -> bool:
+    return design.n_test > _MOST_ROWS
+
+
+def normal_scores(n: int) -> Array:
+    """Evenly spaced quantiles of the normal distribution, in a fixed random order."""
+    return np.asarray(special.ndtri((np.random.default_rng(_SEED).permutation(n) + 0.5) / n))
 
 
 def _draws(target: Target, rows: Array, n_resamples: int, width: int) -> tuple[Array, Iterator[Array]]:
@@ -52,20 +66,33 @@ def by_scorer(metric: Metric, target: Target, rows: Array, responses: Responses)
         )
 
 
-def by_formula(metric: Metric, target: Target, rows: Array, inputs: list[tuple[Array, Array]]) -> Array:
+def _is_counted(metric: Metric) -> bool:
+    return isinstance(metric.formula, FromCounts | LabelMean)
+
+
+def _draws_kinds(metric: Metric, target: Target, is_default: bool) -> bool:
+    """Whether to draw counts of interchangeable rows. That is far cheaper for few classes, but is done by pair."""
+    is_plain = _is_counted(metric) and target.groups is None and metric.weights is None
+    return is_plain and (target.n_classes <= _FEW_CLASSES or not is_default)
+
+
+def by_formula(
+    metric: Metric, target: Target, rows: Array, inputs: list[tuple[Array, Array]], is_default: bool
+) -> Array:
     """The scores of several estimators, as estimators by resamples."""
     assert metric.formula is not None
     weights = np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
     kept = np.arange(len(rows))
-    is_counted = isinstance(metric.formula, FromCounts | LabelMean)
-    if is_counted and (target.groups is not None or metric.weights is None):
+    draws_kinds = _draws_kinds(metric, target, is_default)
+    if draws_kinds or (_is_counted(metric) and target.groups is not None):
         # Rows that agree in truth and in every prediction are interchangeable, so one stands for them all.
         kinds = np.zeros(len(rows), dtype=np.intp) if target.groups is None else target.groups[rows]
         for column in (inputs[0][0], *(predicted for _, predicted in inputs)):
             kinds = codes_by_appearance(kinds * target.n_classes + column)
         kept, weights = np.unique(kinds, return_index=True)[1], np.bincount(kinds, weights)
-    width = max(len(kept), target.n_classes**2)
-    if is_counted and target.groups is None and metric.weights is None:
+    # The size of the blocks decides the order of the draws, and the bootstrap by name has to keep its numbers.
+    width = max(len(kept), target.n_classes if is_default else target.n_classes**2)
+    if draws_kinds:
         blocks = _multinomial_draws(inputs[0][0][kept], weights, width)
     else:
         units, times = _draws(target, rows[kept], N_RESAMPLES, width)
@@ -92,11 +119,16 @@ def replicates_by_scorer(scores: Scores) -> Array | None:
     return scores.derived.get("replicates")
 
 
-def replicates_of(*scores: Scores) -> Array | None:
+def replicates_of(scores: Sequence[Scores], is_default: bool) -> Array | None:
     """Each estimator's bootstrap scores on the same draws of the test rows; None if they cannot be had."""
-    inputs = [one.formula_inputs for one in scores]
-    if all(one is not None for one in inputs):
-        first = scores[0]
-        return by_formula(first.metric, first.predictions.target, first.joined[0], [i for i in inputs if i])
-    replicates = [replicates_by_scorer(one) for one in scores]
-    return None if any(one is None for one in replicates) else np.array(replicates)
+    first, inputs = scores[0], [one.formula_inputs for one in scores if one.formula_inputs is not None]
+    if len(inputs) < len(scores):
+        replicates = [replicates_by_scorer(one) for one in scores]
+        return None if any(one is None for one in replicates) else np.array(replicates)
+    resample = partial(by_formula, first.metric, first.predictions.target, first.joined[0], is_default=is_default)
+    if len(scores) > 1 and _draws_kinds(first.metric, first.predictions.target, is_default):
+        return resample(inputs)
+    for one, own in zip(scores, inputs, strict=True):
+        if ("replicates", is_default) not in one.cache:
+            one.cache["replicates", is_default] = resample([own])[0]
+    return np.array([one.cache["replicates", is_default] for one in scores])

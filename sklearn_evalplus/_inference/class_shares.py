@@ -1,32 +1,42 @@
 """The chance in a sample's class shares, which stratified splits and resamples hide."""
 
+import math
+from itertools import islice
+
 import numpy as np
 
-from .._data import Array
-from .._scoring.formulas import RocAuc
-from .._scoring.pooling import quietly
+from .._data import Array, Responses, Target
+from .._scoring.metric import Metric, take_responses
+from .._scoring.pooling import quietly, score_or_nan
+from .._scoring.ranking import RocAuc
 from .._store.scores import Scores
 
 _NUDGE = 1e-4
+_MOST_SETS = 25
 _MOST_CLASSES = 100  # since each slope takes a pass over the predictions
 
 
 def with_class_shares(guarded: float, from_shares: float) -> float:
-    """The guarded variance is about twice a stable learner's true one, so the shares count once they outgrow that."""
+    """The guarded variance is about twice the true one for a stable learner, so half of it is room to spare."""
     return max(guarded, guarded / 2 + from_shares)
 
 
-def share_variance(a: Scores, b: Scores | None = None) -> float:
+def share_variance(a: Scores, b: Scores | None = None, *, is_default: bool = False) -> float:
     """What the chance class shares of a sample add to the variance of a score, or of ``a`` minus ``b``.
 
-    This is the delta method. It gives 0 for a metric without a fast formula.
+    This is the delta method. The methods that are asked for by name leave out scorers without a formula.
     """
-    slopes = [_share_slopes(one) for one in (a, b) if one is not None]
+    slopes = [
+        slopes_by_scorer(one) if is_default and one.formula_inputs is None else _share_slopes(one)
+        for one in (a, b)
+        if one is not None
+    ]
     if not all(map(len, slopes)):
         return 0.0
     predictions, metric, target = a.predictions, a.metric, a.predictions.target
-    # A stratified test part has the shares of the whole sample.
-    rows = metric.counted(np.arange(len(target.y)) if predictions.design.is_stratified else predictions.tested_rows)
+    # A stratified test part has the shares of the whole sample. The default asks no more of it than of any test set.
+    is_whole = predictions.design.is_stratified and not (is_default and predictions.design.kind == "holdout")
+    rows = metric.counted(np.arange(len(target.y)) if is_whole else predictions.tested_rows)
     slope = slopes[0] - (0 if b is None else slopes[1])
     codes, weights = target.codes[rows], np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
     influence = slope[codes] * weights / np.bincount(codes, weights)[codes]
@@ -47,3 +57,27 @@ def _share_slopes(scores: Scores) -> Array:
             values = np.array([metric.formula.one(*inputs, weights * nudge) for nudge in nudges])
         scores.cache["share slopes"] = np.nan_to_num((values[1:] - values[0]) / _NUDGE).round(9)  # rounding is no slope
     return np.asarray(scores.cache["share slopes"])
+
+
+def slopes_by_scorer(scores: Scores) -> Array:
+    """The same slopes from the scorer itself, which may take no weights: it is given one class's rows twice."""
+    target = scores.predictions.target
+    if "share_slopes" not in scores.derived and scores.can_replay and 0 < target.n_classes <= _MOST_CLASSES:
+        tested = scores.tested
+        sets = tested.by_part() if scores.is_mean else (repeat.joined() for repeat in tested.repeats())
+        with quietly():
+            slopes = [_doubling_slopes(scores.metric, target, *one) for one in islice(sets, _MOST_SETS)]
+            scores.derived["share_slopes"] = np.nan_to_num(np.nanmean(slopes, axis=0)).round(9)
+    return scores.derived.get("share_slopes", np.empty(0))
+
+
+def _doubling_slopes(metric: Metric, target: Target, rows: Array, responses: Responses) -> Array:
+    def score_doubling(is_doubled: Array) -> float:
+        drawn = np.repeat(np.arange(len(rows)), 1 + is_doubled)
+        return score_or_nan(metric, target, rows[drawn], take_responses(responses, drawn))
+
+    if target.n_classes == 2:  # the other class's slope is the opposite
+        is_second = target.codes[rows] == 1
+        return np.array([-1, 1]) * (score_doubling(is_second) - score_doubling(~is_second)) / math.log(4)
+    members = (target.codes[rows] == code for code in range(target.n_classes))
+    return np.array([score_doubling(own) - score_doubling(~own) for own in members]) / math.log(4)

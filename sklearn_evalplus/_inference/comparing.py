@@ -12,15 +12,13 @@ from .._scoring.aggregation import Aggregation
 from .._scoring.pooling import quietly
 from .._store.predictions import Note
 from .._store.scores import Scores
-from .._validation import warn_caller
+from .._validation import is_number, warn_caller
 from ..exceptions import ReliabilityWarning
-from ..stats._differences import variance_of
-from ..stats._folds import fold_t_test
+from ..stats._adjust import adjust_pvalues, adjusted_levels, tukey_level, tukey_pvalue
 from ..stats._types import TestResult
-from .class_shares import share_variance, with_class_shares
-from .pair_statistics import Untestable, split_differences
-from .pairs import PairResult, adjusted, family_of
-from .tests import PAIR_TESTS, choose_test
+from .pair_statistics import Finding, Untestable, guarded_with_shares
+from .pairs import PairResult, family_of
+from .tests import PAIR_TESTS, PairTest, choose_test
 
 _MANY_FOLDS = 10
 
@@ -32,56 +30,81 @@ class Settings:
     metric: str
     test: str  # as the user gave it
     baseline: str | None
-    correction: str | None
+    correction: str | None  # as the user gave it
     confidence_level: float
     is_widened: bool = False  # whether the guarded variance allowed for chance in the class shares
+    adjustment: str | None = None  # the correction that was applied
 
 
-def run_test(name: str, names: tuple[str, str], a: Scores, b: Scores, level: float) -> tuple[PairResult, list[Note]]:
+def run_test(name: str, names: tuple[str, str], a: Scores, b: Scores, is_default: bool) -> Finding:
     test, label = PAIR_TESTS[name], f"{names[0]} and {names[1]}"
     try:
+        if math.isnan(a.estimate) or math.isnan(b.estimate):
+            raise Untestable(f"{a.metric.title} is undefined for these splits.")
+        if is_default and a.mixes_scales:
+            raise Untestable(f'pooled {a.metric.title} ranks the scores of different models. Use aggregate="auto".')
         with quietly():
-            result, remarks = test.run(a, b)
+            result, notes = ((is_default and test.run_as_default) or test.run)(a, b)
     except Untestable as why:
         undefined = TestResult(math.nan, math.nan, name, 0, "", difference=a.estimate - b.estimate)
-        return PairResult.of(*names, undefined), [Note("undefined_test", f"{label} cannot be tested: {why}")]
-    notes = list(remarks)
+        return Finding(undefined, (Note("undefined_test", f"{label} cannot be tested: {why}"),))
     if result.degenerate and math.isnan(result.pvalue):
         cause = "their difference does not vary, or there are too few rows. Try McNemar's test on a held-out set."
-        notes.append(Note("undefined_test", f"{label} cannot be tested: {cause}"))
+        notes += (Note("undefined_test", f"{label} cannot be tested: {cause}"),)
     elif result.degenerate:
-        notes.append(Note("identical_scores", f"{label} score the same throughout. Check that they really differ."))
-    return PairResult.of(*names, result, *test.bounds(result, level)), notes
+        notes += (Note("identical_scores", f"{label} score the same throughout. Check that they really differ."),)
+    return Finding(result, notes)
 
 
 def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[PairResult, ...], list[Note], Settings]:
-    first = next(iter(scores.values()))
-    test, notes = choose_test(settings.test, first.predictions.design, first.metric, first.predictions.target)
-    notes += _many_folds(test, first)
-    pairs = []
+    first, is_default = next(iter(scores.values())), settings.test == "auto"
+    design, target, metric = first.predictions.design, first.predictions.target, first.metric
+    if is_default and design.kind != "time_series" and any(one.formula_inputs is None for one in scores.values()):
+        metric = replace(metric, is_vectorised=False)  # the formula cannot read some of these predictions
+    name, notes = choose_test(settings.test, design, metric, target)
+    notes += _many_folds(name, first)
+    results = {}
     for a, b in family_of(list(scores), settings.baseline, settings.correction):
-        pair, remarks = run_test(test, (a, b), scores[a], scores[b], settings.confidence_level)
-        if math.isnan(pair.pvalue):
+        results[a, b], remarks = run_test(name, (a, b), scores[a], scores[b], is_default)
+        if math.isnan(results[a, b].pvalue):
             warn_caller(ReliabilityWarning(remarks[-1].message))
-        pairs.append(pair)
+        elif settings.test == "guarded_t" and design.is_stratified:
+            remarks += _rests_on_class_shares(results[a, b], (a, b), scores, settings.confidence_level)
         notes += remarks
-    remarks = []
-    if test == "guarded_t" and first.predictions.design.is_stratified:
-        pairs, remarks = _allowing_for_class_shares(pairs, scores, settings)
-    settings = replace(settings, is_widened=bool(remarks) and settings.test == "auto")
-    return adjusted(pairs, settings.correction), list(dict.fromkeys(notes + remarks)), settings
+    adjustment = settings.correction
+    if adjustment == "auto":
+        is_on_folds = design.kind != "holdout" and (name == "influence_t" or (is_default and name == "guarded_t"))
+        adjustment = "tukey" if is_on_folds and settings.baseline is None and len(results) > 1 else "holm"
+    is_widened = is_default and name == "guarded_t" and target.n_classes > 0
+    settings = replace(settings, adjustment=adjustment, is_widened=is_widened)
+    return _adjusted_pairs(results, PAIR_TESTS[name], settings, len(scores)), list(dict.fromkeys(notes)), settings
 
 
-def widened(pair: PairResult, a: Scores, b: Scores, level: float) -> PairResult:
-    """A guarded t-test's result if the sample's class shares are a matter of chance."""
-    if np.isnan(pair.low):
-        return pair
-    differences, factor, df = split_differences(a, b, "guarded")
-    variance = factor * variance_of(differences)
-    factor *= with_class_shares(variance, share_variance(a, b)) / variance
-    result = fold_t_test(differences, factor, df, pair.method, "two-sided")
-    interval = result.confidence_interval(level)
-    return PairResult.of(pair.a, pair.b, result, interval.low, interval.high)
+def _adjusted_pairs(
+    results: Mapping[tuple[str, str], TestResult], test: PairTest, settings: Settings, n_estimators: int
+) -> tuple[PairResult, ...]:
+    level, pvalues = settings.confidence_level, [result.pvalue for result in results.values()]
+    adjusted: Any
+    levels: Any
+    if settings.adjustment == "tukey":
+        dfs: list[Any] = [result.df if is_number(result.df) else 1 for result in results.values()]
+        adjusted = [
+            tukey_pvalue(r.pvalue, r.statistic, df, n_estimators) for r, df in zip(results.values(), dfs, strict=True)
+        ]
+        levels = [tukey_level(level, df, n_estimators) for df in dfs]
+    else:
+        adjusted = adjust_pvalues(pvalues, settings.adjustment)
+        levels = adjusted_levels(pvalues, settings.adjustment, level) if len(pvalues) > 1 else [level]
+
+    def bounds(result: TestResult, level: float) -> tuple[float, float]:
+        return (math.nan, math.nan) if math.isnan(result.pvalue) else test.bounds(result, level)
+
+    pairs = []
+    for (names, result), pvalue, own_level in zip(results.items(), adjusted, levels, strict=True):
+        low, high = bounds(result, float(own_level))
+        pair = PairResult.of(*names, result, *bounds(result, level))
+        pairs.append(replace(pair, adjusted_pvalue=float(pvalue), adjusted_low=low, adjusted_high=high))
+    return tuple(pairs)
 
 
 def _many_folds(test: str, scores: Scores) -> Sequence[Note]:
@@ -92,26 +115,19 @@ def _many_folds(test: str, scores: Scores) -> Sequence[Note]:
     return [Note("many_folds", message)]
 
 
-def _allowing_for_class_shares(
-    pairs: list[PairResult], scores: Mapping[str, Scores], settings: Settings
-) -> tuple[list[PairResult], list[Note]]:
-    """The default test widens its variance where that changes a verdict. One asked for by name keeps its formula."""
-    level = 1 - settings.confidence_level
-    if not any(pair.pvalue < level for pair in pairs):
-        return pairs, []
-    wider = [widened(pair, scores[pair.a], scores[pair.b], settings.confidence_level) for pair in pairs]
-    notes = [
-        Note(
-            "widened_for_class_shares" if settings.test == "auto" else "liberal_test",
-            f"{narrow.a} and {narrow.b} trade one class against another, so their difference depends on the class "
-            f"shares: p is {format_pvalue(narrow.adjusted_pvalue)} if this sample's are taken as fixed "
-            f'(test="guarded_t"), and {format_pvalue(wide.adjusted_pvalue)} allowing for chance in them (test="auto"). '
-            'A metric such as "uar" does not depend on them.',
-        )
-        for narrow, wide in zip(adjusted(pairs, settings.correction), adjusted(wider, settings.correction), strict=True)
-        if narrow.adjusted_pvalue < level <= wide.adjusted_pvalue
-    ]
-    return wider if notes and settings.test == "auto" else pairs, notes
+def _rests_on_class_shares(
+    result: TestResult, names: tuple[str, str], scores: Mapping[str, Scores], level: float
+) -> tuple[Note, ...]:
+    """The guarded test by name keeps its formula, which takes the class shares of stratified folds as fixed."""
+    if result.pvalue >= 1 - level:
+        return ()
+    wider = guarded_with_shares(*(scores[name] for name in names)).result
+    message = (
+        f"{names[0]} and {names[1]} trade one class against another, so their difference depends on the class shares, "
+        f"which this test takes as fixed. Allowing for chance in them, p is {format_pvalue(wider.pvalue)}. "
+        'Use test="auto".'
+    )
+    return (Note("liberal_test", message),) if wider.pvalue >= 1 - level else ()
 
 
 def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
@@ -132,9 +148,13 @@ def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
                     f"{first_name} and {name} have different {aspect}, so their scores are not paired. Evaluate them "
                     "with the same data, scoring and seeded cv, or together with compare_estimators."
                 )
-    kind = next((one.aggregation.kind for one in scores.values() if not one.is_mean), "mean")
-    common = Aggregation(kind, "another estimator's is")
-    return {name: one if one.aggregation.kind == kind else one.combined_by(common) for name, one in scores.items()}
+    kinds = {one.aggregation.kind for one in scores.values()}
+    for kind, replaced in (("pooled", kinds), ("within_parts", {"mean"})):
+        if kind in kinds:
+            common = Aggregation(kind, "another estimator's is")
+            changed = {name for name, one in scores.items() if one.aggregation.kind in replaced - {kind}}
+            return {name: one.combined_by(common) if name in changed else one for name, one in scores.items()}
+    return scores
 
 
 def _are_equal(first: Any, second: Any) -> bool:

@@ -4,32 +4,37 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import special
 
 from .._data import Array
-from .._scoring.formulas import RocAuc
+from .._scoring.catalogue import UNBOUNDED
+from .._scoring.formulas import RowMean, squared_error
+from .._scoring.ranking import RocAuc
 from .._store.predictions import Note
 from .._store.scores import Scores
 from .._validation import check_confidence_level, check_option, is_number
 from ..stats._delong import auc_and_variance, count_wins
-from ..stats._differences import RELATIVE_TOLERANCE
+from ..stats._differences import spread_of
 from ..stats._folds import variance_factor
 from ..stats._proportion import PROPORTION_METHODS, effective_beta_bounds, proportion_interval
 from ..stats._types import Interval, critical_value
-from .bootstrap import replicates_of
+from .bootstrap import is_too_large_to_resample, normal_scores, replicates_of
 from .class_shares import share_variance, with_class_shares
+from .influence import has_influence, influence_of, influence_variance, lacks_influence
 from .information import degrees_of_freedom, independent_units, most_rows
 
-_ON_SPLITS = ("guarded_t", "corrected_t", "naive_t")
-_ON_ROWS = (*PROPORTION_METHODS, "bootstrap", "delong")
+_ON_SPLITS = ("influence_t", "guarded_t", "corrected_t", "naive_t")
+_ON_ROWS = (*PROPORTION_METHODS, "bootstrap", "delong", "influence_t")
 
 _VARIANCES = {
+    "influence": "the influence variance",
     "guarded": "the guarded variance",
     "corrected": "Nadeau and Bengio's corrected variance",
     "naive": "a variance that takes the splits as independent",
     "bootstrap": "the bootstrap variance",
     "delong": "DeLong's variance",
 }
-_FORMS = {"beta": "beta interval", "t": "t interval", "log_t": "log-scale t interval"}
+_FORMS = {"beta": "beta interval", "t": "t interval", "log_t": "log-scale t interval", "gamma": "gamma interval"}
 INTERVAL_NAMES = {
     **{f"{v}_{f}": f"{form} with {variance}" for v, variance in _VARIANCES.items() for f, form in _FORMS.items()},
     "wilson": "Wilson interval",
@@ -59,8 +64,10 @@ def estimate_interval(
     if method not in ("auto", *(_ON_ROWS if is_holdout else _ON_SPLITS)):
         have, options = ("one test set", _ON_ROWS) if is_holdout else ("several splits", _ON_SPLITS)
         raise ValueError(f"The {method!r} interval does not apply to {have}. Use 'auto' or one of {list(options)}.")
-    maker = _Maker(scores, confidence_level, score_range)
-    bounds = maker.on_rows(method) if is_holdout else maker.on_splits(method)
+    maker, key = _Maker(scores, confidence_level, score_range), (confidence_level, method, str(score_range))
+    if key not in scores.cache:
+        scores.cache[key] = maker.on_rows(method) if is_holdout else maker.on_splits(method)
+    bounds = scores.cache[key]
     low, high = (float(scores.metric.sign * bound) for bound in (bounds.low, bounds.high)[:: scores.metric.sign])
     return Interval(scores.estimate, low, high, confidence_level, bounds.method), bounds.problem
 
@@ -85,7 +92,7 @@ class _Maker:
 
     def _declared(self, score_range: Any) -> tuple[float, float]:
         is_pair = np.shape(score_range) == (2,) and all(map(is_number, score_range))
-        if not is_pair or not score_range[0] <= self._value <= score_range[1]:
+        if not is_pair or self._value < score_range[0] or self._value > score_range[1]:
             raise ValueError(f"score_range must be a (low, high) pair around {self._value:g}; got {score_range!r}.")
         return float(score_range[0]), float(score_range[1])
 
@@ -96,7 +103,7 @@ class _Maker:
     def _from_variance(self, source: str, variance: float, df: float | None) -> _Bounds:
         value, (least, most) = self._value, self._range
         # On a small test set, a t interval for a coefficient such as kappa covers too little.
-        if (least, most) == (0, 1) or ((least, most) == (-1, 1) and source == "bootstrap"):
+        if (least, most) == (0, 1) or ((least, most) == (-1, 1) and source in ("bootstrap", "influence")):
             span, rows = most - least, most_rows(self._predictions, self._metric, value)
             share = (value - least) / span
             low, high = effective_beta_bounds(share, variance / span**2, df, rows, self._level) if rows else (0.0, 1.0)
@@ -109,7 +116,33 @@ class _Maker:
             return _Bounds(value / stretch, min(value * stretch, most), f"{source}_log_t")
         return _Bounds(max(value - margin, least), min(value + margin, most), f"{source}_t")
 
+    def _by_influence(self) -> _Bounds:
+        scores, metric = self._scores, self._metric
+        if not has_influence(scores):
+            lacking = lacks_influence(self._predictions.design, metric) or "predictions that are all of one kind"
+            raise ValueError(f"The 'influence_t' interval needs {lacking}. Use 'auto'.")
+        variance, df = influence_variance(scores)
+        if math.isnan(variance):
+            return self._undefined(
+                "influence_t", "it is undefined once one row or group is left out. A class is too rare."
+            )
+        if self._range != (0, math.inf) or not isinstance(metric.formula, RowMean) or not variance * self._value > 0:
+            return self._from_variance("influence", variance, df)
+        # A loss is skewed, so the upper end allows for one more row like the worst one seen, or worse.
+        worst = float((metric.sign * influence_of(scores).values.mean(axis=0)).max())
+        unseen = 2 * worst if metric.formula.per_row is squared_error else worst
+        variance *= (critical_value(self._level, df) / critical_value(self._level)) ** 2
+        low = _gamma_quantile(self._value, variance, (1 - self._level) / 2)
+        high = _gamma_quantile(self._value + unseen, variance + unseen**2, (1 + self._level) / 2)
+        return _Bounds(low, high, "influence_gamma")
+
     def on_splits(self, method: str) -> _Bounds:
+        if math.isnan(self._value):
+            return _Bounds(math.nan, math.nan, "influence_t", undefined_score(self._scores))
+        # The mean of R2 over folds is biased, which only the wider guarded interval covers.
+        is_default = method == "auto" and has_influence(self._scores) and not self._metric.known.is_skill
+        if is_default or method == "influence_t":
+            return self._by_influence()
         source = "guarded" if method == "auto" else method.removesuffix("_t")
         design, units = self._predictions.design, self._scores.units
         if np.isnan(units).any():
@@ -118,13 +151,17 @@ class _Maker:
             1 / len(units) if source == "naive" else variance_factor(source, len(units), design.n_train, design.n_test)
         )
         variance = factor * spread_of(units)
-        if source == "guarded" and design.is_stratified and variance and self._range != (0, 1):
+        if method == "auto":
+            variance = with_class_shares(variance, share_variance(self._scores, is_default=True))
+        elif source == "guarded" and design.is_stratified and variance and self._range != (0, 1):
             variance = with_class_shares(variance, share_variance(self._scores))  # a beta interval has its cap instead
         bounds = self._from_variance(source, variance, degrees_of_freedom(self._predictions))
         message = "The naive interval is far too narrow, because training sets overlap. Use the default."
         return bounds._replace(problem=Note("liberal_interval", message)) if source == "naive" else bounds
 
     def on_rows(self, method: str) -> _Bounds:
+        if method == "influence_t":
+            return self._by_influence()
         is_plain = self._predictions.target.groups is None and self._metric.weights is None
         counts = self._proportion() if is_plain else None
         inputs = self._scores.formula_inputs
@@ -141,6 +178,8 @@ class _Maker:
             return _Bounds(interval.low, interval.high, interval.method)
         if has_delong and inputs is not None and method != "bootstrap":
             return self._delong(*inputs, method)
+        if method == "auto" and has_influence(self._scores) and is_too_large_to_resample(self._predictions.design):
+            return self._by_influence()
         return self._bootstrap(method)
 
     def _proportion(self) -> tuple[int, int] | None:
@@ -168,7 +207,7 @@ class _Maker:
         return _Bounds(max(self._value - margin, 0), min(self._value + margin, 1), "delong")
 
     def _bootstrap(self, method: str) -> _Bounds:
-        drawn = replicates_of(self._scores)
+        drawn = replicates_of([self._scores], is_default=method == "auto")
         if drawn is None:
             return self._undefined("bootstrap", "its scorer needs the fitted model. Use cross-validation.")
         problem = undefined_resamples(drawn[0], self._metric.title)
@@ -177,20 +216,32 @@ class _Maker:
         is_grouped = self._predictions.target.groups is not None
         if len(values) < 2 or (is_grouped and n_units < 2):
             return self._undefined("bootstrap", "the test set has too few groups or rows to resample.")
+        is_default = method == "auto"
+        from_shares = 0.0 if is_grouped else share_variance(self._scores, is_default=is_default)
+        if is_default and self._range == UNBOUNDED and from_shares:
+            values = values + math.sqrt(from_shares) * normal_scores(len(values))
         variance = spread_of(values)
         # The percentile interval covers too little on small test sets, so the default uses only the variance.
         # But percentiles stay inside a range that is not known.
-        if variance and (method != "auto" or self._range == (-math.inf, math.inf)):
+        if variance and (not is_default or self._range == UNBOUNDED):
             low, high = np.quantile(values, [(1 - self._level) / 2, (1 + self._level) / 2])
             return _Bounds(low, high, "bootstrap", problem)
         df = n_units - 1 if is_grouped or self._range != (0, 1) else None
         variance *= n_units / max(n_units - 1, 1)
-        if not is_grouped and self._range != (0, 1):
-            variance += share_variance(self._scores)
+        if self._range != (0, 1) or self._metric.formula is None:
+            variance += from_shares
         bounds = self._from_variance("bootstrap", variance, df or None)
         return bounds._replace(problem=bounds.problem or problem)
 
 
-def spread_of(values: Array) -> float:
-    """The sample variance, or 0 if the values differ only by rounding."""
-    return float(values.var(ddof=1)) if np.ptp(values) > RELATIVE_TOLERANCE * np.abs(values).max() else 0.0
+def _gamma_quantile(mean: float, variance: float, probability: float) -> float:
+    return float(special.gammaincinv(mean**2 / variance, probability) * variance / mean)
+
+
+def undefined_score(scores: Scores) -> Note:
+    return Note(
+        "undefined_score",
+        f"{scores.metric.title} is NaN: no test part holds every class, and the scores of different splits' models "
+        "cannot be ranked together. Pass it as scoring= when fitting, which rebalances the training sets if each "
+        "holds every class, or use fewer, stratified folds.",
+    )

@@ -1,5 +1,6 @@
 """What a careful reviewer would say of an evaluation. An ordinary, sound one gets no note."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,10 +9,11 @@ from scipy import stats
 from .._data import Array, Responses
 from .._format.numbers import format_estimate, join_words
 from .._scoring import pooling
-from .._scoring.aggregation import why_a_mean_misleads
+from .._scoring.aggregation import AGGREGATION_NAMES, why_a_mean_misleads
 from .._scoring.metric import Metric
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
+from .class_shares import slopes_by_scorer
 from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
@@ -23,7 +25,7 @@ _FEW_POSITIVES_PER_PART = 5
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
 _HEAVY_EXCESS_KURTOSIS = 2
 _PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
-_ONE_STANDARD_ERROR = 0.68
+_CLEARLY = 0.9
 
 _APPROXIMATE_DESIGNS = {
     "leave_one_out": "Intervals and tests are approximate for leave-one-out. Repeated 5-fold is better founded.",
@@ -36,7 +38,7 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
     notes = [*predictions.notes]
     if predictions.design.kind in _APPROXIMATE_DESIGNS:
         notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[predictions.design.kind]))
-    notes += _persistent_errors(predictions, main)
+    notes += [*_persistent_errors(predictions, main), *_hidden_class_shares(scores)]
     for one in scores:
         notes += _on_aggregation(one)
         notes += filter(None, [estimate_interval(one)[1]])
@@ -72,17 +74,33 @@ def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Not
         )
 
 
+def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
+    design, target = scores[0].predictions.design, scores[0].predictions.target
+    if design.is_stratified and design.kind != "holdout" and target.n_classes:
+        blind = [one.metric.title for one in scores if one.metric.needs_estimator and not len(slopes_by_scorer(one))]
+        if blind:
+            yield Note(
+                "fixed_class_shares",
+                f"The scorer of {join_words(blind)} needs the fitted model, so its interval takes the class shares as "
+                "fixed, and is too narrow if the score depends on them. Use make_scorer, or unstratified splits.",
+            )
+
+
 def _on_aggregation(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
-    if not scores.is_mean:
-        caveat = " That mixes the scores of several models, which need not share a scale."
-        is_ranking = metric.known.is_ranking
-        if predictions.aggregate == "auto" or is_ranking:
-            yield Note(
-                "pooled",
-                f"{metric.title} is computed on each repeat's pooled predictions, not averaged over splits, because "
-                f"{scores.aggregation.reason}.{caveat if is_ranking else ''}",
-            )
+    kind, reason = scores.aggregation
+    if kind == "undefined":
+        return  # its interval says why
+    if kind in ("within_parts", "rebalanced"):
+        yield Note("pooled", f"{metric.title} is computed {AGGREGATION_NAMES[kind]}, because {reason}.")
+    elif kind == "pooled" and (predictions.aggregate == "auto" or metric.is_ranking):
+        caveat = " That mixes the scores of several models, which need not share a scale, and can be far too low."
+        yield Note(
+            "pooled",
+            f"{metric.title} is computed on each repeat's pooled predictions, not averaged over splits, because "
+            f"{reason}.{caveat if metric.is_ranking else ''}",
+        )
+    if kind != "mean":
         return
     reason = why_a_mean_misleads(metric, predictions.target, predictions.parts)
     if reason and not metric.is_row_mean:
@@ -206,7 +224,7 @@ def _may_be_one_recall(metric: Metric) -> bool:
 
 def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
-    if not scores.can_replay or _may_be_one_recall(metric):
+    if not scores.can_replay or _may_be_one_recall(metric) or math.isnan(scores.estimate):
         return
     rows = predictions.tested_rows
     try:
@@ -214,7 +232,7 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
             best = max(metric.score(predictions.target, rows, guess) for guess in _constant_guesses(predictions, rows))
     except Exception:  # the scorer cannot judge a constant guess
         return
-    low = estimate_interval(scores, _ONE_STANDARD_ERROR)[0].low
+    low = estimate_interval(scores, _CLEARLY)[0].low
     if np.fmin(low, scores.estimate) <= best + 1e-12 * abs(best):
         ours, theirs = (format_estimate(metric.sign * value) for value in (scores.estimate, best))
         yield Note(

@@ -1,5 +1,6 @@
 """From two estimators' scores to the outcome of each pair test."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -10,13 +11,14 @@ from .. import stats
 from .._data import Array
 from .._store.predictions import Note
 from .._store.scores import Scores
-from ..stats._differences import paired_differences, studentized_test
+from ..stats._differences import paired_differences, spread_of, studentized_test, variance_of
 from ..stats._folds import fold_t_test, variance_factor
 from ..stats._labels import paired_proportion_bounds
 from .bootstrap import replicates_of
-from .class_shares import share_variance
+from .class_shares import share_variance, with_class_shares
+from .influence import Variance, has_influence, influence_of, influence_variance
 from .information import degrees_of_freedom, independent_units
-from .intervals import spread_of, undefined_resamples
+from .intervals import undefined_resamples
 
 
 class Untestable(Exception):
@@ -52,6 +54,30 @@ def resampled_t(variance: str, a: Scores, b: Scores) -> Finding:
     return Finding(fold_t_test(*split_differences(a, b, variance), f"{variance}_t", "two-sided"))
 
 
+def guarded_with_shares(a: Scores, b: Scores) -> Finding:
+    _require_units(a, b)
+    differences, factor, df = split_differences(a, b, "guarded")
+    variance = with_class_shares(factor * variance_of(differences), share_variance(a, b, is_default=True))
+    return _t_finding(differences.mean(), Variance(variance, df), "guarded_t", len(differences))
+
+
+def by_influence(a: Scores, b: Scores) -> Finding:
+    if not has_influence(a) or not has_influence(b):
+        raise Untestable('their predictions are not all of one kind. Use test="guarded_t".')
+    variance = influence_variance(a, b)
+    if math.isnan(variance.value):
+        raise Untestable("the metric is undefined once one row or group is left out. A class is too rare.")
+    difference = paired_differences([a.estimate], [b.estimate], minimum=1)[0]
+    return _t_finding(difference, variance, "influence_t", influence_of(a).values.shape[1])
+
+
+def _t_finding(difference: float, variance: Variance, method: str, n: int) -> Finding:
+    assumption = "independent rows or groups"
+    return Finding(
+        studentized_test(difference, *variance, method=method, n=n, assumption=assumption, alternative="two-sided")
+    )
+
+
 def on_test_rows(function: Callable[[Array, Array, Array], stats.TestResult], a: Scores, b: Scores) -> Finding:
     if a.formula_inputs is None or b.formula_inputs is None:
         raise Untestable("their predictions are not all of one kind.")
@@ -74,9 +100,9 @@ def _row_scale(scores: Scores) -> Array | float:
     return np.repeat(totals.mean() / totals, [part.size for part in parts])
 
 
-def by_bootstrap(a: Scores, b: Scores) -> Finding:
+def by_bootstrap(a: Scores, b: Scores, is_default: bool = False) -> Finding:
     """A t-test with the bootstrap's standard error: percentile p-values are too small with few groups or positives."""
-    replicates = replicates_of(a, b)
+    replicates = replicates_of([a, b], is_default)
     if replicates is None and None in (a.metric.scorer, b.metric.scorer):
         raise Untestable("the scorer was not saved with the result. Pass it again, as retest(metric=scorer).")
     if replicates is None:
@@ -87,7 +113,7 @@ def by_bootstrap(a: Scores, b: Scores) -> Finding:
     if n_units < 2 or replicates.shape[1] < 2:
         raise Untestable("the test set has too few groups, or rows of a class, to resample.")
     difference = paired_differences([a.estimate], [b.estimate], minimum=1)[0]
-    from_shares = share_variance(a, b) if a.predictions.target.groups is None else 0.0
+    from_shares = share_variance(a, b, is_default=is_default) if a.predictions.target.groups is None else 0.0
     result = studentized_test(
         difference,
         spread_of(paired_differences(*replicates)) * n_units / (n_units - 1) + from_shares,

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from .. import stats
 from .._validation import check_name, check_option
-from ..stats._adjust import CORRECTIONS, adjust_pvalues
+from ..stats._adjust import adjust_pvalues
 from ..stats._types import EqualByFields
 
 
@@ -16,7 +16,8 @@ class PairResult(EqualByFields):
     """The score of ``a`` minus that of ``b``, so that a positive ``difference`` favours ``a``, also for a loss.
 
     ``low`` and ``high`` bound the difference and are not adjusted for the number of pairs; they are NaN for a test
-    that gives no interval. ``adjusted_pvalue`` is adjusted over all pairs of the comparison.
+    that gives no interval. ``adjusted_pvalue``, ``adjusted_low`` and ``adjusted_high`` are adjusted over all pairs of
+    the comparison.
     """
 
     a: str
@@ -29,6 +30,8 @@ class PairResult(EqualByFields):
     adjusted_pvalue: float
     method: str
     df: float | tuple[float, float] | None = None
+    adjusted_low: float = math.nan
+    adjusted_high: float = math.nan
 
     @classmethod
     def of(
@@ -47,9 +50,23 @@ class PairResult(EqualByFields):
             df=result.df,
         )
 
+    def turned(self, statistic: float) -> "PairResult":
+        """``b`` minus ``a``."""
+        return replace(
+            self,
+            a=self.b,
+            b=self.a,
+            difference=-self.difference,
+            low=-self.high,
+            high=-self.low,
+            statistic=statistic,
+            adjusted_low=-self.adjusted_high,
+            adjusted_high=-self.adjusted_low,
+        )
+
 
 def family_of(names: Sequence[str], baseline: str | None, correction: str | None) -> list[tuple[str, str]]:
-    check_option("correction", correction, CORRECTIONS)
+    check_option("correction", correction, ["auto", "holm", "bonferroni", "fdr_bh", None])
     if len(names) < 2:
         raise ValueError(
             f"A comparison needs at least two estimators; got {list(names)}. For one, use NestedCrossValidator."

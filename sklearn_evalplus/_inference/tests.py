@@ -7,13 +7,15 @@ from typing import Any
 
 from .. import stats
 from .._data import Array, Target
-from .._scoring.formulas import RocAuc
 from .._scoring.metric import Metric
+from .._scoring.ranking import RocAuc
 from .._splitters._design import Design
 from .._store.predictions import Note
 from .._store.scores import Scores
 from .._validation import check_option
 from . import pair_statistics as run
+from .bootstrap import is_too_large_to_resample
+from .influence import lacks_influence
 from .pair_statistics import Finding, t_bounds
 
 
@@ -71,6 +73,8 @@ class PairTest:
     compares: str = "the procedures"
     bounds: Callable[[stats.TestResult, float], tuple[float, float]] = t_bounds
     lead: Callable[[Array, Array], float] | None = None  # its direction, if that can go against the mean difference
+    run_as_default: Callable[[Scores, Scores], Finding] | None = None  # if test="auto" improves on it
+    is_directed: bool = True  # whether its statistic changes sign when the estimators change places
     resamples: bool = False  # so the scorer must work on stored predictions
 
     def obstacle(self, design: Design, metric: Metric) -> str | None:
@@ -78,22 +82,27 @@ class PairTest:
 
 
 def _on_independent_splits(title: str, function: Any, lead: Any = None) -> PairTest:
-    return PairTest(title, partial(run.on_split_scores, function), flaws=(_splits_overlap,), lead=lead)
+    return PairTest(
+        title, partial(run.on_split_scores, function), flaws=(_splits_overlap,), lead=lead, is_directed=lead is None
+    )
 
 
-def _five_by_two(title: str, function: Any) -> PairTest:
-    return PairTest(title, partial(run.on_split_scores, function), needs=(_needs_five_by_two,))
+def _five_by_two(title: str, function: Any, is_directed: bool = True) -> PairTest:
+    return PairTest(title, partial(run.on_split_scores, function), needs=(_needs_five_by_two,), is_directed=is_directed)
 
 
 PAIR_TESTS = {
-    "guarded_t": PairTest("guarded t-test", partial(run.resampled_t, "guarded")),
+    "influence_t": PairTest("influence t-test", run.by_influence, needs=(lacks_influence,)),
+    "guarded_t": PairTest(
+        "guarded t-test", partial(run.resampled_t, "guarded"), run_as_default=run.guarded_with_shares
+    ),
     "corrected_t": PairTest("corrected t-test", partial(run.resampled_t, "corrected")),
     "paired_t": _on_independent_splits("paired t-test", stats.paired_t_test),
     "wilcoxon": _on_independent_splits("Wilcoxon signed-rank test", stats.wilcoxon_test, run.lead_in_ranks),
     "sign": _on_independent_splits("sign test", stats.sign_test, run.lead_in_signs),
     "randomization": _on_independent_splits("randomisation test", stats.randomization_test),
     "5x2cv_t": _five_by_two("5x2cv t-test", stats.five_by_two_t_test),
-    "5x2cv_f": _five_by_two("5x2cv F-test", stats.five_by_two_f_test),
+    "5x2cv_f": _five_by_two("5x2cv F-test", stats.five_by_two_f_test, is_directed=False),
     "mcnemar": PairTest(
         "exact McNemar test",
         partial(run.on_test_rows, stats.mcnemar_test),
@@ -101,6 +110,7 @@ PAIR_TESTS = {
         flaws=(_models_differ, _rows_are_grouped),
         compares="these fitted models",
         bounds=run.mcnemar_bounds,
+        is_directed=False,
     ),
     "delong": PairTest(
         "DeLong test",
@@ -115,6 +125,7 @@ PAIR_TESTS = {
         needs=(_needs_rows_once,),
         flaws=(_models_differ,),
         compares="these fitted models",
+        run_as_default=partial(run.by_bootstrap, is_default=True),
         resamples=True,
     ),
     "diebold_mariano": PairTest(
@@ -145,7 +156,9 @@ def _default(design: Design, metric: Metric, target: Target) -> str:
     # The labelled rows of a holdout may just be in file order.
     names = [] if is_grouped or (is_holdout and target.is_classification) else ["diebold_mariano"]
     if not is_holdout:
-        names += ["guarded_t"]
+        names += ["influence_t", "guarded_t"]
     elif not is_grouped:
         names += ["mcnemar", "delong"]
+    if is_too_large_to_resample(design):
+        names += ["influence_t"]
     return next((name for name in names if not PAIR_TESTS[name].obstacle(design, metric)), "bootstrap")

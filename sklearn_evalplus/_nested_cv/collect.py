@@ -60,6 +60,7 @@ def predictions_of(outcome: Outcome, data: Dataset, share_copied: float) -> Pred
         versions=library_versions(),
         notes=notes,
         log=log,
+        rebalanced=[test.on_test_rows.responses for test in outcome.rebalanced_tests] or None,
     )
 
 
@@ -85,7 +86,7 @@ def _tuning(outcome: Outcome) -> Tuning:
     search, metric = procedure.search, procedure.tuning_metric
 
     def mean_over_inner_splits(read: Callable[[Reply], float], of_training: bool = False) -> Array:
-        return np.array([tuner.table(read, of_training).mean(axis=1) for tuner in tuners])
+        return np.array([tuner.table(read, of_training=of_training).mean(axis=1) for tuner in tuners])
 
     means = np.array([tuner.means for tuner in tuners])
     training = np.full_like(means, np.nan)

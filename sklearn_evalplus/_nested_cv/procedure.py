@@ -9,9 +9,11 @@ import numpy as np
 from .._data import RowSet, Split, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Rounds, TrainingSet
+from .._scoring.aggregation import choose_aggregation
 from .._scoring.metric import Metric
 from .._scoring.stand_in import RESPONSE_METHODS
 from .._splitters._draw import OuterSplits
+from .._splitters._rebalance import can_rebalance, rebalanced
 from .._tuning.tuner import Rules, Tuner
 from ..exceptions import EvaluationError
 from .failures import raise_failure
@@ -80,6 +82,7 @@ class Outcome:
     inner: list[Tuner]
     final: Tuner | None
     tests: list[OuterTest] = field(default_factory=list)
+    rebalanced_tests: list[OuterTest] = field(default_factory=list)  # for a ranking metric, if it needs them
     refit: Fit | None = None
 
     @property
@@ -91,7 +94,7 @@ class Outcome:
 
     def fits(self) -> set[Fit]:
         tuning = {fit for tuner in self.tuners for fit in tuner.all_fits}
-        return tuning | {test.fit for test in self.tests} | set(filter(None, [self.refit]))
+        return tuning | {test.fit for test in self.tests + self.rebalanced_tests} | set(filter(None, [self.refit]))
 
     def outer_models(self) -> list[Any]:
         return [test.fit.reply(THE_MODEL).model for test in self.tests]
@@ -107,11 +110,12 @@ def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Ro
     candidates, final = procedure.candidates, outcome.final
     late_tuner = None if procedure.final_tuning_is_inner else final
     tests = [_test_needs(procedure, split) for split in range(len(procedure.outer.splits))]
+    rebalanced_tests = _rebalanced_needs(procedure)
     all_rows = TrainingSet(RowSet.of(np.arange(len(procedure.target.y))), procedure.variant)
 
     for tuner in outcome.inner:
         tuner.request(plan)
-    for train, requests in tests:  # an inner training set may also be an outer one
+    for train, requests in tests + rebalanced_tests:  # an inner training set may also be an outer one
         plan.expect(candidates, train, requests, of_just_one=True)
     if late_tuner:
         late_tuner.announce(plan)
@@ -124,8 +128,9 @@ def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Ro
         yield from _choose(
             tuner, plan, procedure, "the final tuning" if is_final else f"the inner loop of split {split}"
         )
-    for split, (train, requests) in enumerate(tests):
-        outcome.tests.append(OuterTest(plan.request(candidates[outcome.winner(split)], train, requests), requests))
+    for needs, made in ((tests, outcome.tests), (rebalanced_tests, outcome.rebalanced_tests)):
+        for split, (train, requests) in enumerate(needs):
+            made.append(OuterTest(plan.request(candidates[outcome.winner(split)], train, requests), requests))
     if late_tuner:
         late_tuner.request(plan)
     if final and refits_beside_tests:
@@ -134,7 +139,7 @@ def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Ro
         plan.expect(candidates, all_rows, [], of_just_one=True)
     yield
 
-    for split, test in enumerate(outcome.tests):
+    for split, test in (*enumerate(outcome.tests), *enumerate(outcome.rebalanced_tests)):
         for failure in filter(None, map(test.on_test_rows.failure_for, procedure.metrics)):
             raise_failure(f"{procedure.name} failed on outer split {split}", test.fit, failure, procedure.target)
     if final is None:
@@ -171,12 +176,27 @@ def _tuners(procedure: Procedure) -> tuple[list[Tuner], Tuner | None]:
     return inner, inner[0] if is_final else Tuner(rules, outer, every_metric, known=None)
 
 
+def _stored_methods(procedure: Procedure) -> list[str]:
+    usual = RESPONSE_METHODS[: 3 if procedure.target.is_classification else 1]
+    return [*usual, *(method for metric in procedure.metrics for method in metric.methods)]
+
+
+def _rebalanced_needs(procedure: Procedure) -> list[tuple[TrainingSet, list[Request]]]:
+    target, splits = procedure.target, procedure.outer.splits
+    parts = [split.test for split in splits]
+    for metric in (metric for metric in procedure.metrics if metric.is_ranking):
+        aggregation = choose_aggregation(metric, procedure.goals.aggregate, target, parts, can_rebalance=True)
+        if aggregation.kind == "rebalanced" and can_rebalance(splits, target):
+            trains = rebalanced([procedure.trained_on(split) for split in range(len(splits))], target, metric.weights)
+            requests = ([Request.of(part, [], _stored_methods(procedure))] for part in parts)
+            return [(TrainingSet(train, procedure.variant), own) for train, own in zip(trains, requests, strict=True)]
+    return []
+
+
 def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Request]]:
     train = procedure.trained_on(split)
-    stored = [*RESPONSE_METHODS[: 3 if procedure.target.is_classification else 1]]
-    stored += [method for metric in procedure.metrics for method in metric.methods]
     by_estimator = [metric for metric in procedure.metrics if metric.needs_estimator]
-    requests = [Request.of(procedure.outer.splits[split].test, by_estimator, stored)]
+    requests = [Request.of(procedure.outer.splits[split].test, by_estimator, _stored_methods(procedure))]
     if procedure.goals.scores_training:
         requests.append(Request.of(train, procedure.metrics))
     if procedure.goals.keeps_models:

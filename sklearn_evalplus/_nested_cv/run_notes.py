@@ -12,6 +12,7 @@ from .._engine.addressing import gets_groups, takes_groups
 from .._engine.candidates import Candidate
 from .._estimators import parts_in
 from .._format.numbers import join_words
+from .._scoring.aggregation import AGGREGATION_NAMES
 from .._store.predictions import Note
 from .failures import causes_of_failure
 from .procedure import Outcome
@@ -116,12 +117,12 @@ def _on_tuning(outcome: Outcome) -> Iterator[Note]:
         return
     procedure = outcome.procedure
     metric = procedure.tuning_metric
-    reasons = [tuner.aggregations[metric.slot].reason for tuner in outcome.tuners if not tuner.is_averaged(metric)]
-    if reasons and procedure.goals.aggregate == "auto":
+    unusual = [tuner.aggregations[metric.slot] for tuner in outcome.tuners if not tuner.is_averaged(metric)]
+    if unusual and procedure.goals.aggregate == "auto":
         yield Note(
             "pooled_tuning",
-            f"In {len(reasons)} of {len(outcome.tuners)} searches, candidates were ranked by {metric.title} on pooled "
-            f"predictions, not by its mean over splits, because {reasons[0]}.",
+            f"In {len(unusual)} of {len(outcome.tuners)} searches, candidates were ranked by {metric.title} "
+            f"{AGGREGATION_NAMES[unusual[0].kind]}, not by its mean over splits, because {unusual[0].reason}.",
         )
     failed = np.asarray(np.isnan([tuner.means for tuner in outcome.tuners]).any(axis=0))
     if failed.any():

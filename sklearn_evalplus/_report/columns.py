@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, Table, Target, read_only
+from .._inference.curves import counting_once
 from .._scoring.metric import Metric
 from .._scoring.pooling import join
 from .._store.predictions import Predictions, Tuning
@@ -84,11 +85,6 @@ def require_classes(target: Target, what: str) -> None:
         raise ValueError(
             f"{what} needs a classifier with one column of labels; this is a regression or multilabel result."
         )
-
-
-def counting_once(rows: Array, weights: Array | None) -> Array:
-    """Weights under which a row counts as once, however often it was tested."""
-    return np.asarray((1 if weights is None else weights[rows]) / np.bincount(rows)[rows])
 
 
 def confusion_matrix(predictions: Predictions, weights: Array | None) -> ConfusionMatrix:

@@ -35,7 +35,7 @@ class ComparisonReport:
         return [tested.predictions for tested, *_ in self.scores.values()]
 
     def ranked(self) -> list[str]:
-        return sorted(self.scores, key=lambda name: -self.scores[name][0].estimate)
+        return sorted(self.scores, key=lambda name: -np.nan_to_num(self.scores[name][0].estimate, nan=-np.inf))
 
     def ordered_pairs(self) -> list[PairResult]:
         rank = {name: position for position, name in enumerate(self.ranked())}
@@ -43,6 +43,8 @@ class ComparisonReport:
 
     def _subject(self) -> str:
         subject = self.test.compares
+        if self._all_predictions[0].design.kind == "holdout" and subject == PairTest.compares:
+            return "these fitted models"
         return wording.with_tuning(subject, self._all_predictions) if subject == PairTest.compares else subject
 
     def _lead(self, pair: PairResult) -> float:
@@ -56,15 +58,19 @@ class ComparisonReport:
         best = self.scores[ranked[0]]
         header = ["", *(f"{wording.directed_title(one.metric)} [{format_level(level)} CI]" for one in best)]
         rows = [[name, *(wording.score_cell(one, level) for one in self.scores[name])] for name in ranked]
-        title = f"{best[0].metric.title}, {self.test.title}{wording.adjustment(settings.correction, len(pairs))}"
-        caution = " Its intervals are not adjusted." if len(pairs) > 1 else ""
+        title = f"{best[0].metric.title}, {self.test.title}{wording.adjustment(settings.adjustment, len(pairs))}"
+        verdict = wording.verdict(pairs, level, [self._lead(pair) for pair in pairs])
+        if best[0].mixes_scales:
+            verdict = (
+                f'No verdict: pooled {best[0].metric.title} can differ between equal models. Use aggregate="auto".'
+            )
         return [
             wording.headline(self._all_predictions),
             TextTable(header, rows),
             wording.pair_table(title, pairs, best[0].metric.sign, level, keep_order=settings.baseline is not None),
             "",
-            wording.verdict(pairs, level, [self._lead(pair) for pair in pairs]),
-            f"The test compares {self._subject()}.{caution}",
+            verdict,
+            f"The test compares {self._subject()}. {wording.disagreement(pairs, level)}".rstrip(),
             f"Scores: {wording.interval_names(best)}.",
             *wording.note_lines(notes),
         ]
@@ -96,7 +102,7 @@ class ComparisonReport:
         if settings.is_widened:
             sentences.append("Its variance was widened to allow for chance in the sample's class shares.")
         sentences += [
-            methods.adjustment_sentence(settings.correction, len(self.pairs), settings.baseline),
+            methods.adjustment_sentence(settings.adjustment, self.pairs, settings.baseline),
             methods.versions_sentence([predictions.versions for predictions in all_predictions]),
         ]
         return " ".join(filter(None, sentences))

@@ -4,12 +4,19 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._format.numbers import format_level, join_words
+from .._inference.pairs import PairResult
+from .._scoring.aggregation import AGGREGATION_NAMES
 from .._store.predictions import Predictions, Tuning
 from .._store.scores import Scores
 from .._validation import is_number
 from ..stats._adjust import CORRECTIONS
-from .wording import describe_value, interval_names, scheme
+from .wording import describe_value, has_adjusted_bounds, interval_names, scheme
 
+_JACKKNIFE = "The influence variance is the jackknife variance over the test rows, summed within any groups."
+_INFLUENCE_VARIANCE = (
+    "The influence variance is the jackknife variance over the tested rows, summed within any groups, with an "
+    "allowance for the overlap of training sets that rests on simulation."
+)
 _GUARDED_VARIANCE = (
     "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
     "conservative variant that rests on simulation."
@@ -86,7 +93,10 @@ def _listed(values: list[Any]) -> str:
 
 def _metric_in_words(scores: Scores) -> str:
     metric, predictions = scores.metric, scores.predictions
-    shown = {key: value for key, value in metric.options.items() if key != "positive" and value != "binary"}
+    kind = scores.aggregation.kind
+    shown = {
+        key: value for key, value in metric.options.items() if key not in ("positive", "ranks") and value != "binary"
+    }
     if metric.options.get("unusual"):
         details = [metric.description]
     else:
@@ -96,7 +106,7 @@ def _metric_in_words(scores: Scores) -> str:
     if metric.weights is not None:
         details.append("with sample weights")
     if len(predictions.splits) > 1:
-        details.append("mean over splits" if scores.is_mean else "pooled over each repeat")
+        details.append("pooled over each repeat" if kind == "pooled" else AGGREGATION_NAMES[kind])
     return f"{metric.title} ({', '.join(details)})" if details else metric.title
 
 
@@ -108,18 +118,22 @@ def scores_sentences(scores: Sequence[Scores], level: float) -> str:
         rows = "rows within classes" if target.n_classes else "rows"
         units = rows if target.groups is None else "whole groups"
         sentences.append(f"The bootstrap resampled {units} of the test set.")
+    if "influence" in intervals:
+        sentences.append(_JACKKNIFE if scores[0].predictions.design.kind == "holdout" else _INFLUENCE_VARIANCE)
     if "guarded" in intervals:
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)
 
 
-def adjustment_sentence(correction: str | None, n_pairs: int, baseline: str | None) -> str:
+def adjustment_sentence(correction: str | None, pairs: Sequence[PairResult], baseline: str | None) -> str:
+    n_pairs = len(pairs)
     if n_pairs == 1:
         return ""
     family = f"the {n_pairs} " + (f"comparisons with {baseline}" if baseline else "pairwise comparisons")
     if correction is None:
         return f"P-values were not adjusted for {family}."
-    return f"P-values, but not intervals, were adjusted for {family} by the {CORRECTIONS[correction]} method."
+    what = "P-values and intervals" if has_adjusted_bounds(pairs) else "P-values, but not intervals,"
+    return f"{what} were adjusted for {family} by the {CORRECTIONS[correction]} method."
 
 
 def versions_sentence(versions: Sequence[Mapping[str, str]]) -> str:

@@ -1,5 +1,6 @@
 """The lines and tables of a printed summary."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -97,26 +98,41 @@ def adjustment(correction: str | None, n_pairs: int) -> str:
     return f", {CORRECTIONS[correction]}-adjusted" if correction else ", not adjusted"
 
 
+def has_adjusted_bounds(pairs: Sequence[PairResult]) -> bool:
+    """Release 0.1.0 stored none."""
+    return not all(np.isnan(pair.adjusted_low) for pair in pairs)
+
+
+def shown_bounds(pair: PairResult) -> tuple[float, float]:
+    return (pair.low, pair.high) if np.isnan(pair.adjusted_low) else (pair.adjusted_low, pair.adjusted_high)
+
+
 def oriented(pair: PairResult, sign: int, keep_order: bool) -> tuple[str, float, float, float]:
     """The label, difference and bounds of the unsigned metric, with the better estimator first."""
-    flip = -1 if pair.difference < 0 and not keep_order else 1
-    low, high = (flip * sign * bound for bound in (pair.low, pair.high)[:: flip * sign])
-    return " - ".join((pair.a, pair.b)[::flip]), flip * sign * pair.difference, low, high
+    if pair.difference < 0 and not keep_order:
+        pair = pair.turned(math.nan)
+    low, high = sorted(sign * bound for bound in shown_bounds(pair))
+    return f"{pair.a} - {pair.b}", sign * pair.difference, low, high
 
 
 def pair_table(title: str, pairs: Sequence[PairResult], sign: int, level: float, keep_order: bool) -> TextTable:
     has_interval = not all(np.isnan(pair.low) for pair in pairs)
     rows = []
     for pair in pairs:
-        label, *numbers = oriented(pair, sign, keep_order)
-        rows.append(
-            [
-                label,
-                format_estimate(numbers[0], numbers[1], numbers[2], signed=True),
-                format_pvalue(pair.adjusted_pvalue),
-            ]
-        )
+        label, difference, low, high = oriented(pair, sign, keep_order)
+        rows.append([label, format_estimate(difference, low, high, signed=True), format_pvalue(pair.adjusted_pvalue)])
     return TextTable([title, f"difference [{format_level(level)} CI]" if has_interval else "difference", "p"], rows)
+
+
+def disagreement(pairs: Sequence[PairResult], level: float) -> str:
+    """Why an interval and the p-value beside it tell different stories, if any do."""
+    if len(pairs) > 1 and not has_adjusted_bounds(pairs) and not all(np.isnan(pair.low) for pair in pairs):
+        return "Its intervals are not adjusted, so one may exclude 0 where the adjusted p-value is not significant."
+    for pair in pairs:
+        low, high = shown_bounds(pair)
+        if not np.isnan(low) and (low > 0 or high < 0) != (pair.adjusted_pvalue < 1 - level):
+            return "The test is exact and its intervals are approximate, so near the limit they disagree: go by p."
+    return ""
 
 
 def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -> str:

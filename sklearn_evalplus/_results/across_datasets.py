@@ -132,7 +132,7 @@ class DatasetComparison(PickledByFields, Saveable):
             self._provenance,
             f"Ranks were compared by Friedman's test in {form}, corrected for ties, and pairs by the two-sided "
             "Wilcoxon signed-rank test.",
-            methods.adjustment_sentence(self._correction, len(self.pairs), self._baseline),
+            methods.adjustment_sentence(self._correction, self.pairs, self._baseline),
             methods.versions_sentence([self._versions]),
         ]
         return " ".join(filter(None, sentences))

@@ -1,14 +1,15 @@
 """Several estimators on the same splits, and whether they differ."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from .._format.document import Block
 from .._format.numbers import join_words
-from .._inference.comparing import Settings, matched, run_test, run_tests, widened
-from .._inference.pair_statistics import split_differences
+from .._inference.comparing import Settings, matched, run_test, run_tests
 from .._inference.pairs import PairResult, family_of, find_pair
+from .._inference.tests import PAIR_TESTS
 from .._report.comparison import ComparisonReport
 from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
@@ -21,8 +22,8 @@ from ..stats._folds import posterior
 from .evaluation import Evaluation
 from .saving import Saveable
 
-_SETTINGS = "metric test baseline correction confidence_level is_widened"
-_PAIR = "a b difference low high statistic pvalue adjusted_pvalue method df"
+_SETTINGS = "metric test baseline correction confidence_level is_widened adjustment"
+_PAIR = "a b difference low high statistic pvalue adjusted_pvalue method df adjusted_low adjusted_high"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,7 +36,8 @@ class Comparison(Saveable):
     ----------
     pairs : tuple
         For each tested pair: ``a``, ``b``, ``difference`` (``a`` minus ``b``; positive favours ``a``), its unadjusted
-        bounds ``low`` and ``high``, ``statistic``, ``pvalue``, ``adjusted_pvalue``, ``method`` and ``df``.
+        bounds ``low`` and ``high``, ``statistic``, ``pvalue``, ``method`` and ``df``; and, adjusted for the number of
+        pairs, ``adjusted_pvalue``, ``adjusted_low`` and ``adjusted_high``.
 
     Examples
     --------
@@ -100,10 +102,9 @@ class Comparison(Saveable):
         found = find_pair(self.pairs, a, b)
         if found.a == a:
             return found
-        turned, _ = run_test(found.method, (a, b), first, second, self._settings.confidence_level)
-        if self._settings.is_widened:
-            turned = widened(turned, first, second, self._settings.confidence_level)
-        return replace(turned, pvalue=found.pvalue, adjusted_pvalue=found.adjusted_pvalue)
+        if PAIR_TESTS[found.method].is_directed:
+            return found.turned(-found.statistic)
+        return found.turned(run_test(found.method, (a, b), first, second, is_default=False).result.statistic)
 
     def retest(self, test: str | None = None, metric: Any = None) -> "Comparison":
         """Return the comparison under another test or metric, with no refit. What is left out stays as it was.
@@ -123,6 +124,8 @@ class Comparison(Saveable):
             A new comparison of the same predictions.
         """
         settings = self._settings
+        if test is None and metric is None:
+            return self
         return compare(
             self._evaluations,
             settings.metric if metric is None else metric,
@@ -133,7 +136,8 @@ class Comparison(Saveable):
     def bayesian(self, a: str, b: str, *, rope: float) -> BayesianResult:
         """Return the probabilities that ``a`` is better than ``b``, worse, or within ``rope`` of it.
 
-        It uses the guarded variance, or the corrected one if that was this comparison's test.
+        It uses the variance of this comparison's test if that is ``influence_t`` or ``corrected_t``, and otherwise the
+        guarded one.
 
         Parameters
         ----------
@@ -152,8 +156,11 @@ class Comparison(Saveable):
         first, second = self._scores(a), self._scores(b)
         if first.predictions.design.kind == "holdout":
             raise ValueError("The Bayesian test needs the scores of several splits, and a holdout has one.")
-        variance = "corrected" if self._settings.test == "corrected_t" else "guarded"
-        return posterior(*split_differences(first, second, variance), rope, variance)
+        method = self.pairs[0].method if self.pairs[0].method in ("influence_t", "corrected_t") else "guarded_t"
+        result, notes = run_test(method, (a, b), first, second, is_default=self._settings.test == "auto")
+        if math.isnan(result.standard_error):
+            raise ValueError(notes[-1].message)
+        return posterior(result, rope)
 
     def _metric_names(self) -> list[str]:
         """Those that mean the same in every evaluation, the tested one first."""
@@ -226,8 +233,9 @@ class Comparison(Saveable):
         if "version" in state:
             state = vars(self._from_document(upgraded(state)))
         else:  # release 0.1.0 pickled the fields
+            old = state["_settings"]
             is_widened = was_widened([note.code for note in state["_test_notes"]])
-            state = {**state, "_settings": replace(state["_settings"], is_widened=is_widened)}
+            state = {**state, "_settings": replace(old, is_widened=is_widened, adjustment=old.correction)}
         vars(self).update(state)
 
     def __repr__(self) -> str:

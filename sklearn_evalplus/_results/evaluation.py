@@ -1,5 +1,6 @@
 """How well one estimator, tuning included, does on rows that it has not seen."""
 
+import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ import numpy as np
 from .._data import Array, Table, read_only
 from .._format.document import Block
 from .._inference.detaching import detached
-from .._inference.intervals import estimate_interval
+from .._inference.intervals import estimate_interval, undefined_score
 from .._inference.notes import review
 from .._report import columns
 from .._report.evaluation import evaluation_methods, evaluation_summary
@@ -22,7 +23,7 @@ from .._store.predictions import Note, Predictions
 from .._store.rescoring import score_anew
 from .._store.scores import Scores
 from .._store.upgrades import upgraded
-from .._validation import check_name, import_extra
+from .._validation import check_name, import_extra, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix
 from ..stats import Interval
@@ -125,7 +126,7 @@ class Evaluation(Saveable):
         return self._notes[0]
 
     def score(self, metric: str | None = None) -> float:
-        """Return the estimate: the mean over splits, or over each repeat's pooled predictions.
+        """Return the estimate: the mean over splits, unless a note says how else they were combined.
 
         Parameters
         ----------
@@ -156,8 +157,8 @@ class Evaluation(Saveable):
         confidence_level : float, default=0.95
             The coverage aimed at.
         method : str, default="auto"
-            With several splits ``"guarded_t"`` (the default), ``"corrected_t"`` or ``"naive_t"``. With one,
-            ``"wilson"``, ``"clopper_pearson"``, ``"wald"``, ``"delong"`` or ``"bootstrap"``.
+            With several splits ``"influence_t"``, ``"guarded_t"``, ``"corrected_t"`` or ``"naive_t"``. With one,
+            ``"wilson"``, ``"clopper_pearson"``, ``"wald"``, ``"delong"``, ``"bootstrap"`` or ``"influence_t"``.
         score_range : (float, float), optional
             The bounds of your own metric. ``(0, 1)`` gives it the beta interval that accuracy gets.
 
@@ -216,6 +217,8 @@ class Evaluation(Saveable):
         """
         predictions = self._predictions
         scores = score_anew(predictions, scoring, self._metric(None).metric.weights)
+        for one in (one for one in scores.values() if math.isnan(one.estimate)):
+            warn_caller(ReliabilityWarning(undefined_score(one).message))
         same = {name for name in scores.keys() & self._scores.keys() if scores[name].measures_like(self._metric(name))}
         scores.update({name: replace(scores[name], training=self._scores[name].training) for name in same})
         if predictions.tuning is not None and predictions.tuning.metric not in same:

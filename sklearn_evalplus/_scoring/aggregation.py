@@ -1,19 +1,36 @@
 """The one place that decides how the predictions of several splits become one score."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Responses, RowSet, Target
+from .._data import Array, Responses, RowSet, Target
+from ..metrics._counts import divide
+from .formulas import without
 from .metric import Metric
-from .pooling import Tested, pooled_score, weighty_classes
+from .pooling import Tested, pooled_score, pseudo_values, quietly, score_or_nan, weighty_classes
+
+_LEAST_SHARE_COMPARED = 0.5  # of the rarest class, in parts that hold every class
+AGGREGATION_NAMES = {
+    "mean": "mean over splits",
+    "pooled": "on pooled predictions",
+    "within_parts": "within the parts that hold every class",
+    "rebalanced": "on the pooled predictions of models whose training sets were cut to equal class counts",
+    "undefined": "undefined for these splits",
+}
 
 
 class Aggregation(NamedTuple):
-    """A way to combine the splits, and why it is not their mean."""
+    """A way to combine the splits, and why it is not their mean.
 
-    kind: str = "mean"  # or "pooled"
+    ``"pooled"`` scores each repeat's predictions together. That would mix the scales of several models in a ranking
+    metric, which is therefore taken ``"within_parts"`` that hold every class, or pooled over models fitted on
+    ``"rebalanced"`` training sets, or left ``"undefined"``.
+    """
+
+    kind: str = "mean"
     reason: str | None = None
 
 
@@ -26,6 +43,7 @@ def choose_aggregation(
     known: RowSet | None = None,
     responses: Sequence[Responses] | None = None,
     is_undefined_on_a_part: bool = False,
+    can_rebalance: bool = False,
 ) -> Aggregation:
     """``aggregate`` is the user's argument. Only the labels of the ``known`` rows are looked at.
 
@@ -40,12 +58,62 @@ def choose_aggregation(
         reason = _undefined_precision(metric, target, responses)
     if reason is None and is_undefined_on_a_part:
         reason = "it is undefined on a part"
-    return Aggregation() if reason is None else Aggregation("pooled", reason)
+    if reason is None:
+        return Aggregation()
+    if not metric.is_ranking or not target.n_classes:
+        return Aggregation("pooled", reason)
+    counts = np.array([target.class_counts(metric.counted(part.array())) for part in parts])
+    counts = counts[:, counts.any(axis=0)]
+    is_mixed = counts.all(axis=1)
+    share_compared = (counts[is_mixed].sum(axis=0) / counts.sum(axis=0))[counts.sum(axis=0).argmin()]
+    if can_rebalance and share_compared < _LEAST_SHARE_COMPARED:
+        return Aggregation("rebalanced", reason)
+    return Aggregation("within_parts" if is_mixed.any() else "undefined", reason)
 
 
 def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation) -> float:
     """For any aggregation but the mean."""
-    return pooled_score(metric, tested)
+    if aggregation.kind == "within_parts":
+        values, weights = _within_parts(metric, tested)
+        return float(divide(values @ weights, weights.sum()))
+    return math.nan if aggregation.kind == "undefined" else pooled_score(metric, tested)
+
+
+def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation) -> Array:
+    """One value for each split, whose mean is the combined score and whose spread is like that of split scores."""
+    if aggregation.kind == "within_parts":
+        values, weights = _within_parts(metric, tested)
+        whole = divide(values @ weights, weights.sum())
+        effects = whole - divide(values @ weights - values * weights, without(weights.sum(), weights))
+        return np.asarray(whole + (len(values) - 1) * (effects - effects.mean()))
+    return np.full(len(tested.parts), np.nan) if aggregation.kind == "undefined" else pseudo_values(metric, tested)
+
+
+def class_masses(metric: Metric, tested: Tested) -> Array:
+    """The weight of each class in each part."""
+    target, by_part = tested.target, []
+    for rows in (part.array() for part in tested.parts):
+        weights = None if metric.weights is None else metric.weights[rows]
+        by_part.append(np.bincount(target.codes[rows], weights, target.n_classes))
+    return np.array(by_part, dtype=float)
+
+
+def _within_parts(metric: Metric, tested: Tested) -> tuple[Array, Array]:
+    """Each part's score, and its weight: that of its pairs of rows of different classes, or 0 if it lacks a class."""
+    masses = class_masses(metric, tested)
+    overall = masses.sum(axis=0)
+    weights = (masses.sum(axis=1) ** 2 - (masses**2).sum(axis=1)) * masses[:, overall > 0].all(axis=1)
+    values = np.zeros(len(weights))
+    for position, (rows, responses) in enumerate(tested.by_part()):
+        if weights[position]:
+            # The parts that hold a rare class have more than their share of it, which would flatter a precision.
+            shares = divide(overall, masses[position], 0.0)[tested.target.codes[rows]]
+            with quietly():
+                factors = shares if metric.known.has_positive_class else None
+                values[position] = score_or_nan(metric, tested.target, rows, responses, factors)
+    if weights.any() and np.isnan(values[weights > 0]).all():
+        metric.score(tested.target, *list(tested.by_part())[weights.argmax()])  # raises the cause, if there is one
+    return np.nan_to_num(values), np.where(np.isnan(values), 0.0, weights)
 
 
 def why_a_mean_misleads(

@@ -10,7 +10,7 @@ from sklearn import metrics as sk
 
 from .. import metrics
 from ..metrics import _counts
-from . import formulas
+from . import formulas, ranking
 from .formulas import Formula
 
 # From a metric's options and the number of classes (0 in a regression) to its fast formula, if it has one there.
@@ -58,13 +58,13 @@ def _of_counts(measure: Callable[[_counts.Counts], Any]) -> FormulaFactory:
 
 def _roc_auc(options: Mapping[str, Any], n_classes: int) -> Formula | None:
     if n_classes == 2:
-        return formulas.RocAuc(1)
+        return ranking.RocAuc(1)
     is_macro_ovr = options.get("multi_class") == "ovr" and options.get("average", "macro") == "macro"
-    return formulas.OneVsRestAuc() if n_classes and is_macro_ovr else None
+    return ranking.OneVsRestAuc() if n_classes and is_macro_ovr else None
 
 
 def _average_precision(options: Mapping[str, Any], n_classes: int) -> Formula | None:
-    return formulas.AveragePrecision(options["positive"]) if n_classes == 2 else None
+    return ranking.AveragePrecision(options["positive"]) if n_classes == 2 else None
 
 
 def _class_ratio(function: Any, ratio: str) -> KnownMetric:

@@ -3,6 +3,7 @@
 They give scikit-learn's values without its input checks, which cost a hundred times more than the arithmetic.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from scipy import sparse
 
 from .._data import Array, Target
 from ..metrics._counts import Counts, divide
+
+_MOST_CLASSES_IN_A_MATRIX = 128
+_CELLS_AT_ONCE = 1 << 20
 
 
 class Formula(ABC):
@@ -34,6 +38,14 @@ class Formula(ABC):
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         """The value under each row of ``weights``; NaN where it is undefined."""
 
+    @abstractmethod
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        """For each row, the value without that row; NaN where it is then undefined."""
+
+    def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        """The responses of several models, in a form in which they can be scored together."""
+        return response
+
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
         return float(self.many(truth, response, (np.ones(len(truth)) if weights is None else weights)[None])[0])
 
@@ -49,11 +61,35 @@ class FromCounts(Formula):
         return _label_codes(target, rows, response)
 
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        if self.n_classes > _MOST_CLASSES_IN_A_MATRIX:
+            return super().one(truth, response, weights)
         return float(self.measure(Counts.from_codes(truth, response, self.n_classes, weights)))
 
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        cells = _sum_by(truth * self.n_classes + response, self.n_classes**2, weights)
-        return np.asarray(self.measure(Counts.from_matrix(cells.reshape(-1, self.n_classes, self.n_classes))))
+        return np.asarray(self.measure(Counts.from_margins(*self._margins(truth, response, weights))))
+
+    def _margins(self, truth: Array, response: Array, weights: Array) -> list[Array]:
+        hits = _sum_by(truth, self.n_classes, weights * (truth == response))
+        return [hits, _sum_by(truth, self.n_classes, weights), _sum_by(response, self.n_classes, weights)]
+
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        """Rows that agree in truth, prediction and weight share one evaluation."""
+        kinds = (np.unique(weights, return_inverse=True)[1] * self.n_classes + truth) * self.n_classes + response
+        _, firsts, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
+        whole, values = self._margins(truth, response, weights[None]), []
+        for rows in np.array_split(firsts, math.ceil(len(firsts) * self.n_classes / _CELLS_AT_ONCE)):
+            own = [np.zeros((len(rows), self.n_classes)) for _ in whole]
+            hit, taken = truth[rows] == response[rows], np.arange(len(rows))
+            own[0][taken, truth[rows]] = weights[rows] * hit
+            own[1][taken, truth[rows]] = own[2][taken, response[rows]] = weights[rows]
+            values.append(self.measure(Counts.from_margins(*map(without, whole, own))))
+        return np.asarray(np.concatenate(values)[kind_of_row])
+
+
+def without(total: Any, part: Array) -> Array:
+    """``total - part``, and exactly 0 where only rounding is left."""
+    rest = total - part
+    return np.where(rest > 1e-12 * total, rest, 0.0)
 
 
 @dataclass(frozen=True)
@@ -72,16 +108,21 @@ class RowMean(Formula):
         means = divide(weights @ self.per_row(truth, response), weights.sum(axis=1))
         return np.sqrt(means) if self.root else means
 
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        values = weights * self.per_row(truth, response)
+        means = divide(values.sum() - values, without(weights.sum(), weights))
+        return np.sqrt(np.maximum(means, 0)) if self.root else means
+
 
 @dataclass(frozen=True)
 class ProbabilityMean(RowMean):
     """Log loss or the Brier score: a row mean that reads class probabilities."""
 
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
-        return super().read(target, rows, response) if _are_probabilities(response, target.n_classes) else None
+        return super().read(target, rows, response) if are_probabilities(response, target.n_classes) else None
 
 
-def _are_probabilities(response: Array, n_classes: int) -> bool:
+def are_probabilities(response: Array, n_classes: int) -> bool:
     """scikit-learn refuses or warns of anything else, so the scorer has to see it."""
     if response.shape[1:] != (n_classes,) or response.dtype.kind not in "iuf":
         return False
@@ -124,7 +165,8 @@ def log_loss(truth: Array, probabilities: Array) -> Array:
 def brier(truth: Array, probabilities: Array) -> Array:
     if probabilities.shape[1] == 2:
         return squared_error(truth, probabilities[:, 1])
-    return np.asarray(squared_error(np.eye(probabilities.shape[1])[truth], probabilities).sum(axis=1))
+    is_true = truth[:, None] == np.arange(probabilities.shape[1])
+    return np.asarray(squared_error(is_true.astype(float), probabilities).sum(axis=1))
 
 
 class RSquared(Formula):
@@ -137,81 +179,11 @@ class RSquared(Formula):
         values = np.where(spread == 0, residual == 0, 1 - divide(residual, spread))
         return values if len(truth) > 1 else np.full(len(weights), np.nan)
 
-
-def scores_of_class(response: Array, code: int) -> Array:
-    """One class's column. A single column of margins is the second class's."""
-    if response.ndim == 2:
-        return response[:, code]
-    return response if code else -response
-
-
-@dataclass(frozen=True)
-class Ranking(Formula):
-    """A metric of how the scores of one class rank the rows."""
-
-    positive: int
-
-    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
-        if super().read(target, rows, response) is None or response.shape[1:] not in ((), (2,)):
-            return None
-        return target.codes[rows] == self.positive, scores_of_class(response, self.positive)
-
-    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
-        # The order in which tied rows' weights are summed depends on scikit-learn's version.
-        return weights is None or not (weights % 1).any()
-
-    @staticmethod
-    def cumulative_counts(truth: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
-        """The true and the false positives at each distinct threshold, from the top."""
-        order = np.argsort(scores, kind="stable")[::-1]
-        last = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-        weights, truth = weights[..., order], truth[order]
-        return (weights * truth).cumsum(axis=-1)[..., last], (weights * ~truth).cumsum(axis=-1)[..., last]
-
-
-class RocAuc(Ranking):
-    """The area under the ROC curve of two classes."""
-
-    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
-        hits, alarms = self.cumulative_counts(truth, response, np.ones(len(truth)) if weights is None else weights)
-        if len(hits) > 2:  # scikit-learn drops collinear points, which changes the last bit, and so its ties
-            corners = np.concatenate([[True], np.logical_or(np.diff(hits, 2), np.diff(alarms, 2)), [True]])
-            hits, alarms = hits[corners], alarms[corners]
-        return float(self._area(hits[None], alarms[None])[0])
-
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        return self._area(*self.cumulative_counts(truth, response, weights))
-
-    @staticmethod
-    def _area(hits: Array, alarms: Array) -> Array:
-        origin = np.zeros((len(hits), 1))
-        y, x = (divide(np.hstack([origin, counts]), counts[:, -1:]) for counts in (hits, alarms))
-        return np.asarray((np.diff(x) * (y[:, 1:] + y[:, :-1]) / 2.0).sum(axis=1))
-
-
-class AveragePrecision(Ranking):
-    """The mean precision at the score of each positive row."""
-
-    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
-        return response.dtype != np.float32 and super().rounds_alike(response, weights)
-
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        hits, alarms = self.cumulative_counts(truth, response, weights)
-        steps = np.diff(divide(hits, hits[:, -1:], 0.0), prepend=0) * divide(hits, hits + alarms, 0.0)
-        return np.asarray(np.ascontiguousarray(steps[:, ::-1]).sum(axis=1))
-
-
-class OneVsRestAuc(Formula):
-    """The mean of each class's ROC AUC against the rest."""
-
-    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
-        return super().read(target, rows, response) if _are_probabilities(response, target.n_classes) else None
-
-    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
-        return float(np.mean([RocAuc(c).one(truth == c, scores, weights) for c, scores in enumerate(response.T)]))
-
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        return np.asarray(np.mean([RocAuc(c).many(truth == c, s, weights) for c, s in enumerate(response.T)], axis=0))
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        errors = weights * squared_error(truth, response)
+        spreads = weights * (truth - np.average(truth, weights=weights)) ** 2
+        growth = divide(weights.sum(), without(weights.sum(), weights))  # the mean moves away from the row
+        return 1 - divide(errors.sum() - errors, without(spreads.sum(), spreads * growth))
 
 
 def _label_codes(target: Target, rows: Array, predicted: Array) -> tuple[Array, Array] | None:

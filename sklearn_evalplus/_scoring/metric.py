@@ -73,6 +73,11 @@ class Metric(PickledByFields):
         return self.n_classes > 0 and not (self.is_accuracy or isinstance(self.formula, RowMean))
 
     @property
+    def is_ranking(self) -> bool:
+        """Whether it compares the scores of different rows, which is meaningful only if one model gave them."""
+        return (self.known.is_ranking and self.methods != ("predict",)) or "ranks" in self.options
+
+    @property
     def may_rank(self) -> bool:
         """Whether a tiny change in a prediction could change the score by much, by breaking a tie."""
         return self.formula is None or self.known.is_ranking
@@ -104,11 +109,9 @@ class Metric(PickledByFields):
     def is_like(self, other: "Metric") -> bool:
         """Whether both are known to measure the same thing."""
         is_known = self.function is not None and not self.options.get("unusual")
-        same_function = (self.function, self.sign, dict(self.options)) == (
-            other.function,
-            other.sign,
-            dict(other.options),
-        )
+        same_function = (self.function, self.sign) == (other.function, other.sign)
+        if self.function is not None:
+            same_function &= dict(self.options) == dict(other.options)
         return same_function and (is_known or self.description == other.description)
 
     def response_of(self, responses: Responses) -> Array:

@@ -107,10 +107,12 @@ def pseudo_values(metric: Metric, tested: Tested) -> Array:
     return np.asarray(np.array(values) + (np.mean(wholes) - np.mean(values)))
 
 
-def score_or_nan(metric: Metric, target: Target, rows: Array, responses: Responses) -> float:
+def score_or_nan(
+    metric: Metric, target: Target, rows: Array, responses: Responses, weights: Array | None = None
+) -> float:
     """For a subset of rows on which the metric may be undefined."""
     try:
-        return metric.score(target, rows, responses)
+        return metric.score(target, rows, responses, weights)
     except (NeedsEstimator, AttributeError, MemoryError):
         raise
     except Exception:  # the user's own function may raise anything on rows that it did not expect

@@ -16,6 +16,7 @@ from .._data import Array, Responses, Target
 from .._validation import is_number
 from . import catalogue
 from .metric import Metric
+from .pooling import quietly
 from .stand_in import RESPONSE_METHODS
 
 _MADE_SCORER = type(get_scorer("accuracy"))
@@ -132,3 +133,21 @@ def _with_usable_weights(metric: Metric, target: Target) -> dict[str, Any]:
     # The user's own weights might all be zero on the trial rows.
     weights = {} if metric.weights is None else {"sample_weight": 1.0 + np.arange(len(target.y)) % 3}
     return {**metric.metadata, **weights}
+
+
+def with_ranking_noted(metric: Metric, target: Target) -> Metric:
+    """Mark an unknown scorer whose value follows the order of a model's scores, and nothing else about them."""
+    if metric.function is not None or not target.n_classes or metric.methods == ("predict",):
+        return metric
+    rows, responses = trial(target)
+    # This keeps every order, and crosses the usual thresholds.
+    flattened = (responses["predict_proba"] + 9 * np.eye(target.n_classes)[0]) / 10
+    shifted = {**responses, "predict_proba": flattened, "predict_log_proba": np.log(flattened)}
+    shifted["decision_function"] = responses["decision_function"] / 10 - 5
+    reordered = {method: one if method == "predict" else one[::-1] for method, one in responses.items()}
+    try:
+        with quietly():
+            plain, moved, mixed = (metric.score(target, rows, given) for given in (responses, shifted, reordered))
+    except Exception:
+        return metric
+    return replace(metric, options={"ranks": True}) if np.isclose(plain, moved) and plain != mixed else metric

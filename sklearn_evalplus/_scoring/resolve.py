@@ -16,7 +16,7 @@ from .._validation import suggestion
 from . import catalogue
 from .metric import Metric
 from .pooling import quietly
-from .recognise import confirmed, describe, parts_of, trial
+from .recognise import confirmed, describe, parts_of, trial, with_ranking_noted
 
 _DEFAULT_SCORES = {
     ClassifierMixin.score: "accuracy",
@@ -108,7 +108,7 @@ def make_metric(
         return replace(metric, description=own_score or metric.description)
     try:
         with quietly():
-            return confirmed(metric, target, *trial(target))
+            return with_ranking_noted(confirmed(metric, target, *trial(target)), target)
     except Exception as error:
         if metric.function is None and "sample_weight" not in str(error) and "pos_label" not in str(error):
             return metric  # the user's own function may only dislike made-up predictions
@@ -147,4 +147,4 @@ def on_predictions(metric: Metric, target: Target) -> Metric:
             metric.score(target, *trial(target))
     except Exception:
         return metric
-    return replace(metric, needs_estimator=False)
+    return with_ranking_noted(replace(metric, needs_estimator=False), target)

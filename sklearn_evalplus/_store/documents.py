@@ -17,14 +17,14 @@ from .encoding import decode_value, encode_value
 from .predictions import FitLog, Note, Predictions, Tuning
 from .scores import Scores
 
-_PREDICTIONS = "estimator sample_weight aggregate responses versions"
+_PREDICTIONS = "estimator sample_weight aggregate responses rebalanced versions"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
     has_failed_candidates has_frozen_part splits_without_groups"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
     fit_times predict_times"""
 _METRIC = "name methods sign function options n_classes is_vectorised description"
 _SCORES = "by_split estimate training derived"
-_HOLD_ARRAYS = ("responses", "derived", "versions", "_versions")
+_HOLD_ARRAYS = ("responses", "rebalanced", "derived", "versions", "_versions")
 
 
 def dump_fields(source: Any, names: str) -> dict[str, Any]:
@@ -90,8 +90,9 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
     )
     _check_lengths(len(target.y), target.groups, predictions.sample_weight)
     _check_lengths(len(splits), predictions.responses, predictions.best_params, log and log["fit_times"])
-    for part, responses in zip(predictions.parts, predictions.responses, strict=True):
-        _check_lengths(part.size, responses["predict"], *responses.values())
+    for by_split in filter(None, [predictions.responses, predictions.rebalanced]):
+        for part, responses in zip(predictions.parts, by_split, strict=True):
+            _check_lengths(part.size, responses["predict"], *responses.values())
     return predictions
 
 

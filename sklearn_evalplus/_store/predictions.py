@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy
@@ -9,6 +10,8 @@ import scipy
 import sklearn
 
 from .._data import Array, Responses, RowSet, Split, Target
+from .._scoring.aggregation import Aggregation, choose_aggregation
+from .._scoring.metric import Metric
 from .._scoring.pooling import Tested
 from .._splitters._design import Design
 from .._version import __version__
@@ -93,6 +96,7 @@ class Predictions:
     versions: dict[str, str]
     notes: tuple[Note, ...] = ()  # those that only the run could see
     log: FitLog | None = None
+    rebalanced: list[Responses] | None = None  # of models whose training sets were cut to equal class counts
 
     @property
     def tuning(self) -> Tuning | None:
@@ -120,11 +124,26 @@ class Predictions:
     def tested(self) -> Tested:
         return Tested(self.target, self.parts, self.responses, self.design.repeat_sizes)
 
+    def tested_for(self, aggregation: Aggregation) -> Tested:
+        is_rebalanced = aggregation.kind == "rebalanced" and self.rebalanced is not None
+        return self.tested._replace(responses=self.rebalanced or []) if is_rebalanced else self.tested
+
+    def aggregation_of(self, metric: Metric, is_undefined_on_a_part: bool = False) -> Aggregation:
+        return choose_aggregation(
+            metric,
+            self.aggregate,
+            self.target,
+            self.parts,
+            responses=self.responses,
+            is_undefined_on_a_part=is_undefined_on_a_part,
+            can_rebalance=self.rebalanced is not None,
+        )
+
     @property
     def parts(self) -> list[RowSet]:
         return [split.test for split in self.splits]
 
-    @property
+    @cached_property
     def tested_rows(self) -> Array:
         tested = numpy.zeros(len(self.target.y), dtype=bool)
         for part in self.parts:

@@ -11,8 +11,9 @@ import numpy as np
 
 from .._data import Array, PickledByFields, Responses
 from .._scoring import pooling
-from .._scoring.aggregation import Aggregation, choose_aggregation, combined_score
+from .._scoring.aggregation import Aggregation, combined_score, split_stand_ins
 from .._scoring.metric import Metric
+from .._scoring.pooling import Tested
 from .._scoring.stand_in import NeedsEstimator
 from ..exceptions import EvaluationError
 from .predictions import Predictions
@@ -34,20 +35,21 @@ class Scores(PickledByFields):
     @classmethod
     def compute(cls, predictions: Predictions, metric: Metric, by_split: Array | None = None) -> "Scores":
         """``by_split`` is given for a scorer that needs the estimator, which only the run could call."""
-        target, parts, aggregate = predictions.target, predictions.parts, predictions.aggregate
-        pooling.check_tested_classes(metric, target, parts)
-        choose = partial(choose_aggregation, metric, aggregate, target, parts, responses=predictions.responses)
+        parts = predictions.parts
+        pooling.check_tested_classes(metric, predictions.target, parts)
+        choose = partial(predictions.aggregation_of, metric)
         aggregation = choose()
         with _explained(metric, predictions):
             if by_split is None:
-                may_be_nan = choose(is_undefined_on_a_part=True).kind != "mean"
+                may_be_nan = aggregation.kind != "mean" or choose(is_undefined_on_a_part=True).kind != "mean"
                 with pooling.quietly() if aggregation.kind != "mean" else nullcontext():
                     by_split = _split_scores(predictions, metric, may_be_nan)
                 if np.isnan(by_split).any():
                     aggregation = choose(is_undefined_on_a_part=True)
             is_mean = aggregation.kind == "mean"
-            estimate = float(by_split.mean()) if is_mean else combined_score(metric, predictions.tested, aggregation)
-        if not math.isfinite(estimate):
+            tested = predictions.tested_for(aggregation)
+            estimate = float(by_split.mean()) if is_mean else combined_score(metric, tested, aggregation)
+        if not math.isfinite(estimate) and aggregation.kind != "undefined":
             place = f"split {int(np.argmin(np.isfinite(by_split)))}" if is_mean else "the pooled predictions"
             remedy = 'aggregate="pooled", ' if is_mean and len(parts) > 1 and not metric.needs_estimator else ""
             raise EvaluationError(
@@ -60,9 +62,18 @@ class Scores(PickledByFields):
     def is_mean(self) -> bool:
         return self.aggregation.kind == "mean"
 
+    @property
+    def mixes_scales(self) -> bool:
+        """Whether it ranks rows by the scores of different models, which can reverse the classes' order."""
+        return self.aggregation.kind == "pooled" and self.metric.is_ranking
+
+    @property
+    def tested(self) -> Tested:
+        return self.predictions.tested_for(self.aggregation)
+
     def combined_by(self, aggregation: Aggregation) -> "Scores":
         with _explained(self.metric, self.predictions):
-            estimate = combined_score(self.metric, self.predictions.tested, aggregation)
+            estimate = combined_score(self.metric, self.predictions.tested_for(aggregation), aggregation)
         return replace(self, estimate=estimate, aggregation=aggregation, derived={})
 
     @cached_property
@@ -76,12 +87,12 @@ class Scores(PickledByFields):
         if self.is_mean:
             return self.by_split
         if "pseudo_values" not in self.derived:
-            self.derived["pseudo_values"] = pooling.pseudo_values(self.metric, self.predictions.tested)
+            self.derived["pseudo_values"] = split_stand_ins(self.metric, self.tested, self.aggregation)
         return self.derived["pseudo_values"]
 
     @cached_property
     def joined(self) -> tuple[Array, Responses]:
-        return self.predictions.tested.joined()
+        return self.tested.joined()
 
     @property
     def per_row(self) -> Array:

@@ -1,19 +1,25 @@
 """Documents of earlier format versions, brought to the present one."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+from .encoding import encode_value
 from .predictions import FitLog
+
+_NAN = encode_value(math.nan)
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
     if document["version"] == 1 and document["kind"] == "evaluation":
         return _evaluation_from_version_1(document)
     if document["version"] == 1 and document["kind"] == "comparison":
-        settings = {**document["settings"], "is_widened": was_widened([code for code, _ in document["notes"]])}
+        is_widened = was_widened([code for code, _ in document["notes"]])
+        settings = {**document["settings"], "is_widened": is_widened, "adjustment": document["settings"]["correction"]}
+        pairs = [{**pair, "adjusted_low": _NAN, "adjusted_high": _NAN} for pair in document["pairs"]]
         evaluations = [_evaluation_from_version_1(one) for one in document["evaluations"]]
-        return {**document, "settings": settings, "evaluations": evaluations}
+        return {**document, "settings": settings, "pairs": pairs, "evaluations": evaluations}
     return document
 
 
@@ -22,7 +28,7 @@ def _evaluation_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     log = {name: document[name] for name in moved} | facts_in_notes([code for code, _ in document["run_notes"]])
     defaults = {field.name: field.default for field in fields(FitLog)}
     metrics = [{**one, "aggregation": "pooled" if one["pooled_because"] else "mean"} for one in document["metrics"]]
-    return {**document, "group_names": None, "log": defaults | log, "metrics": metrics}
+    return {**document, "group_names": None, "rebalanced": None, "log": defaults | log, "metrics": metrics}
 
 
 def facts_in_notes(codes: Sequence[str]) -> dict[str, bool]:

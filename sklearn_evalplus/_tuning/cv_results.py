@@ -26,14 +26,14 @@ def cv_results(
     results["params"] = [dict(candidate) for candidate in params]
     for suffix, metric in metrics.items():
         means = tuner.mean_scores(metric)
-        failed = tuner.table(partial(Reply.failure_for, metric=metric)).astype(bool)
+        failed = tuner.table(partial(Reply.failure_for, metric=metric), metric).astype(bool)
         _add_scores(results, f"test_{suffix}", np.where(failed, error_score, tuner.split_scores(metric)))
         if not tuner.is_averaged(metric):
             results[f"mean_test_{suffix}"] = np.where(failed.any(axis=1), error_score, means)
         ranks = stats.rankdata(np.where(np.isnan(means), np.inf, -means), method="min")
         results[f"rank_test_{suffix}"] = ranks.astype(np.int32)
         if tuner.rules.scores_training:
-            training = tuner.table(partial(Reply.score, metric=metric), of_training=True)
+            training = tuner.table(partial(Reply.score, metric=metric), metric, of_training=True)
             _add_scores(results, f"train_{suffix}", np.where(failed, error_score, training))
     return results
 

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, RowSet, Split, Target
+from .._data import Array, RowSet, Split, Target, group_by
 from .._engine.candidates import Candidate
 from .._engine.plan import DataVariant, Failure, Fit, Plan, Reply, Request, Rounds, TrainingSet
 from .._scoring import pooling
-from .._scoring.aggregation import choose_aggregation, combined_score
+from .._scoring.aggregation import Aggregation, choose_aggregation, combined_score, split_stand_ins
 from .._scoring.metric import Metric
 from .._scoring.pooling import Tested
 from .._splitters._design import find_repeats
+from .._splitters._rebalance import can_rebalance, rebalanced
 from .selection import SELECTIONS
 
 
@@ -36,37 +37,52 @@ class Tuner:
     def __init__(self, rules: Rules, splits: list[Split], metrics: Sequence[Metric], known: RowSet | None) -> None:
         self.rules, self.splits, self.metrics = rules, splits, metrics
         self._parts = [split.test for split in splits]
-        self._aggregation_of = partial(
+        self._aggregate = partial(
             choose_aggregation, aggregate=rules.aggregate, target=rules.target, parts=self._parts, known=known
         )
         self.aggregations = {metric.slot: self._aggregation_of(metric) for metric in metrics}
         self.all_fits: set[Fit] = set()
-        self._asked: list[tuple[list[Fit], list[Request]]] = []  # by split
+        self._asked: dict[bool, list[tuple[list[Fit], list[Request]]]] = {}  # by whether rebalanced, then by split
         self.means: Array = np.empty(0)  # of the first metric
         self.winner = 0
+
+    def _aggregation_of(self, metric: Metric, is_undefined_on_a_part: bool = False) -> Aggregation:
+        choose = partial(self._aggregate, metric, is_undefined_on_a_part=is_undefined_on_a_part)
+        aggregation = choose(can_rebalance=True)
+        if aggregation.kind == "rebalanced" and not can_rebalance(self.splits, self.rules.target):
+            aggregation = choose()
+        # A poor way to choose is better than none, and the outer scores stay honest.
+        return aggregation._replace(kind="pooled") if aggregation.kind == "undefined" else aggregation
 
     def is_averaged(self, metric: Metric) -> bool:
         return self.aggregations[metric.slot].kind == "mean"
 
-    def _needs(self) -> Iterator[tuple[TrainingSet, list[Request]]]:
-        averaged = [metric for metric in self.metrics if self.is_averaged(metric)]
-        stored = [method for metric in self.metrics if not self.is_averaged(metric) for method in metric.wanted_methods]
-        for train, test in self.splits:
-            requests = [Request.of(test, averaged, stored)]
-            if self.rules.scores_training:
-                requests.append(Request.of(train, self.metrics))
-            yield TrainingSet(train, self.rules.variant), requests
+    def _is_rebalanced(self, metric: Metric) -> bool:
+        return self.aggregations[metric.slot].kind == "rebalanced"
+
+    def _needs(self) -> Iterator[tuple[bool, TrainingSet, list[Request]]]:
+        for metrics in group_by(self.metrics, self._is_rebalanced):
+            is_rebalanced, trains = self._is_rebalanced(metrics[0]), [split.train for split in self.splits]
+            if is_rebalanced:
+                trains = rebalanced(trains, self.rules.target, metrics[0].weights)
+            averaged = [metric for metric in metrics if self.is_averaged(metric)]
+            stored = [method for metric in metrics if not self.is_averaged(metric) for method in metric.wanted_methods]
+            for train, test in zip(trains, self._parts, strict=True):
+                requests = [Request.of(test, averaged, stored)]
+                if self.rules.scores_training:
+                    requests.append(Request.of(train, metrics))
+                yield is_rebalanced, TrainingSet(train, self.rules.variant), requests
 
     def announce(self, plan: Plan) -> None:
-        for train, requests in self._needs():
+        for _, train, requests in self._needs():
             plan.expect(self.rules.candidates, train, requests, of_just_one=False)
 
     def request(self, plan: Plan) -> None:
-        self._asked = [
-            ([plan.request(candidate, train, requests) for candidate in self.rules.candidates], requests)
-            for train, requests in self._needs()
-        ]
-        self.all_fits.update(fit for fits, _ in self._asked for fit in fits)
+        self._asked = {}
+        for is_rebalanced, train, requests in self._needs():
+            fits = [plan.request(candidate, train, requests) for candidate in self.rules.candidates]
+            self._asked.setdefault(is_rebalanced, []).append((fits, requests))
+            self.all_fits.update(fits)
 
     def choose(self, plan: Plan) -> Rounds[bool]:
         """Set the winner, once the requests are answered. Return whether any candidate was usable."""
@@ -84,18 +100,21 @@ class Tuner:
         self.winner = SELECTIONS[self.rules.selection](self.means, self._units)
         return True
 
-    def replies(self, candidate: int, of_training: bool = False) -> list[Reply]:
-        return [fits[candidate].reply(requests[1 if of_training else 0]) for fits, requests in self._asked]
+    def replies(self, candidate: int, metric: Metric, of_training: bool = False) -> list[Reply]:
+        """By split, from the fits that this metric scores."""
+        asked = self._asked[self._is_rebalanced(metric)]
+        return [fits[candidate].reply(requests[1 if of_training else 0]) for fits, requests in asked]
 
-    def table(self, read: Callable[[Reply], Any], of_training: bool = False) -> Array:
+    def table(self, read: Callable[[Reply], Any], metric: Metric | None = None, of_training: bool = False) -> Array:
         """One number from each reply, as candidates by splits."""
-        positions = range(len(self.rules.candidates))
-        return np.array([[read(reply) for reply in self.replies(i, of_training)] for i in positions])
+        metric, positions = metric or self.metrics[0], range(len(self.rules.candidates))
+        return np.array([[read(reply) for reply in self.replies(i, metric, of_training)] for i in positions])
 
     def failures(self, metric: Metric | None = None) -> Iterator[tuple[Fit, Failure]]:
         """Those that concern this metric, or any."""
         for position in range(len(self.rules.candidates)):
-            for (fits, _), reply in zip(self._asked, self.replies(position), strict=True):
+            for fits, requests in (one for asked in self._asked.values() for one in asked):
+                reply = fits[position].reply(requests[0])
                 failure = next(iter(reply.failures), None) if metric is None else reply.failure_for(metric)
                 if failure is not None:
                     yield fits[position], failure
@@ -104,17 +123,17 @@ class Tuner:
     def _repeat_sizes(self) -> tuple[int, ...]:
         return find_repeats(self._parts)
 
-    def _tested(self, candidate: int) -> Tested:
-        responses = [reply.responses for reply in self.replies(candidate)]
+    def _tested(self, candidate: int, metric: Metric) -> Tested:
+        responses = [reply.responses for reply in self.replies(candidate, metric)]
         return Tested(self.rules.target, self._parts, responses, self._repeat_sizes)
 
     def split_scores(self, metric: Metric) -> Array:
         if self.is_averaged(metric):
-            return self.table(lambda reply: reply.score(metric))
+            return self.table(lambda reply: reply.score(metric), metric)
         scores = np.full((len(self.rules.candidates), len(self.splits)), np.nan)
         with pooling.quietly():
             for candidate, row in enumerate(scores):
-                for split, (rows, responses) in enumerate(self._tested(candidate).by_part()):
+                for split, (rows, responses) in enumerate(self._tested(candidate, metric).by_part()):
                     if responses.keys() & set(metric.wanted_methods):
                         row[split] = pooling.score_or_nan(metric, self.rules.target, rows, responses)
         return scores
@@ -125,10 +144,12 @@ class Tuner:
             return np.asarray(self.split_scores(metric).mean(axis=1))
         means = np.full(len(self.rules.candidates), np.nan)
         for candidate in range(len(means)):
-            replies = self.replies(candidate)
+            replies = self.replies(candidate, metric)
             if not any(reply.failure for reply in replies):
                 try:
-                    means[candidate] = combined_score(metric, self._tested(candidate), self.aggregations[metric.slot])
+                    means[candidate] = combined_score(
+                        metric, self._tested(candidate, metric), self.aggregations[metric.slot]
+                    )
                 except Exception as error:
                     replies[0].scores[metric.slot] = Failure.of(error)
         return means
@@ -136,5 +157,5 @@ class Tuner:
     def _units(self, candidate: int) -> Array:
         metric = self.metrics[0]
         if self.is_averaged(metric):
-            return np.array([reply.score(metric) for reply in self.replies(candidate)])
-        return pooling.pseudo_values(metric, self._tested(candidate))
+            return np.array([reply.score(metric) for reply in self.replies(candidate, metric)])
+        return split_stand_ins(metric, self._tested(candidate, metric), self.aggregations[metric.slot])

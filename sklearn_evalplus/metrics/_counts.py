@@ -14,12 +14,13 @@ from .._data import Array
 
 
 class Counts(NamedTuple):
-    """A confusion matrix, or a stack of them, with its margins."""
+    """Each class's right predictions, rows and predictions; or a stack of those along the first axis."""
 
-    matrix: Array  # true classes in rows
+    hits: Array
     actual: Array
     predicted: Array
     present: Array  # whether a class occurs at all, even with zero weight
+    matrix: Array | None = None  # true classes in rows. No measure needs it, but sums of it round as scikit-learn's do
 
     @classmethod
     def from_codes(cls, true: Array, predicted: Array, n_classes: int, weights: Array | None = None) -> "Counts":
@@ -29,16 +30,21 @@ class Counts(NamedTuple):
             return cls.from_matrix(matrix)
         hits = matrix.diagonal()
         totals = [(np.bincount(codes, weights, n_classes) - hits) + hits for codes in (true, predicted)]
-        return cls(matrix, totals[0], totals[1], np.bincount(np.concatenate([true, predicted]), None, n_classes) > 0)
+        present = np.bincount(np.concatenate([true, predicted]), None, n_classes) > 0
+        return cls(hits, totals[0], totals[1], present, matrix)
 
     @classmethod
     def from_matrix(cls, matrix: Array) -> "Counts":
-        actual, predicted = matrix.sum(axis=-1), matrix.sum(axis=-2)
-        return cls(matrix, actual, predicted, actual + predicted > 0)
+        return cls.from_margins(matrix.diagonal(), matrix.sum(axis=-1), matrix.sum(axis=-2))._replace(matrix=matrix)
 
-    @property
-    def hits(self) -> Array:
-        return self.matrix.diagonal(axis1=-2, axis2=-1)
+    @classmethod
+    def from_margins(cls, hits: Array, actual: Array, predicted: Array) -> "Counts":
+        return cls(hits, actual, predicted, actual + predicted > 0)
+
+    def margins(self) -> tuple[Array, Array]:
+        if self.matrix is None:
+            return self.actual, self.predicted
+        return self.matrix.sum(axis=-1), self.matrix.sum(axis=-2)
 
     @property
     def total(self) -> Any:
@@ -103,14 +109,14 @@ def accuracy(counts: Counts) -> Any:
 
 
 def uar(counts: Counts) -> Any:
-    support = counts.matrix.sum(axis=-1)
+    support = counts.margins()[0]
     if support.ndim == 1 and support.all():  # the usual case in tuning, at a fifth of the cost
         return (counts.hits / support).sum() / len(support)
     return _mean_where(divide(counts.hits, support), support > 0)
 
 
 def matthews(counts: Counts) -> Any:
-    actual, predicted = counts.matrix.sum(axis=-1), counts.matrix.sum(axis=-2)
+    actual, predicted = counts.margins()
     total = predicted.sum(axis=-1)
     covariance = counts.hits.sum(axis=-1) * total - (actual * predicted).sum(axis=-1)
     spread = (total**2 - (actual**2).sum(axis=-1)) * (total**2 - (predicted**2).sum(axis=-1))
@@ -126,7 +132,9 @@ def _mean_shares(counts: Counts) -> Array:
 
 
 def cohen_kappa(counts: Counts) -> Any:
-    actual, predicted = counts.matrix.sum(axis=-1), counts.matrix.sum(axis=-2)
+    actual, predicted = counts.margins()
+    if counts.matrix is None:
+        return _beyond_chance(counts, divide((actual * predicted).sum(axis=-1), counts.total**2))
     expected = divide(predicted[..., :, None] * actual[..., None, :], predicted.sum(axis=-1)[..., None, None])
     apart = 1 - np.eye(counts.matrix.shape[-1])
     return 1 - divide((apart * counts.matrix).sum(axis=(-2, -1)), (apart * expected).sum(axis=(-2, -1)))

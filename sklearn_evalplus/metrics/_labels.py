@@ -33,6 +33,7 @@ def count_all_labels(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) 
     if len(wanted) < len(classes):
         missing = np.delete(classes, wanted).tolist()
         raise ValueError(f"labels must list every label in the data, or rows would be dropped; it lacks {missing}.")
+    assert counts.matrix is not None
     return counts.matrix[np.ix_(wanted, wanted)], classes[wanted]
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from sklearn import metrics as sklearn_metrics
 
 from .._data import Array
-from .._report.columns import counting_once, require_classes
+from .._inference.curves import Ranked, ranked
+from .._report.columns import require_classes
 from .._results.evaluation import Evaluation
-from .._scoring.formulas import scores_of_class
-from .._scoring.pooling import join
-from .._validation import check_flag, check_option
+from .._validation import check_flag, check_option, warn_caller
+from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix, lift_curve
 from ._base import GREY, Display, evaluations_in, label, line_style, one_evaluation
 
@@ -132,13 +132,16 @@ class _CurveDisplay(Display):
         # Curves that are already on the axes keep their look and their place in the legend.
         lines = [line for line in ax.lines if line.get_gid() == "curve" or not line.get_label().startswith("_")]
         for name, ranking in self._curves.items():
-            line, summary = self._curve(ax, *ranking)
+            line, summary = self._curve(ax, ranking.is_positive, ranking.scores, ranking.weights)
             line.set(**line_style(len(lines)), label=label(name + summary, 30), gid="curve")
             lines.append(line)
         names = [line.get_label() for line in lines]
-        truth, _, weights = next(iter(self._curves.values()))
+        first = next(iter(self._curves.values()))
+        truth, weights = first.is_positive, first.weights
         lines += ax.plot(*self._chance(float(np.average(truth, weights=weights))), color=GREY, linewidth=0.8, zorder=1)
-        title = self._positive + ("\nall splits pooled" if self._is_pooled else "")
+        title = self._positive + ("\nall splits combined" if self._is_pooled else "")
+        if any(ranking.mixes_scales for ranking in self._curves.values()):
+            title += "\n(pooled: may be too low)"
         # Only a layout engine makes room beside the axes.
         beside = {"loc": "center left", "bbox_to_anchor": (1.02, 0.5), "frameon": False}
         place = beside if ax.figure.figure.get_layout_engine() else {"loc": "best"}
@@ -152,23 +155,21 @@ class _CurveDisplay(Display):
     def _chance(self, prevalence: float) -> tuple[list[float], list[float]]: ...
 
 
-def _ranking(name: str, evaluation: Evaluation, positive: int) -> tuple[Array, Array, Array]:
-    predictions = evaluation._predictions
-    rows, responses = join(predictions.parts, predictions.responses)
-    # Probabilities first: those of different splits' models share a scale, where margins need not.
-    scores = responses.get("predict_proba", responses.get("decision_function"))
-    if scores is None:
+def _ranking(name: str, evaluation: Evaluation, positive: int) -> Ranked:
+    ranking = ranked(evaluation._predictions, positive, evaluation._metric(None).metric.weights)
+    if ranking is None:
         raise ValueError(f"{name} has no predict_proba or decision_function in every split, so it has no curve.")
-    scores = scores_of_class(scores, positive)
-    return (
-        predictions.target.codes[rows] == positive,
-        scores,
-        counting_once(rows, evaluation._metric(None).metric.weights),
-    )
+    if ranking.mixes_scales and evaluation._predictions.aggregate != "pooled":
+        message = (
+            f"The curve of {name} ranks the scores of different models together, and can be far too low. Fit with "
+            '"roc_auc" among the metrics, which rebalances the training sets, or use fewer, stratified folds.'
+        )
+        warn_caller(ReliabilityWarning(message))
+    return ranking
 
 
 class RocDisplay(_CurveDisplay):
-    """ROC curves of the pooled test predictions. Their area can differ a little from the mean AUC over splits.
+    """ROC curves of the test predictions of all splits. Their area can differ a little from the mean AUC over splits.
 
     Parameters
     ----------
@@ -188,7 +189,7 @@ class RocDisplay(_CurveDisplay):
 
 
 class PrecisionRecallDisplay(_CurveDisplay):
-    """Precision-recall curves of the pooled test predictions, with their average precision.
+    """Precision-recall curves of the test predictions of all splits, with their average precision.
 
     Parameters
     ----------
@@ -208,7 +209,7 @@ class PrecisionRecallDisplay(_CurveDisplay):
 
 
 class LiftDisplay(_CurveDisplay):
-    """Lift curves, or gain curves, of the pooled test predictions.
+    """Lift curves, or gain curves, of the test predictions of all splits.
 
     Parameters
     ----------

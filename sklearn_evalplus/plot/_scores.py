@@ -129,9 +129,14 @@ class DifferencesDisplay(Display):
                 difference, row, "o", color=BLUE, markerfacecolor=BLUE if pair.adjusted_pvalue < 1 - level else "white"
             )
         ax.set_yticks(rows, self._labels())
-        title = f"difference in {wording.directed_title(self._metric)}, unadjusted {format_level(level)} CI"
-        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(title, 50))
-        test = PAIR_TESTS[self._pairs[0].method].title + wording.adjustment(self._settings.correction, len(rows))
+        is_adjusted = len(rows) > 1 and self._settings.adjustment and wording.has_adjusted_bounds(self._pairs)
+        kind = f"adjusted {format_level(level)} CI" if is_adjusted else f"{format_level(level)} CI"
+        lines = [
+            f"difference in {wording.directed_title(self._metric)}, {kind}",
+            wording.disagreement(self._pairs, level),
+        ]
+        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="\n".join(label(line, 50) for line in lines if line))
+        test = PAIR_TESTS[self._pairs[0].method].title + wording.adjustment(self._settings.adjustment, len(rows))
         ax.set_title(f"p: {test}", loc="right", fontsize="medium")
         pvalues = ax.secondary_yaxis("right")
         pvalues.set_yticks(rows, [label(format_pvalue(pair.adjusted_pvalue)) for pair in self._pairs])

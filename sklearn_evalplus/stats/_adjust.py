@@ -1,13 +1,16 @@
 """Adjusting p-values for the number of comparisons."""
 
+import functools
+import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from .._data import Array
 
-CORRECTIONS = {"holm": "Holm", "bonferroni": "Bonferroni", "fdr_bh": "Benjamini-Hochberg", None: ""}
+CORRECTIONS = {"tukey": "Tukey", "holm": "Holm", "bonferroni": "Bonferroni", "fdr_bh": "Benjamini-Hochberg", None: ""}
 
 
 def adjust_pvalues(pvalues: Sequence[float], correction: str | None) -> Array:
@@ -22,3 +25,29 @@ def adjust_pvalues(pvalues: Sequence[float], correction: str | None) -> Array:
     elif correction == "fdr_bh":
         adjusted = np.atleast_1d(stats.false_discovery_control(adjusted))
     return np.where(undefined, np.nan, np.minimum(adjusted, 1.0))
+
+
+def adjusted_levels(pvalues: Sequence[float], correction: str | None, confidence_level: float) -> Array:
+    """The level of each interval at which it excludes 0 exactly when its adjusted p-value is significant."""
+    alpha, n = 1 - confidence_level, len(pvalues)
+    n_rejected = int((adjust_pvalues(pvalues, correction) < alpha).sum())
+    divisors: Any = {None: 1, "bonferroni": n, "fdr_bh": n / max(n_rejected, 1)}.get(correction)
+    if correction == "holm":  # that of the step at which the pair was rejected, or at which the procedure stopped
+        steps = stats.rankdata(np.nan_to_num(pvalues, nan=1.0), method="min") - 1
+        divisors = n - np.minimum(steps, n_rejected)
+    return np.asarray(1 - alpha / divisors * np.ones(n))
+
+
+def tukey_pvalue(pvalue: float, statistic: float, df: float, n_estimators: int) -> float:
+    """Tukey's range test. Far in the tail scipy's integral is only noise, so it is held within its known bounds."""
+    bonferroni = min(1.0, pvalue * n_estimators * (n_estimators - 1) / 2)
+    if bonferroni <= 1e-9 or pvalue == 1 or math.isnan(pvalue):
+        return pvalue if math.isnan(pvalue) else bonferroni
+    return float(np.clip(stats.studentized_range.sf(abs(statistic) * 2**0.5, n_estimators, df), pvalue, bonferroni))
+
+
+@functools.lru_cache(maxsize=64)
+def tukey_level(confidence_level: float, df: float, n_estimators: int) -> float:
+    """The level at which a plain t interval is as wide as Tukey's."""
+    critical = stats.studentized_range.ppf(confidence_level, n_estimators, df) / 2**0.5
+    return float(1 - 2 * stats.t.sf(critical, df))

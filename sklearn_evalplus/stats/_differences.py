@@ -120,3 +120,8 @@ def degenerate_result(
         standard_error=0.0,
         degenerate=True,
     )
+
+
+def spread_of(values: Array) -> float:
+    """The sample variance, or 0 if the values differ only by rounding."""
+    return float(values.var(ddof=1)) if np.ptp(values) > RELATIVE_TOLERANCE * np.abs(values).max() else 0.0

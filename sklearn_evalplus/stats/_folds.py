@@ -156,13 +156,19 @@ def bayesian_t_test(
     0.85
     """
     d = paired_differences(a, b)
-    return posterior(d, variance_factor(variance, len(d), n_train, n_test), len(d) - 1, rope, variance)
+    factor = variance_factor(variance, len(d), n_train, n_test)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ReliabilityWarning)  # the posterior has its own warning
+        result = fold_t_test(d, factor, len(d) - 1, f"{variance}_t", "two-sided")
+    return posterior(result, rope)
 
 
-def posterior(differences: Array, factor: float, df: float, rope: float, variance: str) -> BayesianResult:
+def posterior(result: TestResult, rope: float) -> BayesianResult:
+    """A t-test's result, read as a posterior."""
     if not is_number(rope) or not 0 <= rope < math.inf:
         raise ValueError(f"rope must be a number of at least 0, in the metric's units; got {rope!r}.")
-    mean, scale = differences.mean(), math.sqrt(factor * variance_of(differences))
+    assert isinstance(result.df, int | float)
+    mean, scale, df = result.difference, result.standard_error, result.df
     if scale:
         better, worse = (float(special.stdtr(df, (side * mean - rope) / scale)) for side in (1, -1))
     else:
@@ -174,7 +180,7 @@ def posterior(differences: Array, factor: float, df: float, rope: float, varianc
         p_equivalent=max(0.0, 1 - better - worse),
         p_worse=worse,
         rope=rope,
-        method=f"bayesian_{variance}_t",
+        method=f"bayesian_{result.method}",
         df=df,
         degenerate=not scale,
     )

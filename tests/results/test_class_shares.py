@@ -46,11 +46,8 @@ def test_the_default_test_does_not_rest_on_the_samples_class_shares():
     by_name, turned = default.retest("guarded_t"), default.pair("b", "a")
     assert by_name.pairs[0].pvalue < 0.05 < default.pairs[0].pvalue
     assert (turned.low, turned.high) == pytest.approx((-default.pairs[0].high, -default.pairs[0].low))
-    assert ("widened_for_class_shares" in codes(default), "liberal_test" in codes(by_name)) == (True, True)
-    assert ("widened" in default.methods_text(), "widened" in by_name.methods_text()) == (True, False)
-    clear = compare_estimators(traders, *sample(500, 400, 0.5))
-    assert clear.pairs == clear.retest("guarded_t").pairs
-    assert "widened_for_class_shares" not in codes(clear)
+    assert ("liberal_test" in codes(default), "liberal_test" in codes(by_name)) == (False, True)
+    assert compare_estimators(traders, *sample(500, 400, 0.5)).pairs[0].pvalue < 0.001
 
 
 @pytest.mark.parametrize(
@@ -64,7 +61,8 @@ def test_the_default_test_does_not_rest_on_the_samples_class_shares():
 def test_a_score_that_rests_on_one_class_is_only_as_sure_as_its_rows(scoring):
     y = np.repeat([0, 1, 2], [100, 100, 10])
     evaluation = evaluate(GaussianNB(), sample(210, 0)[0] + 20 * y[:, None], y, scoring=scoring)
-    assert evaluation.interval().low == pytest.approx(evaluation.recall_intervals()[2].low)
+    by_itself = evaluate(GaussianNB(), sample(210, 0)[0] + 20 * y[:, None], y == 2, scoring="recall")
+    assert evaluation.interval().low == pytest.approx(by_itself.interval(method="guarded_t").low)
 
 
 @pytest.mark.parametrize("cv", [HoldoutSplit(), TimeSeriesSplit()])

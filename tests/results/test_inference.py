@@ -62,12 +62,13 @@ def large():
 
 def test_interval_and_test_vectors():
     a, b = scripted(A), scripted(B)
-    assert bounds(a.interval()) == approx([0.711054, 0.918911], abs=1e-6)
+    guarded = {"method": "guarded_t"}
+    assert bounds(a.interval(**guarded)) == approx([0.711054, 0.918911], abs=1e-6)
     assert bounds(a.interval(method="corrected_t")) == approx([0.734076, 0.906954], abs=1e-6)
-    assert bounds(scripted([20], 5).interval()) == approx([0.959920, 1], abs=1e-6)
-    assert bounds(a.rescore("neg_error_rate").interval()) == approx([0.711054 - 1, 0.918911 - 1], abs=1e-6)
+    assert bounds(scripted([20], 5).interval(**guarded)) == approx([0.959920, 1], abs=1e-6)
+    assert bounds(a.rescore("neg_error_rate").interval(**guarded)) == approx([0.711054 - 1, 0.918911 - 1], abs=1e-6)
     assert a.interval(confidence_level=0.8).low > a.interval().low
-    comparison = compare_evaluations({"a": a, "b": b})
+    comparison = compare_evaluations({"a": a, "b": b}, test="guarded_t")
     pair, turned = comparison.pair("a", "b"), comparison.pair("b", "a")
     expected = [0.053333, 1.367329, 0.193075, -0.030325, 0.136992]
     assert [pair.difference, pair.statistic, pair.pvalue, *bounds(pair)] == approx(expected, abs=1e-6)
@@ -92,7 +93,7 @@ def test_class_sizes_groups_and_weights_limit_the_information():
 
     def implied_rows(scoring, **options):
         FITS.clear()
-        interval = evaluate(Scripted([99]), y[:, None], y, scoring=scoring, **options).interval()
+        interval = evaluate(Scripted([99]), y[:, None], y, scoring=scoring, **options).interval(method="guarded_t")
         return np.log(0.025) / np.log(interval.low) * (scipy.stats.t.ppf(0.975, 4) / scipy.stats.norm.ppf(0.975)) ** 2
 
     assert [implied_rows(m) for m in ("accuracy", "uar", "recall", "specificity", "precision")] == approx(
@@ -100,8 +101,9 @@ def test_class_sizes_groups_and_weights_limit_the_information():
     )
     assert implied_rows("accuracy", groups=np.arange(100) // 4) == approx(25)
     weights = 1 + 3 * y
-    interval = evaluate(SVC(), y[:, None], y, sample_weight=weights).interval()
-    assert interval.low == approx(evaluate(SVC(), y[:, None], y, scoring="uar").interval().low)  # Kish's size is 64 too
+    interval = evaluate(SVC(), y[:, None], y, sample_weight=weights).interval(method="guarded_t")
+    by_class = evaluate(SVC(), y[:, None], y, scoring="uar").interval(method="guarded_t")
+    assert interval.low == approx(by_class.low)  # Kish's size is 64 too
 
 
 def test_few_groups_cap_the_degrees_of_freedom(data):
@@ -117,7 +119,9 @@ def test_intervals_of_unbounded_metrics(data):
         name: scipy.stats.t.ppf(0.975, 4) * np.sqrt(0.45 * s.var(ddof=1)) for name, s in evaluation.scores.items()
     }
     loss = -evaluation.score(MSE)
-    assert bounds(evaluation.interval(MSE)) == approx(-loss * np.exp(np.array([1, -1]) * margins[MSE] / loss))
+    assert bounds(evaluation.interval(MSE, method="guarded_t")) == approx(
+        -loss * np.exp(np.array([1, -1]) * margins[MSE] / loss)
+    )
     for name in ("r2", "own"):
         assert bounds(evaluation.interval(name)) == approx(evaluation.score(name) + np.array([-1, 1]) * margins[name])
     assert evaluation.interval("own", score_range=(0, 1)).method == "guarded_beta"
@@ -129,8 +133,9 @@ def test_intervals_of_unbounded_metrics(data):
 def test_constant_scores_never_give_a_zero_width():
     evaluation = scripted([20], scoring="matthews_corrcoef")
     with pytest.warns(ReliabilityWarning, match="do not vary"):
-        assert np.isnan(bounds(evaluation.interval())).all()
-    assert "undefined_interval" in codes(evaluation)
+        assert np.isnan(bounds(evaluation.interval(method="guarded_t"))).all()
+    assert evaluation.interval().low < 0.95
+    assert "undefined_interval" in codes(evaluation.rescore(sk.make_scorer(lambda a, b: 1.0)))
 
 
 def test_degenerate_pairs():
@@ -138,14 +143,14 @@ def test_degenerate_pairs():
     assert (same.pairs[0].pvalue, same.pairs[0].statistic, np.isnan(same.pairs[0].low)) == (1, 0, True)
     assert "identical_scores" in codes(same)
     with pytest.warns(ReliabilityWarning, match="McNemar"):
-        shifted = compare_evaluations([scripted(A), scripted([count - 1 for count in A])])
+        shifted = compare_evaluations([scripted(A), scripted([count - 1 for count in A])], test="guarded_t")
     assert np.isnan(shifted.pairs[0].adjusted_pvalue)
     assert "undefined_test" in codes(shifted)
     assert "No difference detected" not in str(shifted)
 
 
 def test_pooled_scores_are_tested_through_jackknife_values(data):
-    comparison = compare_estimators(PAIR, *data, cv=5, scoring="f1", aggregate="pooled")
+    comparison = compare_estimators(PAIR, *data, cv=5, scoring="f1", aggregate="pooled", test="guarded_t")
     values = []
     for evaluation in comparison.evaluations.values():
         table = evaluation.predictions
@@ -154,7 +159,9 @@ def test_pooled_scores_are_tested_through_jackknife_values(data):
     error = stats.guarded_t_test(*values, n_train=48, n_test=12).standard_error
     difference = comparison.evaluations["a"].score() - comparison.evaluations["b"].score()
     assert comparison.pairs[0].statistic == approx(difference / error)
-    mixed = compare_evaluations({"a": comparison.evaluations["a"], "b": evaluate(PAIR["b"], *data, scoring="f1")})
+    mixed = compare_evaluations(
+        {"a": comparison.evaluations["a"], "b": evaluate(PAIR["b"], *data, scoring="f1")}, test="guarded_t"
+    )
     assert mixed.pairs == comparison.pairs
 
 
@@ -204,9 +211,9 @@ def test_undefined_resamples_are_counted(large):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"cv": 3}, "guarded_t"),
+        ({"cv": 3}, "influence_t"),
         ({"cv": ms.ShuffleSplit(6, random_state=0)}, "guarded_t"),
-        ({"cv": ms.LeaveOneGroupOut(), "groups": np.arange(400) // 80}, "guarded_t"),
+        ({"cv": ms.LeaveOneGroupOut(), "groups": np.arange(400) // 80}, "influence_t"),
         ({"cv": ms.TimeSeriesSplit(3)}, "diebold_mariano"),
         ({"cv": ms.TimeSeriesSplit(3), "scoring": "uar"}, "guarded_t"),
         ({"cv": HOLDOUT}, "mcnemar"),
@@ -225,7 +232,9 @@ def test_the_default_test_suits_the_design(large, options, expected):
     assert pair.low < pair.difference < pair.high
     assert (swapped.difference, swapped.pvalue) == approx((-pair.difference, pair.pvalue))
     assert "liberal_test" not in codes(comparison)
-    assert {"guarded_t": "procedures", "diebold_mariano": "forecasts"}.get(expected, "fitted models") in str(comparison)
+    assert {"guarded_t": "procedures", "influence_t": "procedures", "diebold_mariano": "forecasts"}.get(
+        expected, "fitted models"
+    ) in str(comparison)
 
 
 def test_tests_on_predictions_equal_the_functions(large):

@@ -88,7 +88,9 @@ LOSS = {"scoring": "neg_log_loss"}
         ),
         (
             "many_folds",
-            lambda: compare_estimators([Counting(), Counting(1)], X, Y, cv=NestedKFold(10, n_repeats=2)),
+            lambda: compare_estimators(
+                [Counting(), Counting(1)], X, Y, cv=NestedKFold(10, n_repeats=2), test="guarded_t"
+            ),
             lambda: compare_estimators([Counting(), Counting(1)], X, Y),
         ),
     ],

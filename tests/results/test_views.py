@@ -96,8 +96,8 @@ def test_the_printed_comparison(data):
     interval, pair = comparison.evaluations["fair"].interval(), comparison.pair("fair", "skewed")
     assert lines[3] == f"fair     {interval.estimate:.3f} [{interval.low:.3f}, {interval.high:.3f}]"
     assert lines[6:8] == [
-        "uar, guarded t-test   difference [95% CI]       p",
-        f"fair - skewed         {pair.difference:+.3f} [{pair.low:+.3f}, {pair.high:+.3f}]   {pair.pvalue:.3f}",
+        "uar, influence t-test   difference [95% CI]       p",
+        f"fair - skewed           {pair.difference:+.3f} [{pair.low:+.3f}, {pair.high:+.3f}]   {pair.pvalue:.3f}",
     ]
 
 
@@ -136,7 +136,7 @@ def test_the_methods_text_says_what_was_run(data):
         "scikit-learn 1.",
     ]
     assert all(fact in comparison.evaluations["svm"].methods_text() for fact in facts)
-    facts += ["a was given no parameter grid", "guarded t-test", "Holm"]
+    facts += ["a was given no parameter grid", "influence t-test", "Tukey"]
     assert all(fact in comparison.methods_text() for fact in facts)
 
 

@@ -1,0 +1,54 @@
+"""The test scores of all splits as one ranking, from which a curve can be drawn."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import get_scorer
+
+from .._data import Array, Target
+from .._scoring.ranking import comparable_scores, scores_of_class
+from .._scoring.recognise import describe
+from .._store.predictions import Predictions
+
+
+class Ranked(NamedTuple):
+    """Every tested row once for each time that it was tested, with weights under which it counts once."""
+
+    rows: Array
+    is_positive: Array
+    scores: Array
+    weights: Array
+    mixes_scales: bool
+
+
+def counting_once(rows: Array, weights: Array | None) -> Array:
+    """Weights under which a row counts as once, however often it was tested."""
+    return np.asarray((1 if weights is None else weights[rows]) / np.bincount(rows)[rows])
+
+
+def ranked(predictions: Predictions, positive: int, sample_weight: Array | None) -> Ranked | None:
+    """None if the models gave no scores. The splits are combined as they are for ROC AUC."""
+    target = predictions.target
+    one_against_rest = replace(predictions, target=Target(target.codes == positive, True, target.groups))
+    auc = describe("roc_auc", get_scorer("roc_auc"), one_against_rest.target)
+    aggregation = one_against_rest.aggregation_of(replace(auc, metadata={"sample_weight": sample_weight}))
+    tested = predictions.tested_for(aggregation)
+    rows, responses = tested.joined()
+    # Probabilities first: those of different splits' models are more likely to share a scale than margins are.
+    given = responses.get("predict_proba", responses.get("decision_function"))
+    if given is None:
+        return None
+    is_positive, scores = target.codes[rows] == positive, scores_of_class(given, positive)
+    weights = counting_once(rows, sample_weight)
+    if aggregation.kind in ("mean", "within_parts") and len(tested.parts) > 1:
+        part_numbers = tested.part_numbers()
+        masses = np.array([np.bincount(part_numbers, weights * (is_positive == label)) for label in (False, True)])
+        is_mixed = masses.all(axis=0)
+        if is_mixed.any():
+            to_overall_shares = masses.sum(axis=1) / masses[:, is_mixed].sum(axis=1)
+            weights = weights * to_overall_shares[is_positive.astype(int)]
+            kept = is_mixed[part_numbers]
+            rows, is_positive, weights = rows[kept], is_positive[kept], weights[kept]
+            scores = comparable_scores(is_positive, scores[kept], part_numbers[kept], weights)
+    return Ranked(rows, is_positive, scores, weights, mixes_scales=aggregation.kind in ("pooled", "undefined"))

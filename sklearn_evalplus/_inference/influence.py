@@ -1,0 +1,160 @@
+"""The variance of a score, or of a difference, from each row's influence on it. ``doc/methods.md`` has the rule."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data import Array
+from .._scoring.aggregation import class_masses
+from .._scoring.metric import Metric
+from .._scoring.pooling import Tested, quietly
+from .._splitters._design import Design
+from .._store.scores import Scores
+from ..metrics._counts import divide
+from ..stats._differences import spread_of
+from ..stats._folds import variance_factor
+from .information import degrees_of_freedom, independent_units
+
+_ONE_REPEAT = 2.25  # times the variance between units, since one repeat cannot show what training adds
+_FEW_GROUPS = 20
+
+
+class Influence(NamedTuple):
+    """Arrays of repeats by units, which are the tested rows or groups."""
+
+    values: Array  # the signed score minus that without the unit, centred
+    folds: Array
+    tilt: float  # how far the score moves when the rows on which the models waver go to one class
+
+
+class Variance(NamedTuple):
+    """An estimated variance, with its degrees of freedom."""
+
+    value: float
+    df: int
+
+
+def lacks_influence(design: Design, metric: Metric) -> str | None:
+    """What the method needs and does not have here."""
+    if design.kind not in ("kfold", "leave_one_out", "holdout"):
+        return "folds that each repeat divides the same rows among, or a holdout"
+    return None if metric.formula is not None else f"a metric whose formula is known, not {metric.title}"
+
+
+def has_influence(scores: Scores) -> bool:
+    return not lacks_influence(scores.predictions.design, scores.metric) and scores.formula_inputs is not None
+
+
+def influence_of(scores: Scores) -> Influence:
+    if "influence" not in scores.cache:
+        with quietly():
+            scores.cache["influence"] = _influence(scores)
+    influence: Influence = scores.cache["influence"]
+    return influence
+
+
+def _influence(scores: Scores) -> Influence:
+    target, metric, n_repeats = scores.predictions.target, scores.metric, scores.predictions.design.n_repeats
+    counted = metric.counted(scores.predictions.tested_rows)
+    values, folds, labels = (np.zeros((n_repeats, len(counted)), dtype=kind) for kind in (float, np.intp, np.intp))
+    assert scores.formula_inputs is not None
+    start = 0
+    for position, repeat in enumerate(scores.tested.repeats()):
+        rows, part_numbers = np.concatenate([part.array() for part in repeat.parts]), repeat.part_numbers()
+        truth, response = (given[start : start + len(rows)] for given in scores.formula_inputs)
+        start += len(rows)
+        weights = _row_weights(scores, repeat, rows)
+        is_counted = np.ones(len(rows), dtype=bool) if metric.weights is None else metric.weights[rows] > 0
+        places = counted.searchsorted(rows[is_counted])
+        by_row = np.zeros(len(rows))
+        used = weights > 0
+        if used.any():
+            by_row[used] = _row_influence(scores, truth[used], response[used], part_numbers[used], weights[used])
+        values[position, places], folds[position, places] = by_row[is_counted], part_numbers[is_counted]
+        if metric.n_classes and metric.methods == ("predict",):
+            labels[position, places] = response[is_counted]
+    wavering = values - values.mean(axis=0)
+    has_labels = metric.n_classes > 0 and metric.methods == ("predict",) and n_repeats > 1
+    tilt = ((np.bincount(labels.ravel(), wavering.ravel()) / (n_repeats - 1)) ** 2).sum() / 2 if has_labels else 0.0
+    if target.groups is not None:
+        _, firsts, units = np.unique(target.groups[counted], return_index=True, return_inverse=True)
+        values, folds = np.array([np.bincount(units, repeat) for repeat in values]), folds[:, firsts]
+    return Influence(values, folds, float(tilt))
+
+
+def _row_weights(scores: Scores, repeat: Tested, rows: Array) -> Array:
+    """The weights under which the pooled rows count as they do in the estimate."""
+    metric, part_numbers = scores.metric, repeat.part_numbers()
+    weights = np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
+    if scores.is_mean:  # every part counts the same, whatever its size
+        totals = np.bincount(part_numbers, weights)
+        return np.asarray(weights * divide(totals.mean(), totals, 0.0)[part_numbers])
+    if scores.aggregation.kind == "within_parts":
+        masses = class_masses(metric, repeat)
+        is_mixed = masses[:, masses.any(axis=0)].all(axis=1)
+        to_overall_shares = divide(masses.sum(axis=0), masses[is_mixed].sum(axis=0), 0.0)
+        return np.asarray(weights * is_mixed[part_numbers] * to_overall_shares[repeat.target.codes[rows]])
+    return weights
+
+
+def _row_influence(scores: Scores, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+    formula = scores.metric.formula
+    assert formula is not None
+    if scores.aggregation.kind in ("mean", "within_parts") and part_numbers.any():
+        response = formula.on_one_scale(truth, response, part_numbers, weights)
+    left_out = formula.left_out(truth, response, weights)
+    if spread_of(left_out) == 0 and not np.isnan(left_out).any():
+        return np.zeros(len(left_out))
+    influence = scores.metric.sign * (left_out.mean() - left_out)
+    if scores.is_mean and scores.metric.known.is_skill:  # each part is measured against its own spread
+        influence *= np.mean(
+            [divide(truth.var(), truth[part_numbers == k].var(), 1.0) for k in np.unique(part_numbers)]
+        )
+    return np.asarray(influence)
+
+
+def variance_from(influence: Influence) -> float:
+    values, folds, tilt = influence
+    (n_repeats, n_units), n_folds = values.shape, int(folds.max()) + 1
+    if n_units < 2:
+        return math.nan
+    mean, unbias = values.mean(axis=0), n_units / (n_units - 1)
+    between = float(unbias * (mean**2).sum())
+    if n_folds == 1:  # one fitted model
+        return between
+    if n_repeats == 1:
+        return _ONE_REPEAT * between
+    residuals = values - mean
+    within = unbias * (residuals**2).sum() / (n_repeats - 1)
+    fold_residuals = np.array([np.bincount(k, e, n_folds) for k, e in zip(folds, residuals, strict=True)])
+    fold_means = np.array([np.bincount(k, mean, n_folds) for k in folds])
+    scale = n_folds / (n_folds - 1) / (n_repeats - 1)
+    within_by_folds, coupling = scale * (fold_residuals**2).sum(), scale * (fold_residuals * fold_means).sum()
+    wavering = min(between, (n_folds - 1) * within / 2 + 3 * tilt)
+    drift = 1.5 * (n_folds - 1) ** 2 * n_repeats / (n_repeats - 1) * max(within_by_folds - 2 * within, 0)
+    return float(between + wavering + (n_folds - 1) * max(-coupling, 0) + drift)
+
+
+def influence_variance(a: Scores, b: Scores | None = None) -> Variance:
+    """Of ``a``, or of ``a`` minus ``b``. It is NaN if the metric is undefined once some row is left out."""
+    influence = influence_of(a)
+    if b is not None:
+        other = influence_of(b)
+        difference = influence.values - other.values
+        is_rounding = np.abs(difference).max() <= 1e-9 * np.abs(influence.values).max()
+        influence = Influence(difference * (not is_rounding), influence.folds, influence.tilt + other.tilt)
+    predictions, n_units = a.predictions, influence.values.shape[1]
+    if np.isnan(influence.values).any():
+        return Variance(math.nan, 1)
+    n_rarest = independent_units(predictions, a.metric)
+    variance = Variance(variance_from(influence), max(1, min(n_units - 1, 2 * (n_rarest - 1))))
+    design = predictions.design
+    if predictions.target.groups is None or n_rarest >= _FEW_GROUPS or design.kind == "holdout":
+        return variance
+    # Sums over a few groups are too unsteady to stand alone.
+    units = a.units if b is None else a.units - b.units
+    if np.isnan(units).any():
+        return Variance(math.nan, 1)
+    guarded = variance_factor("guarded", design.n_splits, design.n_train, design.n_test) * spread_of(units)
+    return Variance(max(variance.value, guarded), min(variance.df, degrees_of_freedom(predictions)))

@@ -1,0 +1,152 @@
+"""The formulas of metrics that compare the scores of different rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .._data import Array, Target
+from ..metrics._counts import divide
+from .formulas import Formula, are_probabilities, without
+
+_SHARED_SCALE = 0.1  # of the variance of the ranks may lie between the parts, beyond what chance gives
+_MOST_DISTINCT_WEIGHTS = 64
+
+
+def scores_of_class(response: Array, code: int) -> Array:
+    """One class's column. A single column of margins is the second class's."""
+    if response.ndim == 2:
+        return response[:, code]
+    return response if code else -response
+
+
+def weight_below(scores: Array, weights: Array) -> Array:
+    """For each row, the weight of the rows that score lower, and half that of those that tie with it."""
+    rank = np.unique(scores, return_inverse=True)[1]
+    by_rank = np.bincount(rank, weights)
+    return np.asarray((by_rank.cumsum() - by_rank / 2)[rank])
+
+
+def comparable_scores(is_positive: Array, scores: Array, part_numbers: Array, weights: Array) -> Array:
+    """The scores themselves, if the parts' models share a scale.
+
+    Otherwise each becomes the share of its own part's negative rows that score lower. That keeps the order within every
+    part, and the area under the ROC curve.
+    """
+    ranks = rankdata(scores)
+    residuals = ranks - np.where(is_positive, ranks[is_positive].mean(), ranks[~is_positive].mean())
+    sizes = np.bincount(part_numbers)
+    between = divide(np.bincount(part_numbers, residuals) ** 2, sizes, 0.0).sum()
+    by_chance = 2 * (np.count_nonzero(sizes) - 1) / len(scores)
+    if between <= min(_SHARED_SCALE + by_chance, 0.5) * (residuals**2).sum():
+        return scores
+    shares, negatives = np.empty(len(scores)), weights * ~is_positive
+    for rows in np.split(np.argsort(part_numbers, kind="stable"), np.cumsum(sizes)[:-1]):
+        if len(rows):
+            shares[rows] = divide(weight_below(scores[rows], negatives[rows]), negatives[rows].sum(), 0.5)
+    return shares.round(12)  # so that equal shares of different parts tie
+
+
+@dataclass(frozen=True)
+class Ranking(Formula):
+    """A metric of how the scores of one class rank the rows."""
+
+    positive: int
+
+    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
+        if super().read(target, rows, response) is None or response.shape[1:] not in ((), (2,)):
+            return None
+        return target.codes[rows] == self.positive, scores_of_class(response, self.positive)
+
+    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
+        # The order in which tied rows' weights are summed depends on scikit-learn's version.
+        return weights is None or not (weights % 1).any()
+
+    def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        return comparable_scores(truth, response, part_numbers, weights)
+
+    @staticmethod
+    def cumulative_counts(truth: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
+        """The true and the false positives at each distinct threshold, from the top."""
+        order = np.argsort(scores, kind="stable")[::-1]
+        last = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
+        weights, truth = weights[..., order], truth[order]
+        return (weights * truth).cumsum(axis=-1)[..., last], (weights * ~truth).cumsum(axis=-1)[..., last]
+
+
+class RocAuc(Ranking):
+    """The area under the ROC curve of two classes."""
+
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        hits, alarms = self.cumulative_counts(truth, response, np.ones(len(truth)) if weights is None else weights)
+        if len(hits) > 2:  # scikit-learn drops collinear points, which changes the last bit, and so its ties
+            corners = np.concatenate([[True], np.logical_or(np.diff(hits, 2), np.diff(alarms, 2)), [True]])
+            hits, alarms = hits[corners], alarms[corners]
+        return float(self._area(hits[None], alarms[None])[0])
+
+    def many(self, truth: Array, response: Array, weights: Array) -> Array:
+        return self._area(*self.cumulative_counts(truth, response, weights))
+
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        positives, negatives = weights * truth, weights * ~truth
+        wins = weights * np.where(truth, weight_below(response, negatives), weight_below(-response, positives))
+        n_pairs = without(positives.sum(), positives) * without(negatives.sum(), negatives)
+        return divide(wins[truth].sum() - wins, n_pairs)
+
+    @staticmethod
+    def _area(hits: Array, alarms: Array) -> Array:
+        origin = np.zeros((len(hits), 1))
+        y, x = (divide(np.hstack([origin, counts]), counts[:, -1:]) for counts in (hits, alarms))
+        return np.asarray((np.diff(x) * (y[:, 1:] + y[:, :-1]) / 2.0).sum(axis=1))
+
+
+class AveragePrecision(Ranking):
+    """The mean precision at the score of each positive row."""
+
+    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
+        return response.dtype != np.float32 and super().rounds_alike(response, weights)
+
+    def many(self, truth: Array, response: Array, weights: Array) -> Array:
+        hits, alarms = self.cumulative_counts(truth, response, weights)
+        steps = np.diff(divide(hits, hits[:, -1:], 0.0), prepend=0) * divide(hits, hits + alarms, 0.0)
+        return np.asarray(np.ascontiguousarray(steps[:, ::-1]).sum(axis=1))
+
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        """One pass for each distinct weight. Beyond 64, a row's effect is scaled from that of a weight just below."""
+        levels = np.unique(weights)
+        if len(levels) > _MOST_DISTINCT_WEIGHTS:
+            levels = np.unique(np.quantile(weights, np.linspace(0, 1, _MOST_DISTINCT_WEIGHTS), method="lower"))
+        level_of_row = levels.searchsorted(weights, side="right") - 1
+        rank = np.unique(-response, return_inverse=True)[1]
+        found = np.bincount(rank, weights * truth)
+        hits, taken = found.cumsum(), np.bincount(rank, weights).cumsum()
+        terms = found * divide(hits, taken, 0.0)
+        above, whole, values = terms.cumsum() - terms, divide(terms.sum(), hits[-1]), np.empty(len(truth))
+        for position, level in enumerate(levels):
+            for label in (False, True):
+                rows = np.flatnonzero((level_of_row == position) & (truth == label))
+                precisions = divide(hits - level * label, without(taken, level), 0.0)
+                from_here = (found * precisions)[::-1].cumsum()[::-1] - level * label * precisions
+                values[rows] = divide((above + from_here)[rank[rows]], without(hits[-1], level * label))
+        return np.asarray(whole + (values - whole) * divide(weights, levels[level_of_row], 0.0))
+
+
+class OneVsRestAuc(Formula):
+    """The mean of each class's ROC AUC against the rest."""
+
+    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
+        return super().read(target, rows, response) if are_probabilities(response, target.n_classes) else None
+
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        return float(np.mean([RocAuc(c).one(truth == c, scores, weights) for c, scores in enumerate(response.T)]))
+
+    def many(self, truth: Array, response: Array, weights: Array) -> Array:
+        return np.asarray(np.mean([RocAuc(c).many(truth == c, s, weights) for c, s in enumerate(response.T)], axis=0))
+
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        by_class = (RocAuc(c).left_out(truth == c, scores, weights) for c, scores in enumerate(response.T))
+        return np.asarray(sum(by_class) / response.shape[1])
+
+    def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        columns = enumerate(response.T)
+        return np.column_stack([comparable_scores(truth == c, scores, part_numbers, weights) for c, scores in columns])
