@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 import pytest
+import sklearn
 from differential import compare, draw_case, plain_case
 from sklearn.base import is_classifier
 from sklearn.naive_bayes import GaussianNB
@@ -53,6 +54,8 @@ OTHER_INPUT = ("IsotonicRegression", "CategoricalNB", "RadiusNeighborsClassifier
     ("name", "kind"), all_estimators(["classifier", "regressor"]), ids=lambda v: v if isinstance(v, str) else ""
 )
 def test_every_estimator_of_scikit_learn(name, kind, tmp_path):
+    if name.startswith("MultiTask") and sklearn.__version__ == "1.7.0":
+        pytest.skip("its own GridSearchCV cannot run this")
     case = plain_case(built(kind))
     if name in OTHER_INPUT:
         case = case._replace(X=(case.X[:, :1] > 1).astype(int))

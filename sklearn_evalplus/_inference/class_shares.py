@@ -78,6 +78,7 @@ def _doubling_slopes(metric: Metric, target: Target, rows: Array, responses: Res
 
     if target.n_classes == 2:  # the other class's slope is the opposite
         is_second = target.codes[rows] == 1
-        return np.array([-1, 1]) * (score_doubling(is_second) - score_doubling(~is_second)) / math.log(4)
+        slope = (score_doubling(is_second) - score_doubling(~is_second)) / math.log(4)
+        return np.array([-slope, slope])
     members = (target.codes[rows] == code for code in range(target.n_classes))
-    return np.array([score_doubling(own) - score_doubling(~own) for own in members]) / math.log(4)
+    return np.array([(score_doubling(own) - score_doubling(~own)) / math.log(4) for own in members])

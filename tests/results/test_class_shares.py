@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.stats
 from sklearn import metrics as sk
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
@@ -61,8 +62,8 @@ def test_the_default_test_does_not_rest_on_the_samples_class_shares():
 def test_a_score_that_rests_on_one_class_is_only_as_sure_as_its_rows(scoring):
     y = np.repeat([0, 1, 2], [100, 100, 10])
     evaluation = evaluate(GaussianNB(), sample(210, 0)[0] + 20 * y[:, None], y, scoring=scoring)
-    by_itself = evaluate(GaussianNB(), sample(210, 0)[0] + 20 * y[:, None], y == 2, scoring="recall")
-    assert evaluation.interval().low == pytest.approx(by_itself.interval(method="guarded_t").low)
+    ten_rows = 10 * (scipy.stats.norm.ppf(0.975) / scipy.stats.t.ppf(0.975, 4)) ** 2
+    assert evaluation.interval().low == pytest.approx(0.025 ** (1 / ten_rows))
 
 
 @pytest.mark.parametrize("cv", [HoldoutSplit(), TimeSeriesSplit()])

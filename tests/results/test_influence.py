@@ -103,7 +103,7 @@ def test_a_small_group_counts_as_much_as_in_the_mean_over_folds():
 
 
 def test_a_loss_gets_a_gamma_interval_and_r2_the_guarded_one():
-    X, y = sample()
+    X, _ = sample()
     evaluation = evaluate(Ridge(), X[:, 1:], X[:, 0], cv=None, scoring=["neg_mean_squared_error", "r2"])
     loss = evaluation.interval()
     assert (loss.method, evaluation.interval("r2").method) == ("influence_gamma", "guarded_t")
