@@ -16,7 +16,7 @@ import sklearn
 import sklearn_evalplus
 
 PACKAGE = str(Path(sklearn_evalplus.__file__).parent)
-SKLEARN = str(Path(sklearn.__file__).parent) + os.sep
+LIBRARIES = tuple(f"{os.sep}{name}{os.sep}" for name in ("sklearn", "xgboost", "lightgbm", "imblearn"))
 BOOKKEEPING = {"clone", "get_params", "set_params", "get_tags", "config_context", "_safe_indexing", "get_scorer"}
 
 
@@ -71,7 +71,7 @@ def time_shares(function: Callable[[], Any]) -> dict[str, float]:
         while frame is not None and not frame.f_code.co_filename.startswith(PACKAGE):
             called, frame = frame.f_code, frame.f_back
         file = "" if frame is None else frame.f_code.co_filename
-        calls_sklearn = called is not None and called.co_filename.startswith(SKLEARN)
+        calls_sklearn = called is not None and any(name in called.co_filename for name in LIBRARIES)
         if calls_sklearn and "_engine" in file and called.co_name not in BOOKKEEPING:
             kind = "estimators"
         else:

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -82,3 +83,9 @@ def fit_takes_any_keyword(estimator: Any) -> bool:
 def is_at_default(estimator: Any, name: str, value: Any) -> bool:
     parameter = _parameters_of(type(estimator).__init__).get(name)
     return parameter is not None and type(value) is type(parameter.default) and bool(value == parameter.default)
+
+
+def loaded(name: str) -> Any:
+    """The class "module.Class" of an optional library, or None if the user has not imported that."""
+    module, _, member = name.rpartition(".")
+    return getattr(sys.modules.get(module), member, None)

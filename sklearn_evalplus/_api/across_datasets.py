@@ -39,7 +39,7 @@ def compare_across_datasets(
     correction: str | None = "auto",
     confidence_level: float = 0.95,
     error_score: float | str = np.nan,
-    share_work: bool = True,
+    share_work: bool | str = True,
     n_jobs: int | None = None,
     random_state: Any = 0,
     progress: bool | str = "auto",

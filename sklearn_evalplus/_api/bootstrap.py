@@ -134,7 +134,7 @@ def bootstrap_score(
     metric = on_predictions(run.metrics[0], target)
     if metric.needs_estimator:
         raise ValueError("bootstrap_score needs a metric of the predictions alone. Name one, or use make_scorer.")
-    predictions = predictions_of(run_all(run)[0], run.data, copied)
+    predictions = predictions_of(run_all(run)[0], run, copied)
     estimate = out_of_bag = _out_of_bag(predictions, metric, n_resamples)
     apparent = no_information = math.nan
     if method != "oob":

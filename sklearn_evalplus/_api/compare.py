@@ -42,7 +42,7 @@ def compare_estimators(
     confidence_level: float = 0.95,
     refit: bool | str = False,
     error_score: float | str = np.nan,
-    share_work: bool = True,
+    share_work: bool | str = True,
     n_jobs: int | None = None,
     random_state: Any = 0,
     progress: bool | str = "auto",

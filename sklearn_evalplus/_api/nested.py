@@ -78,8 +78,10 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         Keep each outer split's model in ``estimators_``.
     error_score : float or "raise", default=np.nan
         What ``cv_results_`` shows for a failed fit. A failed candidate never wins, whatever this is.
-    share_work : bool, default=True
-        ``False`` fits everything separately, with the same results for a seeded estimator.
+    share_work : bool or "approximate", default=True
+        ``False`` fits everything separately, with the same results for a seeded estimator. ``"approximate"`` also
+        tunes by shortcuts that are not exact, such as warm-started paths; every model that is tested or returned is
+        still an ordinary fit.
     n_jobs : int, optional
         The number of joblib workers.
     random_state : int, RandomState or None, default=0
@@ -131,7 +133,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         return_train_score: bool = False,
         return_estimator: bool = False,
         error_score: float | str = np.nan,
-        share_work: bool = True,
+        share_work: bool | str = True,
         n_jobs: int | None = None,
         random_state: Any = 0,
         progress: bool | str = "auto",

@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import process_routing
 
-from .._estimators import is_at_default, is_skipped
+from .._estimators import is_at_default, is_skipped, loaded
 from .._validation import suggestion
 from .addressing import Arguments, address, addressed_to
 from .fitting.shortcuts import Shortcut, shortcut_for
@@ -69,8 +69,9 @@ def _refill(estimator: Any, fitted: Iterator[Any]) -> Any:
 
 
 def _is_plain_pipeline(estimator: Any) -> bool:
-    """A subclass, such as imbalanced-learn's, may do anything between its steps."""
-    if type(estimator) is not Pipeline:
+    """A subclass may do anything between its steps. What imbalanced-learn's does is known."""
+    may_resample = _may_resample(estimator)
+    if type(estimator) is not Pipeline and not may_resample:
         return False
     if not all(
         is_at_default(estimator, name, vars(estimator)[name]) for name in vars(estimator).keys() - _PIPELINE_PARAMETERS
@@ -78,7 +79,15 @@ def _is_plain_pipeline(estimator: Any) -> bool:
         return False
     names, steps = zip(*estimator.steps, strict=True)
     are_names_valid = len(set(names)) == len(names) and not any("__" in name for name in names)
-    return are_names_valid and all(is_skipped(step) or hasattr(step, "transform") for step in steps[:-1])
+    for step in (step for step in steps[:-1] if not is_skipped(step)):
+        resamples = may_resample and hasattr(step, "fit_resample")
+        if hasattr(step, "transform") == resamples or (may_resample and isinstance(step, Pipeline)):
+            return False
+    return are_names_valid
+
+
+def _may_resample(estimator: Any) -> bool:
+    return type(estimator) is loaded("imblearn.pipeline.Pipeline")
 
 
 def _novelties(estimator: Any) -> list[str]:
@@ -91,7 +100,7 @@ def _novelties(estimator: Any) -> list[str]:
 class CandidateBuilder:
     """Builds the candidates of one run, so that equal steps become one object."""
 
-    def __init__(self, share_work: bool) -> None:
+    def __init__(self, share_work: bool | str) -> None:
         self._share_work = share_work
         self._fingerprint = Fingerprinter()
         self._steps: dict[bytes, Step] = {}
@@ -136,6 +145,8 @@ class CandidateBuilder:
         if not _is_plain_pipeline(estimator):
             yield estimator, arguments
             return
+        if _may_resample(estimator) and (method != "fit" or (arguments and self._is_routed)):
+            raise _MustStayWhole
         routes = self._routes(estimator, arguments, method)
         transformed = estimator.transform_input
         if transformed and not self._is_routed and not is_at_default(estimator, "transform_input", transformed):
@@ -158,13 +169,14 @@ class CandidateBuilder:
     def _step(self, estimator: Any, arguments: Arguments) -> Step:
         key = self._fingerprint((estimator, dict(arguments)))
         if key not in self._steps:
-            shortcut = shortcut_for(estimator, arguments) if self._share_work else None
+            shortcut = (
+                shortcut_for(estimator, arguments, self._share_work == "approximate") if self._share_work else None
+            )
             family = key
             novelties: tuple[str, ...] = ()
             if shortcut is not None:
                 novelties = tuple(f"{type(estimator).__name__}'s {name}" for name in shortcut.unknown(estimator))
-                fixed = {name: value for name, value in vars(estimator).items() if name not in shortcut.varied}
-                family = self._fingerprint((type(estimator), fixed, dict(arguments)))
+                family = self._fingerprint((type(estimator), shortcut.fixed(estimator), dict(arguments)))
             # clone() costs as much as a small fit, and a shallow copy of immutable parameters is the same thing.
             is_flat = type(estimator).__module__.startswith("sklearn.") and all(
                 type(value) in ATOMS or isinstance(value, np.generic) for value in vars(estimator).values()
@@ -183,7 +195,7 @@ class CandidateBuilder:
 
 def _outline(estimator: Any) -> Any:
     if isinstance(estimator, Pipeline):
-        return [(name, _outline(step)) for name, step in estimator.steps]
+        return [type(estimator).__module__, *((name, _outline(step)) for name, step in estimator.steps)]
     return is_skipped(estimator)
 
 

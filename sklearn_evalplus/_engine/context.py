@@ -25,7 +25,7 @@ class Context:
     target: Target
     metadata: dict[str, Any]  # fit parameters, for all rows
     metrics: dict[str, Metric]  # by slot
-    share_work: bool
+    share_work: bool | str
     memory: dict[Any, Any] = field(default_factory=dict)  # what a process keeps for the whole run
     config: dict[str, Any] = field(default_factory=get_config)
     warning_filters: list[Any] = field(default_factory=_current_filters)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import TypeVar
 
-from .._validation import check_flag, check_option, is_integer, is_number
+from .._validation import check_option, is_integer, is_number
 from .candidates import Candidate
 from .checkpoint.keys import Checkpoint
 from .context import Context
@@ -27,13 +27,13 @@ class RunOptions:
     """The arguments that decide how a run is made, and not what it gives."""
 
     n_jobs: int | None = None
-    share_work: bool = True
+    share_work: bool | str = True
     error_score: float | str = math.nan
     progress: bool | str = "auto"
     checkpoint: str | PathLike[str] | None = None
 
     def __post_init__(self) -> None:
-        check_flag("share_work", self.share_work)
+        check_option("share_work", self.share_work, [True, False, "approximate"])
         check_option("progress", self.progress, ["auto", True, False])
         if self.n_jobs is not None and (not is_integer(self.n_jobs) or self.n_jobs == 0):
             raise ValueError(f"n_jobs must be None or a non-zero integer (-1 for all cores); got {self.n_jobs!r}.")

@@ -40,7 +40,7 @@ def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet
 
 def _agrees_with_plain_fits(family: list[Candidate], context: Context, train: TrainingSet, test: RowSet) -> bool:
     seeded = [_seeded(candidate.estimator) for candidate in family]
-    request = Request(test, stored=RESPONSE_METHODS[:3])
+    request = Request(test, stored=RESPONSE_METHODS[:3], must_be_exact=True)
 
     def replies(estimators: list[Any], share_work: bool) -> list[Reply]:
         builder = CandidateBuilder(share_work)

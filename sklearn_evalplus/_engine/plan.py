@@ -39,12 +39,15 @@ class Request(NamedTuple):
     stored: tuple[str, ...] = ()  # the responses to send back, of those that the model has
     needs_model: bool = False  # whether a really fitted estimator must exist, for a scorer or for the user
     keeps_model: bool = False
+    must_be_exact: bool = False  # so that no approximate shortcut may answer
 
     @classmethod
-    def of(cls, rows: RowSet, metrics: Sequence[Metric], stored: Sequence[str] = ()) -> "Request":
+    def of(
+        cls, rows: RowSet, metrics: Sequence[Metric], stored: Sequence[str] = (), is_test: bool = False
+    ) -> "Request":
         slots = tuple(dict.fromkeys(metric.slot for metric in metrics))
         needs_model = any(metric.needs_estimator for metric in metrics)
-        return cls(rows, slots, tuple(dict.fromkeys(stored)), needs_model)
+        return cls(rows, slots, tuple(dict.fromkeys(stored)), needs_model, must_be_exact=is_test)
 
 
 THE_MODEL = Request(None, needs_model=True, keeps_model=True)
@@ -95,6 +98,14 @@ class Failure:
         return Failure, (error, self.summary, self.trace, self.step)
 
 
+class ShortcutUse(NamedTuple):
+    """A shortcut that served a step of a fit, or that declined to."""
+
+    estimator: str
+    shortcut: str
+    declined: str = ""  # the reason
+
+
 @dataclass(slots=True)
 class Reply:
     """What a fitted candidate gave for one request."""
@@ -107,6 +118,7 @@ class Reply:
     is_own_fit: bool = True  # False if a shortcut served it from another candidate's fit
     chosen: dict[str, Any] | None = None  # the best_params_ of a search that was fitted whole
     model: Any = None
+    shortcuts: tuple[ShortcutUse, ...] = ()
 
     @property
     def failures(self) -> list[Failure]:
@@ -153,7 +165,7 @@ class _Expected(NamedTuple):
 class Plan:
     """All the fits of a run."""
 
-    def __init__(self, share_work: bool) -> None:
+    def __init__(self, share_work: bool | str) -> None:
         self._share_work = share_work
         self._fits: dict[TrainingSet, dict[object, Fit]] = {}
         self._expected: list[_Expected] = []

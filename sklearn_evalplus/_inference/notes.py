@@ -25,7 +25,6 @@ _FEW_POSITIVES_PER_PART = 5
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
 _HEAVY_EXCESS_KURTOSIS = 2
 _PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
-_CLEARLY = 0.9
 
 _APPROXIMATE_DESIGNS = {
     "leave_one_out": "Intervals and tests are approximate for leave-one-out. Repeated 5-fold is better founded.",
@@ -232,7 +231,7 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
             best = max(metric.score(predictions.target, rows, guess) for guess in _constant_guesses(predictions, rows))
     except Exception:  # the scorer cannot judge a constant guess
         return
-    low = estimate_interval(scores, _CLEARLY)[0].low
+    low = estimate_interval(scores)[0].low
     if np.fmin(low, scores.estimate) <= best + 1e-12 * abs(best):
         ours, theirs = (format_estimate(metric.sign * value) for value in (scores.estimate, best))
         yield Note(

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
-from .._data import Array, Dataset, n_columns, read_only
+from .._data import Array, n_columns, read_only
 from .._engine.plan import Reply
 from .._estimators import last_step
 from .._results.evaluation import Evaluation
@@ -22,28 +22,32 @@ from .prepare import Run
 from .procedure import Outcome
 from .run_notes import review_run
 from .search import Search
+from .shortcut_table import shortcut_rows, was_approximate
 
 
 def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:
     copied = cache(lambda outer: share_of_copied_rows(run.data, outer.splits))
     evaluations = {}
     for outcome in outcomes:
-        predictions = predictions_of(outcome, run.data, copied(outcome.procedure.outer))
+        predictions = predictions_of(outcome, run, copied(outcome.procedure.outer))
         evaluations[outcome.procedure.name] = evaluation_of(outcome, predictions)
     return evaluations
 
 
-def predictions_of(outcome: Outcome, data: Dataset, share_copied: float) -> Predictions:
-    procedure = outcome.procedure
+def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictions:
+    procedure, data = outcome.procedure, run.data
     notes, facts = review_run(outcome, data, share_copied)
     replies = [test.on_test_rows for test in outcome.tests]
-    first = procedure.candidates[0]
+    first, fits = procedure.candidates[0], outcome.fits()
+    shortcuts = shortcut_rows(procedure.candidates, fits, run.options.share_work)
     log = FitLog(
         best_params=[procedure.settings[outcome.winner(i)] or reply.chosen or {} for i, reply in enumerate(replies)],
         tuning=_tuning(outcome) if outcome.inner else None,
         fit_times=np.array([reply.fit_time for reply in replies]),
         predict_times=np.array([reply.predict_time for reply in replies]),
-        n_fits=sum(fit.times_fitted for fit in outcome.fits()),
+        n_fits=sum(fit.times_fitted for fit in fits),
+        shortcuts=shortcuts,
+        is_approximate=was_approximate(shortcuts),
         are_fits_weighted=any(name.endswith("sample_weight") for step in first.steps for name in step.arguments),
         n_features=n_columns(data.X),
         is_dummy=isinstance(last_step(first.estimator), DummyClassifier),

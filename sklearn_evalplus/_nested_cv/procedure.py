@@ -188,7 +188,7 @@ def _rebalanced_needs(procedure: Procedure) -> list[tuple[TrainingSet, list[Requ
         aggregation = choose_aggregation(metric, procedure.goals.aggregate, target, parts, can_rebalance=True)
         if aggregation.kind == "rebalanced" and can_rebalance(splits, target):
             trains = rebalanced([procedure.trained_on(split) for split in range(len(splits))], target, metric.weights)
-            requests = ([Request.of(part, [], _stored_methods(procedure))] for part in parts)
+            requests = ([Request.of(part, [], _stored_methods(procedure), is_test=True)] for part in parts)
             return [(TrainingSet(train, procedure.variant), own) for train, own in zip(trains, requests, strict=True)]
     return []
 
@@ -196,7 +196,7 @@ def _rebalanced_needs(procedure: Procedure) -> list[tuple[TrainingSet, list[Requ
 def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Request]]:
     train = procedure.trained_on(split)
     by_estimator = [metric for metric in procedure.metrics if metric.needs_estimator]
-    requests = [Request.of(procedure.outer.splits[split].test, by_estimator, _stored_methods(procedure))]
+    requests = [Request.of(procedure.outer.splits[split].test, by_estimator, _stored_methods(procedure), is_test=True)]
     if procedure.goals.scores_training:
         requests.append(Request.of(train, procedure.metrics))
     if procedure.goals.keeps_models:

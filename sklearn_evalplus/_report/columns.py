@@ -80,6 +80,11 @@ def candidates(predictions: Predictions) -> Table:
     return table | {name: values.mean(axis=0) for name, values in _measures(tuning).items()}
 
 
+def shortcuts(predictions: Predictions) -> Table:
+    rows = predictions.log.shortcuts if predictions.log else ()
+    return {name: [row[i] for row in rows] for i, name in enumerate(("estimator", "shortcut", "n_served", "declined"))}
+
+
 def require_classes(target: Target, what: str) -> None:
     if not target.n_classes:
         raise ValueError(

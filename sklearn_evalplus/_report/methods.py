@@ -55,6 +55,12 @@ def tuning_sentences(name: str, predictions: Predictions) -> list[str]:
         sentences = [f"{name} ran its own search inside each training set."]
     else:
         sentences = [f"{name} was given no parameter grid."]  # it may still tune itself, as RidgeCV does
+    if log.is_approximate:
+        kinds = join_words(dict.fromkeys(row[1] for row in log.shortcuts if row[2]))
+        sentences.append(
+            f"The tuning of {name} used approximate fits ({kinds}); every model that was tested or returned was an "
+            "ordinary fit."
+        )
     if log.are_fits_weighted:
         sentences.append(f"{name} was fitted with sample weights.")
     if log.has_frozen_part:

@@ -98,6 +98,15 @@ class Evaluation(Saveable):
         return columns.candidates(self._predictions)
 
     @property
+    def shortcuts(self) -> Table:
+        """What was shared between candidates, and why something was not.
+
+        The columns are ``estimator`` (the class of the step), ``shortcut``, ``n_served`` (the fits that it answered
+        for) and ``declined`` (why it left any to separate fits; empty if it left none).
+        """
+        return columns.shortcuts(self._predictions)
+
+    @property
     def optimism(self) -> float:
         """The chosen candidates' mean inner score minus the outer score: how much tuning flatters itself.
 

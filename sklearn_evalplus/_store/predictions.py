@@ -1,6 +1,7 @@
 """The facts of one estimator's evaluation, from which every score, interval and note is derived."""
 
 import platform
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -73,6 +74,8 @@ class FitLog:
     has_failed_candidates: bool = False
     has_frozen_part: bool = False
     splits_without_groups: bool = False  # a part cross-validates by itself, and did not get the groups
+    shortcuts: Sequence[Sequence[Any]] = ()  # the rows of ``Evaluation.shortcuts``
+    is_approximate: bool = False  # whether the tuning took a shortcut that is not exact
 
     def described(self) -> "FitLog":
         """With descriptions in place of the estimators and functions among the parameters."""

@@ -26,7 +26,7 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
 def _evaluation_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     moved = ("best_params", "tuning", "fit_times", "predict_times", "n_fits", "are_fits_weighted")
     log = {name: document[name] for name in moved} | facts_in_notes([code for code, _ in document["run_notes"]])
-    defaults = {field.name: field.default for field in fields(FitLog)}
+    defaults = {field.name: encode_value(field.default) for field in fields(FitLog)}
     metrics = [{**one, "aggregation": "pooled" if one["pooled_because"] else "mean"} for one in document["metrics"]]
     return {**document, "group_names": None, "rebalanced": None, "log": defaults | log, "metrics": metrics}
 

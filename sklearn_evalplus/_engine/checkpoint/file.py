@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..._store.encoding import array_from_bytes, array_to_bytes, decode_value, encode_value
 from ...exceptions import StorageError
-from ..plan import Reply
+from ..plan import Reply, ShortcutUse
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SKEP", "big")
@@ -123,6 +123,7 @@ def _encode(reply: Reply) -> tuple[str, bytes]:
         "predict_time": reply.predict_time,
         "is_own_fit": reply.is_own_fit,
         "chosen": encode_value(reply.chosen),
+        "shortcuts": reply.shortcuts,
     }
     return json.dumps(record), b"".join(arrays.values())
 
@@ -133,4 +134,5 @@ def _decode(record: str, arrays: bytes) -> Reply:
     for method, size in fields["responses"].items():
         responses[method] = array_from_bytes(arrays[start : start + size])
         start += size
+    fields["shortcuts"] = tuple(ShortcutUse(*use) for use in fields.get("shortcuts", ()))
     return Reply(**{**fields, "responses": responses, "chosen": decode_value(fields["chosen"])})

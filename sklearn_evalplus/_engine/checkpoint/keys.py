@@ -52,6 +52,7 @@ class Checkpoint:
         self._metrics = {
             slot: self._digest((m.scorer, m.needs_estimator, dict(m.metadata))) for slot, m in context.metrics.items()
         }
+        self._is_approximate = context.share_work == "approximate"
         self._digest_of = functools.lru_cache(maxsize=_MOST_DIGESTS_KEPT)(_digest_of_rows)
         self._file = CheckpointFile(path)
         self.is_empty = not self._file.n_records
@@ -82,6 +83,8 @@ class Checkpoint:
     def _key(self, fit: Fit, request: Request) -> bytes | None:
         rows, (features, permutation) = fit.train
         parts = [self._data[features], self._candidates[fit.candidate.key], self._digest_of(rows)]
+        if self._is_approximate and not request.must_be_exact:
+            parts.append(b"approximate")
         if permutation is not None:
             parts.append(b"permuted" + self._digest_of(permutation))
         parts += [self._digest_of(request.rows), *(self._metrics[slot] for slot in request.slots)]

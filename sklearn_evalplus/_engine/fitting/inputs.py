@@ -75,3 +75,4 @@ class Prefix(NamedTuple):
     inputs: Inputs
     models: tuple[Any, ...] = ()
     seconds: float = 0.0
+    resampled_y: Any = None  # if a sampler has made other training rows

@@ -22,7 +22,7 @@ class Predictor:
         self.candidate, self.fitted, self.prefix, self.target = candidate, fitted, prefix, target
         self._responses: dict[tuple[str, RowSet], Array] = {}
         self.seconds: dict[RowSet, float] = {}  # of the first prediction for these rows
-        self.has_failed = False
+        self.error: Exception | None = None  # the last that predicting raised
 
     def whole_model(self, must_copy: bool = False) -> Any:
         models = list(self.prefix.models)
@@ -52,8 +52,8 @@ class Predictor:
     def _watched(self, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return function(*arguments)
-        except Exception:
-            self.has_failed = True
+        except Exception as error:
+            self.error = error
             raise
 
 

@@ -1,7 +1,7 @@
 """Fit the candidates of one training set, walking their steps as a tree so that a common prefix is fitted once."""
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import nullcontext
 from functools import cache, partial
@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from sklearn import config_context
 
-from ..._data import RowSet, group_by, take_metadata
+from ..._data import RowSet, as_values, copy_of, group_by, take_metadata
+from ..._estimators import is_sampler
 from ..candidates import Step
 from ..context import Context
-from ..plan import Failure, Fit, Reply
+from ..plan import Failure, Fit, Reply, ShortcutUse
 from .captured import WarningKey, WarningLog, recording_warnings
 from .inputs import Prefix, SlicedInputs, TransformedInputs
 from .replies import Predictor, reply_to
@@ -48,6 +49,9 @@ def run_task(context: Context, task: Task, log: WarningLog | None = None) -> Tas
         for fits in group_by(task.fits, lambda fit: fit.candidate.is_pairwise):
             inputs = SlicedInputs(walk.X, walk.train, fits[0].candidate.is_pairwise)
             walk.descend(fits, Prefix(inputs, inputs))
+    for fit, uses in walk.uses.items():
+        for reply in walk.replies[fit]:
+            reply.shortcuts = tuple(uses)
     replies = [walk.replies[fit] for fit in task.fits]
     return TaskResult(task.number, replies, (log or own_log).take(), is_counted=context.on_fits is not None)
 
@@ -67,12 +71,17 @@ class _Node(NamedTuple):
     is_final: bool
     fits: list[Fit]
 
-    def family(self) -> Hashable:
+    def obstacle(self) -> str | None:
+        """Why its step's shortcut cannot serve these fits; empty if that is only as it should be."""
         shortcut = self.step.shortcut
-        if shortcut is None or shortcut.is_final != self.is_final:
-            return None
-        needs_model = any(request.needs_model for fit in self.fits for request in fit.replies)
-        return None if needs_model else self.step.family
+        if shortcut is None or not (shortcut.serves_last_step if self.is_final else shortcut.serves_transformer):
+            return ""
+        requests = [request for fit in self.fits for request in fit.replies]
+        if any(request.needs_model and request.rows is not None for request in requests):
+            return "a scorer needs the fitted model"
+        if any(request.needs_model or (request.must_be_exact and shortcut.is_approximate) for request in requests):
+            return ""
+        return None
 
 
 class _Walk:
@@ -83,6 +92,7 @@ class _Walk:
         self.train = task.fits[0].train.rows.array()
         self.X, self.target = context.data(task.fits[0].train.variant)
         self.replies: dict[Fit, list[Reply]] = {}
+        self.uses: dict[Fit, list[ShortcutUse]] = defaultdict(list)
         self.shares_models = sum(request.keeps_model for fit in task.fits for request in fit.replies) > 1
 
     def descend(self, fits: list[Fit], prefix: Prefix) -> None:
@@ -92,11 +102,18 @@ class _Walk:
             steps = fit.candidate.steps
             return (steps[depth].key, len(steps) == depth + 1) if self.context.share_work else fit
 
-        nodes = [
-            _Node(same[0].candidate.steps[depth], len(same[0].candidate.steps) == depth + 1, same)
-            for same in group_by(fits, place)
-        ]
-        plain = [node for family in group_by(nodes, _Node.family) for node in self._try_shortcut(family, prefix)]
+        plain, families = [], defaultdict(list)
+        for same in group_by(fits, place):
+            node = _Node(same[0].candidate.steps[depth], len(same[0].candidate.steps) == depth + 1, same)
+            obstacle = node.obstacle()
+            if obstacle is None:
+                families[node.step.family, node.is_final].append(node)
+            else:
+                plain.append(node)
+            if obstacle:
+                self._note_use(node, obstacle)
+        for family in families.values():
+            plain += self._try_shortcut(family, prefix)
         for node in plain:
             self._fit(node, prefix, is_last_use=node is plain[-1])
 
@@ -104,15 +121,24 @@ class _Walk:
         metadata = {name: self.context.metadata[key] for name, key in step.arguments.items()}
         return take_metadata(metadata, self.train, len(self.target.y))
 
+    def _given_y(self, prefix: Prefix) -> Any:
+        return self.target.take(self.train) if prefix.resampled_y is None else copy_of(prefix.resampled_y)
+
     def _fit(self, node: _Node, prefix: Prefix, is_last_use: bool) -> None:
         self._stop_if_interrupted()
         valid = self.context.memory.setdefault("steps with valid parameters", set())
+        resamples = (
+            not node.is_final and not hasattr(node.step.estimator, "transform") and is_sampler(node.step.estimator)
+        )
         try:
-            model, y, arguments = node.step.fresh(), self.target.take(self.train), self._arguments(node.step)
+            model, y, arguments = node.step.fresh(), self._given_y(prefix), self._arguments(node.step)
             X = prefix.inputs.train(own=True, is_last_use=is_last_use)
             start = time.perf_counter()
             with config_context(skip_parameter_validation=True) if node.step.key in valid else nullcontext():
-                X = _fit_step(model, node.is_final, X, y, arguments)
+                if resamples:
+                    X, y = model.fit_resample(X, y, **arguments)
+                else:
+                    X = _fit_step(model, node.is_final, X, y, arguments)
             seconds = time.perf_counter() - start
             if node.step.is_flat:
                 valid.add(node.step.key)
@@ -121,42 +147,80 @@ class _Walk:
             for fit in node.fits:
                 self._finish(fit, [Reply(failure=failure) for _ in fit.replies])
             return
-        fitted = Fitted(0, lambda method, rows: getattr(model, method)(prefix.inputs.part(rows, own=True)), model, X)
-        further = self._extend(prefix, node, fitted, seconds)
+
+        def respond(method: str, rows: RowSet) -> Any:
+            if resamples:  # a sampler leaves the scored rows alone
+                return prefix.inputs.part(rows)
+            return getattr(model, method)(prefix.inputs.part(rows, own=True))
+
+        fitted = Fitted(0, respond, model, X, is_own_fit=True)
+        further = self._extend(prefix._replace(resampled_y=y) if resamples else prefix, node, fitted, seconds)
         del X  # so that the next step can free it
         fitted.output = None
-        self._go_on(node, fitted, further)
+        self._go_on(node, fitted, further, may_decline=False)
 
     def _try_shortcut(self, family: list[_Node], prefix: Prefix) -> list[_Node]:
-        """Return the nodes that are left for the plain path."""
+        """Return the nodes that are left for plain fits."""
         step = family[0].step
-        if step.shortcut is None or family[0].family() is None or len(family) < step.shortcut.fewest_members:
+        assert step.shortcut is not None
+        if len(family) < step.shortcut.fewest_members:
+            for node in family if len(family) > 1 else []:
+                self._note_use(node, f"it pays only from {step.shortcut.fewest_members} values on")
             return family
-        weights = self._arguments(step).get("sample_weight")
-        target = self.target
-        work = Work(prefix.inputs, target.y[self.train], partial(target.take, self.train), weights, self.context.memory)
+        work = Work(
+            inputs=prefix.inputs,
+            y=self.target.y[self.train] if prefix.resampled_y is None else as_values(prefix.resampled_y, "y"),
+            given_y=partial(self._given_y, prefix),
+            sample_weight=self._arguments(step).get("sample_weight"),
+            memory=self.context.memory,
+            is_final=family[0].is_final,
+        )
+
+        def served() -> Iterator[Fitted]:  # so that an error on starting is met where the later ones are
+            assert step.shortcut is not None
+            yield from step.shortcut.serve([node.step.estimator for node in family], work)
+
         with threads_for(step.shortcut.size_of(work)):
-            return self._take(step.shortcut.serve([node.step.estimator for node in family], work), family, prefix)
+            return self._take(served(), family, prefix)
 
     def _take(self, served: Iterator[Fitted], family: list[_Node], prefix: Prefix) -> list[_Node]:
-        left = dict(enumerate(family))
+        left, reasons, reason = dict(enumerate(family)), {}, "it is not exact for this value"
         shared_seconds = None
         while left:
             self._stop_if_interrupted()
             start = time.perf_counter()
             try:
                 fitted = next(served)
-            except Exception:  # it is done or it declines; if a fit is at fault, the plain path reports that
+            except StopIteration:
+                reason = reason if len(family) > 1 else ""
                 break
-            seconds = time.perf_counter() - start + (shared_seconds or 0.0)
-            shared_seconds = shared_seconds or seconds
+            except Exception as error:  # if a fit is at fault, the plain one reports that
+                reason = _reason_in(error)
+                break
+            seconds = time.perf_counter() - start + (0.0 if fitted.is_own_fit else shared_seconds or 0.0)
+            if fitted.is_own_fit is None:
+                fitted.is_own_fit = len(left) == len(family)
+            if fitted.is_own_fit or shared_seconds is None:
+                shared_seconds = seconds
             node = family[fitted.member]
             if not node.is_final:
                 fitted.respond = self._or_plain(fitted.respond, node, prefix)
-            is_own_fit = len(left) == len(family) or bool(node.step.shortcut and node.step.shortcut.fits_each_member)
-            if self._go_on(node, fitted, self._extend(prefix, node, fitted, seconds), is_own_fit, may_decline=True):
-                del left[fitted.member]
+            try:
+                self._go_on(node, fitted, self._extend(prefix, node, fitted, seconds), may_decline=True)
+            except Declined as error:
+                reasons[fitted.member] = str(error)
+            else:
+                self._note_use(left.pop(fitted.member), "")
+        for member, node in left.items():
+            if reasons.get(member, reason):
+                self._note_use(node, reasons.get(member, reason))
         return list(left.values())
+
+    def _note_use(self, node: _Node, declined: str) -> None:
+        assert node.step.shortcut is not None
+        use = ShortcutUse(type(node.step.estimator).__name__, node.step.shortcut.name, declined)
+        for fit in node.fits:
+            self.uses[fit].append(use)
 
     def _or_plain(
         self, respond: Callable[[str, RowSet], Any], node: _Node, prefix: Prefix
@@ -165,8 +229,8 @@ class _Walk:
 
         @cache
         def plain() -> Any:
-            model, y = node.step.fresh(), self.target.take(self.train)
-            _fit_step(model, False, prefix.inputs.train(own=True), y, self._arguments(node.step))
+            model = node.step.fresh()
+            _fit_step(model, False, prefix.inputs.train(own=True), self._given_y(prefix), self._arguments(node.step))
             return model
 
         def respond_either_way(method: str, rows: RowSet) -> Any:
@@ -183,29 +247,22 @@ class _Walk:
         if not node.is_final:
             respond = fitted.respond
             inputs = TransformedInputs(fitted.output, lambda rows: respond("transform", rows), inputs)
-        return Prefix(prefix.raw, inputs, (*prefix.models, fitted.model), prefix.seconds + seconds)
+        return prefix._replace(inputs=inputs, models=(*prefix.models, fitted.model), seconds=prefix.seconds + seconds)
 
-    def _go_on(
-        self, node: _Node, fitted: Fitted, prefix: Prefix, is_own_fit: bool = True, may_decline: bool = False
-    ) -> bool:
+    def _go_on(self, node: _Node, fitted: Fitted, prefix: Prefix, may_decline: bool) -> None:
         if not node.is_final:
             self.descend(node.fits, prefix)
-            return True
+            return
         for fit in node.fits:
-            try:
-                replies = self._replies(fit, Predictor(fit.candidate, fitted, prefix, self.target), may_decline)
-            except Declined:
-                return False
+            predictor = Predictor(fit.candidate, fitted, prefix, self.target)
+            replies = [
+                reply_to(request, predictor, self.context.metrics, self.shares_models) for request in fit.replies
+            ]
+            if may_decline and predictor.error is not None:
+                raise Declined(_reason_in(predictor.error))
             for reply in replies:
-                reply.is_own_fit = is_own_fit
+                reply.is_own_fit = bool(fitted.is_own_fit)
             self._finish(fit, replies)
-        return True
-
-    def _replies(self, fit: Fit, predictor: Predictor, may_decline: bool) -> list[Reply]:
-        replies = [reply_to(request, predictor, self.context.metrics, self.shares_models) for request in fit.replies]
-        if may_decline and predictor.has_failed:
-            raise Declined
-        return replies
 
     def _finish(self, fit: Fit, replies: list[Reply]) -> None:
         self._stop_if_interrupted()
@@ -216,3 +273,7 @@ class _Walk:
     def _stop_if_interrupted(self) -> None:
         if self.context.is_stopped or self.log.saw_an_interrupt():
             raise KeyboardInterrupt
+
+
+def _reason_in(error: Exception) -> str:
+    return str(error) if isinstance(error, Declined) else f"it met a {type(error).__name__}"

@@ -4,30 +4,53 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._interface import Declined, Fitted, Shortcut, Work, decline_near_ties
+from .boosters import LightGBM, XGBoost
 from .boosting import AdaBoost, GradientBoosting, HistogramBoosting
 from .columns import Columns
-from .forests import Forests
+from .elimination import Elimination
+from .forests import CutForests, Forests
 from .kernel import SharedKernel
+from .lasso import WarmPath
+from .logistic import LogisticPath
 from .neighbors import Neighbours
+from .pls import Components
 from .ridge import RidgePath
 from .text import Vectorizers
+from .trees import CutTrees, Trees
 from .univariate import Univariate
 
-__all__ = ["Declined", "Fitted", "Shortcut", "Work", "decline_near_ties", "shortcut_for"]
+__all__ = ["Declined", "Fitted", "Shortcut", "Work", "decline_near_ties", "shortcut_for", "shortcuts_of"]
 
+# The first that can serve an estimator does, so the approximate ones come first.
 SHORTCUTS: tuple[Shortcut, ...] = (
+    CutForests(),
+    CutTrees(),
+    LogisticPath(),
+    WarmPath(),
     AdaBoost(),
     Columns(),
+    Components(),
+    Elimination(),
     Forests(),
     GradientBoosting(),
     HistogramBoosting(),
+    LightGBM(),
     Neighbours(),
     RidgePath(),
     SharedKernel(),
+    Trees(),
     Univariate(),
     Vectorizers(),
+    XGBoost(),
 )
 
 
-def shortcut_for(estimator: Any, arguments: Mapping[str, str]) -> Shortcut | None:
-    return next((shortcut for shortcut in SHORTCUTS if shortcut.serves(estimator, arguments)), None)
+def shortcuts_of(estimator: Any, may_approximate: bool = False) -> list[Shortcut]:
+    """Those that were written for its class."""
+    return [one for one in SHORTCUTS if one.is_for(estimator) and (may_approximate or not one.is_approximate)]
+
+
+def shortcut_for(estimator: Any, arguments: Mapping[str, str], may_approximate: bool = False) -> Shortcut | None:
+    return next(
+        (one for one in shortcuts_of(estimator, may_approximate) if not one.obstacle(estimator, arguments)), None
+    )

@@ -2,6 +2,7 @@
 
 A shortcut gives the labels of separate fits, and their numbers to within 1e-9. Where it cannot be sure of that, it
 leaves a member out, or raises, in ``serve`` or in ``respond``; the worker then fits that member in the plain way.
+An approximate shortcut makes no such promise, and never serves a model that is tested or returned.
 """
 
 import math
@@ -14,15 +15,17 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from ...._data import Array, RowSet
-from ...._estimators import is_at_default
+from ...._estimators import is_at_default, loaded
+from ...._validation import is_integer
 from ...identity.fingerprint import Fingerprinter
 from ..inputs import Inputs
 
 _NEAR = 1e-10
+INVALID = "a value is invalid"
 
 
 class Declined(Exception):
-    """This answer might differ from that of a separate fit."""
+    """This answer might differ from that of a separate fit. The message says why."""
 
 
 class Work(NamedTuple):
@@ -33,6 +36,7 @@ class Work(NamedTuple):
     given_y: Callable[[], Any]  # a copy of y as an estimator gets it
     sample_weight: Array | None
     memory: dict[Any, Any]  # lasts for the whole run
+    is_final: bool  # whether the members are the last step
 
     @property
     def n_cells(self) -> int:
@@ -53,35 +57,54 @@ class Fitted:
     output: Any = None  # of a transformer's fit_transform
     # Whether its numbers for these rows may differ from a separate fit's in their last digits; None if they never do.
     may_round: Callable[[RowSet], bool] | None = None
+    is_own_fit: bool | None = None  # whether it took a fit of its own; by default only the first member did
 
 
 class Shortcut(ABC):
     """Serves a family of estimators that differ only in the ``varied`` parameters."""
 
-    classes: ClassVar[tuple[type, ...]]
+    name: ClassVar[str]  # for users
+    classes: ClassVar[tuple[type | str, ...]]  # another library's as "module.Class", so that it need not be imported
     varied: ClassVar[tuple[str, ...]]  # the parameters in which the members of a family may differ
     known: ClassVar[str]  # all other parameters that the shortcut has been checked with
-    is_final: ClassVar[bool] = True  # whether it stands for the last step, or for a transformer
+    serves_last_step: ClassVar[bool] = True
+    serves_transformer: ClassVar[bool] = False
+    is_approximate: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
     fewest_members: ClassVar[int] = 2
-    fits_each_member: ClassVar[bool] = False  # whether each still counts as a fit
 
-    def serves(self, estimator: Any, arguments: Mapping[str, str]) -> bool:
-        """Not a subclass, metadata that it does not handle, or an unknown parameter that has been set."""
-        if type(estimator) not in self.classes:
-            return False
-        if not arguments.keys() <= ({"sample_weight"} if self.takes_weights else set()):
-            return False
-        if not all(is_at_default(estimator, name, value) for name, value in self.unknown(estimator).items()):
-            return False
-        return self.accepts(estimator)
+    def is_for(self, estimator: Any) -> bool:
+        """Not for a subclass, which may do anything."""
+        return type(estimator) in self._loaded_classes()
+
+    def is_for_a_parent_of(self, estimator: Any) -> bool:
+        return isinstance(estimator, self._loaded_classes()) and not self.is_for(estimator)
+
+    def _loaded_classes(self) -> tuple[type, ...]:
+        return tuple(filter(None, (loaded(kind) if isinstance(kind, str) else kind for kind in self.classes)))
+
+    def obstacle(self, estimator: Any, arguments: Mapping[str, str]) -> str | None:
+        """Why it cannot serve this estimator with these fit parameters."""
+        for name in arguments.keys() - ({"sample_weight"} if self.takes_weights else set()):
+            return f"the fit takes {name}"
+        for name, value in self.unknown(estimator).items():
+            if not self.is_unset(estimator, name, value):
+                return f"{name} is set"
+        return self.refusal(estimator)
+
+    def is_unset(self, estimator: Any, name: str, value: Any) -> bool:
+        return is_at_default(estimator, name, value)
 
     def unknown(self, estimator: Any) -> dict[str, Any]:
         known = {*self.varied, *self.known.split()}
         return {name: value for name, value in estimator.get_params(deep=False).items() if name not in known}
 
+    def fixed(self, estimator: Any) -> dict[str, Any]:
+        """All of its state that the members of a family have in common."""
+        return {name: value for name, value in vars(estimator).items() if name not in self.varied}
+
     @abstractmethod
-    def accepts(self, estimator: Any) -> bool:
+    def refusal(self, estimator: Any) -> str | None:
         """Refuse invalid values of the varied parameters too, so that they fail as they would alone."""
 
     @abstractmethod
@@ -96,13 +119,22 @@ class Shortcut(ABC):
         """For a pipeline's first step: do, before any task starts, what depends on no training set."""
 
 
+def first_unmet(conditions: Mapping[str, Any]) -> str | None:
+    """From reason for refusing -> what must hold."""
+    return next((reason for reason, holds in conditions.items() if not holds), None)
+
+
+def is_count(value: Any, least: int = 1) -> bool:
+    return bool(is_integer(value) and value >= least)
+
+
 def decline_near_ties(scores: Array) -> None:
     """Rounding could put scores that are almost equal in another order than a separate fit gives them."""
     ordered = np.sort(scores.reshape(len(scores), -1), axis=0)
     is_close = np.diff(ordered, axis=0) <= _NEAR * np.abs(ordered).max()
     is_certain = (np.diff(ordered, axis=0) == 0) & ((ordered[1:] == 0) | (ordered[1:] == 1))  # a unanimous vote
     if (is_close & ~is_certain).any():
-        raise Declined
+        raise Declined("rounding could reorder tied scores")
 
 
 @contextmanager
@@ -111,7 +143,7 @@ def unchanged(X: Any) -> Iterator[None]:
     before = Fingerprinter()(X)
     yield
     if Fingerprinter()(X) != before:
-        raise Declined
+        raise Declined("a step writes to its input")
 
 
 def ascending(members: list[Any], parameter: str) -> list[tuple[int, Any]]:

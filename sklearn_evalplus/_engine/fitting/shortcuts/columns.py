@@ -13,7 +13,7 @@ from sklearn.utils import Tags, get_tags
 
 from ...._data import RowSet, copy_of
 from ...identity.fingerprint import Fingerprinter
-from ._interface import Fitted, Shortcut, Work, unchanged
+from ._interface import Fitted, Shortcut, Work, first_unmet, unchanged
 from .text import TrainingCounts, Vectorizers
 
 _PARAMETERS = "force_int_remainder_cols n_jobs remainder sparse_threshold verbose verbose_feature_names_out"
@@ -22,17 +22,24 @@ _PARAMETERS = "force_int_remainder_cols n_jobs remainder sparse_threshold verbos
 class Columns(Shortcut):
     """Serves any change inside the branches."""
 
+    name = "unchanged branches"
     classes = (ColumnTransformer,)
     varied = ("transformers", "transformer_weights")
     known = _PARAMETERS
-    is_final = False
+    serves_last_step, serves_transformer = False, True
     fewest_members = 1
 
-    def accepts(self, estimator: Any) -> bool:
+    def refusal(self, estimator: Any) -> str | None:
         # set_output adds an attribute, and its column names would need the real branches.
         has_plain_output = get_config()["transform_output"] == "default"
         has_plain_output &= vars(estimator).keys() <= estimator.get_params(deep=False).keys()
-        return has_plain_output and estimator.n_jobs in (None, 1) and isinstance(estimator.transformers, list)
+        return first_unmet(
+            {
+                "set_output is used": has_plain_output,
+                "n_jobs is set": estimator.n_jobs in (None, 1),
+                "transformers is not a list": isinstance(estimator.transformers, list),
+            }
+        )
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         if len(members) == 1 and not any(type(t) in Vectorizers.classes for _, t, _ in members[0].transformers):
@@ -76,7 +83,7 @@ class _Branch(BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         if None in self._outputs:
             return copy_of(self._outputs[None])
-        if Vectorizers().serves(self.step, {}):
+        if Vectorizers().is_for(self.step) and not Vectorizers().obstacle(self.step, {}):
             self._fitted, output = TrainingCounts(self.step, X, self.memory).fit_transform(self.step)
         else:
             fitted = self._fitted = clone(self.step)

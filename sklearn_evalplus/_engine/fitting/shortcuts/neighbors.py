@@ -9,8 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from ...._data import Array, RowSet, is_sparse
-from ...._validation import is_integer
-from ._interface import Declined, Fitted, Shortcut, Work, ascending
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, ascending, first_unmet, is_count
 
 # Looking a little further shows where a run of tied distances ends.
 _EXTRA_NEIGHBOURS = 6
@@ -20,13 +19,14 @@ _ROUNDING_STEPS = 200
 class Neighbours(Shortcut):
     """Serves ``n_neighbors`` and ``weights``."""
 
+    name = "one neighbour query"
     classes = (KNeighborsClassifier, KNeighborsRegressor)
     varied = ("n_neighbors", "weights")
     known = "algorithm leaf_size metric metric_params n_jobs p"
 
-    def accepts(self, estimator: Any) -> bool:
-        k, weights = estimator.n_neighbors, estimator.weights
-        return is_integer(k) and k >= 1 and weights in ("uniform", "distance", None)
+    def refusal(self, estimator: Any) -> str | None:
+        has_known_weights = estimator.weights in ("uniform", "distance", None)
+        return first_unmet({INVALID: is_count(estimator.n_neighbors), "it has its own weights": has_known_weights})
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * len(work.y)
@@ -34,7 +34,7 @@ class Neighbours(Shortcut):
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         n = len(work.y)
         if work.y.ndim > 1 and is_classifier(members[0]):
-            return
+            raise Declined("the target has several columns")
         sizes = [(member, k) for member, k in ascending(members, "n_neighbors") if k <= n]
         # algorithm="auto" turns to brute force from half of the rows on, and its distances round differently.
         for alike in ([s for s in sizes if s[1] < n // 2], [s for s in sizes if s[1] >= n // 2]):
@@ -98,7 +98,7 @@ class _Index:
     def respond(self, k: int, by_distance: bool, method: str, rows: RowSet) -> Array:
         distances, targets, ambiguous = self._query(rows)
         if ambiguous[k - 1] or np.isnan(distances).any():
-            raise Declined
+            raise Declined("tied distances could change a prediction")
         targets = np.ascontiguousarray(targets[:, :k])
         weights = _inverse(distances[:, :k]) if by_distance else None
         if self._has_labels:
@@ -115,7 +115,7 @@ class _Index:
         if method == "predict_proba":
             return np.asarray(votes / votes.sum(axis=1, keepdims=True))
         if weights is not None and ((votes >= votes.max(axis=1, keepdims=True) * (1 - 1e-5)).sum(axis=1) > 1).any():
-            raise Declined  # the order of summing would decide the label
+            raise Declined("the order of summing would decide a vote")
         return np.asarray(self._model.classes_.take(votes.argmax(axis=1)))
 
 

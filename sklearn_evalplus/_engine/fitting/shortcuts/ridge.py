@@ -18,7 +18,7 @@ from sklearn.utils.validation import validate_data
 
 from ...._data import Array, RowSet, is_sparse
 from ...._validation import is_number
-from ._interface import Declined, Fitted, Shortcut, Work, ascending
+from ._interface import Declined, Fitted, Shortcut, Work, ascending, first_unmet
 
 _WORST_CONDITION = 1e9
 _TOLERANCE = 1e-11
@@ -27,31 +27,33 @@ _TOLERANCE = 1e-11
 class RidgePath(Shortcut):
     """Serves ``alpha``."""
 
+    name = "one Gram matrix"
     classes = (Ridge, RidgeClassifier)
     varied = ("alpha",)
     known = "class_weight copy_X fit_intercept max_iter positive random_state solver tol"
     takes_weights = True
 
-    def accepts(self, estimator: Any) -> bool:
+    def refusal(self, estimator: Any) -> str | None:
         is_direct = estimator.solver in ("auto", "cholesky") and estimator.positive is False
-        return is_direct and is_number(estimator.alpha) and 0 < estimator.alpha < math.inf
+        is_positive = is_number(estimator.alpha) and 0 < estimator.alpha < math.inf
+        return first_unmet({"the solver is not Cholesky's": is_direct, "alpha is not a positive number": is_positive})
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * min(len(work.y), work.n_cells / len(work.y))
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         if is_sparse(work.inputs.train()) or (work.y.ndim > 1 and is_classifier(members[0])):
-            return
+            raise Declined("the input is sparse, or the target is multilabel")
         alphas = ascending(members, "alpha")
         # One real fit, of the worst-conditioned member, checks the inputs and then this very arithmetic.
         reference = work.fit(clone(members[alphas[0][0]]))
         yield Fitted(alphas[0][0], lambda method, rows: getattr(reference, method)(work.inputs.part(rows)), reference)
         if reference.coef_.dtype != np.float64:
-            return
+            raise Declined("the input is in single precision")
         system = _System(reference, work)
         coefficients, _ = system.solve(alphas[0][1], must_be_conditioned=False)
         if not np.allclose(coefficients.T, reference.coef_, rtol=0, atol=_TOLERANCE * np.abs(reference.coef_).max()):
-            return
+            raise Declined("the problem is ill-conditioned")
         parts: dict[RowSet, Array] = {}
         has_labels = is_classifier(reference)
 
@@ -97,11 +99,11 @@ class _System:
         matrix.flat[:: len(matrix) + 1] += alpha
         factor, solution, problem = lapack.dposv(matrix, self._right, overwrite_a=True)
         if problem:
-            raise Declined
+            raise Declined("the problem is ill-conditioned")
         # alpha bounds the least eigenvalue, which mostly spares the estimate.
         is_doubtful = must_be_conditioned and self._norm > _WORST_CONDITION * alpha
         if is_doubtful and lapack.dpocon(factor, self._norm + alpha)[0] < 1 / _WORST_CONDITION:
-            raise Declined
+            raise Declined("the problem is ill-conditioned")
         coefficients = solution if self._dual_basis is None else self._dual_basis @ solution
         return coefficients, self._Y_mean - self._X_mean @ coefficients
 
@@ -114,7 +116,7 @@ def _targets_and_weights(reference: Any, work: Work) -> tuple[Array, Array | Non
     if not is_classifier(reference):
         return work.y.astype(float), work.sample_weight
     if len(reference.classes_) < 2:
-        raise Declined
+        raise Declined("the training rows have one class")
     signs = np.where(work.y[:, None] == np.unique(work.y), 1.0, -1.0)
     weights = np.ones(len(signs)) if work.sample_weight is None else work.sample_weight
     if reference.class_weight:
@@ -125,5 +127,5 @@ def _targets_and_weights(reference: Any, work: Work) -> tuple[Array, Array | Non
 def _labels(reference: Any, scores: Array) -> Array:
     by_class = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
     if ((by_class > by_class.max(axis=1, keepdims=True) - 1e-8).sum(axis=1) > 1).any():
-        raise Declined  # rounding would decide the label
+        raise Declined("rounding would decide a label")
     return np.asarray(reference.classes_.take(by_class.argmax(axis=1)))

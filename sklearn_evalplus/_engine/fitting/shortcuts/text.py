@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, T
 
 from ...._data import Array, RowSet
 from ...._validation import is_integer
-from ._interface import Declined, Fitted, Shortcut, Work
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work
 
 _ANALYSIS = (
     "analyzer decode_error encoding lowercase ngram_range preprocessor stop_words strip_accents token_pattern tokenizer"
@@ -27,20 +27,21 @@ _growing = threading.Lock()  # a corpus cannot hold its own lock, since it is pi
 class Vectorizers(Shortcut):
     """Serves the count and TF-IDF vectorizers."""
 
+    name = "token counts"
     classes = (CountVectorizer, TfidfVectorizer)
     varied = ("binary", "dtype", "max_df", "max_features", "min_df", *_WEIGHTING)
     known = f"{_ANALYSIS} input vocabulary"
-    is_final = False
+    serves_last_step, serves_transformer = False, True
     fewest_members = 1
 
-    def accepts(self, estimator: Any) -> bool:
+    def refusal(self, estimator: Any) -> str | None:
         if estimator.input != "content" or estimator.vocabulary is not None:
-            return False
+            return "it reads files, or has a fixed vocabulary"
         try:
             clone(estimator).fit([])
         except Exception as error:  # valid parameters get as far as finding no words
-            return str(error).startswith("empty vocabulary")
-        return False
+            return None if str(error).startswith("empty vocabulary") else INVALID
+        return INVALID
 
     def prepare(self, estimator: Any, X: Any, memory: dict[Any, Any]) -> None:
         _corpus_for(estimator, memory).count(X, estimator)
@@ -67,7 +68,7 @@ class _Corpus:
     def count(self, texts: Any, vectorizer: Any) -> tuple[Array, Array, Array]:
         """The terms, their counts and where each text starts, as in a CSR matrix."""
         if getattr(texts, "ndim", 1) != 1 or not all(isinstance(text, str | bytes) for text in texts):
-            raise Declined
+            raise Declined("the input is not one column of texts")
         with _growing:
             new = [text for text in dict.fromkeys(texts) if text not in self._texts]
             analyze, terms = vectorizer.build_analyzer(), self._terms
@@ -97,7 +98,7 @@ def _matrix(counts: Array, columns: Array, starts: Array, n_columns: int, memory
     if "sparse class" not in memory:  # it depends on scikit-learn's version and settings
         memory["sparse class"] = type(CountVectorizer().fit_transform(["word"]))
     if len(counts) > np.iinfo(np.int32).max:
-        raise Declined
+        raise Declined("there are too many tokens")
     parts = counts.copy(), columns.astype(np.int32), starts.astype(np.int32)
     matrix = memory["sparse class"](parts, shape=(len(starts) - 1, n_columns))
     matrix.sort_indices()
@@ -147,7 +148,7 @@ def _kept_columns(X: Any, vectorizer: Any) -> Array:
     frequencies = np.bincount(X.indices, minlength=X.shape[1])
     kept = np.flatnonzero((frequencies >= low) & (frequencies <= high))
     if not len(kept):
-        raise Declined
+        raise Declined("no term is left")
     if vectorizer.max_features is not None and len(kept) > vectorizer.max_features:
         totals = np.asarray(X.sum(axis=0)).ravel()
         kept = np.sort(kept[(-totals[kept]).argsort()[: vectorizer.max_features]])  # the same sort, so the same ties

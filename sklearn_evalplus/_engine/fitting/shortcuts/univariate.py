@@ -10,8 +10,8 @@ from sklearn.base import clone
 from sklearn.feature_selection import SelectKBest, SelectPercentile, chi2, f_classif, f_regression
 
 from ...._data import Array, RowSet
-from ...._validation import is_integer, is_number
-from ._interface import Fitted, Shortcut, Work, unchanged
+from ...._validation import is_number
+from ._interface import INVALID, Fitted, Shortcut, Work, first_unmet, is_count, unchanged
 
 _ONLY_READ = (chi2, f_classif, f_regression)
 
@@ -19,15 +19,16 @@ _ONLY_READ = (chi2, f_classif, f_regression)
 class Univariate(Shortcut):
     """Serves ``k`` and ``percentile``."""
 
+    name = "feature scores"
     classes = (SelectKBest, SelectPercentile)
     varied = ("k", "percentile")
     known = "score_func"
-    is_final = False
+    serves_last_step, serves_transformer = False, True
 
-    def accepts(self, estimator: Any) -> bool:
+    def refusal(self, estimator: Any) -> str | None:
         if isinstance(estimator, SelectKBest):
-            return bool(estimator.k >= 0 if is_integer(estimator.k) else estimator.k == "all")
-        return is_number(estimator.percentile) and 0 <= estimator.percentile <= 100
+            return first_unmet({INVALID: is_count(estimator.k, 0) or estimator.k == "all"})
+        return first_unmet({INVALID: is_number(estimator.percentile) and 0 <= estimator.percentile <= 100})
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         name = "k" if isinstance(members[0], SelectKBest) else "percentile"

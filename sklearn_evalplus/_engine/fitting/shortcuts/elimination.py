@@ -1,0 +1,64 @@
+"""Recursive feature elimination drops the same features in the same order, however many are to be left.
+
+Only its last step differs, which may drop fewer than ``step``. That step is made by ``RFE`` itself.
+"""
+
+import copy
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.feature_selection import RFE
+
+from ...._data import RowSet
+from ...._validation import is_integer, is_number
+from ._interface import INVALID, Fitted, Shortcut, Work, first_unmet, is_count
+
+
+class Elimination(Shortcut):
+    """Serves ``n_features_to_select``."""
+
+    name = "one elimination path"
+    classes = (RFE,)
+    varied = ("n_features_to_select",)
+    known = "estimator importance_getter step verbose"
+    serves_transformer = True
+
+    def refusal(self, estimator: Any) -> str | None:
+        wanted = estimator.n_features_to_select
+        return first_unmet({INVALID: wanted is None or is_count(wanted) or (is_number(wanted) and 0 < wanted < 1)})
+
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        n_features = work.inputs.train_shape()[1]
+        counts = [_count(member.n_features_to_select, n_features) for member in members]
+        order = [member for member in np.argsort(counts).tolist() if 1 <= counts[member] <= n_features]
+        path = work.fit(clone(members[order[0]]))
+        step = int(max(1, path.step * n_features) if path.step < 1 else path.step)
+
+        def respond(selector: Any, method: str, rows: RowSet) -> Any:
+            return getattr(selector, method)(work.inputs.part(rows, own=True))
+
+        for member in order:
+            selector = path if counts[member] == path.n_features_ else _stopped_at(counts[member], path, step, work)
+            output = None if work.is_final else selector.transform(work.inputs.train(own=True))
+            yield Fitted(member, partial(respond, selector), selector, output, is_own_fit=member == order[0])
+
+
+def _count(wanted: Any, n_features: int) -> int:
+    if wanted is None:
+        return n_features // 2
+    return int(wanted if is_integer(wanted) else n_features * wanted)
+
+
+def _stopped_at(count: int, path: Any, step: int, work: Work) -> Any:
+    selector = copy.copy(path)
+    n_left = np.bincount(path.ranking_).cumsum()  # before each step, from the last one back
+    selector.support_ = path.ranking_ <= n_left.searchsorted(count)
+    if work.is_final or selector.support_.sum() > count:
+        rest = clone(path).set_params(n_features_to_select=count, step=step)
+        rest.fit(selector.transform(work.inputs.train(own=True)), work.given_y())
+        selector.support_[selector.support_.copy()] = rest.support_
+        selector.estimator_ = rest.estimator_
+    return selector
