@@ -25,7 +25,7 @@ from sklearn_evalplus import NestedCrossValidator, NestedKFold
 UNSHARED = Workload(cancer, SVC(), {"gamma": np.logspace(-8, -3, 6)})
 
 
-EVERY = WORKLOADS | FIELD
+EVERY = {name: lambda work=work: work for name, work in WORKLOADS.items()} | FIELD
 APPROXIMATE = ["lasso", "elastic_net", "logistic_l2", "logistic_l1", "logistic_enet", "tree_depth", "forest_depth"]
 IN_A_LOOP = {"lasso": LassoCV, "elastic_net": ElasticNetCV}
 
@@ -86,7 +86,7 @@ def data_of(name, work, options):
 
 
 def measure(name, options):
-    work = UNSHARED if name == "unshared" else EVERY[name]
+    work = UNSHARED if name == "unshared" else EVERY[name]()
     X, y, cv, groups = data_of(name, work, options)
     splits = list(cv.split_nested(X, y, groups))
     model = NestedCrossValidator(work.estimator, work.grid, scoring=work.scoring, cv=cv, n_jobs=options.n_jobs)

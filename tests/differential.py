@@ -5,15 +5,18 @@ import enum
 import importlib.util
 from typing import Any, NamedTuple
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
+import xgboost
 from scipy import sparse, stats
 from sklearn import ensemble, linear_model, metrics, neighbors, svm, tree
 from sklearn.base import clone, is_classifier
 from sklearn.compose import ColumnTransformer
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA
-from sklearn.feature_selection import SelectKBest, f_classif, f_regression
+from sklearn.feature_selection import RFE, SelectKBest, f_classif, f_regression
 from sklearn.model_selection import GridSearchCV, ParameterGrid
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
@@ -26,6 +29,8 @@ from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, NestedKFold
 N = 54
 Grade = enum.Enum("Grade", {"A1": "grade-1", "A2": "grade-2", "B": "grade-3"}, type=str)
 STAGES = {"n_estimators": [5, 2, 3]}
+XGB = {"booster": [None, None, "dart", "gblinear"], "subsample": [1, 0.7], "tree_method": [None, "exact"]}
+LGBM = {"boosting_type": ["gbdt", "gbdt", "dart"], "min_child_samples": [2], "n_jobs": [1], "verbose": [-1]}
 
 
 def has(module):
@@ -55,7 +60,16 @@ def draw_model(rng, has_classes):
         lambda: (kind(ensemble, pick(rng, "RandomForest", "ExtraTrees"))(random_state=0), STAGES),
         lambda: (kind(ensemble, pick(rng, "GradientBoosting", "AdaBoost"))(random_state=0), STAGES),
         lambda: (kind(ensemble, "HistGradientBoosting")(min_samples_leaf=3), {"max_iter": [3, 1]}),
-        lambda: (kind(tree, "DecisionTree")(random_state=0), {"max_depth": [1, 3, None]}),
+        lambda: (kind(tree, "DecisionTree")(random_state=0), {"max_depth": [1, 3, 9, None]}),
+        lambda: (kind(tree, "DecisionTree")(random_state=0, max_features=0.7), {"ccp_alpha": [0, 0.01, 0.05]}),
+        lambda: (
+            kind(ensemble, "RandomForest")(4, random_state=0),
+            {"max_depth": [2, 4, None], "n_estimators": [4, 2]},
+        ),
+        lambda: (kind(xgboost, "XGB")(n_jobs=1, **options_of(rng, **XGB)), STAGES | {"max_depth": [2, 6]}),
+        lambda: (kind(lightgbm, "LGBM")(**options_of(rng, **LGBM)), STAGES | {"num_leaves": [3, 9]}),
+        lambda: (RFE(ridge(), step=pick(rng, 1, 2, 0.3)), {"n_features_to_select": [1, 2]}),
+        lambda: (ridge(), {"alpha": [1, 2]}) if has_classes else (PLSRegression(), {"n_components": [2, 1]}),
         lambda: (kind(linear_model, "SGD")(random_state=0), {"alpha": [0.01, 1]}),
         lambda: (GaussianNB(), {"var_smoothing": [1e-9, 1]}) if has_classes else (ridge(), {"alpha": [1, 2]}),
     ]
@@ -73,6 +87,13 @@ def draw_prefix(rng, has_classes):
         (None, {}),
         (MaxAbsScaler(copy=False), {}),
         (SelectKBest(f_classif if has_classes else f_regression), {"k": [2, 4]}),
+        (
+            RFE(
+                tree.DecisionTreeRegressor(random_state=0) if not has_classes else linear_model.RidgeClassifier(),
+                step=2,
+            ),
+            {"n_features_to_select": [2, 3]},
+        ),
         (PCA(random_state=0), {"n_components": [2, 3]}),
         (ColumnTransformer(branches), {"b__degree": [1, 2]}),
     )
@@ -140,7 +161,12 @@ def draw_case(seed):
     scoring = draw_scoring(rng, model, n_classes, is_zero_one)
     weights = rng.integers(1, 5, N) / 2 if has_fit_parameter(model, "sample_weight") and rng.random() < 0.3 else None
     if prefix is not None and weights is None:  # scikit-learn cannot weight both a pipeline and its scorer
-        model = Pipeline([("pre", prefix), ("model", model)])
+        steps = [("pre", prefix), ("model", model)]
+        model = Pipeline(steps)
+        if n_classes and rng.random() < 0.3 and has("imblearn"):
+            from imblearn import over_sampling, pipeline
+
+            model = pipeline.Pipeline([("sampler", over_sampling.RandomOverSampler(random_state=0)), *steps])
         grid = {f"model__{k}": v for k, v in grid.items()} | {f"pre__{k}": v for k, v in prefix_grid.items()}
     if not is_plain and not reads_enums(clone(model), X, y):
         y = np.array([grade.value for grade in y])
