@@ -143,9 +143,7 @@ def main():
     ratios = {name: measure(name, options) for name in names}
     for title, members in (("first set", WORKLOADS), ("field", FIELD), ("all", EVERY)):
         if found := [ratio for name, ratio in ratios.items() if name in members]:
-            print(
-                f"{title}, {len(found)} workloads: {geometric_mean(found):.1f}x, from {min(found):.1f} to {max(found):.1f}"
-            )
+            print(f"{title} ({len(found)}): {geometric_mean(found):.1f}x, from {min(found):.1f} to {max(found):.1f}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from ._public import publish
 from ._results.comparison import Comparison
 from ._results.evaluation import Evaluation
 from ._results.loading import load_result
-from ._splitters import BootstrapSplit, HoldoutSplit, NestedKFold, train_validation_test_split
+from ._splitters import BootstrapSplit, HoldoutSplit, NestedKFold, PredefinedHoldoutSplit, train_validation_test_split
+from ._tuning.early_stopping import EarlyStopping
 from ._version import __version__
 from .metrics import ConfusionMatrix, f_alpha_score, make_f_alpha_scorer, make_uar_scorer, uar_score
 from .stats import Interval
@@ -21,12 +22,14 @@ __all__ = [
     "BootstrapSplit",
     "Comparison",
     "ConfusionMatrix",
+    "EarlyStopping",
     "Evaluation",
     "FoldEnsembleClassifier",
     "HoldoutSplit",
     "Interval",
     "NestedCrossValidator",
     "NestedKFold",
+    "PredefinedHoldoutSplit",
     "__version__",
     "bootstrap_score",
     "compare_across_datasets",

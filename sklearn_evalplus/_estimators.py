@@ -12,6 +12,8 @@ from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 
+from ._validation import is_integer
+
 _FORWARDING = (CalibratedClassifierCV, MultiOutputClassifier, MultiOutputRegressor, RFE, SelectFromModel)
 
 
@@ -35,6 +37,11 @@ def is_search(estimator: Any) -> bool:
 def splits_by_groups(estimator: Any) -> bool:
     """Whether it has its own ``cv``, to which it hands the groups that it is given."""
     return is_search(estimator) or isinstance(estimator, RFECV)
+
+
+def stops_early(estimator: Any) -> bool:
+    """Whether it is this package's ``EarlyStopping``, which lies in a higher layer."""
+    return isinstance(estimator, loaded("sklearn_evalplus.EarlyStopping") or ())
 
 
 def last_step(estimator: Any) -> Any:
@@ -86,6 +93,26 @@ def is_at_default(estimator: Any, name: str, value: Any) -> bool:
 
 
 def loaded(name: str) -> Any:
-    """The class "module.Class" of an optional library, or None if the user has not imported that."""
+    """The member "module.name" of an optional library, or None if the user has not imported that."""
     module, _, member = name.rpartition(".")
     return getattr(sys.modules.get(module), member, None)
+
+
+def name_of_model(estimator: Any) -> str:
+    final = last_step(estimator)
+    if stops_early(final):
+        return name_of_model(final.estimator)
+    return type(final if hasattr(final, "fit") else estimator).__name__
+
+
+def steps_in_words(estimator: Any) -> str:
+    if isinstance(estimator, Pipeline):
+        return ", then ".join(steps_in_words(step) for _, step in estimator.steps if not is_skipped(step))
+    if stops_early(estimator):
+        size = estimator.validation_size
+        rows = f"{size} training rows" if is_integer(size) else f"{100 * size:g}% of the training rows"
+        return (
+            f"{steps_in_words(estimator.estimator)} (stopped early on {rows}, with a patience of {estimator.patience})"
+        )
+    inner = wrapped_by(estimator)
+    return type(estimator).__name__ + ("" if inner is None else f" around ({steps_in_words(inner)})")

@@ -25,6 +25,7 @@ LAYERS = [
     "_nested_cv",
     "_api plot _legacy __init__",
 ]
+FITTING = ("_engine/fitting/", "_tuning/decision", "_tuning/early_stopping", "_tuning/stopping")  # and meta-estimators
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 FILES = {path.relative_to(ROOT).as_posix(): ast.parse(path.read_text()) for path in ROOT.rglob("*.py")}
 
@@ -89,7 +90,7 @@ def test_only_the_engine_fits_or_runs_in_parallel():
             if isinstance(node, ast.Call)
         }
         assert "Parallel" not in calls or file == "_engine/parallel/backends.py"
-        assert not calls & {"fit", "fit_transform"} or file.startswith("_engine/fitting/"), file
+        assert not calls & {"fit", "fit_transform"} or file.startswith(FITTING), file
 
 
 @pytest.mark.parametrize("module", [sklearn_evalplus, metrics, stats, plot])

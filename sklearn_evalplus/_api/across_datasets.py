@@ -12,10 +12,11 @@ from .._engine.execute import RunOptions
 from .._format.numbers import join_words
 from .._inference.pairs import family_of
 from .._nested_cv.collect import collect
-from .._nested_cv.prepare import check_data, prepare
+from .._nested_cv.prepare import check_common_score, check_data, prepare
 from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
-from .._report.methods import splits_in_words, tuning_sentences
+from .._report.methods import splits_in_words
+from .._report.tuning import tuning_sentences
 from .._results.across_datasets import DatasetComparison
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import name_scorers
@@ -23,7 +24,7 @@ from .._splitters._draw import OuterSplits
 from .._store.predictions import Note, library_versions
 from .._validation import check_confidence_level, check_flag, fixed_seed
 from ..stats._friedman import as_score_table
-from .compare import check_common_score, common_scoring, named_searches
+from .compare import common_scoring, named_searches
 
 
 def compare_across_datasets(
@@ -123,7 +124,7 @@ def compare_across_datasets(
             )
             outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
             runs[str(name)] = prepare(searches, data, outer, options, Goals(aggregate), scoring=scoring)
-            check_common_score(runs[str(name)], scoring)
+            check_common_score(runs[str(name)].candidates, scoring)
         except ValueError as error:
             raise ValueError(f"Data set {name!r}: {error}") from error
     results = {name: list(collect(run, run_all(run)).values()) for name, run in runs.items()}
@@ -146,7 +147,11 @@ def _provenance(names: list[str], results: Mapping[str, list[Evaluation]]) -> st
     sentences = ["Each data set gave one score for each estimator."]
     sentences += [f"On {join_words(alike, most=100)}, it was estimated {text}" for text, alike in designs.items()]
     for position, name in enumerate(names):
-        sentences += [text for row in results.values() for text in tuning_sentences(name, row[position]._predictions)]
+        sentences += [
+            text
+            for row in results.values()
+            for text in tuning_sentences(name, row[position]._predictions, with_choices=False)
+        ]
     return " ".join(dict.fromkeys(sentences))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from .._data import Array, Responses, Split, Target
 from .._format.numbers import format_estimate
-from .._inference.curves import counting_once
 from .._nested_cv.collect import predictions_of
 from .._nested_cv.duplicates import share_of_copied_rows
 from .._nested_cv.prepare import check_data
@@ -18,6 +17,7 @@ from .._nested_cv.search import Search
 from .._report.wording import directed_title, note_lines
 from .._scoring import formulas, pooling
 from .._scoring.metric import Metric, take_responses
+from .._scoring.pooling import counting_once
 from .._scoring.resolve import on_predictions
 from .._splitters import BootstrapSplit
 from .._store.predictions import Note, Predictions

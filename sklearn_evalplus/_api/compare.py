@@ -13,13 +13,13 @@ from .._inference.comparing import Settings
 from .._inference.pairs import family_of
 from .._inference.tests import PAIR_TESTS, choose_test
 from .._nested_cv.collect import collect
-from .._nested_cv.prepare import Run, check_data, prepare
+from .._nested_cv.prepare import check_common_score, check_data, prepare
 from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
 from .._results.comparison import Comparison, compare
 from .._results.evaluation import Evaluation
-from .._scoring.resolve import default_score_of, name_scorers, on_predictions
+from .._scoring.resolve import on_predictions
 from .._splitters._draw import OuterSplits
 from .._validation import check_confidence_level, check_flag, fixed_seed
 
@@ -53,9 +53,9 @@ def compare_estimators(
     Parameters
     ----------
     estimators : dict or list
-        Name -> an estimator, an ``(estimator, param_grid)`` pair, a search object or a ``NestedCrossValidator``. The
-        last two keep their candidates, their tuning metric and, without ``inner_cv``, their inner splits. A list is
-        named by class.
+        Name -> an estimator, an ``(estimator, param_grid)`` pair, a search object, a ``NestedCrossValidator``, or a
+        dict of families. Searches keep their candidates, their tuning metric, any threshold and calibration and,
+        without ``inner_cv``, their inner splits. A list is named by class.
     X, y, groups, sample_weight
         As in ``NestedCrossValidator.fit``.
     params : dict, optional
@@ -106,7 +106,7 @@ def compare_estimators(
     tuning_name = refit if isinstance(refit, str) else None
     scoring, goals = common_scoring(scoring, searches), Goals(aggregate, tuning_name, bool(refit))
     run = prepare(searches, data, outer, options, goals, scoring=scoring, params=params)
-    check_common_score(run, scoring)
+    check_common_score(run.candidates, scoring)
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
     resamples = PAIR_TESTS[choose_test(test, outer.design, tested, data.target)[0]].resamples
     if resamples and on_predictions(tested, data.target).needs_estimator:
@@ -148,13 +148,6 @@ def common_scoring(scoring: Any, searches: Mapping[str, Search]) -> Any:
     if scoring is None and any(other != own[0] for other in own):
         raise ValueError("The searches are tuned by different metrics. Pass scoring= to say which one compares them.")
     return own[0] if scoring is None and own else scoring
-
-
-def check_common_score(run: Run, scoring: Any) -> None:
-    if any(scorer is None for scorer in name_scorers(scoring, []).values()):
-        kinds = {default_score_of(one.estimator) for procedure in run.procedures for one in procedure.candidates}
-        if len(kinds) > 1:
-            raise ValueError("These estimators' score methods may measure different things. Pass scoring=.")
 
 
 def compare_evaluations(

@@ -108,14 +108,19 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         """
         check_option("combine", self.combine, ["average", "vote", "best"])
         search = Search.of(self.estimator)
+        if search.threshold is not None and self.combine == "average":
+            raise ValueError('combine="average" would ignore each model\'s threshold. Use combine="vote".')
         data = check_data([search], X, y, groups=groups, sample_weight=sample_weight, scoring=self.scoring)
         if not data.target.n_classes:
             raise ValueError("FoldEnsembleClassifier needs a classifier, and one column of class labels.")
-        if get_tags(search.estimator).input_tags.pairwise:
-            raise ValueError("FoldEnsembleClassifier cannot take a precomputed kernel: each model has other columns.")
-        has_scores = hasattr(search.estimator, "predict_proba") or hasattr(search.estimator, "decision_function")
-        if self.combine == "average" and not has_scores and hasattr(search.estimator, "predict"):
-            raise ValueError('combine="average" needs predict_proba or decision_function. Use combine="vote".')
+        for model in search.estimators:
+            if get_tags(model).input_tags.pairwise:
+                raise ValueError(
+                    "FoldEnsembleClassifier cannot take a precomputed kernel: each model has other columns."
+                )
+            has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+            if self.combine == "average" and not has_scores and hasattr(model, "predict"):
+                raise ValueError('combine="average" needs predict_proba or decision_function. Use combine="vote".')
         outer, options = OuterSplits.draw(self.cv, data, 0), RunOptions(self.n_jobs, progress=False)
         scoring = search.scoring if self.scoring is None else self.scoring
         run = prepare({search.name: search}, data, outer, options, Goals(keeps_models=True), scoring=scoring)

@@ -10,6 +10,8 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.metrics import check_scoring
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import FeatureUnion
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
@@ -17,7 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import as_given
 from .._engine.execute import RunOptions
-from .._nested_cv.collect import collect
+from .._engine.plan import THE_MODEL
+from .._nested_cv.collect import chosen_params, collect
 from .._nested_cv.prepare import check_data, prepare
 from .._nested_cv.procedure import Goals, Outcome
 from .._nested_cv.routing import add_consumers
@@ -34,7 +37,13 @@ def _final_model_has(method: str) -> Callable[[Any], bool]:
     def check(self: "NestedCrossValidator") -> bool:
         if self.refit is False:
             raise AttributeError(f"{method} needs a final model, and refit=False fits none. Pass refit=True.")
-        getattr(getattr(self, "best_estimator_", self.estimator), method)
+        if hasattr(self, "best_estimator_"):
+            getattr(self.best_estimator_, method)
+        elif self.calibration is not None:
+            return method in ("fit", "predict", "predict_proba", "predict_log_proba")
+        else:
+            for estimator in self._estimators():
+                getattr(estimator, method)
         return True
 
     return check
@@ -48,9 +57,11 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : estimator
+    estimator : estimator or dict
         A classifier, regressor or pipeline. A ``GridSearchCV`` or ``RandomizedSearchCV`` is unpacked, and keeps its
-        candidates, ``cv`` and any ``scoring``; another search object is fitted whole.
+        candidates, ``cv`` and any ``scoring``; another search object is fitted whole. A dict names model families,
+        each an estimator, an ``(estimator, param_grid)`` pair or a search. The inner loop then chooses the family and
+        its parameters together, the first on a tie, and ``best_params_`` holds its name as ``"family"``.
     param_grid : dict or list of dicts, optional
         The candidates. ``None`` means no tuning.
     scoring : str, callable, list or dict, optional
@@ -68,8 +79,17 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
     aggregate : {"auto", "mean", "pooled"}, default="auto"
         Average the splits' scores, or score each repeat's predictions together. ``"auto"`` averages, but pools, with
         a note, where a part lacks a class that the metric needs or leaves it undefined.
-    refit : bool or str, default=True
-        Whether to tune on all rows and fit the final model. A metric's name makes that metric tune.
+    threshold : str, scorer or dict, optional
+        For two classes: set the decision threshold from the winner's pooled inner predictions. A metric of labels is
+        maximised (``"uar"`` gives Youden's point). ``{"sensitivity": 0.9}`` takes the highest threshold that reaches
+        it, and ``{"specificity": 0.9}`` the lowest; add ``"pos_label"`` unless the labels are 0/1, -1/1 or booleans. A
+        row is positive if its probability, or else its decision value, is at or above the threshold. If the tuning
+        metric reads labels, each candidate is scored at its own threshold.
+    calibration : {"sigmoid", "isotonic"}, optional
+        Calibrate on those same predictions, as ``CalibratedClassifierCV(ensemble=False)`` does, before any threshold.
+    refit : bool, str or callable, default=True
+        Whether to tune on all rows and fit the final model. A metric's name makes that metric tune. A function is
+        given each loop's ``cv_results_``, and returns the winner's position.
     merge_validation : bool, default=True
         ``False``, with a single inner pair, tests the model fitted on the training part alone.
     return_train_score : bool, default=False
@@ -95,10 +115,16 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
     ----------
     evaluation_ : Evaluation
         The outer scores and predictions: the honest estimate.
-    best_estimator_, best_params_, best_index_, cv_results_, n_splits_
-        The final tuning and model, as in ``GridSearchCV``. Absent with ``refit=False``.
+    best_estimator_, best_params_, best_index_, cv_results_, n_splits_, refit_time_
+        The final tuning and model, as in ``GridSearchCV``. Absent with ``refit=False``. With a threshold or a
+        calibration, ``best_estimator_`` applies them, and has the bare model as its ``estimator_``.
+    best_threshold_ : float
+        The final model's threshold, if one was asked for.
+    scorer_, multimetric_
+        The scorer, or the dict of scorers, and whether there are several.
     best_score_ : float
-        The winner's score in the final tuning. It is optimistic: report ``evaluation_`` instead.
+        The winner's score in the final tuning. It is optimistic: report ``evaluation_`` instead. Absent with
+        a callable ``refit``.
     estimators_ : list
         Each outer split's model, with ``return_estimator=True``.
 
@@ -128,7 +154,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         n_iter: int | None = None,
         selection: str = "best",
         aggregate: str = "auto",
-        refit: bool | str = True,
+        threshold: Any = None,
+        calibration: str | None = None,
+        refit: bool | str | Callable[[dict[str, Any]], int] = True,
         merge_validation: bool = True,
         return_train_score: bool = False,
         return_estimator: bool = False,
@@ -147,6 +175,8 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         self.n_iter = n_iter
         self.selection = selection
         self.aggregate = aggregate
+        self.threshold = threshold
+        self.calibration = calibration
         self.refit = refit
         self.merge_validation = merge_validation
         self.return_train_score = return_train_score
@@ -158,6 +188,13 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         self.progress = progress
         self.checkpoint = checkpoint
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"threshold": None, "calibration": None, **state})  # release 0.1.0 had neither
+
+    def _estimators(self) -> list[Any]:
+        """One for each family."""
+        return Search(self.estimator).unpacked().estimators if isinstance(self.estimator, Mapping) else [self.estimator]
+
     def _as_search(self) -> Search:
         search = Search(
             self.estimator,
@@ -167,6 +204,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             inner_cv=self.inner_cv,
             selection=self.selection,
             merge_validation=self.merge_validation,
+            choose=self.refit if callable(self.refit) else None,
+            threshold=self.threshold,
+            calibration=self.calibration,
         ).unpacked()
         if search.scoring is None or (isinstance(self.refit, str) and self.scoring is not None):
             search = replace(search, scoring=self.scoring)
@@ -199,8 +239,8 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        if not isinstance(self.refit, str):
-            check_flag("refit (or a metric's name)", self.refit)
+        if not isinstance(self.refit, str) and not callable(self.refit):
+            check_flag("refit (or a metric's name, or a function)", self.refit)
         check_flag("return_train_score", self.return_train_score)
         check_flag("return_estimator", self.return_estimator)
         options = RunOptions(self.n_jobs, self.share_work, self.error_score, self.progress, self.checkpoint)
@@ -217,38 +257,44 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         run = prepare({search.name: search}, data, outer, options, goals, scoring=self._scoring(search), params=params)
         (outcome,) = run_all(run)
         fitted: dict[str, Any] = {"evaluation_": collect(run, [outcome])[search.name]}
+        scorers = {metric.name: metric.scorer for metric in run.metrics}
+        is_named = outcome.procedure.is_multimetric
+        fitted["scorer_"] = scorers if is_named else run.metrics[0].scorer
+        fitted["multimetric_"] = is_named or fitted["evaluation_"]._metric(None).metric.key is not None
         if self.return_estimator:
             fitted["estimators_"] = outcome.outer_models()
         if self.refit:
-            fitted |= self._final_attributes(outcome, fitted["evaluation_"])
+            fitted |= self._final_attributes(outcome, fitted["evaluation_"], fitted["multimetric_"])
         # Only now, so that a failed call leaves an earlier fit whole.
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         self.__dict__.update(fitted)
         return self
 
-    def _final_attributes(self, outcome: Outcome, evaluation: Evaluation) -> dict[str, Any]:
+    def _final_attributes(self, outcome: Outcome, evaluation: Evaluation, is_multimetric: bool) -> dict[str, Any]:
         assert outcome.final is not None
-        tuner, model = outcome.final, outcome.final_model()
-        search, settings, winner = outcome.procedure.search, outcome.procedure.settings, tuner.winner
-        tuning = outcome.procedure.tuning_metric
+        assert outcome.refit is not None
+        procedure, tuner, refit = outcome.procedure, outcome.final, outcome.refit.reply(THE_MODEL)
+        tuning = procedure.tuning_metric
         metrics = {name: scores.metric for name, scores in evaluation._scores.items()}
-        if (
-            not isinstance(self._scoring(search), list | tuple | set | Mapping)
-            and next(iter(metrics.values())).key is None
-        ):
+        if not is_multimetric:
             metrics = {"score": tuning}
         elif all(metric.slot != tuning.slot for metric in metrics.values()):
             metrics = {tuning.name: tuning, **metrics}
         shown_for_failure = np.nan if isinstance(self.error_score, str) else self.error_score
-        return {
-            "best_estimator_": model,
-            "best_index_": winner,
-            "best_params_": dict(settings[winner] or getattr(model, "best_params_", {})),
-            "best_score_": float(tuner.means[winner]) if outcome.inner else evaluation.score(),
-            "cv_results_": cv_results(tuner, settings, metrics, shown_for_failure),
+        fitted = {
+            "best_estimator_": outcome.final_model(),
+            "best_index_": tuner.winner,
+            "best_params_": dict(chosen_params(procedure, tuner.winner, getattr(refit.model, "best_params_", None))),
+            "cv_results_": cv_results(tuner, procedure.settings, metrics, shown_for_failure),
             "n_splits_": len(tuner.splits),
+            "refit_time_": refit.fit_time,
         }
+        if procedure.search.choose is None:
+            fitted["best_score_"] = float(tuner.means[tuner.winner]) if outcome.inner else evaluation.score()
+        if procedure.search.threshold is not None:
+            fitted["best_threshold_"] = tuner.decision(tuner.winner).threshold
+        return fitted
 
     def _final_model(self) -> Any:
         check_is_fitted(self, "best_estimator_")
@@ -334,6 +380,38 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         """
         return self._final_model().transform(X)
 
+    @available_if(_final_model_has("inverse_transform"))
+    def inverse_transform(self, X: Any) -> Any:
+        """Undo the final model's transformation.
+
+        Parameters
+        ----------
+        X : array-like
+            Transformed rows.
+
+        Returns
+        -------
+        array-like
+            The rows in their first form.
+        """
+        return self._final_model().inverse_transform(X)
+
+    @available_if(_final_model_has("score_samples"))
+    def score_samples(self, X: Any) -> Any:
+        """Return the final model's score of each row.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The scores.
+        """
+        return self._final_model().score_samples(X)
+
     @available_if(_final_model_has("fit"))
     def score(self, X: Any, y: Any, **params: Any) -> float:
         """Score the final model on new rows, by the metric that tuned it. For its own rows, see ``evaluation_``.
@@ -390,16 +468,26 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         search = self._as_search()
         scorers = [*name_scorers(self._scoring(search), []).values(), *name_scorers(search.scoring, []).values()]
         return add_consumers(
-            MetadataRouter(owner=type(self).__name__).add_self_request(self), [search.estimator], scorers
+            MetadataRouter(owner=type(self).__name__).add_self_request(self), search.estimators, scorers
         )
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
+        estimators = self._estimators()
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(estimators[0]))
         tags.estimator_type = inner.estimator_type
         if inner.estimator_type is None and self.param_grid is not None:
-            tags.estimator_type = Search(self.estimator, self.param_grid, self.n_iter).estimator_type()
+            tags.estimator_type = next(iter(Search(self.estimator, self.param_grid).estimator_types()), None)
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.target_tags = replace(inner.target_tags, required=True)
         for name in ("pairwise", "sparse", "allow_nan", "positive_only"):
-            setattr(tags.input_tags, name, getattr(inner.input_tags, name))
+            setattr(tags.input_tags, name, all(getattr(get_tags(one).input_tags, name) for one in estimators))
         return tags
+
+    def _sk_visual_block_(self) -> Any:
+        """In a notebook it is drawn as a search is: around its best model, once it has one."""
+        if isinstance(self.estimator, Mapping) and not hasattr(self, "best_estimator_"):  # the families, side by side
+            return FeatureUnion(list(zip(self.estimator, self._estimators(), strict=True)))._sk_visual_block_()
+        search = GridSearchCV(self.estimator, {})
+        if hasattr(self, "best_estimator_"):
+            search.best_estimator_ = self.best_estimator_
+        return search._sk_visual_block_()

@@ -117,6 +117,7 @@ class Reply:
     predict_time: float = math.nan
     is_own_fit: bool = True  # False if a shortcut served it from another candidate's fit
     chosen: dict[str, Any] | None = None  # the best_params_ of a search that was fitted whole
+    stopped_at: int | None = None  # the best iteration of an early stopping
     model: Any = None
     shortcuts: tuple[ShortcutUse, ...] = ()
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from .._data import Array, Target
+from .._scoring.pooling import counting_once
 from .._scoring.ranking import comparable_scores, scores_of_class
 from .._scoring.recognise import describe
 from .._store.predictions import Predictions
@@ -20,11 +21,6 @@ class Ranked(NamedTuple):
     scores: Array
     weights: Array
     mixes_scales: bool
-
-
-def counting_once(rows: Array, weights: Array | None) -> Array:
-    """Weights under which a row counts as once, however often it was tested."""
-    return np.asarray((1 if weights is None else weights[rows]) / np.bincount(rows)[rows])
 
 
 def ranked(predictions: Predictions, positive: int, sample_weight: Array | None) -> Ranked | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._store.predictions import Note, Tuning
+from .._store.predictions import FitLog, Note, Tuning
 from .._validation import is_integer, is_number
 
 _MOSTLY = 0.7
@@ -15,10 +15,18 @@ _FRACTIONS = ("ratio", "subsample", "max_features", "max_samples", "max_df", "fr
 _LEAST_INTEGERS = {"min_samples_split": 2, "max_leaf_nodes": 2, "C": 0, "alpha": 0, "gamma": 0}
 
 
-def grid_edges(tuning: Tuning, n_features: int | None) -> Iterator[Note]:
+def grid_edges(log: FitLog) -> Iterator[Note]:
+    if log.tuning is not None:
+        for family in log.families or [""]:
+            members = [not family or params["family"] == family for params in log.tuning.params]
+            yield from _edges(log.tuning, members, log.n_features)
+
+
+def _edges(tuning: Tuning, members: list[bool], n_features: int | None) -> Iterator[Note]:
     means = np.nan_to_num(tuning.means, nan=-np.inf)
+    settings = [params if is_member else {} for params, is_member in zip(tuning.params, members, strict=True)]
     for name in tuning.names:
-        values = [params[name] for params in tuning.params if name in params]
+        values = [params[name] for params in settings if name in params]
         numbers = sorted({value for value in values if is_number(value)})
         if len(numbers) < 3:
             continue
@@ -29,7 +37,7 @@ def grid_edges(tuning: Tuning, n_features: int | None) -> Iterator[Note]:
         if all(map(is_number, values)) and not _is_greatest_possible(name, numbers, n_features):
             edges.append(("largest", numbers[-1], "larger"))
         for side, value, further in edges:
-            at_edge = np.array([is_number(p.get(name)) and p[name] == value for p in tuning.params])
+            at_edge = np.array([is_number(p.get(name)) and p[name] == value for p in settings])
             is_outright = means[:, at_edge].max(axis=1) > means[:, ~at_edge].max(axis=1)  # a tie shows nothing
             wins = int((at_edge[tuning.winners] & is_outright).sum())
             if wins >= _MOSTLY * len(means):

@@ -50,8 +50,8 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
     else:
         notes += _few_units(predictions, main)
     notes += [*_no_better_than_constant(main), *_overfitting(main), *_heavy_tails(predictions, scores)]
-    if predictions.log and predictions.log.tuning:
-        notes += grid_edges(predictions.log.tuning, predictions.log.n_features)
+    if predictions.log:
+        notes += grid_edges(predictions.log)
     return tuple(dict.fromkeys(notes))
 
 

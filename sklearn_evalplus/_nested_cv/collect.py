@@ -1,16 +1,19 @@
 """From the engine's answers to an evaluation, with the notes that only the run can give."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
 from .._data import Array, n_columns, read_only
 from .._engine.plan import Reply
-from .._estimators import last_step
+from .._estimators import last_step, steps_in_words
 from .._results.evaluation import Evaluation
+from .._scoring.metric import Metric
 from .._scoring.pooling import quietly
 from .._splitters._draw import OuterSplits, describe_splitter
 from .._store.predictions import FitLog, Predictions, Tuning, library_versions
@@ -19,10 +22,12 @@ from .._store.scores import Scores
 from .._validation import is_integer
 from .duplicates import share_of_copied_rows
 from .prepare import Run
-from .procedure import Outcome
+from .procedure import Outcome, Procedure
 from .run_notes import review_run
 from .search import Search
 from .shortcut_table import shortcut_rows, was_approximate
+
+_MOST_FORMS = 4
 
 
 def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:
@@ -41,7 +46,7 @@ def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictio
     first, fits = procedure.candidates[0], outcome.fits()
     shortcuts = shortcut_rows(procedure.candidates, fits, run.options.share_work)
     log = FitLog(
-        best_params=[procedure.settings[outcome.winner(i)] or reply.chosen or {} for i, reply in enumerate(replies)],
+        best_params=[chosen_params(procedure, outcome.winner(i), reply.chosen) for i, reply in enumerate(replies)],
         tuning=_tuning(outcome) if outcome.inner else None,
         fit_times=np.array([reply.fit_time for reply in replies]),
         predict_times=np.array([reply.predict_time for reply in replies]),
@@ -51,6 +56,9 @@ def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictio
         are_fits_weighted=any(name.endswith("sample_weight") for step in first.steps for name in step.arguments),
         n_features=n_columns(data.X),
         is_dummy=isinstance(last_step(first.estimator), DummyClassifier),
+        models=_models_in_words(procedure),
+        stopped_at=[reply.stopped_at for reply in replies],
+        **_decision_facts(outcome),
         **facts,
     )
     return Predictions(
@@ -60,12 +68,47 @@ def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictio
         splits=procedure.outer.splits,
         design=procedure.outer.design,
         aggregate=procedure.goals.aggregate,
-        responses=[reply.responses for reply in replies],
+        responses=[outcome.decided(split, reply.responses) for split, reply in enumerate(replies)],
         versions=library_versions(),
         notes=notes,
         log=log,
         rebalanced=[test.on_test_rows.responses for test in outcome.rebalanced_tests] or None,
     )
+
+
+def chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, Any] | None) -> dict[str, Any]:
+    """A candidate that the grid sets nothing of may be a search, which then has its own choice."""
+    settings = procedure.settings[winner]
+    is_unset = len(settings) == (1 if procedure.search.has_families else 0)
+    return {**settings, **by_own_search} if is_unset and by_own_search else settings
+
+
+def _models_in_words(procedure: Procedure) -> dict[str, str]:
+    """By family: its steps, in each form that the grid gives them; empty if those are many."""
+    families, words = procedure.search.families, defaultdict(set)
+    for settings, candidate in zip(procedure.settings, procedure.candidates, strict=True):
+        words[settings["family"] if procedure.search.has_families else ""].add(steps_in_words(candidate.estimator))
+    return {name: "; or ".join(sorted(words[name])) if len(words[name]) <= _MOST_FORMS else "" for name in families}
+
+
+def _decision_facts(outcome: Outcome) -> dict[str, Any]:
+    rule = outcome.procedure.decision
+    if rule is None or rule.threshold is None:
+        return {"calibration": rule and rule.calibration}
+    return {
+        "calibration": rule.calibration,
+        "thresholds": np.array([tuner.decision(tuner.winner).threshold for tuner in outcome.inner]),
+        "threshold_class": rule.threshold.positive,
+        "threshold_aim": rule.threshold.in_words(outcome.procedure.target),
+    }
+
+
+def _training_score(outcome: Outcome, split: int, metric: Metric) -> float:
+    test = outcome.tests[split]
+    if outcome.procedure.decision is None:
+        return test.on_training_rows.score(metric)
+    responses = outcome.decided(split, test.on_training_rows.responses)
+    return metric.score(outcome.procedure.target, test.fit.train.rows.array(), responses)
 
 
 def evaluation_of(outcome: Outcome, predictions: Predictions) -> Evaluation:
@@ -76,7 +119,7 @@ def evaluation_of(outcome: Outcome, predictions: Predictions) -> Evaluation:
             by_split = np.array([test.on_test_rows.score(metric) for test in tests]) if metric.needs_estimator else None
             scores[metric.name] = Scores.compute(predictions, metric, by_split)
             if procedure.goals.scores_training:
-                training = read_only([test.on_training_rows.score(metric) for test in tests])
+                training = read_only([_training_score(outcome, split, metric) for split in range(len(tests))])
                 scores[metric.name] = replace(scores[metric.name], training=training)
     tuning = procedure.tuning_metric
     tuned = (name for name, one in scores.items() if one.metric.slot == tuning.slot and tuning.key in (None, name))
@@ -89,13 +132,13 @@ def _tuning(outcome: Outcome) -> Tuning:
     procedure, tuners = outcome.procedure, outcome.inner
     search, metric = procedure.search, procedure.tuning_metric
 
-    def mean_over_inner_splits(read: Callable[[Reply], float], of_training: bool = False) -> Array:
-        return np.array([tuner.table(read, of_training=of_training).mean(axis=1) for tuner in tuners])
+    def mean_over_inner_splits(read: Callable[[Reply], float]) -> Array:
+        return np.array([tuner.table(read).mean(axis=1) for tuner in tuners])
 
     means = np.array([tuner.means for tuner in tuners])
     training = np.full_like(means, np.nan)
     if procedure.goals.scores_training:
-        training = mean_over_inner_splits(lambda reply: reply.score(metric), of_training=True)
+        training = np.array([tuner.split_scores(metric, of_training=True).mean(axis=1) for tuner in tuners])
     with quietly():  # a score may be undefined or infinite on a part
         deviations = np.array([tuner.split_scores(metric).std(axis=1) for tuner in tuners])
     return Tuning(
@@ -105,7 +148,7 @@ def _tuning(outcome: Outcome) -> Tuning:
         title=metric.title,
         sign=metric.sign,
         inner=_inner_in_words(search, procedure.outer),
-        selection=search.selection,
+        selection="callable" if search.choose else search.selection,
         merge_validation=search.merge_validation,
         winners=np.array([tuner.winner for tuner in tuners]),
         means=means,

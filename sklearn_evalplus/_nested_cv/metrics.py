@@ -22,6 +22,7 @@ class MetricMaker:
     target: Target
     aggregate: str
     loops: list[list[Split]]  # the outer splits, then those of every inner loop
+    decides: bool  # a threshold or calibration is applied to stored predictions
 
     def make(self, name: str, scorer: Any, metadata: dict[str, Any], candidates: list[Candidate]) -> Metric:
         target = self.target
@@ -30,8 +31,13 @@ class MetricMaker:
             check_row_counts(len(target.y), sample_weight=metadata["sample_weight"])
         metric = make_metric(name, scorer, target, metadata, (candidate.estimator for candidate in candidates))
         check_tested_classes(metric, target, [split.test for split in self.loops[0]])
-        if metric.needs_estimator and (self.aggregate == "pooled" or self._would_pool(metric)):
+        if metric.needs_estimator and (self.aggregate == "pooled" or self.decides or self._would_pool(metric)):
             metric = on_predictions(metric, target)
+        if metric.needs_estimator and self.decides:
+            raise ValueError(
+                f"A threshold or calibration is applied to predictions, but the scorer {name!r} needs a fitted model "
+                "or X. Name a metric, or use a scorer from make_scorer."
+            )
         if metric.needs_estimator and self.aggregate == "pooled":
             raise ValueError(
                 f'aggregate="pooled" scores predictions, but the scorer {name!r} needs a fitted model or X. '
@@ -63,7 +69,7 @@ class RunScorers:
                 wanted[name] = tuning_name
             elif search.scoring is scoring:
                 wanted[name] = search.tuning_name
-            elif search.scoring is not None and search.param_grid is not None:
+            elif search.scoring is not None and search.has_inner_loop:
                 wanted[name] = search.tuning_name
                 own[name] = _named_or_first(name_scorers(search.scoring, labels), search.tuning_name)
         return cls(shared, own, wanted, _named_or_first(shared, tuning_name)[1])

@@ -1,18 +1,21 @@
 """From an entry point's arguments to procedures that are ready to run. Every check happens here, before any fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from sklearn.utils.multiclass import type_of_target
 
-from .._data import Dataset, Split, as_sliceable, as_values, is_per_row, n_rows
+from .._data import Dataset, Split, as_sliceable, as_values, group_by, is_per_row, n_rows
 from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.execute import RunOptions
+from .._estimators import name_of_model, parts_in, stops_early
 from .._scoring.metric import Metric
-from .._scoring.resolve import needs_classes
+from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._splitters._draw import OuterSplits, check_plan_size
+from .._tuning.decision import SCORE_METHODS, DecisionRule
+from .._tuning.threshold import ThresholdRule
 from .._validation import check_option
 from .metrics import MetricMaker, RunScorers
 from .procedure import Goals, Procedure
@@ -27,7 +30,7 @@ def check_data(
     for search in searches:
         search.check()
         search.count_candidates()
-    kinds = {search.estimator_type() for search in searches} - {None}
+    kinds = {kind for search in searches for kind in search.estimator_types()}
     if kinds >= {"classifier", "regressor"}:
         raise ValueError("Classifiers and regressors cannot be compared with each other. Pass one kind.")
     is_classification = bool(kinds & {"classifier", "outlier_detector"})
@@ -52,6 +55,10 @@ class Run:
     def metrics(self) -> Sequence[Metric]:
         return self.procedures[0].metrics
 
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [candidate for procedure in self.procedures for candidate in procedure.candidates]
+
 
 def prepare(
     searches: Mapping[str, Search],
@@ -66,20 +73,23 @@ def prepare(
     check_option("aggregate", goals.aggregate, ["auto", "mean", "pooled"])
     metadata = _metadata(data, params or {})
     inner = draw_inner_splits(searches, outer, data)
-    settings = {name: search.settings() for name, search in searches.items()}
 
     scorers = RunScorers.of(searches, scoring, goals.tuning_name, data.target)
-    to_fits, to_scorers = route([search.estimator for search in searches.values()], scorers.all(), list(metadata))
+    estimators = [estimator for search in searches.values() for estimator in search.estimators]
+    to_fits, to_scorers = route(estimators, scorers.all(), list(metadata))
     adapt = partial(adapted, data=data, scorer=scorers.of_tuning)
-    builder = CandidateBuilder(options.share_work)
-    candidates = {
-        name: builder.build(search.estimator, settings[name], arguments, data.groups is not None, adapt)
-        for (name, search), arguments in zip(searches.items(), to_fits, strict=True)
-    }
+    builder, arguments = CandidateBuilder(options.share_work), iter(to_fits)
+    settings: dict[str, list[dict[str, Any]]] = {name: [] for name in searches}
+    candidates: dict[str, list[Candidate]] = {name: [] for name in searches}
+    for name, search in searches.items():
+        for label, family in search.families.items():
+            own = family.settings()
+            settings[name] += [{"family": label, **params} for params in own] if search.has_families else own
+            candidates[name] += builder.build(family.estimator, own, next(arguments), data.groups is not None, adapt)
     _check_pairwise([candidate for own in candidates.values() for candidate in own], data)
 
     every_loop = [outer.splits, *(splits for loops in inner.values() for splits in loops or [])]
-    maker = MetricMaker(data.target, goals.aggregate, every_loop)
+    maker = MetricMaker(data.target, goals.aggregate, every_loop, any(search.decides for search in searches.values()))
     routed = [{argument: metadata[key] for argument, key in arguments.items()} for arguments in to_scorers]
     metrics, tuning_metrics = scorers.metrics(maker, routed, candidates)
     procedures = [
@@ -94,11 +104,15 @@ def prepare(
             target=data.target,
             outer=outer,
             inner=inner[name],
+            decision=_decision_rule(search, candidates[name], data),
+            is_multimetric=isinstance(scoring, list | tuple | set | Mapping),
         )
         for name, search in searches.items()
     ]
     for procedure in procedures:
         _check_procedure(procedure)
+        if procedure.search.has_families:
+            check_common_score(procedure.candidates, scoring)
     return Run(data, procedures, metadata, options)
 
 
@@ -110,7 +124,7 @@ def draw_inner_splits(
     inner: dict[str, list[list[Split]] | None] = dict.fromkeys(searches)
     for name, search in searches.items():
         n_candidates = search.count_candidates()
-        if search.param_grid is None:
+        if not search.has_inner_loop:
             continue
         key = search.inner_cv if isinstance(search.inner_cv, int) else id(search.inner_cv)
         drawn = []
@@ -148,13 +162,54 @@ def _check_procedure(procedure: Procedure) -> None:
         )
     if procedure.search.selection == "one_se" and 1 in sizes:
         raise ValueError('selection="one_se" needs several inner splits for a standard error. Pass inner_cv=5.')
-    estimators = [candidate.estimator for candidate in procedure.candidates]
-    for metric in (*procedure.metrics, procedure.tuning_metric):
-        # Some meta-estimators show none of their methods until they are fitted.
-        if metric.methods and not any(
-            hasattr(one, method) or not hasattr(one, "predict") for one in estimators for method in metric.methods
-        ):
-            raise ValueError(
-                f"The metric {metric.name!r} needs {' or '.join(metric.methods)}, which {procedure.name} lacks. "
-                "Use another metric, or wrap the classifier in CalibratedClassifierCV."
-            )
+    for step in dict.fromkeys(step for candidate in procedure.candidates for step in candidate.steps):
+        for part in filter(stops_early, parts_in(step.estimator)):
+            part._check_parameters()
+    for family in group_by(zip(procedure.settings, procedure.candidates, strict=True), partial(_family_of, procedure)):
+        name = _family_of(procedure, family[0])
+        for metric in (*procedure.metrics, procedure.tuning_metric):
+            methods = metric.methods
+            if procedure.search.calibration is not None and methods and "predict" not in methods:
+                if "predict_proba" not in methods:
+                    raise ValueError(f"The metric {metric.name!r} needs {methods[0]}, which a calibrated model lacks.")
+            elif methods and not any(_may_have(candidate, methods) for _, candidate in family):
+                raise ValueError(
+                    f"The metric {metric.name!r} needs {' or '.join(methods)}, which {name} lacks. "
+                    'Use another metric, or pass calibration="sigmoid".'
+                )
+
+
+def _family_of(procedure: Procedure, member: tuple[dict[str, Any], Candidate]) -> str:
+    return str(member[0]["family"]) if procedure.search.has_families else procedure.name
+
+
+def _may_have(candidate: Candidate, methods: Sequence[str]) -> bool:
+    """Some meta-estimators show none of their methods until they are fitted."""
+    estimator = candidate.estimator
+    return not hasattr(estimator, "predict") or any(hasattr(estimator, method) for method in methods)
+
+
+def _decision_rule(search: Search, candidates: list[Candidate], data: Dataset) -> DecisionRule | None:
+    if not search.decides:
+        return None
+    threshold = None if search.threshold is None else ThresholdRule.of(search.threshold, data.target)
+    if not data.target.n_classes:
+        raise ValueError("A calibration needs a classifier, and one column of labels. Leave calibration out.")
+    for candidate in (candidate for candidate in candidates if not _may_have(candidate, SCORE_METHODS)):
+        raise ValueError(
+            f"A threshold or calibration needs predict_proba or decision_function, which "
+            f"{name_of_model(candidate.estimator)} lacks. Use a classifier that gives scores."
+        )
+    if threshold is not None and threshold.metric is not None and data.sample_weight is not None:
+        make_metric(
+            threshold.metric.name, threshold.metric.scorer, data.target, {"sample_weight": data.sample_weight}, []
+        )
+    supplies = search.calibration is not None and not all(_may_have(one, ["predict_proba"]) for one in candidates)
+    return DecisionRule(search.calibration, threshold, data.sample_weight, supplies_probabilities=supplies)
+
+
+def check_common_score(candidates: Iterable[Candidate], scoring: Any) -> None:
+    if any(scorer is None for scorer in name_scorers(scoring, []).values()):
+        kinds = {default_score_of(candidate.estimator) for candidate in candidates}
+        if len(kinds) > 1:
+            raise ValueError("These estimators' score methods may measure different things. Pass scoring=.")

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
-from .._data import RowSet, Split, Target
+from .._data import Responses, RowSet, Split, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Rounds, TrainingSet
 from .._scoring.aggregation import choose_aggregation
@@ -14,6 +16,8 @@ from .._scoring.metric import Metric
 from .._scoring.stand_in import RESPONSE_METHODS
 from .._splitters._draw import OuterSplits
 from .._splitters._rebalance import can_rebalance, rebalanced
+from .._tuning.cv_results import chosen_by
+from .._tuning.decision import DecidedClassifier, Decision, DecisionRule
 from .._tuning.tuner import Rules, Tuner
 from ..exceptions import EvaluationError
 from .failures import raise_failure
@@ -45,6 +49,8 @@ class Procedure:
     target: Target
     outer: OuterSplits
     inner: list[list[Split]] | None  # by outer split; None if nothing is tuned
+    decision: DecisionRule | None
+    is_multimetric: bool
     variant: DataVariant = field(default_factory=DataVariant)
 
     @property
@@ -96,12 +102,25 @@ class Outcome:
         tuning = {fit for tuner in self.tuners for fit in tuner.all_fits}
         return tuning | {test.fit for test in self.tests + self.rebalanced_tests} | set(filter(None, [self.refit]))
 
+    def decision(self, split: int) -> Decision | None:
+        return self.inner[split].decision(self.winner(split)) if self.procedure.decision else None
+
+    def decided(self, split: int, responses: Responses) -> Responses:
+        decision = self.decision(split)
+        return responses if decision is None else decision.apply(responses)
+
     def outer_models(self) -> list[Any]:
-        return [test.fit.reply(THE_MODEL).model for test in self.tests]
+        return [_model_of(test.fit, self.decision(split)) for split, test in enumerate(self.tests)]
 
     def final_model(self) -> Any:
         assert self.refit is not None
-        return self.refit.reply(THE_MODEL).model
+        assert self.final is not None
+        return _model_of(self.refit, self.final.decision(self.final.winner) if self.procedure.decision else None)
+
+
+def _model_of(fit: Fit, decision: Decision | None) -> Any:
+    model = fit.reply(THE_MODEL).model
+    return model if decision is None else DecidedClassifier(clone(fit.candidate.estimator), decision).with_fitted(model)
 
 
 def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Rounds[Outcome]:
@@ -155,20 +174,23 @@ def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Ro
 
 
 def _tuners(procedure: Procedure) -> tuple[list[Tuner], Tuner | None]:
-    goals, outer = procedure.goals, procedure.outer.splits
+    goals, outer, choose = procedure.goals, procedure.outer.splits, procedure.search.choose
     rules = Rules(
         candidates=procedure.candidates,
         target=procedure.target,
         variant=procedure.variant,
         aggregate=goals.aggregate,
-        selection=procedure.search.selection,
+        selection=partial(chosen_by, choose, procedure.settings, procedure.is_multimetric)
+        if choose
+        else procedure.search.selection,
+        decision=procedure.decision,
         scores_training=goals.scores_training,
     )
     tuning = [procedure.tuning_metric]
     every_metric = tuning + [metric for metric in procedure.metrics if metric is not procedure.tuning_metric]
     is_final = goals.refit and procedure.final_tuning_is_inner
     inner = [
-        Tuner(rules, splits, every_metric if is_final else tuning, known=outer[position].train)
+        Tuner(rules, splits, every_metric if is_final or choose else tuning, known=outer[position].train)
         for position, splits in enumerate(procedure.inner or [])
     ]
     if not goals.refit:
@@ -198,7 +220,10 @@ def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Req
     by_estimator = [metric for metric in procedure.metrics if metric.needs_estimator]
     requests = [Request.of(procedure.outer.splits[split].test, by_estimator, _stored_methods(procedure), is_test=True)]
     if procedure.goals.scores_training:
-        requests.append(Request.of(train, procedure.metrics))
+        is_decided = procedure.decision is not None
+        requests.append(
+            Request.of(train, [], _stored_methods(procedure)) if is_decided else Request.of(train, procedure.metrics)
+        )
     if procedure.goals.keeps_models:
         requests.append(THE_MODEL)
     return TrainingSet(train, procedure.variant), requests
@@ -206,6 +231,13 @@ def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Req
 
 def _choose(tuner: Tuner, plan: Plan, procedure: Procedure, place: str) -> Rounds[None]:
     if (yield from tuner.choose(plan)):
+        try:
+            if procedure.decision is not None:
+                tuner.decision(tuner.winner)
+        except ValueError as error:
+            raise EvaluationError(
+                f"{procedure.name} can get no threshold or calibration in {place}: {error}"
+            ) from error
         return
     what, metric = f"{procedure.name} has no usable candidate in {place}", procedure.tuning_metric
     for fit, failure in tuner.failures(metric):

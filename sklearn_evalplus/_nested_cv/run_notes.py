@@ -10,7 +10,7 @@ from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTraini
 from .._data import Dataset
 from .._engine.addressing import gets_groups, takes_groups
 from .._engine.candidates import Candidate
-from .._estimators import parts_in
+from .._estimators import last_step, parts_in, stops_early
 from .._format.numbers import join_words
 from .._scoring.aggregation import AGGREGATION_NAMES
 from .._store.predictions import Note
@@ -63,7 +63,7 @@ def _on_validation_rows(candidates: Sequence[Candidate]) -> Iterator[Note]:
         yield Note(
             "fixed_validation_rows",
             f"Every fit gets the same {name}. If it holds any of these rows, they are test rows in some split, and "
-            "stopping early on them makes the scores too high. Take it from other data.",
+            "stopping early on them makes the scores too high. Use EarlyStopping, or other data.",
         )
 
 
@@ -92,11 +92,12 @@ def _on_groups(blind: Sequence[Any], parts: Sequence[Any], n_train: int) -> Iter
             f"{unreached} takes groups, but did not get them where it stands. Make it a step of the pipeline, before "
             "any sampler, or turn on metadata routing and request them.",
         )
-    if stopping := _names(part for part in parts if _stops_early(part, n_train)):
+    managed = {id(last_step(part.estimator)) for part in parts if stops_early(part)}
+    if stopping := _names(part for part in parts if id(part) not in managed and _stops_by_itself(part, n_train)):
         yield Note(
             "early_stopping_ignores_groups",
             f"The built-in early stopping of {stopping} sets rows aside without regard to the groups. The test scores "
-            "are honest, but it may stop too late. Tune the number of iterations instead.",
+            "are honest, but it may stop too late. Use EarlyStopping, or tune the number of iterations.",
         )
 
 
@@ -104,7 +105,7 @@ def _names(parts: Iterable[Any]) -> str:
     return join_words(dict.fromkeys(type(part).__name__ for part in parts))
 
 
-def _stops_early(part: Any, n_train: int) -> bool:
+def _stops_by_itself(part: Any, n_train: int) -> bool:
     if getattr(part, "validation_fraction", None) is None:
         return False
     if not hasattr(part, "early_stopping"):

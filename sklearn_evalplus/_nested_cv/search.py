@@ -1,7 +1,7 @@
 """Every way of giving an estimator and its tuning, reduced to one."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSample
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from .._estimators import last_step
+from .._estimators import name_of_model
 from .._splitters._draw import check_inner_cv, check_plan_size
 from .._tuning.selection import SELECTIONS
 from .._validation import check_count, check_flag, check_option, fixed_seed
@@ -22,7 +22,7 @@ from .whole_searches import DEFAULT_SEARCH_FOLDS
 class Search:
     """An estimator, its candidates and how they are chosen among."""
 
-    estimator: Any
+    estimator: Any  # or a dict of families, each a Search
     param_grid: Any = None
     n_iter: int | None = None
     random_state: Any = 0  # of the sampling of candidates
@@ -31,6 +31,9 @@ class Search:
     inner_cv: Any = None
     selection: str = "best"
     merge_validation: bool = True
+    choose: Callable[[dict[str, Any]], Any] | None = None  # a callable refit, which takes the place of selection
+    threshold: Any = None
+    calibration: str | None = None
 
     @classmethod
     def of(cls, given: Any) -> "Search":
@@ -42,6 +45,8 @@ class Search:
 
     def unpacked(self) -> "Search":
         search = self.estimator
+        if isinstance(search, Mapping):
+            return self._with_families(search)
         if isinstance(search, type) or not hasattr(search, "get_params") or not hasattr(search, "fit"):
             raise TypeError(
                 f"Expected an estimator instance, such as SVC(), or an (estimator, param_grid) pair; got {search!r}."
@@ -71,17 +76,84 @@ class Search:
             inner_cv=inner.inner_cv if self.inner_cv is None else self.inner_cv,
             selection=inner.selection if self.selection == "best" else self.selection,
             merge_validation=inner.merge_validation and self.merge_validation,
+            choose=self.choose or inner.choose,
+            threshold=inner.threshold if self.threshold is None else self.threshold,
+            calibration=self.calibration or inner.calibration,
         )
+
+    def _with_families(self, given: Mapping[str, Any]) -> "Search":
+        if not given or not all(isinstance(name, str) for name in given):
+            raise TypeError(f"A dict of families needs at least one, with strings as names; got {list(given)}.")
+        if self.param_grid is not None:
+            raise ValueError("Each family brings its own grid, in a pair with its estimator. Leave param_grid out.")
+        families = {name: Search.of(entry) for name, entry in given.items()}
+        for name, one in families.items():
+            has_own_rules = one.threshold is not None or one.calibration or one.choose or one.selection != "best"
+            if one.has_families or has_own_rules or not one.merge_validation:
+                raise ValueError(
+                    f"The family {name!r} has its own families or rules of choice, but all candidates are judged alike. "
+                    "Give it only an estimator and a grid, and set the rest beside the dict."
+                )
+            if one.n_iter is None and one.param_grid is not None:
+                families[name] = replace(one, n_iter=self.n_iter, random_state=self.random_state)
+        own = {}
+        for setting in ("scoring", "tuning_name", "inner_cv"):
+            values = [getattr(one, setting) for one in families.values() if getattr(one, setting) is not None]
+            if values and getattr(self, setting) is None:
+                if len(set(map(repr, values))) > 1:
+                    remedy = "Pass inner_cv." if setting == "inner_cv" else "Give them the same scoring, or none."
+                    raise ValueError(f"The families' searches differ in {setting}, but are judged together. {remedy}")
+                own[setting] = values[0]
+        return replace(self, estimator=families, n_iter=None, **own)
+
+    @property
+    def has_families(self) -> bool:
+        return isinstance(self.estimator, Mapping)
+
+    @property
+    def families(self) -> dict[str, "Search"]:
+        """A search of one estimator is its own only family, with no name."""
+        return dict(self.estimator) if self.has_families else {"": self}
+
+    @property
+    def estimators(self) -> list[Any]:
+        return [family.estimator for family in self.families.values()]
+
+    @property
+    def decides(self) -> bool:
+        return self.threshold is not None or self.calibration is not None
+
+    @property
+    def has_inner_loop(self) -> bool:
+        return self.param_grid is not None or self.has_families or self.decides
 
     @property
     def name(self) -> str:
-        final = last_step(self.estimator)
-        return type(final if hasattr(final, "fit") else self.estimator).__name__
+        if self.has_families:
+            return " or ".join(self.families)
+        return " or ".join(dict.fromkeys(map(name_of_model, self._swapped_in() or [self.estimator])))
+
+    def _swapped_in(self) -> list[Any]:
+        """The last steps among which a pipeline's grid chooses."""
+        if not isinstance(self.estimator, Pipeline) or self.param_grid is None:
+            return []
+        name, own = self.estimator.steps[-1]
+        choices = [grid.get(name, [own]) for grid in self._grids()]
+        return [step for steps in choices if not hasattr(steps, "rvs") for step in steps if hasattr(step, "fit")]
 
     def check(self) -> None:
         check_option("selection", self.selection, SELECTIONS)
         check_flag("merge_validation", self.merge_validation)
         check_inner_cv(self.inner_cv)
+        check_option("calibration", self.calibration, [None, "sigmoid", "isotonic"])
+        if self.choose is not None and self.selection != "best":
+            raise ValueError(f"A callable refit and selection={self.selection!r} would both choose. Pass one of them.")
+        for family in self.families.values() if self.has_families else ():
+            family.check()
+            if family.param_grid is not None and any("family" in grid for grid in family._grids()):
+                raise ValueError(
+                    '"family" names the winning family, so no grid may vary it. Wrap that one in a pipeline.'
+                )
         if self.n_iter is not None:
             check_count("n_iter", self.n_iter, 1)
             if self.param_grid is None:
@@ -103,6 +175,8 @@ class Search:
 
     def size_of_space(self) -> float:
         """Counted without building the grid; infinite if it holds a distribution."""
+        if self.has_families:
+            return sum(family.size_of_space() for family in self.families.values())
         if self.param_grid is None:
             return 1
         grids = self._grids()
@@ -111,7 +185,7 @@ class Search:
         return sum(math.prod(map(len, grid.values())) for grid in grids)
 
     def count_candidates(self) -> int:
-        count = int(min(self.size_of_space(), self.n_iter or math.inf))
+        count = sum(int(min(one.size_of_space(), one.n_iter or math.inf)) for one in self.families.values())
         check_plan_size(count, f"A grid of {count:,} candidates")
         return count
 
@@ -124,10 +198,10 @@ class Search:
         seed = clone(seed, safe=False) if isinstance(seed, np.random.RandomState) else fixed_seed(seed)
         return list(ParameterSampler(self._grids(), self.count_candidates(), random_state=seed))
 
-    def estimator_type(self) -> str | None:
-        """That of the first candidate, since a grid may supply a pipeline's last step."""
-        kind: str | None = get_tags(self.estimator).estimator_type
-        if kind is not None or not isinstance(self.estimator, Pipeline) or self.param_grid is None:
-            return kind
-        finals = [value for grid in self._grids() for value in grid.get(self.estimator.steps[-1][0], [])]
-        return get_tags(finals[0]).estimator_type if finals and hasattr(finals[0], "fit") else None
+    def estimator_types(self) -> set[str]:
+        """A grid may supply a pipeline's last step."""
+        kinds = set()
+        for family in self.families.values():
+            kind = get_tags(family.estimator).estimator_type
+            kinds |= {kind} if kind else {get_tags(step).estimator_type for step in family._swapped_in()[:1]}
+        return kinds - {None}

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, Table, Target, read_only
-from .._inference.curves import counting_once
 from .._scoring.metric import Metric
-from .._scoring.pooling import join
+from .._scoring.pooling import counting_once, join
 from .._store.predictions import Predictions, Tuning
 from .._store.scores import Scores
 from ..metrics import ConfusionMatrix
@@ -48,6 +47,8 @@ def by_split(predictions: Predictions, scores: Mapping[str, Scores]) -> Table:
     table |= {f"train_{name}": one.training.copy() for name, one in scores.items() if one.training is not None}
     if log := predictions.log:
         table |= {"fit_time": log.fit_times.copy(), "predict_time": log.predict_times.copy()}
+        if log.thresholds is not None:
+            table["threshold"] = log.thresholds.copy()
     names = dict.fromkeys(name for params in predictions.best_params for name in params)
     return table | {f"param_{name}": [params.get(name) for params in predictions.best_params] for name in names}
 

@@ -16,6 +16,7 @@ from .._inference.tests import PAIR_TESTS, PairTest
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from . import methods, wording
+from .tuning import choices, tuning_sentences
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,12 @@ class ComparisonReport:
             return pair.difference
         return self.test.lead(self.scores[pair.a][0].units, self.scores[pair.b][0].units)
 
+    def _choices(self) -> Iterator[str]:
+        """Those that a table of scores would hide the most."""
+        for name, predictions in zip(self.scores, self._all_predictions, strict=True):
+            if predictions.log and (predictions.log.families or predictions.log.threshold_aim):
+                yield f"{name}: {' '.join(choices(predictions))}"
+
     def summary(self, notes: Sequence[Note]) -> list[Block]:
         settings, level = self.settings, self.settings.confidence_level
         ranked, pairs = self.ranked(), self.ordered_pairs()
@@ -72,6 +79,7 @@ class ComparisonReport:
             verdict,
             f"The test compares {self._subject()}. {wording.disagreement(pairs, level)}".rstrip(),
             f"Scores: {wording.interval_names(best)}.",
+            *self._choices(),
             *wording.note_lines(notes),
         ]
 
@@ -93,7 +101,7 @@ class ComparisonReport:
             f"Performance was estimated {methods.splits_in_words(all_predictions[0])}",
         ]
         for name, predictions in zip(self.scores, all_predictions, strict=True):
-            sentences += methods.tuning_sentences(name, predictions)
+            sentences += tuning_sentences(name, predictions)
         sentences += [
             methods.scores_sentences(first, settings.confidence_level),
             f"Differences in {first[0].metric.title} were tested with the two-sided {self.test.title}, which "

@@ -1,7 +1,6 @@
 """The printed summary and the methods paragraph of one evaluation."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from .._format.document import Block
 from .._format.numbers import format_estimate
@@ -9,6 +8,7 @@ from .._format.tables import TextTable
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from . import methods, wording
+from .tuning import choices, tuning_sentences
 
 
 def evaluation_summary(predictions: Predictions, scores: Sequence[Scores], notes: Sequence[Note]) -> list[Block]:
@@ -25,24 +25,16 @@ def evaluation_summary(predictions: Predictions, scores: Sequence[Scores], notes
         TextTable(header, rows),
         "",
         f"Intervals are for {subject}: {wording.interval_names(scores)}.",
-        *_choices(predictions.described()),
+        *choices(predictions),
         *wording.note_lines(notes),
     ]
-
-
-def _choices(predictions: Predictions) -> Iterator[str]:
-    n_splits = len(predictions.splits)
-    if any(predictions.best_params):
-        choice, times = Counter(map(wording.describe_params, predictions.best_params)).most_common(1)[0]
-        often = f" most often ({times} of {n_splits} splits)" if n_splits > 1 else ""
-        yield f"Chosen{often}: {choice}."
 
 
 def evaluation_methods(predictions: Predictions, scores: Sequence[Scores]) -> str:
     sentences = [
         methods.data_sentence(predictions),
         f"Performance was estimated {methods.splits_in_words(predictions)}",
-        *methods.tuning_sentences(predictions.estimator, predictions),
+        *tuning_sentences(predictions.estimator, predictions),
         methods.scores_sentences(scores, 0.95),
         methods.versions_sentence([predictions.versions]),
     ]

@@ -1,14 +1,12 @@
 """The sentences of a methods paragraph. Each must be true of every run that it is written for."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from .._format.numbers import format_level, join_words
 from .._inference.pairs import PairResult
 from .._scoring.aggregation import AGGREGATION_NAMES
-from .._store.predictions import Predictions, Tuning
+from .._store.predictions import Predictions
 from .._store.scores import Scores
-from .._validation import is_number
 from ..stats._adjust import CORRECTIONS
 from .wording import describe_value, has_adjusted_bounds, interval_names, scheme
 
@@ -21,7 +19,6 @@ _GUARDED_VARIANCE = (
     "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
     "conservative variant that rests on simulation."
 )
-_MOST_VALUES_LISTED = 8
 
 
 def data_sentence(predictions: Predictions) -> str:
@@ -43,58 +40,6 @@ def splits_in_words(predictions: Predictions) -> str:
     if target.groups is not None:
         text += ", with all rows of a group kept on one side of every test and validation split"
     return f"{text}. The splits came from {design.source}."
-
-
-def tuning_sentences(name: str, predictions: Predictions) -> list[str]:
-    log = predictions.described().log
-    if log is None:
-        return []
-    if log.tuning is not None:
-        sentences = [_search_sentence(name, log.tuning)]
-    elif predictions.is_tuned:
-        sentences = [f"{name} ran its own search inside each training set."]
-    else:
-        sentences = [f"{name} was given no parameter grid."]  # it may still tune itself, as RidgeCV does
-    if log.is_approximate:
-        kinds = join_words(dict.fromkeys(row[1] for row in log.shortcuts if row[2]))
-        sentences.append(
-            f"The tuning of {name} used approximate fits ({kinds}); every model that was tested or returned was an "
-            "ordinary fit."
-        )
-    if log.are_fits_weighted:
-        sentences.append(f"{name} was fitted with sample weights.")
-    if log.has_frozen_part:
-        sentences.append(f"A part of {name} was fitted beforehand, and not refitted inside the splits.")
-    if log.splits_without_groups:
-        sentences.append(f"The cross-validation inside {name} did not keep groups together.")
-    if log.has_failed_candidates:
-        sentences.append(f"Some settings of {name} failed, and were not chosen where they did.")
-    return sentences
-
-
-def _search_sentence(name: str, tuning: Tuning) -> str:
-    space = join_words(
-        (f"{parameter} ({_listed(tuning.values_of(parameter))})" for parameter in tuning.names), most=100
-    )
-    if len(tuning.params) == 1:
-        untrained = "" if tuning.merge_validation else ", and trained without the validation rows"
-        return f"{name} was run with one setting{f' of {space}' if space else ''}{untrained}."
-    kind = "randomly sampled settings" if tuning.is_sampled else "settings"
-    settings = f"{len(tuning.params)} {kind} of {space or 'its parameters'}"
-    rule = "the best" if tuning.selection == "best" else "the first within one standard error of the best"
-    tested = "was refitted on that whole training set" if tuning.merge_validation else "was tested without a refit"
-    return (
-        f"For {name}, {settings} were compared inside each training set on {tuning.inner}; {rule} by {tuning.title} "
-        f"{tested}."
-    )
-
-
-def _listed(values: list[Any]) -> str:
-    if len(values) <= _MOST_VALUES_LISTED:
-        return ", ".join(map(describe_value, values))
-    if not all(map(is_number, values)):
-        return f"{len(values)} values"
-    return f"{len(values)} values from {describe_value(min(values))} to {describe_value(max(values))}"
 
 
 def _metric_in_words(scores: Scores) -> str:

@@ -1,6 +1,7 @@
 """The lines and tables of a printed summary."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -15,6 +16,8 @@ from .._store.encoding import describe
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from ..stats._adjust import CORRECTIONS
+
+_LONGEST_ARGUMENTS = 40
 
 
 def scheme(design: Design) -> str:
@@ -85,7 +88,14 @@ def describe_params(params: Mapping[str, object]) -> str:
 def describe_value(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.4g}"
-    return value if isinstance(value, str) else describe(value)
+    text = value if isinstance(value, str) else describe(value)
+    if not (call := re.fullmatch(r"([A-Z]\w*)\((.*)\)( #\d+)?", text)):
+        return text
+    # An estimator, whose repr may run to many lines.
+    kind, arguments, number = call.groups(default="")
+    if inner := re.findall(r"\b([A-Z]\w*)\(", arguments):
+        return f"{kind} of {join_words(inner)}{number}"
+    return f"{kind} with {arguments}{number}" if 0 < len(arguments) <= _LONGEST_ARGUMENTS else kind + number
 
 
 def note_lines(notes: Sequence[Note]) -> list[str]:

@@ -83,6 +83,12 @@ class Evaluation(Saveable):
         return [dict(params) for params in self._predictions.best_params]
 
     @property
+    def thresholds(self) -> Array | None:
+        """The decision threshold of each outer split; None if the run set none."""
+        log = self._predictions.log
+        return None if log is None or log.thresholds is None else read_only(log.thresholds)
+
+    @property
     def predictions(self) -> Table:
         """The columns ``row``, ``split``, ``y_true``, ``y_pred``, ``proba_<class>`` and ``decision_<class>``."""
         return columns.prediction_table(self._predictions)

@@ -117,3 +117,8 @@ def score_or_nan(
         raise
     except Exception:  # the user's own function may raise anything on rows that it did not expect
         return math.nan
+
+
+def counting_once(rows: Array, weights: Array | None) -> Array:
+    """Weights under which a row counts as once, however often it was tested."""
+    return np.asarray((1 if weights is None else weights[rows]) / np.bincount(rows)[rows])

@@ -11,7 +11,7 @@ from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
 from .._data import Target
-from .._estimators import last_step
+from .._estimators import last_step, stops_early
 from .._validation import suggestion
 from . import catalogue
 from .metric import Metric
@@ -82,6 +82,8 @@ def _is_metric_function(function: Any) -> bool:
 def default_score_of(estimator: Any) -> Any:
     """``"accuracy"`` or ``"r2"`` if that is what the estimator's ``score`` computes; otherwise a name for it."""
     final = last_step(estimator)
+    if stops_early(final):
+        return default_score_of(final.estimator)
     method = getattr(type(final), "score", None)
     if method is None:
         raise ValueError(f"{type(final).__name__} has no score method. Pass scoring=.")

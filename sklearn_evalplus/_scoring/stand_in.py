@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
 from .._data import Array, Responses, Target, with_natural_dtype
+from .ranking import scores_of_class
 
 RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
 UNSEEN_MARGIN = -1e30  # for a class that a model never saw; ranking metrics refuse infinity
@@ -92,3 +93,12 @@ def aligned_response(method: str, output: Any, fitted_classes: Any, target: Targ
     if method == "decision_function" and target.n_classes == 2:
         return np.asarray((aligned[:, 1] - aligned[:, 0]) / 2)
     return aligned
+
+
+def class_scores(responses: Responses, code: int) -> Array:
+    """What a threshold is compared with: one class's probability, or else its decision value."""
+    return scores_of_class(responses["predict_proba" if "predict_proba" in responses else "decision_function"], code)
+
+
+def decide(scores: Array, threshold: float, positive: int, classes: Array) -> Array:
+    return np.asarray(classes[np.where(scores >= threshold, positive, 1 - positive)])

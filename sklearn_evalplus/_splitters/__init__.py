@@ -2,7 +2,14 @@
 
 from ._base import NestedSplit
 from ._bootstrap import BootstrapSplit
-from ._holdout import HoldoutSplit, train_validation_test_split
+from ._holdout import HoldoutSplit, PredefinedHoldoutSplit, train_validation_test_split
 from ._kfold import NestedKFold
 
-__all__ = ["BootstrapSplit", "HoldoutSplit", "NestedKFold", "NestedSplit", "train_validation_test_split"]
+__all__ = [
+    "BootstrapSplit",
+    "HoldoutSplit",
+    "NestedKFold",
+    "NestedSplit",
+    "PredefinedHoldoutSplit",
+    "train_validation_test_split",
+]

@@ -1,11 +1,12 @@
 """One split into training, validation and test rows."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from .._data import Array, as_sliceable, n_rows, take_rows
+from .._data import Array, as_column, as_sliceable, n_rows, take_rows
 from .._validation import check_flag
 from ._assign import assign_holdout, check_sizes
 from ._base import Layout, NestedSplit, SeededSplitter
@@ -140,6 +141,86 @@ class HoldoutSplit(SeededSplitter):
 
     def _layout(self, X: Any, y: Any, groups: Any) -> Layout:
         return Layout.read(X, y, groups, False if self.stratify == "auto" and not self.shuffle else self.stratify)
+
+
+class PredefinedHoldoutSplit(HoldoutSplit):
+    """A given partition into training, validation and test rows, such as that of a challenge.
+
+    It is used like :class:`HoldoutSplit`, whose warning about ``GridSearchCV`` applies too.
+
+    Parameters
+    ----------
+    parts : array-like of shape (n_samples,)
+        The name of each row's part.
+    names : sequence of three names, default=("train", "validation", "test")
+        What the training, validation and test parts are called.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import PredefinedHoldoutSplit
+    >>> cv = PredefinedHoldoutSplit(["test", "train", "dev", "train"], names=("train", "dev", "test"))
+    >>> cv.split_three_way(range(4))
+    (array([1, 3]), array([2]), array([0]))
+    """
+
+    def __init__(self, parts: Any, *, names: Any = ("train", "validation", "test")) -> None:
+        self.parts = parts
+        self.names = names
+        self._positions()
+
+    def _positions(self) -> tuple[Array, Array, Array]:
+        names = [] if isinstance(self.names, str) else list(self.names)
+        if len(names) != 3 or len(set(names)) != 3:
+            raise ValueError(f"names must be three different names, to train, validate and test; got {self.names!r}.")
+        parts = as_column(self.parts, "parts").astype(object)
+        found = list(dict.fromkeys(parts.tolist()))
+        if set(found) - set(names):
+            raise ValueError(
+                f"parts holds {found[:10]}, but names is {tuple(names)}. Pass names= with the names of the training, "
+                "validation and test parts, and drop any other rows."
+            )
+        for name in (name for name in names if name not in found):
+            raise ValueError(
+                f"No row is in the part {name!r}; parts holds {found}. For two parts, pass cv=[(train, test)]."
+            )
+        train, validation, test = (np.flatnonzero(parts == name) for name in names)
+        return train, validation, test
+
+    def split_three_way(self, X: Any, y: Any = None, groups: Any = None) -> tuple[Array, Array, Array]:
+        """Return the (train, validation, test) positions. A group in two parts is refused.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows. Only their number is read.
+        y : array-like of shape (n_samples,), optional
+            Ignored.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. The rows of a group stay together.
+
+        Returns
+        -------
+        tuple of three ndarrays
+            The ascending row positions of each part.
+        """
+        positions = self._positions()
+        if n_rows(X) != sum(map(len, positions)):
+            raise ValueError(
+                f"parts has {sum(map(len, positions))} entries for {n_rows(X)} rows. Pass one for each row."
+            )
+        if (codes := self._layout(X, y, groups).groups) is not None:
+            for first, second in combinations(positions, 2):
+                for row in first[np.isin(codes[first], codes[second])]:
+                    group = as_column(groups, "groups")[[row]].tolist()[0]
+                    raise ValueError(f"Group {group!r} is in two of the given parts, which would leak. Keep it in one.")
+        return positions
+
+    def _layout(self, X: Any, y: Any, groups: Any) -> Layout:
+        return Layout.read(X, y, groups, stratify=False)
+
+    def __repr__(self) -> str:
+        sizes = (f"{name}: {len(rows)} rows" for name, rows in zip(self.names, self._positions(), strict=True))
+        return f"PredefinedHoldoutSplit({', '.join(sizes)})"
 
 
 def train_validation_test_split(

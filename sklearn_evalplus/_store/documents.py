@@ -19,7 +19,8 @@ from .scores import Scores
 
 _PREDICTIONS = "estimator sample_weight aggregate responses rebalanced versions"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
-    has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate"""
+    has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
+    calibration thresholds threshold_class threshold_aim"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
     fit_times predict_times"""
 _METRIC = "name methods sign function options n_classes is_vectorised description"

@@ -53,10 +53,6 @@ class Tuning:
     def names(self) -> list[str]:
         return list(dict.fromkeys(name for params in self.params for name in params))
 
-    def values_of(self, name: str) -> list[Any]:
-        """The distinct values of a parameter, in grid order."""
-        return list({repr(params[name]): params[name] for params in self.params if name in params}.values())
-
 
 @dataclass(frozen=True, eq=False)
 class FitLog:
@@ -76,6 +72,16 @@ class FitLog:
     splits_without_groups: bool = False  # a part cross-validates by itself, and did not get the groups
     shortcuts: Sequence[Sequence[Any]] = ()  # the rows of ``Evaluation.shortcuts``
     is_approximate: bool = False  # whether the tuning took a shortcut that is not exact
+    models: dict[str, str] | None = None  # the steps of each family in words; one estimator has the name ""
+    stopped_at: Sequence[int | None] = ()  # by split, the best iteration of an early stopping
+    calibration: str | None = None
+    thresholds: Array | None = None
+    threshold_class: int = 1  # the position of the class whose score they are compared with
+    threshold_aim: str = ""
+
+    @property
+    def families(self) -> list[str]:
+        return [name for name in self.models or () if name]
 
     def described(self) -> "FitLog":
         """With descriptions in place of the estimators and functions among the parameters."""

@@ -1,6 +1,7 @@
 """A search's results in the layout of ``GridSearchCV.cv_results_``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ from scipy import stats
 from .._data import Array
 from .._engine.plan import Reply
 from .._scoring.metric import Metric
+from .._validation import is_integer
 from .tuner import Tuner
 
 
@@ -33,7 +35,7 @@ def cv_results(
         ranks = stats.rankdata(np.where(np.isnan(means), np.inf, -means), method="min")
         results[f"rank_test_{suffix}"] = ranks.astype(np.int32)
         if tuner.rules.scores_training:
-            training = tuner.table(partial(Reply.score, metric=metric), metric, of_training=True)
+            training = tuner.split_scores(metric, of_training=True)
             _add_scores(results, f"train_{suffix}", np.where(failed, error_score, training))
     return results
 
@@ -52,3 +54,25 @@ def _parameter_column(params: Sequence[Mapping[str, Any]], name: str) -> Any:
         if name in candidate:
             column[i] = candidate[name]
     return column
+
+
+def chosen_by(
+    refit: Callable[[dict[str, Any]], Any], params: Sequence[Mapping[str, Any]], is_multimetric: bool, tuner: Tuner
+) -> int:
+    """Ask the user's function, as ``GridSearchCV`` does."""
+    metrics: dict[str, Metric] = {}
+    for metric in tuner.metrics:
+        values = (reply.scores.get(metric.slot) for i in range(len(params)) for reply in tuner.replies(i, metric))
+        entries = next((value for value in values if isinstance(value, dict)), None)
+        if entries:
+            metrics |= {key: replace(metric, key=key) for key in entries}
+        elif is_multimetric or metric is tuner.metrics[0]:
+            metrics[metric.name if is_multimetric else "score"] = metric
+    winner = refit(cv_results(tuner, params, metrics, np.nan))
+    if not is_integer(winner):
+        raise TypeError(f"best_index_ returned is not an integer: refit must return a position; got {winner!r}.")
+    if not 0 <= winner < len(params):
+        raise IndexError(f"best_index_ index out of range: refit returned {winner}, for {len(params)} candidates.")
+    if np.isnan(tuner.means[winner]):
+        raise ValueError(f"refit chose candidate {winner}, which failed. Skip NaN scores, as np.nanargmax does.")
+    return int(winner)

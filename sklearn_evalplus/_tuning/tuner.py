@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, RowSet, Split, Target, group_by
+from .._data import Array, RowSet, Split, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import DataVariant, Failure, Fit, Plan, Reply, Request, Rounds, TrainingSet
 from .._scoring import pooling
@@ -16,6 +16,7 @@ from .._scoring.metric import Metric
 from .._scoring.pooling import Tested
 from .._splitters._design import find_repeats
 from .._splitters._rebalance import can_rebalance, rebalanced
+from .decision import SCORE_METHODS, Decision, DecisionRule
 from .selection import SELECTIONS
 
 
@@ -27,8 +28,9 @@ class Rules:
     target: Target
     variant: DataVariant
     aggregate: str
-    selection: str
+    selection: str | Callable[["Tuner"], int]
     scores_training: bool
+    decision: DecisionRule | None
 
 
 class Tuner:
@@ -45,6 +47,7 @@ class Tuner:
         self._asked: dict[bool, list[tuple[list[Fit], list[Request]]]] = {}  # by whether rebalanced, then by split
         self.means: Array = np.empty(0)  # of the first metric
         self.winner = 0
+        self._decisions: dict[int, Decision] = {}
 
     def _aggregation_of(self, metric: Metric, is_undefined_on_a_part: bool = False) -> Aggregation:
         choose = partial(self._aggregate, metric, is_undefined_on_a_part=is_undefined_on_a_part)
@@ -60,17 +63,28 @@ class Tuner:
     def _is_rebalanced(self, metric: Metric) -> bool:
         return self.aggregations[metric.slot].kind == "rebalanced"
 
+    def _is_decided(self, metric: Metric) -> bool:
+        return self.rules.decision is not None and self.rules.decision.changes(metric)
+
+    def _is_scored_by_workers(self, metric: Metric) -> bool:
+        return self.is_averaged(metric) and not self._is_decided(metric)
+
     def _needs(self) -> Iterator[tuple[bool, TrainingSet, list[Request]]]:
-        for metrics in group_by(self.metrics, self._is_rebalanced):
-            is_rebalanced, trains = self._is_rebalanced(metrics[0]), [split.train for split in self.splits]
+        for_decision = ["predict", *SCORE_METHODS] if self.rules.decision else []
+        for is_rebalanced in (False, True):
+            metrics = [metric for metric in self.metrics if self._is_rebalanced(metric) == is_rebalanced]
+            if not metrics and (is_rebalanced or not for_decision):
+                continue
+            trains = [split.train for split in self.splits]
             if is_rebalanced:
                 trains = rebalanced(trains, self.rules.target, metrics[0].weights)
-            averaged = [metric for metric in metrics if self.is_averaged(metric)]
-            stored = [method for metric in metrics if not self.is_averaged(metric) for method in metric.wanted_methods]
+            scored = [metric for metric in metrics if self._is_scored_by_workers(metric)]
+            stored = [method for metric in metrics if metric not in scored for method in metric.wanted_methods]
+            undecided = [metric for metric in metrics if not self._is_decided(metric)]
             for train, test in zip(trains, self._parts, strict=True):
-                requests = [Request.of(test, averaged, stored)]
+                requests = [Request.of(test, scored, stored + for_decision)]
                 if self.rules.scores_training:
-                    requests.append(Request.of(train, metrics))
+                    requests.append(Request.of(train, undecided, for_decision if undecided != metrics else []))
                 yield is_rebalanced, TrainingSet(train, self.rules.variant), requests
 
     def announce(self, plan: Plan) -> None:
@@ -78,7 +92,7 @@ class Tuner:
             plan.expect(self.rules.candidates, train, requests, of_just_one=False)
 
     def request(self, plan: Plan) -> None:
-        self._asked = {}
+        self._asked, self._decisions = {}, {}
         for is_rebalanced, train, requests in self._needs():
             fits = [plan.request(candidate, train, requests) for candidate in self.rules.candidates]
             self._asked.setdefault(is_rebalanced, []).append((fits, requests))
@@ -97,8 +111,18 @@ class Tuner:
                 self.means = self.mean_scores(metric)
         if np.isnan(self.means).all():
             return False
-        self.winner = SELECTIONS[self.rules.selection](self.means, self._units)
+        rule = self.rules.selection
+        self.winner = rule(self) if callable(rule) else SELECTIONS[rule](self.means, self._units)
         return True
+
+    def decision(self, candidate: int) -> Decision:
+        """The calibration and the threshold that this candidate's validation predictions give."""
+        assert self.rules.decision is not None
+        if candidate not in self._decisions:
+            responses = [fits[candidate].reply(requests[0]).responses for fits, requests in self._asked[False]]
+            tested = Tested(self.rules.target, self._parts, responses, self._repeat_sizes)
+            self._decisions[candidate] = self.rules.decision.fit_to(tested)
+        return self._decisions[candidate]
 
     def replies(self, candidate: int, metric: Metric, of_training: bool = False) -> list[Reply]:
         """By split, from the fits that this metric scores."""
@@ -123,39 +147,51 @@ class Tuner:
     def _repeat_sizes(self) -> tuple[int, ...]:
         return find_repeats(self._parts)
 
-    def _tested(self, candidate: int, metric: Metric) -> Tested:
-        responses = [reply.responses for reply in self.replies(candidate, metric)]
-        return Tested(self.rules.target, self._parts, responses, self._repeat_sizes)
+    def _tested(self, candidate: int, metric: Metric, of_training: bool = False) -> Tested:
+        responses = [reply.responses for reply in self.replies(candidate, metric, of_training)]
+        if self._is_decided(metric):
+            responses = list(map(self.decision(candidate).apply, responses))
+        parts = [split.train for split in self.splits] if of_training else self._parts
+        return Tested(self.rules.target, parts, responses, self._repeat_sizes)
 
-    def split_scores(self, metric: Metric) -> Array:
-        if self.is_averaged(metric):
-            return self.table(lambda reply: reply.score(metric), metric)
-        scores = np.full((len(self.rules.candidates), len(self.splits)), np.nan)
+    def _score_here(
+        self, candidate: int, metric: Metric, score: Callable[[Tested], Any], of_training: bool = False
+    ) -> Any:
+        """NaN if the candidate failed, or if this does."""
+        replies = self.replies(candidate, metric)
+        if any(reply.failure for reply in replies):
+            return np.nan
+        try:
+            return score(self._tested(candidate, metric, of_training))
+        except Exception as error:
+            replies[0].scores[metric.slot] = Failure.of(error)
+            return np.nan
+
+    def split_scores(self, metric: Metric, of_training: bool = False) -> Array:
+        """Candidates by splits."""
+        if self._is_scored_by_workers(metric) or (of_training and not self._is_decided(metric)):
+            return self.table(lambda reply: reply.score(metric), metric, of_training)
+
+        def by_part(tested: Tested) -> list[float]:
+            return [pooling.score_or_nan(metric, tested.target, *part) for part in tested.by_part()]
+
+        scores = np.empty((len(self.rules.candidates), len(self.splits)))
         with pooling.quietly():
-            for candidate, row in enumerate(scores):
-                for split, (rows, responses) in enumerate(self._tested(candidate, metric).by_part()):
-                    if responses.keys() & set(metric.wanted_methods):
-                        row[split] = pooling.score_or_nan(metric, self.rules.target, rows, responses)
+            for candidate in range(len(scores)):
+                scores[candidate] = self._score_here(candidate, metric, by_part, of_training)
         return scores
 
     def mean_scores(self, metric: Metric) -> Array:
         """NaN for a candidate that failed anywhere."""
         if self.is_averaged(metric):
             return np.asarray(self.split_scores(metric).mean(axis=1))
-        means = np.full(len(self.rules.candidates), np.nan)
-        for candidate in range(len(means)):
-            replies = self.replies(candidate, metric)
-            if not any(reply.failure for reply in replies):
-                try:
-                    means[candidate] = combined_score(
-                        metric, self._tested(candidate, metric), self.aggregations[metric.slot]
-                    )
-                except Exception as error:
-                    replies[0].scores[metric.slot] = Failure.of(error)
-        return means
+        combined = partial(combined_score, metric, aggregation=self.aggregations[metric.slot])
+        return np.array(
+            [self._score_here(candidate, metric, combined) for candidate in range(len(self.rules.candidates))]
+        )
 
     def _units(self, candidate: int) -> Array:
         metric = self.metrics[0]
         if self.is_averaged(metric):
-            return np.array([reply.score(metric) for reply in self.replies(candidate, metric)])
+            return np.asarray(self.split_scores(metric)[candidate])
         return split_stand_ins(metric, self._tested(candidate, metric), self.aggregations[metric.slot])

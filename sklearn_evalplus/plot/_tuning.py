@@ -1,5 +1,6 @@
 """What the inner loops saw, and what they chose."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from .._validation import check_name, is_number
 from ._base import BLUE, ORANGE, Display, height_for, label, one_evaluation
 
 _MOST_TICKS = 12
+_MOST_RANGES = 5
 
 
 def _tuning_of(result: Any) -> Tuning:
@@ -20,14 +22,14 @@ def _tuning_of(result: Any) -> Tuning:
     return predictions.tuning
 
 
-def _values(tuning: Tuning, name: str) -> list[Any]:
-    """The distinct values of a parameter: ascending if they are numbers, otherwise in grid order."""
-    values = tuning.values_of(name)
+def _distinct(settings: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
+    """The values of a parameter: ascending if they are numbers, otherwise in grid order."""
+    values = list({repr(params[name]): params[name] for params in settings if name in params}.values())
     return sorted(values) if all(map(is_number, values)) else values
 
 
-def _having(tuning: Tuning, name: str, value: Any) -> Array:
-    return np.array([name in params and repr(params[name]) == repr(value) for params in tuning.params])
+def _having(settings: Sequence[Mapping[str, Any]], name: str, value: Any) -> Array:
+    return np.array([name in params and repr(params[name]) == repr(value) for params in settings])
 
 
 class TuningCurveDisplay(Display):
@@ -46,7 +48,7 @@ class TuningCurveDisplay(Display):
 
     def __init__(self, result: Any, param: str | None = None) -> None:
         tuning = self._tuning = _tuning_of(result)
-        varied = [name for name in tuning.names if len(_values(tuning, name)) > 1] or tuning.names
+        varied = [name for name in tuning.names if len(_distinct(tuning.params, name)) > 1] or tuning.names
         if param is None and len(varied) > 1:
             raise ValueError(f"Several parameters were tuned. Pass param=, one of {varied}.")
         self._param = param or varied[0]
@@ -73,9 +75,9 @@ class TuningCurveDisplay(Display):
         return cls(result, param).plot(ax)
 
     def _draw(self, ax: Any) -> None:
-        tuning, values = self._tuning, _values(self._tuning, self._param)
+        tuning, values = self._tuning, _distinct(self._tuning.params, self._param)
         overall = np.nan_to_num(tuning.means.mean(axis=0), nan=-np.inf)
-        members = [np.flatnonzero(_having(tuning, self._param, value)) for value in values]
+        members = [np.flatnonzero(_having(tuning.params, self._param, value)) for value in values]
         best = [same[overall[same].argmax()] for same in members]
         is_numeric = all(is_number(value) and np.isfinite(value) for value in values)
         x = np.array(values if is_numeric else range(len(values)), dtype=float)
@@ -106,15 +108,29 @@ class ChosenParamsDisplay(Display):
     """
 
     def __init__(self, result: Any) -> None:
-        tuning = _tuning_of(result)
-        self._rows = []
-        for name in tuning.names:
-            values = _values(tuning, name)
+        predictions = one_evaluation(result)._predictions.described()
+        log, chosen = predictions.log, predictions.best_params
+        offered = predictions.tuning.params if predictions.tuning else []
+        self._rows, self._n_splits = [], len(chosen)
+        for name in dict.fromkeys(name for params in (*offered, *chosen) for name in params):
+            values = _distinct([*offered, *chosen], name)
             for value in values:
-                splits = np.flatnonzero(_having(tuning, name, value)[tuning.winners])
+                splits = np.flatnonzero(_having(chosen, name, value))
                 if len(splits) or len(values) <= _MOST_TICKS:
                     self._rows.append((name, label(f"{name} = {describe_value(value)}", 48), splits))
-        self._n_splits = len(tuning.winners)
+        if log is not None:
+            self._add_ranges("threshold", [] if log.thresholds is None else log.thresholds)
+            self._add_ranges("iterations", log.stopped_at)
+        if not self._rows:
+            raise ValueError(f"{predictions.estimator} was not tuned, so there is nothing to draw. Pass a param_grid.")
+
+    def _add_ranges(self, name: str, by_split: Any) -> None:
+        """For a number that takes another value in almost every split."""
+        values = np.array(by_split, dtype=float)
+        distinct = np.unique(values[~np.isnan(values)])
+        for run in np.array_split(distinct, min(len(distinct), _MOST_RANGES)) if len(distinct) else []:
+            text = f"{run[0]:.4g}" if len(run) == 1 else f"{run[0]:.4g} to {run[-1]:.4g}"
+            self._rows.append((name, label(f"{name} = {text}", 48), np.flatnonzero(np.isin(values, run))))
 
     @classmethod
     def from_result(cls, result: Any, *, ax: Any = None) -> "ChosenParamsDisplay":

@@ -134,7 +134,7 @@ def test_a_sampler_and_the_steps_around_it_are_shared(tmp_path):
     steps = [("pre", CountingTransformer()), ("sampler", over.SMOTE(random_state=0, k_neighbors=2))]
     pipeline = WithSampler([*steps, ("scale", StandardScaler()), ("model", xgb())])
     grid = {"model__n_estimators": [2, 4], "sampler": ["passthrough", steps[1][1]]}
-    rare = (VALUES > np.quantile(VALUES, 0.75)).astype(int)
+    rare = (np.quantile(VALUES, 0.75) < VALUES).astype(int)
     assert check(pipeline, grid, rare, tmp_path)[0] == 2
     TRANSFORMER_FITS.clear()
     model = NestedCrossValidator(pipeline, grid, cv=3).fit(X, rare)

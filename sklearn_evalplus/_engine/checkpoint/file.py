@@ -124,6 +124,7 @@ def _encode(reply: Reply) -> tuple[str, bytes]:
         "is_own_fit": reply.is_own_fit,
         "chosen": encode_value(reply.chosen),
         "shortcuts": reply.shortcuts,
+        "stopped_at": reply.stopped_at,
     }
     return json.dumps(record), b"".join(arrays.values())
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..._data import Array, RowSet, Target
-from ..._estimators import is_search, last_step
+from ..._estimators import is_search, last_step, stops_early
 from ..._scoring.metric import Metric
 from ..._scoring.stand_in import aligned_response
 from ..candidates import Candidate
@@ -63,6 +63,8 @@ def reply_to(request: Request, predictor: Predictor, metrics: Mapping[str, Metri
         reply.model = predictor.whole_model(must_copy=shares_models)
     if request.stored and is_search(predictor.fitted.model):
         reply.chosen = getattr(predictor.fitted.model, "best_params_", None)
+    if request.stored and stops_early(last_step(predictor.fitted.model)):
+        reply.stopped_at = int(last_step(predictor.fitted.model).best_iteration_)
     if request.rows is None:
         return reply
     for slot in request.slots:

@@ -1,0 +1,251 @@
+"""Early stopping on rows that are held out of the training rows, and never on test rows."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.metrics import accuracy_score
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._data import Array, Dataset, Target, codes_by_appearance, take_rows
+from .._engine.addressing import group_takers
+from .._estimators import is_sampler, is_skipped, last_step
+from .._splitters._assign import assign_holdout, check_sizes
+from .._splitters._base import Layout
+from .._validation import check_count, fixed_seed
+from .stopping import Part, is_xgboost, stopper_for
+
+
+def _learner_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
+    """Hold validation rows out of the rows that ``fit`` is given, and keep the iteration that does best on them.
+
+    The validation rows are stratified by class, and are whole groups. Inside a cross-validation they come from each
+    training set, so no test row decides when to stop.
+
+    Parameters
+    ----------
+    estimator : estimator or pipeline
+        XGBoost, LightGBM or histogram boosting, each judged by its own validation metric; or anything with
+        ``partial_fit``, judged by its ``score`` after each call. In a pipeline that is the last step, and the earlier
+        steps are fitted without the validation rows.
+    validation_size : float or int, default=0.2
+        A fraction or a row count.
+    patience : int, default=10
+        Stop after this many iterations without a gain.
+    max_epochs : int, default=1000
+        The most iterations. It takes the place of the estimator's own ``n_estimators`` or ``max_iter``.
+    random_state : int, RandomState or None, default=0
+        Seeds the choice of the validation rows.
+
+    Attributes
+    ----------
+    estimator_ : estimator or pipeline
+        The fitted estimator, which predicts with the best iteration. XGBoost has been given the labels' positions in
+        ``classes_``, since it takes no others.
+    best_iteration_ : int
+        The number of iterations that it predicts with, counted from 1.
+    classes_ : ndarray
+        The labels, for a classifier.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.ensemble import HistGradientBoostingClassifier
+    >>> from sklearn_evalplus import EarlyStopping
+    >>> model = EarlyStopping(HistGradientBoostingClassifier(), patience=3).fit(*load_iris(return_X_y=True))
+    >>> 1 < model.best_iteration_ < 1000
+    True
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        validation_size: float = 0.2,
+        patience: int = 10,
+        max_epochs: int = 1000,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.validation_size = validation_size
+        self.patience = patience
+        self.max_epochs = max_epochs
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        check_sizes(validation_size=self.validation_size)
+        check_count("patience", self.patience, 1)
+        check_count("max_epochs", self.max_epochs, 1)
+        stopper_for(last_step(self.estimator))
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> "EarlyStopping":
+        """Split the rows, and fit until the validation score stops improving.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+        y : array-like of shape (n_samples,)
+            The target.
+        groups : array-like of shape (n_samples,), optional
+            Each row's subject. No group is among both the training and the validation rows.
+        sample_weight : array-like of shape (n_samples,), optional
+            Weights the last step's fit and its validation score.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._check_parameters()
+        if hasattr(X, "__array__") and not hasattr(X, "shape"):
+            X = np.asarray(X)
+        data = Dataset.check(X, y, groups, sample_weight, is_classifier(self.estimator))
+        target, model = data.target, clone(self.estimator)
+        is_encoded = target.n_classes > 0 and is_xgboost(last_step(model))
+        is_held_out = self._validation_mask(target)
+        train, validation = (
+            Part(
+                take_rows(data.X, rows),
+                target.codes[rows] if is_encoded else target.take(rows),
+                None if data.sample_weight is None else data.sample_weight[rows],
+            )
+            for rows in (np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))
+        )
+        training_groups = None if data.groups is None else data.groups[~is_held_out]
+        self.estimator_, self.best_iteration_ = self._fit_steps(model, train, validation, training_groups)
+        self._labels = target.classes if is_encoded else None
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        if is_encoded:
+            self.classes_ = target.classes
+        return self
+
+    def _validation_mask(self, target: Target) -> Array:
+        strata = codes_by_appearance(target.codes) if target.n_classes else None
+        rng = np.random.default_rng(fixed_seed(self.random_state))
+        layout = Layout(len(target.y), strata, target.groups)
+        is_held_out = assign_holdout(layout, {"validation_size": self.validation_size}, rng) == 1
+        if target.n_classes:  # a class must not be left without training rows
+            units = np.arange(len(target.y)) if target.groups is None else target.groups
+            is_unseen = target.class_counts(np.flatnonzero(~is_held_out))[target.codes] == 0
+            is_held_out &= ~np.isin(units, units[is_unseen])
+        if not is_held_out.any():
+            raise ValueError("No validation rows can be held out without taking a whole class. Pass more groups.")
+        return np.asarray(is_held_out)
+
+    def _fit_steps(self, model: Any, train: Part, validation: Part, groups: Array | None) -> tuple[Any, int]:
+        if not isinstance(model, Pipeline):
+            return stopper_for(model)(model, train, validation, self.patience, self.max_epochs)
+        for step in (step for _, step in model.steps[:-1] if not is_skipped(step)):
+            if is_sampler(step):
+                if train.sample_weight is not None:
+                    raise ValueError("sample_weight cannot follow rows through a sampler. Use one or the other.")
+                X, y = step.fit_resample(train.X, train.y)
+                train, groups = Part(X, y, None), None
+                continue
+            arguments = {} if groups is None else {name: groups for name, _ in group_takers(step)}
+            if hasattr(step, "fit_transform"):
+                train = train._replace(X=step.fit_transform(train.X, train.y, **arguments))
+            else:
+                train = train._replace(X=step.fit(train.X, train.y, **arguments).transform(train.X))
+            validation = validation._replace(X=step.transform(validation.X))
+        name, last = model.steps[-1]
+        fitted, n_iterations = self._fit_steps(last, train, validation, groups)
+        model.steps[-1] = name, fitted
+        return model, n_iterations
+
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return self.estimator_
+
+    def predict(self, X: Any) -> Any:
+        """Predict with the best iteration.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
+        predicted = self._fitted().predict(X)
+        return predicted if self._labels is None else self._labels[predicted]
+
+    @available_if(_learner_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """Return the class probabilities of the best iteration.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return self._fitted().predict_proba(X)
+
+    @available_if(_learner_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """Return the decision values of the best iteration.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the values for the second.
+        """
+        return self._fitted().decision_function(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the estimator's own score.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+        y : array-like of shape (n_samples,)
+            The target.
+        sample_weight : array-like of shape (n_samples,), optional
+            Row weights.
+
+        Returns
+        -------
+        float
+            Greater is better.
+        """
+        model, weights = self._fitted(), {} if sample_weight is None else {"sample_weight": sample_weight}
+        if self._labels is not None:
+            return float(accuracy_score(y, self.predict(X), **weights))
+        return float(model.score(X, y, **weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
+        tags.estimator_type, tags.target_tags = inner.estimator_type, replace(inner.target_tags, required=True)
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.input_tags = replace(inner.input_tags, pairwise=False)
+        return tags
