@@ -131,9 +131,12 @@ def variance_from(influence: Influence) -> float:
     fold_means = np.array([np.bincount(k, mean, n_folds) for k in folds])
     scale = n_folds / (n_folds - 1) / (n_repeats - 1)
     within_by_folds, coupling = scale * (fold_residuals**2).sum(), scale * (fold_residuals * fold_means).sum()
-    wavering = min(between, (n_folds - 1) * within / 2 + 3 * tilt)
+    # Alone, the coupling's own noise would widen every other interval.
+    coupling_noise = math.sqrt(between * within / (n_folds - 1) / (n_repeats - 1))
+    wavering = min(between, (n_folds - 1) * within / 2 + 4 * tilt) + tilt / 2
+    helping = (n_folds - 1) * max(-coupling - 1.5 * coupling_noise, 0)
     drift = 1.5 * (n_folds - 1) ** 2 * n_repeats / (n_repeats - 1) * max(within_by_folds - 2 * within, 0)
-    return float(between + wavering + (n_folds - 1) * max(-coupling, 0) + drift)
+    return float(between + wavering + helping + drift)
 
 
 def influence_variance(a: Scores, b: Scores | None = None) -> Variance:

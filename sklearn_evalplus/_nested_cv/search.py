@@ -151,9 +151,7 @@ class Search:
         for family in self.families.values() if self.has_families else ():
             family.check()
             if family.param_grid is not None and any("family" in grid for grid in family._grids()):
-                raise ValueError(
-                    '"family" names the winning family, so no grid may vary it. Wrap that one in a pipeline.'
-                )
+                raise ValueError('"family" names the winner, so no grid may vary it. Wrap that family in a pipeline.')
         if self.n_iter is not None:
             check_count("n_iter", self.n_iter, 1)
             if self.param_grid is None:

@@ -53,7 +53,8 @@ def by_hand(u, folds, tilt):
     E, M = (np.array([(a * (folds == k)).sum(axis=1) for k in range(K)]) for a in (e, mean))
     F, X = (K / (K - 1) * (E * a).sum() / (R - 1) for a in (E, M))
     drift = 1.5 * (K - 1) ** 2 * R / (R - 1) * max(0, F - 2 * W)
-    return A + min(A, (K - 1) * W / 2 + 3 * tilt) + (K - 1) * max(0, -X) + drift
+    helping = (K - 1) * max(0, -X - 1.5 * np.sqrt(A * W / (K - 1) / (R - 1)))
+    return A + min(A, (K - 1) * W / 2 + 4 * tilt) + tilt / 2 + helping + drift
 
 
 @pytest.mark.parametrize("size", [1, 4])

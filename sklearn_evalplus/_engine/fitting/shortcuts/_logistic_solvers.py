@@ -21,7 +21,7 @@ from ._interface import Declined
 _MOST_STEPS = 300
 _MOST_NEWTON_STEPS = 30
 _MOST_WHITENED_COLUMNS = 400
-_GRADIENT = 3e-4  # in the whitened coordinates, of the mean loss
+_GRADIENT = 1e-3  # in the whitened coordinates, of the mean loss
 _DECREASE = 1e-4  # of the objective
 _FEATURES_ADDED = 20
 
@@ -40,6 +40,11 @@ class Problem:
     def is_penalised(self) -> Array:
         return np.append(np.ones(self.X.shape[1] - 1), float(not self.has_free_intercept))
 
+    @cached_property
+    def single(self) -> Array:
+        """X in single precision, which is twice as fast, and exact enough for the tolerance."""
+        return self.X.astype(np.float32)
+
     def loss_and_probabilities(self, margins: Array) -> tuple[float, Array]:
         """``margins`` and the probabilities are outputs by rows; two classes have one output."""
         if len(margins) == 1:
@@ -54,7 +59,7 @@ class Problem:
 
 def solve_smooth(problem: Problem, strength: float, start: Array) -> Array:
     """For an L2 penalty: L-BFGS, in coordinates in which the curvature at the start is about 1."""
-    X, total = problem.X, problem.weights.sum()
+    X, single, total = problem.X, problem.single, problem.weights.sum()
     penalty = strength * problem.is_penalised
     truth = problem.codes == (np.arange(start.shape[1])[:, None] if start.shape[1] > 1 else np.ones((1, 1)))
     probabilities = problem.loss_and_probabilities(start.T @ X.T)[1]
@@ -65,17 +70,19 @@ def solve_smooth(problem: Problem, strength: float, start: Array) -> Array:
     else:
         whiten = sparse.diags(np.sqrt(total / (curvature @ X**2 + penalty)))
 
+    weights, targets = problem.weights.astype(np.float32), truth.astype(np.float32)
+
     def solution_at(step: Array) -> Array:
         return np.asarray(start + whiten.T @ step.reshape(start.shape))
 
     def objective(step: Array) -> tuple[float, Array]:
         solution = solution_at(step)
-        loss, probabilities = problem.loss_and_probabilities(solution.T @ X.T)
+        loss, probabilities = problem.loss_and_probabilities(solution.T.astype(np.float32) @ single.T)
         pull = penalty[:, None] * solution
-        gradient = (((probabilities - truth) * problem.weights) @ X).T + pull
+        gradient = (((probabilities - targets) * weights) @ single).T + pull
         return (loss + (pull * solution).sum() / 2) / total, (whiten @ gradient).ravel() / total
 
-    options: Any = {"gtol": _GRADIENT, "ftol": 0, "maxiter": _MOST_STEPS, "maxcor": 6}
+    options: Any = {"gtol": _GRADIENT, "ftol": 1e-7, "maxiter": _MOST_STEPS, "maxcor": 6}
     found = optimize.minimize(objective, np.zeros(start.size), jac=True, method="L-BFGS-B", options=options)
     if found.nit >= _MOST_STEPS:
         raise Declined("the path did not converge")

@@ -60,8 +60,9 @@ class XGBoost(Shortcut):
                 ):
                     return None
                 booster = model.get_booster()
-                depths = [max(map(len, re.findall(r"\n(\t*)", tree)), default=0) for tree in booster.get_dump()]
-                return np.asarray(np.reshape(depths, (booster.num_boosted_rounds(), -1)).max(axis=1, keepdims=True))
+                first = _depths_by_round(booster[:1])
+                is_hopeless = first[0, 0] >= max((depth for depth in depths if depth < depths[member]), default=0)
+                return first if is_hopeless else _depths_by_round(booster)  # a dump of every tree is costly
 
             return Ensemble(model, respond, reached)
 
@@ -121,6 +122,11 @@ class LightGBM(Shortcut):
 
         sizes = [((or_unlimited(member.max_depth), member.num_leaves), member.n_estimators) for member in members]
         return serve_by_limits(sizes, fit)
+
+
+def _depths_by_round(booster: Any) -> Array:
+    depths = [max(map(len, re.findall(r"\n(\t*)", tree)), default=0) for tree in booster.get_dump()]
+    return np.asarray(np.reshape(depths, (booster.num_boosted_rounds(), -1)).max(axis=1, keepdims=True))
 
 
 def _size_of_tree(left_children: list[str], right_children: list[str]) -> tuple[int, int]:

@@ -75,9 +75,7 @@ class SharedKernel(Shortcut):
             if rows not in parts:
                 part = _dense(work.inputs.part(rows))
                 parts[rows] = part if is_linear else np.exp(-gamma * cdist(part, X, "sqeuclidean"))
-            return (
-                np.asarray(getattr(model, method)(parts[rows])) if is_linear else _response(model, method, parts[rows])
-            )
+            return (_linear_response if is_linear else _response)(model, method, parts[rows])
 
         for position, member in enumerate(members):
             model = copy.copy(member)
@@ -129,6 +127,17 @@ def _training_kernel(X: Array, gamma: float) -> Array:
         kernel[i, j] = math.exp(-gamma * (norms[i] + norms[j] - 2 * ddot(X[i], X[j])))
     np.fill_diagonal(kernel, 1.0)  # the one part that libsvm reads in double precision
     return kernel
+
+
+def _linear_response(model: Any, method: str, X: Array) -> Array:
+    """libsvm visits every support vector for every row. Two classes' labels need only the sign of one product."""
+    if method == "predict" and isinstance(model, SVC) and len(model.classes_) == 2:
+        dual, vectors = model.dual_coef_[0], model.support_vectors_
+        margins = X @ (dual @ vectors) + model.intercept_[0]
+        sizes = np.abs(X) @ (np.abs(dual) @ np.abs(vectors)) + abs(model.intercept_[0])
+        if (np.abs(margins) > 4 * _EPSILON * sum(vectors.shape) * sizes).all():
+            return np.asarray(model.classes_[(margins > 0).astype(int)])
+    return np.asarray(getattr(model, method)(X))
 
 
 def _response(model: Any, method: str, kernel: Array) -> Array:
