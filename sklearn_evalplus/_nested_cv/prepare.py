@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import type_of_target
 from .._data import Dataset, Split, as_sliceable, as_values, group_by, is_per_row, n_rows
 from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.execute import RunOptions
-from .._estimators import name_of_model, parts_in, stops_early
+from .._estimators import last_step, name_of_model, parts_in, stops_early
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._splitters._draw import OuterSplits, check_plan_size
@@ -165,6 +165,11 @@ def _check_procedure(procedure: Procedure) -> None:
     for step in dict.fromkeys(step for candidate in procedure.candidates for step in candidate.steps):
         for part in filter(stops_early, parts_in(step.estimator)):
             part._check_parameters()
+    models = [last_step(candidate.estimator) for candidate in procedure.candidates]
+    if not any(
+        hasattr(type(model), name) or hasattr(model, name) for model in models for name in ("predict", "__getattr__")
+    ):
+        raise TypeError(f"{procedure.name} has no predict, but a result is made of predictions. Add a model after it.")
     for family in group_by(zip(procedure.settings, procedure.candidates, strict=True), partial(_family_of, procedure)):
         name = _family_of(procedure, family[0])
         for metric in (*procedure.metrics, procedure.tuning_metric):

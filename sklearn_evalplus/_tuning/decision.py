@@ -33,6 +33,7 @@ class _GivenScores(ClassifierMixin, BaseEstimator):
     def predict(self, X: Array) -> Array:
         raise AttributeError("It gives only scores.")
 
+    @available_if(lambda self: self.method == "predict_proba")
     def predict_proba(self, X: Array) -> Array:
         return X
 

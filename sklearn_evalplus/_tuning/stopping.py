@@ -74,7 +74,10 @@ def _xgboost(model: Any, train: Part, validation: Part, patience: int, max_epoch
 def _lightgbm(model: Any, train: Part, validation: Part, patience: int, max_epochs: int) -> tuple[Any, int]:
     arguments: dict[str, Any] = {"eval_set": [validation[:2]]}
     if "eval_X" in fit_parameters(model):  # its name from LightGBM 4.7 on
-        arguments = {"eval_X": (validation.X,), "eval_y": (validation.y,)}
+        labels = validation.y
+        if is_classifier(model):  # unlike those of eval_set, these are not encoded for us
+            labels = np.searchsorted(np.unique(train.y), np.ravel(labels))
+        arguments = {"eval_X": (validation.X,), "eval_y": (labels,)}
     if validation.sample_weight is not None:
         arguments["eval_sample_weight"] = [validation.sample_weight]
     if is_classifier(model) and model.class_weight is not None:
@@ -102,9 +105,8 @@ def _histogram_boosting(model: Any, train: Part, validation: Part, patience: int
 def _by_epochs(model: Any, train: Part, validation: Part, patience: int, max_epochs: int) -> tuple[Any, int]:
     takes_classes = is_classifier(model) and "classes" in inspect.signature(model.partial_fit).parameters
     labels = np.asarray(train.y)
-    classes = (
-        {"classes": np.unique(labels) if labels.ndim == 1 else np.arange(labels.shape[1])} if takes_classes else {}
-    )
+    is_multilabel = labels.ndim == 2 and labels.shape[1] > 1
+    classes = {"classes": np.arange(labels.shape[1]) if is_multilabel else np.unique(labels)} if takes_classes else {}
     best_model, best_score, best_epoch = None, -math.inf, 0
     for epoch in range(1, max_epochs + 1):
         model.partial_fit(train.X, train.y, **classes, **train.weights)
