@@ -4,6 +4,7 @@ from . import exceptions, metrics, stats
 from ._api.across_datasets import compare_across_datasets
 from ._api.bootstrap import bootstrap_score
 from ._api.compare import compare_estimators, compare_evaluations
+from ._api.elsewhere import evaluate_fitted, evaluate_predictions
 from ._api.ensemble import FoldEnsembleClassifier
 from ._api.nested import NestedCrossValidator
 from ._api.stability import resampling_stability
@@ -35,6 +36,8 @@ __all__ = [
     "compare_across_datasets",
     "compare_estimators",
     "compare_evaluations",
+    "evaluate_fitted",
+    "evaluate_predictions",
     "exceptions",
     "f_alpha_score",
     "load_result",

@@ -69,10 +69,21 @@ class Target(PickledByFields):
     groups: Array | None = None  # codes from 0, in order of appearance
     given: Any = None  # y as the user's code gets it, if that is not the array y
     group_names: Array | None = None  # by code
+    declared_classes: Array | None = None  # sorted, if a model knows classes that y lacks
 
     def take(self, rows: Array) -> Any:
         """These rows' targets, for the user's code: in the shape and container, and with the labels, that came in."""
         return self.y[rows] if self.given is None else take_rows(self.given, rows)
+
+    def with_groups(self, groups: Array | None) -> "Target":
+        if groups is None:
+            return self
+        codes = codes_by_appearance(groups)
+        return replace(self, groups=codes, group_names=groups[np.unique(codes, return_index=True)[1]])
+
+    def with_every_class(self) -> "Target":
+        """For trying a scorer: with a made-up row of each declared class."""
+        return self if self.declared_classes is None else Target(np.append(self.y, self.classes), True)
 
     def permuted(self, order: Array) -> "Target":
         """With the targets of the rows in ``order``; the groups stay."""
@@ -104,6 +115,8 @@ class Target(PickledByFields):
     @cached_property
     def classes(self) -> Array:
         """The sorted labels; empty for a regression or a target with several columns."""
+        if self.declared_classes is not None:
+            return self.declared_classes
         return np.unique(self.y) if self.is_classification and self.y.ndim == 1 else np.empty(0)
 
     @cached_property
@@ -293,6 +306,31 @@ def codes_by_appearance(values: Array) -> Array:
     return np.argsort(np.argsort(first))[codes]
 
 
+def sorted_codes(values: Array) -> tuple[Array, Array]:
+    """The distinct values, in an order that does not depend on the rows', and each value's position among them."""
+    if values.dtype.kind != "O":
+        return np.unique(values, return_inverse=True)
+    codes = codes_by_appearance(values)
+    distinct = values[np.unique(codes, return_index=True)[1]]
+    try:
+        order = np.argsort(distinct)
+    except TypeError:  # a mix of types
+        order = np.argsort(list(map(repr, distinct)))
+    return distinct[order], np.argsort(order)[codes]
+
+
+def one_for_each_row(values: Array, rows: Array, name: str) -> Array:
+    """From one value for each line of a table, in which several lines may be of the same row."""
+    firsts = np.unique(rows, return_index=True)[1]
+    for line in np.flatnonzero((values != values[firsts][rows]).reshape(len(rows), -1).any(axis=1))[:1]:
+        first = firsts[rows[line]]
+        raise ValueError(
+            f"{name} is {values[first]} at row {first} but {values[line]} at row {line}, counting from 0, although "
+            "both describe the same case. It must not change between repeats, or within a combined group."
+        )
+    return np.asarray(values[firsts])
+
+
 def check_row_counts(n: int, **columns: Array | None) -> None:
     if n == 0:
         raise ValueError("X is empty: it has 0 samples. Pass at least a few rows.")
@@ -334,7 +372,9 @@ class Dataset:
     sample_weight: Array | None
 
     @classmethod
-    def check(cls, X: Any, y: Any, groups: Any, sample_weight: Any, is_classification: bool) -> "Dataset":
+    def check(
+        cls, X: Any, y: Any, groups: Any, sample_weight: Any, is_classification: bool, classes: Array | None = None
+    ) -> "Dataset":
         if y is None:
             raise ValueError("Evaluation requires y to be passed, but the target y is None.")
         X = as_sliceable(X)
@@ -346,10 +386,8 @@ class Dataset:
             raise ValueError("Complex data not supported: y must hold labels or real numbers.")
         if is_classification:
             check_class_labels(y, "y")
-        target = Target(read_only(y), is_classification, given=_as_given(given, y))
-        if groups is not None:
-            codes = codes_by_appearance(groups)
-            target = replace(target, groups=codes, group_names=groups[np.unique(codes, return_index=True)[1]])
+        target = Target(read_only(y), is_classification, given=_as_given(given, y), declared_classes=classes)
+        target = target.with_groups(groups)
         if target.n_classes == 1:
             raise ValueError(f"y has only one class ({target.classes[0].item()!r}); a classifier needs at least two.")
         return cls(X, target, groups, sample_weight)

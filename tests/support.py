@@ -157,3 +157,7 @@ def texts(n=60, seed=0):
     y = np.arange(n) % 2
     words = np.array([f"{letter}{i}" for i in range(15) for letter in "aBcd"])
     return [" ".join(words[(rng.zipf(1.3, rng.integers(0, 15)) + 2 * label) % len(words)]) for label in y], y
+
+
+def bounds(interval):
+    return interval.estimate, interval.low, interval.high

@@ -124,6 +124,7 @@ def compare_across_datasets(
             )
             outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
             runs[str(name)] = prepare(searches, data, outer, options, Goals(aggregate), scoring=scoring)
+            runs[str(name)].metrics[0].require_direction("rank estimators")
             check_common_score(runs[str(name)].candidates, scoring)
         except ValueError as error:
             raise ValueError(f"Data set {name!r}: {error}") from error

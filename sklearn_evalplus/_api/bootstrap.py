@@ -132,6 +132,8 @@ def bootstrap_score(
         pairs.append(Split.of(everything, everything))
     run = prepare_resamples(search, data, pairs, scoring, n_jobs)
     metric = on_predictions(run.metrics[0], target)
+    if method != "oob":
+        metric.require_direction(f"be corrected by the {method} method")
     if metric.needs_estimator:
         raise ValueError("bootstrap_score needs a metric of the predictions alone. Name one, or use make_scorer.")
     predictions = predictions_of(run_all(run)[0], run, copied)

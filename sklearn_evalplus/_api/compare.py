@@ -161,6 +161,9 @@ def compare_evaluations(
 ) -> Comparison:
     """Compare finished evaluations, with no fitting. They must have the same splits, target, groups and weights.
 
+    Results of :func:`evaluate_predictions` are paired by their ``row`` names; against a run of ours, integer names are
+    positions in ``X``. Without such names, the tested rows are taken to be in the same order.
+
     Parameters
     ----------
     evaluations : dict or list

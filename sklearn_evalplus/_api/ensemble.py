@@ -125,6 +125,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         scoring = search.scoring if self.scoring is None else self.scoring
         run = prepare({search.name: search}, data, outer, options, Goals(keeps_models=True), scoring=scoring)
         lacking = lack_a_class(run.metrics[0], data.target, [split.test for split in outer.splits])
+        run.metrics[0].require_direction("score the folds' models")
         if self.combine == "best" and lacking.all():
             raise ValueError('combine="best" needs a fold with every class, for a score to choose by. Use fewer folds.')
         (outcome,) = run_all(run)

@@ -48,3 +48,13 @@ def ranked(predictions: Predictions, positive: int, sample_weight: Array | None)
             rows, is_positive, weights = rows[kept], is_positive[kept], weights[kept]
             scores = comparable_scores(is_positive, scores[kept], part_numbers[kept], weights)
     return Ranked(rows, is_positive, scores, weights, mixes_scales=aggregation.kind in ("pooled", "undefined"))
+
+
+def probabilities_of(predictions: Predictions, positive: int, sample_weight: Array | None) -> Ranked | None:
+    """Probabilities claim one scale, so those of all splits are taken as they are."""
+    rows, responses = predictions.tested.joined()
+    if "predict_proba" not in responses:
+        return None
+    probabilities = responses["predict_proba"][:, positive].astype(float)
+    is_positive = predictions.target.codes[rows] == positive
+    return Ranked(rows, is_positive, probabilities, counting_once(rows, sample_weight), mixes_scales=False)

@@ -1,5 +1,6 @@
 """Scores that no longer need their scorer, which cannot be saved and may not pickle."""
 
+import math
 from dataclasses import replace
 
 from .._store.scores import Scores
@@ -10,7 +11,7 @@ from .class_shares import slopes_by_scorer
 def detached(scores: Scores) -> Scores:
     """A copy without the scorer, which has first computed all that inference may want of it."""
     design, metric = scores.predictions.design, scores.metric
-    if scores.formula_inputs is None:
+    if scores.formula_inputs is None and not math.isnan(scores.estimate):
         _ = scores.units
         slopes_by_scorer(scores)
     if design.tests_rows_once and scores.formula_inputs is None and scores.can_replay:

@@ -37,7 +37,7 @@ def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:
     if not metric.is_class_wise:
         return effective_rows(predictions, metric.weights, rows)
     by_class = [rows[target.codes[rows] == code] for code in range(target.n_classes)]
-    positive = metric.options.get("positive", 1)
+    positive = metric.ratio_class
     if metric.ratio in ("recall", "specificity"):
         return effective_rows(
             predictions, metric.weights, by_class[positive if metric.ratio == "recall" else 1 - positive]

@@ -64,6 +64,8 @@ def estimate_interval(
     if method not in ("auto", *(_ON_ROWS if is_holdout else _ON_SPLITS)):
         have, options = ("one test set", _ON_ROWS) if is_holdout else ("several splits", _ON_SPLITS)
         raise ValueError(f"The {method!r} interval does not apply to {have}. Use 'auto' or one of {list(options)}.")
+    if math.isnan(scores.estimate):
+        return Interval(math.nan, math.nan, math.nan, confidence_level, "influence_t"), undefined_score(scores)
     maker, key = _Maker(scores, confidence_level, score_range), (confidence_level, method, str(score_range))
     if key not in scores.cache:
         scores.cache[key] = maker.on_rows(method) if is_holdout else maker.on_splits(method)
@@ -137,8 +139,6 @@ class _Maker:
         return _Bounds(low, high, "influence_gamma")
 
     def on_splits(self, method: str) -> _Bounds:
-        if math.isnan(self._value):
-            return _Bounds(math.nan, math.nan, "influence_t", undefined_score(self._scores))
         # The mean of R2 over folds is biased, which only the wider guarded interval covers.
         is_default = method == "auto" and has_influence(self._scores) and not self._metric.known.is_skill
         if is_default or method == "influence_t":
@@ -189,9 +189,7 @@ class _Maker:
         if self._metric.is_accuracy:
             n = len(truth)
         elif self._metric.ratio in ("recall", "specificity", "precision"):
-            is_positive = (predicted if self._metric.ratio == "precision" else truth) == self._metric.options[
-                "positive"
-            ]
+            is_positive = (predicted if self._metric.ratio == "precision" else truth) == self._metric.ratio_class
             n = int((~is_positive if self._metric.ratio == "specificity" else is_positive).sum())
         else:
             return None
@@ -239,6 +237,8 @@ def _gamma_quantile(mean: float, variance: float, probability: float) -> float:
 
 
 def undefined_score(scores: Scores) -> Note:
+    if scores.aggregation.kind == "failed":
+        return Note("undefined_score", f"{scores.metric.title} is NaN: {scores.aggregation.reason}")
     return Note(
         "undefined_score",
         f"{scores.metric.title} is NaN: no test part holds every class, and the scores of different splits' models "

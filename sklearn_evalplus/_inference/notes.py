@@ -37,7 +37,7 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
     notes = [*predictions.notes]
     if predictions.design.kind in _APPROXIMATE_DESIGNS:
         notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[predictions.design.kind]))
-    notes += [*_persistent_errors(predictions, main), *_hidden_class_shares(scores)]
+    notes += [*_persistent_errors(predictions, main), *_hidden_class_shares(scores), *_certain_probabilities(scores)]
     for one in scores:
         notes += _on_aggregation(one)
         notes += filter(None, [estimate_interval(one)[1]])
@@ -73,6 +73,17 @@ def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Not
         )
 
 
+def _certain_probabilities(scores: Sequence[Scores]) -> Iterator[Note]:
+    for one in (one for one in scores if one.metric.known.ideal is not None and one.formula_inputs is not None):
+        assert one.formula_inputs is not None
+        if share := np.isin(one.formula_inputs[1], (0, 1)).mean():
+            yield Note(
+                "certain_probabilities",
+                f"{share:.1%} of the probabilities are exactly 0 or 1, and have no logit. For the calibration slope "
+                "and intercept they were moved inwards, by at most 0.001. Look at the calibration curve too.",
+            )
+
+
 def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
     design, target = scores[0].predictions.design, scores[0].predictions.target
     if design.is_stratified and design.kind != "holdout" and target.n_classes:
@@ -88,7 +99,7 @@ def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
 def _on_aggregation(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
     kind, reason = scores.aggregation
-    if kind == "undefined":
+    if math.isnan(scores.estimate):
         return  # its interval says why
     if kind in ("within_parts", "rebalanced"):
         yield Note("pooled", f"{metric.title} is computed {AGGREGATION_NAMES[kind]}, because {reason}.")
@@ -156,8 +167,8 @@ def _predicts_labels(predictions: Predictions) -> bool:
 
 
 def _on_classes(predictions: Predictions, main: Scores) -> Iterator[Note]:
-    target = predictions.target
-    labels, sizes = target.classes.tolist(), np.bincount(target.codes, main.metric.weights)
+    target, rows, weights = predictions.target, predictions.described_rows, main.metric.weights
+    labels, sizes = target.classes.tolist(), np.bincount(target.codes[rows], None if weights is None else weights[rows])
     if main.metric.is_accuracy and sizes.max() >= _IMBALANCE * sizes.min():
         yield Note(
             "accuracy_on_imbalanced",
@@ -169,13 +180,14 @@ def _on_classes(predictions: Predictions, main: Scores) -> Iterator[Note]:
     if few:
         yield Note(
             "few_test_rows",
-            f"Very few {'rows' if target.groups is None else 'groups'} of class {join_words(few)} are tested, so "
+            f"Very few {predictions.independent_unit} of class {join_words(few)} are tested, so "
             f"scores, intervals and tests are unsteady. {_remedy_for_few(predictions)}",
         )
 
 
 def _remedy_for_few(predictions: Predictions) -> str:
-    return "Cross-validation tests every row." if predictions.design.kind == "holdout" else "Only more data can help."
+    has_untested_rows = predictions.design.kind == "holdout" and predictions.log is not None
+    return "Cross-validation tests every row." if has_untested_rows else "Only more data can help."
 
 
 def _untested_classes(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
@@ -185,13 +197,13 @@ def _untested_classes(predictions: Predictions, scores: Sequence[Scores]) -> Ite
         yield Note(
             "class_not_tested",
             f"No row of class {join_words(map(repr, untested))} is tested, so {join_words(titles)} can describe only "
-            "the other classes. Cross-validation tests every row.",
+            f"the other classes. {_remedy_for_few(predictions)}",
         )
 
 
 def _few_units(predictions: Predictions, main: Scores) -> Iterator[Note]:
     count, is_holdout = independent_units(predictions, main.metric), predictions.design.kind == "holdout"
-    unit = "rows" if predictions.target.groups is None else "groups"
+    unit = predictions.independent_unit
     if count < (_FEW_HELD_OUT_UNITS if is_holdout else _FEW_TEST_UNITS):
         yield Note(
             "few_test_rows",
@@ -213,9 +225,9 @@ def _constant_guesses(predictions: Predictions, rows: Array) -> Iterator[Respons
             yield {"predict": np.repeat([centre(target.y[rows], axis=0)], n, axis=0)}
 
 
-def _may_be_one_recall(metric: Metric) -> bool:
-    """Guessing one class for every row gives that its maximum, so the comparison with a constant says nothing."""
-    if metric.ratio in ("recall", "specificity"):
+def _is_beyond_a_constant(metric: Metric) -> bool:
+    """Guessing one class for every row gives a recall its maximum, so the comparison with a constant says nothing."""
+    if metric.ratio in ("recall", "specificity") or metric.known.ideal is not None:
         return True
     is_narrowed = len(metric.options.get("labels", [])) == 1 or "may_favour_a_class" in metric.options
     return is_narrowed and metric.known.averages_recalls
@@ -223,7 +235,7 @@ def _may_be_one_recall(metric: Metric) -> bool:
 
 def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
-    if not scores.can_replay or _may_be_one_recall(metric) or math.isnan(scores.estimate):
+    if not scores.can_replay or _is_beyond_a_constant(metric) or math.isnan(scores.estimate):
         return
     rows = predictions.tested_rows
     try:

@@ -139,6 +139,7 @@ PAIR_TESTS = {
 
 def choose_test(name: str, design: Design, metric: Metric, target: Target) -> tuple[str, list[Note]]:
     check_option("test", name, ["auto", *PAIR_TESTS])
+    metric.require_direction("decide a comparison")
     if name == "auto":
         name = _default(design, metric, target)
     test = PAIR_TESTS[name]

@@ -44,6 +44,7 @@ def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictio
     notes, facts = review_run(outcome, data, share_copied)
     replies = [test.on_test_rows for test in outcome.tests]
     first, fits = procedure.candidates[0], outcome.fits()
+    rule = procedure.decision.threshold if procedure.decision else None
     shortcuts = shortcut_rows(procedure.candidates, fits, run.options.share_work)
     log = FitLog(
         best_params=[chosen_params(procedure, outcome.winner(i), reply.chosen) for i, reply in enumerate(replies)],
@@ -58,7 +59,8 @@ def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictio
         is_dummy=isinstance(last_step(first.estimator), DummyClassifier),
         models=_models_in_words(procedure),
         stopped_at=[reply.stopped_at for reply in replies],
-        **_decision_facts(outcome),
+        calibration=procedure.search.calibration,
+        threshold_aim=rule.in_words(procedure.target) if rule else "",
         **facts,
     )
     return Predictions(
@@ -72,6 +74,8 @@ def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictio
         versions=library_versions(),
         notes=notes,
         log=log,
+        thresholds=np.array([tuner.decision(tuner.winner).threshold for tuner in outcome.inner]) if rule else None,
+        threshold_class=rule.positive if rule else 1,
         rebalanced=[test.on_test_rows.responses for test in outcome.rebalanced_tests] or None,
     )
 
@@ -89,18 +93,6 @@ def _models_in_words(procedure: Procedure) -> dict[str, str]:
     for settings, candidate in zip(procedure.settings, procedure.candidates, strict=True):
         words[settings["family"] if procedure.search.has_families else ""].add(steps_in_words(candidate.estimator))
     return {name: "; or ".join(sorted(words[name])) if len(words[name]) <= _MOST_FORMS else "" for name in families}
-
-
-def _decision_facts(outcome: Outcome) -> dict[str, Any]:
-    rule = outcome.procedure.decision
-    if rule is None or rule.threshold is None:
-        return {"calibration": rule and rule.calibration}
-    return {
-        "calibration": rule.calibration,
-        "thresholds": np.array([tuner.decision(tuner.winner).threshold for tuner in outcome.inner]),
-        "threshold_class": rule.threshold.positive,
-        "threshold_aim": rule.threshold.in_words(outcome.procedure.target),
-    }
 
 
 def _training_score(outcome: Outcome, split: int, metric: Metric) -> float:

@@ -13,8 +13,9 @@ from .._engine.execute import RunOptions
 from .._estimators import last_step, name_of_model, parts_in, stops_early
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
+from .._scoring.stand_in import SCORE_METHODS
 from .._splitters._draw import OuterSplits, check_plan_size
-from .._tuning.decision import SCORE_METHODS, DecisionRule
+from .._tuning.decision import DecisionRule
 from .._tuning.threshold import ThresholdRule
 from .._validation import check_option
 from .metrics import MetricMaker, RunScorers
@@ -154,6 +155,8 @@ def _check_pairwise(candidates: list[Candidate], data: Dataset) -> None:
 
 
 def _check_procedure(procedure: Procedure) -> None:
+    if len(procedure.candidates) > 1 and procedure.search.choose is None:
+        procedure.tuning_metric.require_direction("choose among candidates")
     sizes = {len(pairs) for pairs in procedure.inner or []}
     if not procedure.search.merge_validation and sizes - {1}:
         raise ValueError(

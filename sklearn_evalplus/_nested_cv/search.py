@@ -91,7 +91,7 @@ class Search:
             has_own_rules = one.threshold is not None or one.calibration or one.choose or one.selection != "best"
             if one.has_families or has_own_rules or not one.merge_validation:
                 raise ValueError(
-                    f"The family {name!r} has its own families or rules of choice, but all candidates are judged alike. "
+                    f"The family {name!r} has its own families or rules of choice, but all are judged alike. "
                     "Give it only an estimator and a grid, and set the rest beside the dict."
                 )
             if one.n_iter is None and one.param_grid is not None:

@@ -17,7 +17,12 @@ from ..metrics import ConfusionMatrix
 def prediction_table(predictions: Predictions) -> Table:
     target, sizes = predictions.target, [part.size for part in predictions.parts]
     rows, responses = join(predictions.parts, predictions.responses)
-    table = {"row": rows, "split": np.repeat(np.arange(len(sizes)), sizes)}
+    names, groups = predictions.row_names, target.named_groups
+    if predictions.combined_by:
+        names, groups = None, names
+    table = {"row": rows if names is None else names[rows], "split": np.repeat(np.arange(len(sizes)), sizes)}
+    if groups is not None:
+        table["group"] = groups[rows]
     table |= {"y_true": target.y[rows], "y_pred": responses["predict"]}
     for method, prefix in (("predict_proba", "proba"), ("decision_function", "decision")):
         given = next((split[method] for split in predictions.responses if method in split), None)
@@ -32,8 +37,8 @@ def prediction_table(predictions: Predictions) -> Table:
         ]
         columns = np.concatenate(blocks).reshape(len(rows), -1).T
         labels = target.classes.tolist()[-1 if given.ndim == 1 else 0 :]
-        names = labels if len(labels) == len(columns) else range(len(columns))
-        table |= {f"{prefix}_{name}": column for name, column in zip(names, columns, strict=True)}
+        suffixes = labels if len(labels) == len(columns) else range(len(columns))
+        table |= {f"{prefix}_{name}": column for name, column in zip(suffixes, columns, strict=True)}
     return {name: read_only(column) for name, column in table.items()}
 
 
@@ -47,8 +52,10 @@ def by_split(predictions: Predictions, scores: Mapping[str, Scores]) -> Table:
     table |= {f"train_{name}": one.training.copy() for name, one in scores.items() if one.training is not None}
     if log := predictions.log:
         table |= {"fit_time": log.fit_times.copy(), "predict_time": log.predict_times.copy()}
-        if log.thresholds is not None:
-            table["threshold"] = log.thresholds.copy()
+    else:  # we did not see the training
+        del table["n_train"]
+    if predictions.thresholds is not None:
+        table["threshold"] = predictions.thresholds.copy()
     names = dict.fromkeys(name for params in predictions.best_params for name in params)
     return table | {f"param_{name}": [params.get(name) for params in predictions.best_params] for name in names}
 
@@ -123,7 +130,7 @@ def class_recalls(predictions: Predictions, weights: Array | None) -> dict[Any, 
     for label in np.unique(target.y[metric.counted(predictions.tested_rows)]).tolist():
         binary = replace(
             predictions,
-            target=Target(target.y == label, True, target.groups),
+            target=Target(target.y == label, True, target.groups, declared_classes=np.array([False, True])),
             responses=[{"predict": split["predict"] == label} for split in predictions.responses],
             aggregate="pooled",
         )

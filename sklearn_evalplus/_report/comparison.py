@@ -10,7 +10,6 @@ from .._format.document import Block
 from .._format.numbers import format_level, join_words
 from .._format.tables import TextTable
 from .._inference.comparing import Settings
-from .._inference.intervals import estimate_interval
 from .._inference.pairs import PairResult
 from .._inference.tests import PAIR_TESTS, PairTest
 from .._store.predictions import Note, Predictions
@@ -85,10 +84,7 @@ class ComparisonReport:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for name, scores in self.scores.items():
-            row: dict[str, Any] = {"estimator": name}
-            for one in scores:
-                metric, found = one.metric.name, estimate_interval(one, self.settings.confidence_level)[0]
-                row |= {metric: found.estimate, f"{metric}_low": found.low, f"{metric}_high": found.high}
+            row: dict[str, Any] = {"estimator": name, **wording.score_columns(scores, self.settings.confidence_level)}
             if log := scores[0].predictions.log:
                 row |= {"fit_time": log.fit_times.mean(), "predict_time": log.predict_times.mean()}
             yield row
@@ -97,8 +93,8 @@ class ComparisonReport:
         settings, first, all_predictions = self.settings, next(iter(self.scores.values())), self._all_predictions
         sentences = [
             f"We compared {join_words(self.scores, most=100)} on identical splits.",
-            methods.data_sentence(all_predictions[0]),
-            f"Performance was estimated {methods.splits_in_words(all_predictions[0])}",
+            methods.data_sentence(wording.leading(all_predictions)),
+            f"Performance was estimated {methods.splits_in_words(wording.leading(all_predictions))}",
         ]
         for name, predictions in zip(self.scores, all_predictions, strict=True):
             sentences += tuning_sentences(name, predictions)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from .._format.numbers import format_level, join_words
 from .._inference.pairs import PairResult
 from .._scoring.aggregation import AGGREGATION_NAMES
@@ -22,8 +24,13 @@ _GUARDED_VARIANCE = (
 
 
 def data_sentence(predictions: Predictions) -> str:
-    groups = predictions.target.groups
-    return f"The data had {len(predictions.target.y)} rows{'' if groups is None else f' in {groups.max() + 1} groups'}."
+    rows, groups = predictions.described_rows, predictions.target.groups
+    subject = "The data" if predictions.subgroup is None else f"The subgroup {predictions.subgroup}"
+    text = f"{subject} had {len(rows)} {predictions.row_unit}"
+    if predictions.combined_by:
+        source = "majority of the labels" if predictions.combined_by == "vote" else "mean of the outputs"
+        text += f", for each of which one prediction was made from the {source} for its rows"
+    return text + ("." if groups is None else f" in {len(np.unique(groups[rows]))} groups.")
 
 
 def splits_in_words(predictions: Predictions) -> str:
@@ -31,13 +38,18 @@ def splits_in_words(predictions: Predictions) -> str:
     design, target = predictions.design, predictions.target
     repeats = f" repeated {design.n_repeats} times" if design.n_repeats > 1 else ""
     text = {
-        "holdout": f"on a held-out test set of {design.n_test:.0f} rows",
+        "holdout": f"on a {'held-out ' if predictions.log else ''}test set "
+        f"of {design.n_test:.0f} {predictions.row_unit}",
         "kfold": f"by {design.n_folds}-fold cross-validation{repeats}",
         "leave_one_out": "by leave-one-out cross-validation",
     }.get(design.kind, f"on {scheme(design)}")
+    if predictions.log is None:
+        if target.groups is not None:
+            text += ", with groups as the independent units"
+        return f"{text}."
     if design.is_stratified:
         text += ", stratified by " + ("class" if target.is_classification else "the target")
-    if target.groups is not None:
+    if target.groups is not None or predictions.combined_by:
         text += ", with all rows of a group kept on one side of every test and validation split"
     return f"{text}. The splits came from {design.source}."
 

@@ -22,7 +22,7 @@ _RULES = {
 def tuning_sentences(name: str, predictions: Predictions, with_choices: bool = True) -> list[str]:
     log = predictions.described().log
     if log is None:
-        return []
+        return [f"{name} was fitted elsewhere; only its predictions were analysed."]
     sentences = [
         f"{family or name} consisted of {steps}."
         for family, steps in (log.models or {}).items()
@@ -116,8 +116,8 @@ def choices(predictions: Predictions) -> Iterator[str]:
         yield f"Chosen{often}: {choice}."
     if iterations := [count for count in log.stopped_at if count is not None]:
         yield f"Iterations kept by early stopping: {spread_in_words(iterations)}."
-    if log.thresholds is not None:
-        yield f"Threshold to {log.threshold_aim}: {spread_in_words(log.thresholds)}."
+    if predictions.thresholds is not None:
+        yield f"Threshold to {log.threshold_aim}: {spread_in_words(predictions.thresholds)}."
 
 
 def spread_in_words(values: Any) -> str:

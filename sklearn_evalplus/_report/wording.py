@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -20,10 +21,10 @@ from ..stats._adjust import CORRECTIONS
 _LONGEST_ARGUMENTS = 40
 
 
-def scheme(design: Design) -> str:
+def scheme(design: Design, unit: str = "rows") -> str:
     repeats = f" x {design.n_repeats} repeats" if design.n_repeats > 1 else ""
     return {
-        "holdout": f"{design.n_test:.0f} test rows",
+        "holdout": f"{design.n_test:.0f} test {unit}",
         "kfold": f"{design.n_folds} folds{repeats}",
         "leave_one_out": "leave-one-out",
         "time_series": f"{design.n_splits} time-ordered splits",
@@ -33,27 +34,36 @@ def scheme(design: Design) -> str:
 
 
 def _data_facts(predictions: Predictions) -> list[str]:
-    target = predictions.target
-    facts = [f"{len(target.y)} rows"] + ([] if target.groups is None else [f"{target.groups.max() + 1} groups"])
+    target, rows = predictions.target, predictions.described_rows
+    facts = [f"{len(rows)} {predictions.row_unit}"]
+    if target.groups is not None:
+        facts.append(f"{len(np.unique(target.groups[rows]))} groups")
     if target.n_classes:
-        counts = target.class_counts()
+        counts = target.class_counts(rows)
         share = f"{counts.min() / counts.sum():.1%} in class {target.classes[counts.argmin()]}"
         facts.append(share if target.n_classes == 2 else f"{target.n_classes} classes (rarest: {share})")
     return facts
 
 
 def headline(all_predictions: Sequence[Predictions]) -> str:
-    predictions, is_tuned = all_predictions[0], any(one.tuning for one in all_predictions)
+    predictions, is_tuned = leading(all_predictions), any(one.tuning for one in all_predictions)
     design = predictions.design
-    name = "Nested CV" if is_tuned else "Cross-validation"
+    words = ["Nested CV" if is_tuned else "Cross-validation", scheme(design, predictions.row_unit)]
     if design.kind == "holdout":
-        name = "Holdout"
+        words = ["Holdout", words[1]] if predictions.log else ["One test set"]
     traits = {
-        "stratified": design.is_stratified,
+        "stratified": design.is_stratified and predictions.log is not None,
         "grouped": predictions.target.groups is not None,
         "weighted": predictions.sample_weight is not None,
+        f"each group by its {predictions.combined_by}": predictions.combined_by,
+        f"subgroup {predictions.subgroup}": predictions.subgroup is not None,
     }
-    return f"{', '.join([name, scheme(design), *filter(traits.get, traits)])}: {', '.join(_data_facts(predictions))}"
+    return f"{', '.join([*words, *filter(traits.get, traits)])}: {', '.join(_data_facts(predictions))}"
+
+
+def leading(all_predictions: Sequence[Predictions]) -> Predictions:
+    """The one that knows most of the splits that they share."""
+    return max(all_predictions, key=lambda one: one.log is not None)
 
 
 def with_tuning(subject: str, all_predictions: Sequence[Predictions]) -> str:
@@ -65,6 +75,8 @@ def with_direction(title: str, sign: int) -> str:
 
 
 def directed_title(metric: Metric) -> str:
+    if metric.known.ideal is not None:
+        return f"{metric.title} ({metric.known.ideal:g} is ideal)"
     return with_direction(metric.title, metric.sign)
 
 
@@ -75,10 +87,14 @@ def score_cell(scores: Scores, level: float) -> str:
 
 
 def interval_names(scores: Sequence[Scores]) -> str:
-    methods = {one.metric.title: INTERVAL_NAMES[estimate_interval(one)[0].method] for one in scores}
+    methods = {
+        one.metric.title: INTERVAL_NAMES[estimate_interval(one)[0].method]
+        for one in scores
+        if not math.isnan(one.estimate)
+    }
     if len(set(methods.values())) == 1:
         return next(iter(methods.values()))
-    return "; ".join(f"{method} for {title}" for title, method in methods.items())
+    return "; ".join(f"{method} for {title}" for title, method in methods.items()) or "none"
 
 
 def describe_params(params: Mapping[str, object]) -> str:
@@ -96,6 +112,26 @@ def describe_value(value: object) -> str:
     if inner := re.findall(r"\b([A-Z]\w*)\(", arguments):
         return f"{kind} of {join_words(inner)}{number}"
     return f"{kind} with {arguments}{number}" if 0 < len(arguments) <= _LONGEST_ARGUMENTS else kind + number
+
+
+def gathered_notes(results: Mapping[Any, Any]) -> tuple[Note, ...]:
+    """Each note of several results once, with the names of those that it concerns, unless it concerns all."""
+    concerned: dict[Note, list[Any]] = {}
+    for name, result in results.items():
+        for note in result.notes:
+            concerned.setdefault(note, []).append(name)
+    return tuple(
+        note if len(names) == len(results) else Note(note.code, f"{join_words(names)}: {note.message}")
+        for note, names in concerned.items()
+    )
+
+
+def score_columns(scores: Sequence[Scores], level: float) -> dict[str, float]:
+    columns: dict[str, float] = {}
+    for one in scores:
+        name, found = one.metric.name, estimate_interval(one, level)[0]
+        columns |= {name: found.estimate, f"{name}_low": found.low, f"{name}_high": found.high}
+    return columns
 
 
 def note_lines(notes: Sequence[Note]) -> list[str]:

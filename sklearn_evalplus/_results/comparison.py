@@ -11,6 +11,8 @@ from .._inference.comparing import Settings, matched, run_test, run_tests
 from .._inference.pairs import PairResult, family_of, find_pair
 from .._inference.tests import PAIR_TESTS
 from .._report.comparison import ComparisonReport
+from .._report.wording import gathered_notes
+from .._store.aligning import Mismatch, aligned
 from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._store.predictions import Note
@@ -70,14 +72,7 @@ class Comparison(Saveable):
     @property
     def notes(self) -> tuple[Note, ...]:
         """The notes on the tests, then those of the evaluations, with the estimators that they concern."""
-        concerned: dict[Note, list[str]] = {}
-        for name, evaluation in self._evaluations.items():
-            for note in evaluation.notes:
-                concerned.setdefault(note, []).append(name)
-        return self._test_notes + tuple(
-            note if len(names) == len(self._evaluations) else Note(note.code, f"{join_words(names)}: {note.message}")
-            for note, names in concerned.items()
-        )
+        return self._test_notes + gathered_notes(self._evaluations)
 
     def _scores(self, name: str, metric: str | None = None) -> Scores:
         check_name("estimator", name, list(self._evaluations))
@@ -132,6 +127,22 @@ class Comparison(Saveable):
             replace(settings, test=test or settings.test),
             self._estimators,
         )
+
+    def by_group(self, combine: str = "mean") -> "Comparison":
+        """Compare one decision for each group, such as a speaker or a patient. Nothing is refitted.
+
+        Parameters
+        ----------
+        combine : {"mean", "vote"}, default="mean"
+            As in :meth:`Evaluation.by_group`.
+
+        Returns
+        -------
+        Comparison
+            With the groups as its rows.
+        """
+        evaluations = {name: one.by_group(combine) for name, one in self._evaluations.items()}
+        return compare(evaluations, self._settings.metric, self._settings, self._estimators)
 
     def bayesian(self, a: str, b: str, *, rope: float) -> BayesianResult:
         """Return the probabilities that ``a`` is better than ``b``, worse, or within ``rope`` of it.
@@ -248,11 +259,28 @@ def compare(
     """Test the pairs on ``metric``, which replaces that of ``settings``."""
     check_confidence_level(settings.confidence_level)
     family_of(list(evaluations), settings.baseline, settings.correction)
-    evaluations, name = _with_metric(evaluations, metric)
+    evaluations, name = _with_metric(_on_common_rows(evaluations), metric)
     scores = matched({key: evaluation._metric(name) for key, evaluation in evaluations.items()})
     evaluations = {key: _with_scores(evaluation, scores[key]) for key, evaluation in evaluations.items()}
     pairs, notes, settings = run_tests(scores, replace(settings, metric=name))
     return Comparison(evaluations, settings, pairs, tuple(notes), dict(estimators))
+
+
+def _on_common_rows(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
+    """Predictions from elsewhere may list the same rows and folds in another order, and leave out the training rows."""
+    reference = max(evaluations.values(), key=lambda one: one._predictions.log is not None)
+    common = dict(evaluations)
+    for name, one in evaluations.items():
+        if one._predictions.log is None and one is not reference:
+            try:
+                predictions, scores = aligned(one._predictions, one._scores, reference._predictions)
+            except Mismatch as aspect:
+                raise ValueError(
+                    f"{name} and {reference._predictions.estimator} have different {aspect}, so their scores are not "
+                    "paired. Pass the same rows, folds, groups and weights for both, and row= if their order differs."
+                ) from None
+            common[name] = Evaluation(predictions, scores, one._main, one._notes)
+    return common
 
 
 def _with_scores(evaluation: Evaluation, scores: Scores) -> Evaluation:

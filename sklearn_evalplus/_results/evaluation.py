@@ -15,11 +15,13 @@ from .._inference.intervals import estimate_interval, undefined_score
 from .._inference.notes import review
 from .._report import columns
 from .._report.evaluation import evaluation_methods, evaluation_summary
+from .._report.wording import headline
 from .._scoring.aggregation import choose_aggregation
 from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_notes, dump_predictions, dump_scores, load_notes, load_predictions, load_scores
 from .._store.pickling import objects_of, pickles, predictions_with, scores_with
 from .._store.predictions import Note, Predictions
+from .._store.regrouping import by_group, metric_for_groups, score_or_explain, subgroups_of
 from .._store.rescoring import score_anew
 from .._store.scores import Scores
 from .._store.upgrades import upgraded
@@ -28,13 +30,15 @@ from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix
 from ..stats import Interval
 from .saving import Saveable
+from .subgroups import Subgroups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Saveable):
     """The stored test predictions of one estimator, and all that follows from them. Print it for a summary.
 
-    It comes from ``NestedCrossValidator.evaluation_``, ``Comparison.evaluations`` or :func:`load_result`. Scores are
+    It comes from ``NestedCrossValidator.evaluation_``, ``Comparison.evaluations``, :func:`evaluate_predictions`,
+    :func:`evaluate_fitted` or :func:`load_result`. Scores are
     signed as in scikit-learn, so that greater is better; only the printed forms show a loss as a positive number.
     Where a method takes ``metric=None``, it means the metric that tuned. Tables are dicts of equally long columns.
 
@@ -85,12 +89,12 @@ class Evaluation(Saveable):
     @property
     def thresholds(self) -> Array | None:
         """The decision threshold of each outer split; None if the run set none."""
-        log = self._predictions.log
-        return None if log is None or log.thresholds is None else read_only(log.thresholds)
+        thresholds = self._predictions.thresholds
+        return None if thresholds is None else read_only(thresholds)
 
     @property
     def predictions(self) -> Table:
-        """The columns ``row``, ``split``, ``y_true``, ``y_pred``, ``proba_<class>`` and ``decision_<class>``."""
+        """Columns: ``row``, ``split``, ``y_true``, ``y_pred``, ``proba_<class>``, ``decision_<class>``, ``group``."""
         return columns.prediction_table(self._predictions)
 
     @property
@@ -239,6 +243,48 @@ class Evaluation(Saveable):
         if predictions.tuning is not None and predictions.tuning.metric not in same:
             predictions = predictions.with_tuning_metric("")
         return Evaluation(predictions, scores, next(iter(scores)))
+
+    def by_group(self, combine: str = "mean") -> "Evaluation":
+        """Evaluate one decision for each group, such as a speaker or a patient. Nothing is refitted.
+
+        Parameters
+        ----------
+        combine : {"mean", "vote"}, default="mean"
+            Average the rows' class scores (in a regression, their predictions), and decide by the split's threshold or
+            else for the highest. Or take the commonest label, with a tie going to the higher mean score; the shares of
+            the votes then serve as probabilities.
+
+        Returns
+        -------
+        Evaluation
+            With the groups as its rows. A group's weight is the mean of its rows' weights.
+        """
+        predictions = by_group(self._predictions, combine)
+        scores = {
+            name: Scores.compute(predictions, metric_for_groups(one, self._predictions.target))
+            for name, one in self._scores.items()
+        }
+        return Evaluation(predictions, scores, self._main)
+
+    def subgroups(self, by: Any) -> Subgroups:
+        """Evaluate the same predictions apart for each sex, site or other subgroup. Nothing is refitted.
+
+        Parameters
+        ----------
+        by : array-like or dict
+            One label for each row of ``X``; after :func:`evaluate_predictions`, for each line of your table. Or a dict
+            from the rows' names (after :meth:`by_group`, the groups' names) to labels.
+
+        Returns
+        -------
+        Subgroups
+            With ``evaluations`` by label. A score that a subgroup is too small for is NaN, with a note.
+        """
+        evaluations = {}
+        for label, predictions in subgroups_of(self._predictions, by).items():
+            scores = {name: score_or_explain(predictions, one) for name, one in self._scores.items()}
+            evaluations[label] = Evaluation(predictions, scores, self._main)
+        return Subgroups(evaluations, headline([self._predictions]))
 
     def to_frame(self) -> Any:
         """Return a pandas table with a row for each split: its sizes, scores, times and chosen parameters.

@@ -19,6 +19,7 @@ AGGREGATION_NAMES = {
     "within_parts": "within the parts that hold every class",
     "rebalanced": "on the pooled predictions of models whose training sets were cut to equal class counts",
     "undefined": "undefined for these splits",
+    "failed": "undefined for these rows",
 }
 
 
@@ -27,7 +28,7 @@ class Aggregation(NamedTuple):
 
     ``"pooled"`` scores each repeat's predictions together. That would mix the scales of several models in a ranking
     metric, which is therefore taken ``"within_parts"`` that hold every class, or pooled over models fitted on
-    ``"rebalanced"`` training sets, or left ``"undefined"``.
+    ``"rebalanced"`` training sets, or left ``"undefined"``. A subgroup's score may have ``"failed"``.
     """
 
     kind: str = "mean"
@@ -86,7 +87,8 @@ def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation) ->
         whole = divide(values @ weights, weights.sum())
         effects = whole - divide(values @ weights - values * weights, without(weights.sum(), weights))
         return np.asarray(whole + (len(values) - 1) * (effects - effects.mean()))
-    return np.full(len(tested.parts), np.nan) if aggregation.kind == "undefined" else pseudo_values(metric, tested)
+    is_undefined = aggregation.kind in ("undefined", "failed")
+    return np.full(len(tested.parts), np.nan) if is_undefined else pseudo_values(metric, tested)
 
 
 def class_masses(metric: Metric, tested: Tested) -> Array:
@@ -130,6 +132,9 @@ def why_a_mean_misleads(
             lacking = expected & ~weighty_classes(metric, target, part.array())
             if lacking.any():
                 return f"a part has no rows of class {target.classes[lacking][0].item()!r}"
+    least = metric.known.least_class_size
+    if least and min(target.class_counts(part.array()).min() for part in parts) < least:
+        return f"a part has fewer than {least} rows of a class, on which it is biased"
     if target.is_multilabel and not metric.is_row_mean and metric.options.get("average") not in ("micro", "samples"):
         varies = np.ptp(target.y[slice(None) if known is None else known.array()].astype(int), axis=0) > 0
         for part in parts:
@@ -150,7 +155,7 @@ def _undefined_precision(metric: Metric, target: Target, responses: Sequence[Res
     is_default = metric.options.get("zero_division", "warn") == "warn" and metric.options.get("average") != "micro"
     if metric.known.ratio != "precision" or metric.formula is None or not is_default:
         return None
-    classes = target.classes if metric.positive is None else target.classes[[metric.positive]]
+    classes = target.classes if metric.positive is None else target.classes[[metric.ratio_class]]
     predicted = np.array([np.isin(classes, split["predict"]) for split in responses])
     patchy = classes[predicted.any(axis=0) & ~predicted.all(axis=0)].tolist()
     return f"it is 0/0 on a part where class {patchy[0]!r} is never predicted" if patchy else None

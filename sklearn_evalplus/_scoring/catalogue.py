@@ -10,8 +10,10 @@ from sklearn import metrics as sk
 
 from .. import metrics
 from ..metrics import _counts
+from ..metrics._usefulness import benefits
 from . import formulas, ranking
 from .formulas import Formula
+from .probabilities import NetBenefit, Recalibration
 
 # From a metric's options and the number of classes (0 in a regression) to its fast formula, if it has one there.
 FormulaFactory: TypeAlias = Callable[[Mapping[str, Any], int], Formula | None]
@@ -37,11 +39,10 @@ class KnownMetric:
     ignores_class_shares: bool = False
     follows_class_shares: bool = False  # strongly, so that its interval has to allow for them
     is_robust: bool = False  # to heavy-tailed errors
-
-    @property
-    def is_skill(self) -> bool:
-        """Whether it is measured against a constant guess, as R² is."""
-        return self.range == _SKILL
+    is_skill: bool = False  # it is measured against a constant guess, as R² is
+    is_of_negatives: bool = False  # its ratio is that of the class that is not the positive one
+    ideal: float | None = None  # if neither more nor less is better
+    least_class_size: int = 0  # on a part with fewer rows of a class it is biased
 
 
 def _of_classes(formula: Formula) -> FormulaFactory:
@@ -90,6 +91,22 @@ def _class_ratio(function: Any, ratio: str) -> KnownMetric:
     )
 
 
+def _npv(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+    of_negatives = _class_ratio(None, "precision").formula
+    assert of_negatives is not None
+    return of_negatives({**options, "positive": 1 - options["positive"]}, n_classes) if n_classes == 2 else None
+
+
+def _net_benefit(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+    if n_classes != 2 or "threshold" not in options:
+        return None
+    return NetBenefit(partial(benefits, threshold=options["threshold"]), positive=options["positive"])
+
+
+def _recalibration(with_slope: bool) -> FormulaFactory:
+    return lambda options, n_classes: Recalibration(options["positive"], with_slope) if n_classes == 2 else None
+
+
 def _mean_loss(function: Any, formula: FormulaFactory | None = None) -> KnownMetric:
     return KnownMetric(function, _POSITIVE, formula, is_row_mean=True)
 
@@ -125,6 +142,12 @@ _RECORDS = [
     _class_ratio(metrics.specific_agreement_score, "f"),
     _mean_recall(metrics.uar_score),
     _mean_recall(sk.balanced_accuracy_score),
+    KnownMetric(metrics.npv_score, _SHARE, _npv, ratio="precision", has_positive_class=True, is_of_negatives=True),
+    KnownMetric(metrics.net_benefit_score, (-math.inf, 1.0), _net_benefit, is_row_mean=True, has_positive_class=True),
+    KnownMetric(metrics.calibration_slope, formula=_recalibration(with_slope=True), ideal=1, least_class_size=30),
+    KnownMetric(
+        metrics.calibration_intercept, formula=_recalibration(with_slope=False), has_positive_class=True, ideal=0
+    ),
     KnownMetric(metrics.cost_weighted_accuracy_score, _SHARE),
     KnownMetric(sk.top_k_accuracy_score, _SHARE),
     KnownMetric(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
@@ -154,14 +177,14 @@ _RECORDS = [
     KnownMetric(sk.root_mean_squared_log_error, _POSITIVE),
     KnownMetric(sk.median_absolute_error, _POSITIVE, is_robust=True),
     KnownMetric(sk.max_error, _POSITIVE),
-    KnownMetric(sk.r2_score, _SKILL, _of_values(formulas.RSquared())),
-    KnownMetric(sk.explained_variance_score, _SKILL),
-    KnownMetric(sk.d2_absolute_error_score, _SKILL),
-    KnownMetric(sk.d2_log_loss_score, _SKILL),
+    KnownMetric(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
+    KnownMetric(sk.explained_variance_score, _SKILL, is_skill=True),
+    KnownMetric(sk.d2_absolute_error_score, _SKILL, is_skill=True),
+    KnownMetric(sk.d2_log_loss_score, _SKILL, is_skill=True),
 ]
 # By the function's name, under which results are saved. scikit-learn 1.7 can load a result of a function that it lacks.
 KNOWN_METRICS = {record.function.__name__: record for record in _RECORDS}
-KNOWN_METRICS["d2_brier_score"] = KnownMetric(getattr(sk, "d2_brier_score", None), _SKILL)
+KNOWN_METRICS["d2_brier_score"] = KnownMetric(getattr(sk, "d2_brier_score", None), _SKILL, is_skill=True)
 UNKNOWN_METRIC = KnownMetric()
 
 # Name in scoring= -> function, and the arguments of make_scorer.
@@ -170,6 +193,9 @@ _OWN_SCORERS: dict[str, tuple[Any, dict[str, Any]]] = {
     "f_alpha": (metrics.f_alpha_score, {}),
     "sensitivity": (sk.recall_score, {}),
     "specificity": (metrics.specificity_score, {}),
+    "npv": (metrics.npv_score, {}),
+    "calibration_slope": (metrics.calibration_slope, {"response_method": "predict_proba"}),
+    "calibration_intercept": (metrics.calibration_intercept, {"response_method": "predict_proba"}),
     "neg_error_rate": (sk.zero_one_loss, {"greater_is_better": False}),
     "cost_weighted_accuracy": (metrics.cost_weighted_accuracy_score, {}),
     "cohen_kappa": (sk.cohen_kappa_score, {}),
@@ -195,4 +221,6 @@ def named_scorer(name: str, classes: list[Any]) -> Any:
     function, options = _OWN_SCORERS[name]
     if function is metrics.gwet_ac1_score:  # it counts the labels, which must not depend on the fold
         options = {"labels": classes}
+    if function is metrics.calibration_slope and len(classes) == 2:  # it is the same for either class
+        options = {**options, "pos_label": classes[1]}
     return sk.make_scorer(function, **options)

@@ -96,6 +96,19 @@ class Metric(PickledByFields):
         return self.options.get("positive") if is_of_one_class and self.n_classes == 2 else None
 
     @property
+    def ratio_class(self) -> int:
+        """The position of the class whose recall, precision or the like this is."""
+        positive: int = self.options.get("positive", 1)
+        return 1 - positive if self.known.is_of_negatives else positive
+
+    def require_direction(self, purpose: str) -> None:
+        if self.known.ideal is not None:
+            raise ValueError(
+                f"{self.title} is best at {self.known.ideal:g}, not at its greatest, so it cannot {purpose}. Put "
+                'another metric first, such as "neg_log_loss", and report this one beside it.'
+            )
+
+    @property
     def title(self) -> str:
         """The name of the unsigned value, for people."""
         if self.name == "score" and self.function:

@@ -20,7 +20,7 @@ from .pooling import quietly
 from .stand_in import RESPONSE_METHODS
 
 _MADE_SCORER = type(get_scorer("accuracy"))
-_NUMERIC_OPTIONS = ("alpha", "beta", "zero_division")
+_NUMERIC_OPTIONS = ("alpha", "beta", "threshold", "zero_division")
 _WORDED_OPTIONS = ("average", "multi_class", "zero_division")
 # These leave a metric's range and meaning as they are, but not its formula.
 _UNUSUAL_OPTIONS = ("labels", "cost_matrix", "class_weight", "depth", "k", "multioutput", "weights")

@@ -67,6 +67,16 @@ def needs_classes(scoring: Any) -> bool:
     return False
 
 
+def needs_values(scoring: Any) -> bool:
+    """Whether a metric among these is known to be one of a regression."""
+    names = (
+        catalogue.name_of(parts.function) for parts in filter(None, map(parts_of, name_scorers(scoring, []).values()))
+    )
+    return any(
+        catalogue.KNOWN_METRICS[name].range[1] > 1 or catalogue.KNOWN_METRICS[name].is_skill for name in names if name
+    )
+
+
 def _is_metric_function(function: Any) -> bool:
     try:
         signature = inspect.signature(function)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
-from .._data import Array, Responses, Target, with_natural_dtype
+from .._data import Array, Responses, Target, n_rows, with_natural_dtype
+from .._estimators import last_step
 from .ranking import scores_of_class
 
 RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
+SCORE_METHODS = ("predict_proba", "decision_function")
 UNSEEN_MARGIN = -1e30  # for a class that a model never saw; ranking metrics refuse infinity
 _NEVER = {"predict_proba": 0.0, "predict_log_proba": -np.inf, "decision_function": UNSEEN_MARGIN}
 
@@ -102,3 +104,21 @@ def class_scores(responses: Responses, code: int) -> Array:
 
 def decide(scores: Array, threshold: float, positive: int, classes: Array) -> Array:
     return np.asarray(classes[np.where(scores >= threshold, positive, 1 - positive)])
+
+
+def scores_by_class(responses: Responses) -> Array:
+    scores = responses["predict_proba" if "predict_proba" in responses else "decision_function"]
+    return scores if scores.ndim == 2 else np.column_stack([-scores, scores])
+
+
+def refuse_pairs_as_classes(model: Any, classes: Any) -> None:
+    """Three classes make three pairs, so the number of columns would not give the mistake away."""
+    if getattr(last_step(model), "decision_function_shape", None) == "ovo" and len(classes) == 3:
+        raise ValueError('Its decision values are for pairs of classes. Use decision_function_shape="ovr".')
+
+
+def response_of(model: Any, method: str, X: Any, target: Target) -> Array:
+    classes = getattr(model, "classes_", None)
+    if method == "decision_function":
+        refuse_pairs_as_classes(model, classes)
+    return aligned_response(method, getattr(model, method)(X), classes, target, n_rows(X))

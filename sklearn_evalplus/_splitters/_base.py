@@ -58,7 +58,7 @@ def strata_of(y: Array | None, stratify: bool | str) -> Array | None:
         if y is None:
             raise ValueError('stratify=True needs y. Pass y, or use stratify="auto".')
         return codes_by_appearance(np.unique(y, axis=0, return_inverse=True)[1].ravel())
-    if _holds_class_labels(y):
+    if holds_class_labels(y):
         return codes_by_appearance(y)
     if stratify == "auto":
         return None
@@ -66,7 +66,7 @@ def strata_of(y: Array | None, stratify: bool | str) -> Array | None:
     return codes_by_appearance(np.searchsorted(np.quantile(y, np.arange(1, n_bins) / n_bins), y))
 
 
-def _holds_class_labels(y: Array) -> bool:
+def holds_class_labels(y: Array) -> bool:
     if y.dtype.kind not in "iuf":
         return y.dtype.kind in "bUSO"
     if (y != np.round(y)).any():

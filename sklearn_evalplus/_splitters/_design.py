@@ -31,15 +31,22 @@ class Design:
         return self.n_splits // self.n_repeats
 
     @classmethod
-    def read(cls, splits: Sequence[Split], target: Target, is_stratified: bool, source: str) -> "Design":
+    def read(
+        cls,
+        splits: Sequence[Split],
+        target: Target,
+        is_stratified: bool,
+        source: str,
+        repeat_sizes: tuple[int, ...] = (),
+    ) -> "Design":
         n = len(target.y)
         sizes, is_ordered, tested = [], True, np.zeros(n, dtype=np.intp)
         for split in splits:
             train, test = split.train.array(), split.test.array()
             sizes.append(split.train.size if split.train.is_bitmask else len(np.unique(train)))
-            is_ordered = is_ordered and bool(train.max() < test.min())
+            is_ordered = is_ordered and len(train) > 0 and bool(train.max() < test.min())
             tested[test] += 1
-        repeat_sizes = find_repeats([split.test for split in splits])
+        repeat_sizes = repeat_sizes or find_repeats([split.test for split in splits])
         if len(splits) == 1:
             kind = "holdout"
         elif is_ordered:

@@ -17,10 +17,12 @@ from .encoding import decode_value, encode_value
 from .predictions import FitLog, Note, Predictions, Tuning
 from .scores import Scores
 
-_PREDICTIONS = "estimator sample_weight aggregate responses rebalanced versions"
+_PREDICTIONS = """estimator sample_weight aggregate responses rebalanced thresholds threshold_class row_names entry_rows
+    combined_by subgroup versions"""
+_DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
-    calibration thresholds threshold_class threshold_aim"""
+    calibration threshold_aim"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
     fit_times predict_times"""
 _METRIC = "name methods sign function options n_classes is_vectorised description"
@@ -55,7 +57,7 @@ def _dump_rows(rows: RowSet) -> Array:
 
 def _load_rows(stored: Array, n: int) -> RowSet:
     rows = RowSet(stored.tobytes(), stored.dtype == np.uint8, 0).array()
-    if not len(rows) or rows.max() >= n:
+    if rows.max(initial=0) >= n:
         raise ValueError("a split has rows that the target lacks")
     return RowSet.of(rows)
 
@@ -69,27 +71,35 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
         "groups": target.groups,
         "group_names": target.group_names,
         "splits": [[_dump_rows(rows) for rows in split] for split in predictions.splits],
-        "is_stratified": predictions.design.is_stratified,
-        "splitter": predictions.design.source,
+        "declared_classes": target.declared_classes,
+        "design": dump_fields(predictions.design, _DESIGN),
         "run_notes": dump_notes(predictions.notes),
         "log": log and {**dump_fields(log, _LOG), "tuning": log.tuning and dump_fields(log.tuning, _TUNING)},
     }
 
 
 def load_predictions(document: Mapping[str, Any]) -> Predictions:
-    target = Target(document["y"], document["is_classification"], document["groups"], None, document["group_names"])
+    target = Target(
+        **{name: document[name] for name in ("y", "is_classification", "groups", "group_names", "declared_classes")}
+    )
     splits = [Split(*(_load_rows(rows, len(target.y)) for rows in split)) for split in document["splits"]]
+    if "design" in document:
+        design = Design(**load_fields(document["design"], _DESIGN))
+    else:  # version 1 leaves it to be read off the splits
+        design = Design.read(splits, target, document["is_stratified"], document["splitter"])
+    if not all(split.test.size for split in splits) or sum(design.repeat_sizes) != len(splits):
+        raise ValueError("its splits do not fit together")
     log = document["log"]
     predictions = Predictions(
         target=target,
         splits=splits,
-        design=Design.read(splits, target, document["is_stratified"], document["splitter"]),
+        design=design,
         notes=load_notes(document["run_notes"]),
         log=log
         and FitLog(tuning=log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING)), **load_fields(log, _LOG)),
         **load_fields(document, _PREDICTIONS),
     )
-    _check_lengths(len(target.y), target.groups, predictions.sample_weight)
+    _check_lengths(len(target.y), target.groups, predictions.sample_weight, predictions.row_names)
     _check_lengths(len(splits), predictions.responses, predictions.best_params, log and log["fit_times"])
     for by_split in filter(None, [predictions.responses, predictions.rebalanced]):
         for part, responses in zip(predictions.parts, by_split, strict=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy
+import numpy as np
 import scipy
 import sklearn
 
@@ -75,13 +75,19 @@ class FitLog:
     models: dict[str, str] | None = None  # the steps of each family in words; one estimator has the name ""
     stopped_at: Sequence[int | None] = ()  # by split, the best iteration of an early stopping
     calibration: str | None = None
-    thresholds: Array | None = None
-    threshold_class: int = 1  # the position of the class whose score they are compared with
     threshold_aim: str = ""
 
     @property
     def families(self) -> list[str]:
         return [name for name in self.models or () if name]
+
+    def of_splits(self, positions: Sequence[int]) -> "FitLog":
+        def picked(source: Any, names: str) -> Any:
+            return replace(source, **{name: _picked(getattr(source, name), positions) for name in names.split()})
+
+        tuning = self.tuning and picked(self.tuning, "winners means deviations train_means fit_times predict_times")
+        log: FitLog = picked(replace(self, tuning=tuning), "best_params fit_times predict_times stopped_at")
+        return log
 
     def described(self) -> "FitLog":
         """With descriptions in place of the estimators and functions among the parameters."""
@@ -106,6 +112,36 @@ class Predictions:
     notes: tuple[Note, ...] = ()  # those that only the run could see
     log: FitLog | None = None
     rebalanced: list[Responses] | None = None  # of models whose training sets were cut to equal class counts
+    thresholds: Array | None = None  # by split, if the labels came from known ones
+    threshold_class: int = 1  # the position of the class whose score they are compared with
+    row_names: Array | None = None
+    entry_rows: Array | None = None  # the row of each line of the user's table, if that is not its position
+    combined_by: str = ""  # "mean" or "vote", if each row stands for a group
+    subgroup: str | None = None  # the label, if only its rows are kept in the test parts
+
+    @property
+    def described_rows(self) -> Array:
+        """Those that the text speaks of. Of a run of ours, the training rows count too."""
+        return self.tested_rows if self.log is None or self.subgroup is not None else np.arange(len(self.target.y))
+
+    @property
+    def row_unit(self) -> str:
+        return "groups" if self.combined_by else "rows"
+
+    @property
+    def independent_unit(self) -> str:
+        return self.row_unit if self.target.groups is None else "groups"
+
+    def of_splits(self, positions: Sequence[int]) -> "Predictions":
+        """With only these splits, in this order. The design is left to the caller."""
+        return replace(
+            self,
+            splits=_picked(self.splits, positions),
+            responses=_picked(self.responses, positions),
+            rebalanced=_picked(self.rebalanced, positions),
+            thresholds=_picked(self.thresholds, positions),
+            log=self.log and self.log.of_splits(positions),
+        )
 
     @property
     def tuning(self) -> Tuning | None:
@@ -154,17 +190,23 @@ class Predictions:
 
     @cached_property
     def tested_rows(self) -> Array:
-        tested = numpy.zeros(len(self.target.y), dtype=bool)
+        tested = np.zeros(len(self.target.y), dtype=bool)
         for part in self.parts:
             tested[part.array()] = True
-        return numpy.flatnonzero(tested)
+        return np.flatnonzero(tested)
+
+
+def _picked(by_split: Any, positions: Sequence[int]) -> Any:
+    if by_split is None or not len(by_split):
+        return by_split
+    return by_split[list(positions)] if isinstance(by_split, np.ndarray) else [by_split[i] for i in positions]
 
 
 def library_versions() -> dict[str, str]:
     return {
         "sklearn_evalplus": __version__,
         "scikit-learn": sklearn.__version__,
-        "NumPy": numpy.__version__,
+        "NumPy": np.__version__,
         "SciPy": scipy.__version__,
         "Python": platform.python_version(),
     }

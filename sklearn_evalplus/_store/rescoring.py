@@ -17,13 +17,13 @@ from .scores import Scores
 def score_anew(predictions: Predictions, scoring: Any, weights: Array | None) -> dict[str, Scores]:
     target, scores = predictions.target, {}
     for name, scorer in name_scorers(scoring, target.classes.tolist()).items():
-        metric = make_metric(name, scorer, target, _metadata_for(scorer, target, weights), [])
+        metric = make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, weights), [])
         for entry in entries_of(replace(metric, needs_estimator=False), predictions):
-            scores[entry.name] = Scores.compute(predictions, with_ranking_noted(entry, target))
+            scores[entry.name] = Scores.compute(predictions, with_ranking_noted(entry, target.with_every_class()))
     return scores
 
 
-def _metadata_for(scorer: Any, target: Target, weights: Array | None) -> dict[str, Any]:
+def metadata_for(scorer: Any, target: Target, weights: Array | None) -> dict[str, Any]:
     """What a run would give this scorer: the weights unless it declines them, and the groups if it requests them."""
     stored = {"sample_weight": weights, "groups": target.named_groups}
     routing = get_routing_for_object(scorer)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
+from .._data import Target
 from .encoding import encode_value
-from .predictions import FitLog
+from .predictions import FitLog, Predictions
 
 _NAN = encode_value(math.nan)
 
@@ -28,7 +29,8 @@ def _evaluation_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     log = {name: document[name] for name in moved} | facts_in_notes([code for code, _ in document["run_notes"]])
     defaults = {field.name: encode_value(field.default) for field in fields(FitLog)}
     metrics = [{**one, "aggregation": "pooled" if one["pooled_because"] else "mean"} for one in document["metrics"]]
-    return {**document, "group_names": None, "rebalanced": None, "log": defaults | log, "metrics": metrics}
+    added = {field.name: field.default for field in (*fields(Predictions), *fields(Target))}
+    return {**added, **document, "log": defaults | log, "metrics": metrics}
 
 
 def facts_in_notes(codes: Sequence[str]) -> dict[str, bool]:

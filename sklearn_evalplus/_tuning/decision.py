@@ -11,13 +11,11 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Array, Responses, Target, n_rows
+from .._data import Array, Responses, Target
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import Tested, counting_once
-from .._scoring.stand_in import aligned_response, class_scores, decide
+from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, response_of
 from .threshold import ThresholdRule
-
-SCORE_METHODS = ("predict_proba", "decision_function")
 
 
 class _GivenScores(ClassifierMixin, BaseEstimator):
@@ -137,15 +135,8 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _responses(self, X: Any) -> Responses:
         check_is_fitted(self)
         model, target = self.estimator_, Target(self.classes_, True)
-        return self.decision.apply(
-            {
-                method: aligned_response(
-                    method, getattr(model, method)(X), getattr(model, "classes_", None), target, n_rows(X)
-                )
-                for method in SCORE_METHODS
-                if hasattr(model, method)
-            }
-        )
+        methods = [method for method in SCORE_METHODS if hasattr(model, method)]
+        return self.decision.apply({method: response_of(model, method, X, target) for method in methods})
 
     def predict(self, X: Any) -> Array:
         return self._responses(X)["predict"]

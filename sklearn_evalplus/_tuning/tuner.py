@@ -14,9 +14,10 @@ from .._scoring import pooling
 from .._scoring.aggregation import Aggregation, choose_aggregation, combined_score, split_stand_ins
 from .._scoring.metric import Metric
 from .._scoring.pooling import Tested
+from .._scoring.stand_in import SCORE_METHODS
 from .._splitters._design import find_repeats
 from .._splitters._rebalance import can_rebalance, rebalanced
-from .decision import SCORE_METHODS, Decision, DecisionRule
+from .decision import Decision, DecisionRule
 from .selection import SELECTIONS
 
 

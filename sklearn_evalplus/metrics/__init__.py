@@ -12,9 +12,12 @@ from ._classification import (
 )
 from ._confusion import ConfusionMatrix
 from ._lift import lift_curve, lift_score
+from ._usefulness import calibration_intercept, calibration_slope, make_net_benefit_scorer, net_benefit_score, npv_score
 
 __all__ = [
     "ConfusionMatrix",
+    "calibration_intercept",
+    "calibration_slope",
     "cost_weighted_accuracy_score",
     "f_alpha_score",
     "fleiss_kappa_score",
@@ -22,7 +25,10 @@ __all__ = [
     "lift_curve",
     "lift_score",
     "make_f_alpha_scorer",
+    "make_net_benefit_scorer",
     "make_uar_scorer",
+    "net_benefit_score",
+    "npv_score",
     "scott_pi_score",
     "specific_agreement_score",
     "specificity_score",

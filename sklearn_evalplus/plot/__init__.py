@@ -8,11 +8,14 @@ from ._ranks import CriticalDifferenceDisplay
 from ._scores import DifferencesDisplay, ScoresDisplay
 from ._splits import SplitsDisplay
 from ._tuning import ChosenParamsDisplay, TuningCurveDisplay
+from ._usefulness import CalibrationCurveDisplay, DecisionCurveDisplay
 
 __all__ = [
+    "CalibrationCurveDisplay",
     "ChosenParamsDisplay",
     "ConfusionDisplay",
     "CriticalDifferenceDisplay",
+    "DecisionCurveDisplay",
     "DifferencesDisplay",
     "LiftDisplay",
     "PrecisionRecallDisplay",

@@ -1,21 +1,23 @@
 """A classifier's confusion matrix and curves, from stored predictions."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 from sklearn import metrics as sklearn_metrics
 
-from .._data import Array
+from .._format.numbers import format_level
+from .._inference.bands import Band, roc_band
 from .._inference.curves import Ranked, ranked
 from .._report.columns import require_classes
 from .._results.evaluation import Evaluation
-from .._validation import check_flag, check_option, warn_caller
+from .._validation import check_confidence_level, check_flag, check_option, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix, lift_curve
 from ._base import GREY, Display, evaluations_in, label, line_style, one_evaluation
 
-C = TypeVar("C", bound="_CurveDisplay")
+C = TypeVar("C", bound="CurveDisplay")
 _MANY_CLASSES = 8
 
 
@@ -84,7 +86,7 @@ class ConfusionDisplay(Display):
         ax.figure.colorbar(drawn.im_, ax=ax, shrink=0.8, label=unit)
 
 
-class _CurveDisplay(Display):
+class CurveDisplay(Display):
     """One curve for each estimator, from its scores for one class."""
 
     def __init__(self, result: Any, pos_label: Any = None) -> None:
@@ -94,15 +96,20 @@ class _CurveDisplay(Display):
         require_classes(target, "This curve")
         classes = target.classes.tolist()
         if pos_label is None and len(classes) == 2:
-            named = (scores.metric.positive for scores in (first._metric(None), *first._scores.values()))
+            named = [scores.metric.positive for scores in (first._metric(None), *first._scores.values())]
+            named.append(None if first._predictions.thresholds is None else first._predictions.threshold_class)
             pos_label = classes[next((position for position in named if position is not None), 1)]
         if pos_label not in classes:
             raise ValueError(
                 f"pos_label must name the class to draw against the rest, one of {classes}; got {pos_label!r}."
             )
-        self._positive = label(f"positive: {pos_label}")
-        self._curves = {name: _ranking(name, one, classes.index(pos_label)) for name, one in evaluations.items()}
+        self._positive, self._groups = label(f"positive: {pos_label}"), target.groups
+        self._curves = {name: self._read(name, one, classes.index(pos_label)) for name, one in evaluations.items()}
         self._is_pooled = len(first._predictions.splits) > 1
+        self._level: float | None = None
+
+    def _read(self, name: str, evaluation: Evaluation, positive: int) -> Ranked:
+        return _ranking(name, evaluation, positive)
 
     @classmethod
     def from_result(cls: type[C], result: Any, *, pos_label: Any = None, ax: Any = None) -> C:
@@ -132,27 +139,50 @@ class _CurveDisplay(Display):
         # Curves that are already on the axes keep their look and their place in the legend.
         lines = [line for line in ax.lines if line.get_gid() == "curve" or not line.get_label().startswith("_")]
         for name, ranking in self._curves.items():
-            line, summary = self._curve(ax, ranking.is_positive, ranking.scores, ranking.weights)
-            line.set(**line_style(len(lines)), label=label(name + summary, 30), gid="curve")
+            style = line_style(len(lines))
+            line, summary = self._curve(ax, ranking, style["color"])
+            line.set(**style, label=label(name + summary, 30), gid="curve")
             lines.append(line)
         names = [line.get_label() for line in lines]
         first = next(iter(self._curves.values()))
-        truth, weights = first.is_positive, first.weights
-        lines += ax.plot(*self._chance(float(np.average(truth, weights=weights))), color=GREY, linewidth=0.8, zorder=1)
-        title = self._positive + ("\nall splits combined" if self._is_pooled else "")
-        if any(ranking.mixes_scales for ranking in self._curves.values()):
-            title += "\n(pooled: may be too low)"
+        for name, (x, y) in self._references(float(np.average(first.is_positive, weights=first.weights))).items():
+            dashes = ":" if name == "treat all" else "-"
+            lines += ax.plot(x, y, dashes, color=GREY, linewidth=1.4 if name == "treat all" else 0.8, zorder=1)
+            names.append(name)
         # Only a layout engine makes room beside the axes.
         beside = {"loc": "center left", "bbox_to_anchor": (1.02, 0.5), "frameon": False}
         place = beside if ax.figure.figure.get_layout_engine() else {"loc": "best"}
-        ax.legend(lines, [*names, "chance"], title=title, fontsize="small", alignment="left", **place)
+        ax.legend(lines, names, title="\n".join(self._legend_title()), fontsize="small", alignment="left", **place)
         ax.set_aspect("auto")
 
-    @abstractmethod
-    def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]: ...
+    def _legend_title(self) -> Iterator[str]:
+        yield self._positive
+        if self._is_pooled:
+            yield "all splits combined"
+        if any(ranking.mixes_scales for ranking in self._curves.values()):
+            yield "(pooled: may be too low)"
+        if self._level is not None:
+            yield label(
+                f"{format_level(self._level)} pointwise bands" + ("" if self._groups is None else ", by groups"), 40
+            )
+
+    def _with_bands(self, confidence_level: float | None) -> None:
+        if confidence_level is not None:
+            check_confidence_level(confidence_level)
+        self._level = confidence_level
+
+    @staticmethod
+    def _shade(ax: Any, band: Band, colour: str) -> None:
+        if not np.isnan(band.low).all():
+            ax.fill_between(band.x, band.low, band.high, color=colour, alpha=0.16, linewidth=0)
 
     @abstractmethod
-    def _chance(self, prevalence: float) -> tuple[list[float], list[float]]: ...
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+        """Draw one estimator's curve, and return its line and what the legend adds to its name."""
+
+    @abstractmethod
+    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+        """The grey lines, by name."""
 
 
 def _ranking(name: str, evaluation: Evaluation, positive: int) -> Ranked:
@@ -168,7 +198,7 @@ def _ranking(name: str, evaluation: Evaluation, positive: int) -> Ranked:
     return ranking
 
 
-class RocDisplay(_CurveDisplay):
+class RocDisplay(CurveDisplay):
     """ROC curves of the test predictions of all splits. Their area can differ a little from the mean AUC over splits.
 
     Parameters
@@ -177,18 +207,51 @@ class RocDisplay(_CurveDisplay):
         The result to draw.
     pos_label : label, optional
         The class to draw against the rest.
+    confidence_level : float or None, default=0.95
+        Of the pointwise bands, which come from resampling rows, or groups, with the models held fixed.
     """
 
-    def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:
+    def __init__(self, result: Any, pos_label: Any = None, confidence_level: float | None = 0.95) -> None:
+        super().__init__(result, pos_label)
+        self._with_bands(confidence_level)
+
+    @classmethod
+    def from_result(
+        cls, result: Any, *, pos_label: Any = None, confidence_level: float | None = 0.95, ax: Any = None
+    ) -> "RocDisplay":
+        """Draw one curve for each estimator, or for each subgroup.
+
+        Parameters
+        ----------
+        result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
+            The result to draw.
+        pos_label : label, optional
+            The class to draw against the rest. By default the positive class of the metric, or the second of two.
+        confidence_level : float or None, default=0.95
+            Of the pointwise bands; ``None`` draws none.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        RocDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        return cls(result, pos_label, confidence_level).plot(ax)
+
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+        _, truth, scores, weights, _ = ranking
         drawn = sklearn_metrics.RocCurveDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
         ax.set(xlabel="false positive rate", ylabel="true positive rate")
+        if self._level is not None:
+            self._shade(ax, roc_band(ranking, self._groups, self._level), colour)
         return drawn.line_, f" (AUC {drawn.roc_auc:.2f})"
 
-    def _chance(self, prevalence: float) -> tuple[list[float], list[float]]:
-        return [0, 1], [0, 1]
+    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+        return {"chance": ([0, 1], [0, 1])}
 
 
-class PrecisionRecallDisplay(_CurveDisplay):
+class PrecisionRecallDisplay(CurveDisplay):
     """Precision-recall curves of the test predictions of all splits, with their average precision.
 
     Parameters
@@ -199,16 +262,17 @@ class PrecisionRecallDisplay(_CurveDisplay):
         The class to draw against the rest.
     """
 
-    def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+        _, truth, scores, weights, _ = ranking
         drawn = sklearn_metrics.PrecisionRecallDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
         ax.set(xlabel="recall", ylabel="precision")
         return drawn.line_, f" (AP {drawn.average_precision:.2f})"
 
-    def _chance(self, prevalence: float) -> tuple[list[float], list[float]]:
-        return [0, 1], [prevalence, prevalence]
+    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+        return {"chance": ([0, 1], [prevalence, prevalence])}
 
 
-class LiftDisplay(_CurveDisplay):
+class LiftDisplay(CurveDisplay):
     """Lift curves, or gain curves, of the test predictions of all splits.
 
     Parameters
@@ -250,7 +314,8 @@ class LiftDisplay(_CurveDisplay):
         """
         return cls(result, pos_label, kind).plot(ax)
 
-    def _curve(self, ax: Any, truth: Array, scores: Array, weights: Array) -> tuple[Any, str]:
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+        _, truth, scores, weights, _ = ranking
         depth, lift, gain = lift_curve(truth, scores, sample_weight=weights)
         ax.set(
             xlabel="share of rows, from the highest score",
@@ -258,5 +323,5 @@ class LiftDisplay(_CurveDisplay):
         )
         return ax.plot(np.append(0, depth), np.append(0, gain) if self._is_gain else np.append(lift[0], lift))[0], ""
 
-    def _chance(self, prevalence: float) -> tuple[list[float], list[float]]:
-        return [0, 1], [0 if self._is_gain else 1, 1]
+    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+        return {"chance": ([0, 1], [0 if self._is_gain else 1, 1])}

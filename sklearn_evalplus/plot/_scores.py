@@ -27,7 +27,7 @@ class ScoresDisplay(Display):
         is_comparison = isinstance(result, Comparison)
         metric = metric or (result._settings.metric if is_comparison else None)
         scores = {name: evaluation._metric(metric) for name, evaluation in evaluations_in(result).items()}
-        self._scores = dict(sorted(scores.items(), key=lambda item: -item[1].estimate))
+        self._scores = dict(sorted(scores.items(), key=lambda item: -np.nan_to_num(item[1].estimate, nan=-np.inf)))
         self._level = result._settings.confidence_level if is_comparison else 0.95
 
     @classmethod
@@ -56,7 +56,8 @@ class ScoresDisplay(Display):
     def _draw(self, ax: Any) -> None:
         scores, rows = list(self._scores.values()), np.arange(len(self._scores))
         metric = scores[0].metric
-        if len(scores[0].by_split) > 1 and scores[0].is_mean:
+        are_matched = all(one.is_mean and one.predictions.splits == scores[0].predictions.splits for one in scores)
+        if len(scores[0].by_split) > 1 and are_matched:
             by_split = metric.sign * np.array([one.by_split for one in scores])
             lines = ax.plot(by_split, rows, color=GREY, alpha=0.5, linewidth=0.6, marker=".", markersize=4)
             lines[0].set_label("one split")

@@ -8,7 +8,7 @@ from typing import Any
 from ..._data import Array, RowSet, Target
 from ..._estimators import is_search, last_step, stops_early
 from ..._scoring.metric import Metric
-from ..._scoring.stand_in import aligned_response
+from ..._scoring.stand_in import aligned_response, refuse_pairs_as_classes
 from ..candidates import Candidate
 from ..plan import Failure, Reply, Request
 from .inputs import Prefix
@@ -35,7 +35,7 @@ class Predictor:
             output = self._watched(self._timed_output, method, rows)
             classes = getattr(model, "classes_", None)
             if method == "decision_function":
-                _refuse_pairs_as_classes(model, classes)
+                refuse_pairs_as_classes(model, classes)
             self._responses[method, rows] = aligned_response(method, output, classes, self.target, rows.size)
         is_label = method == "predict" and self.target.n_classes > 0
         if may_rank and not is_label and may_round is not None and may_round(rows):
@@ -107,9 +107,3 @@ def _responses(predictor: Predictor, methods: tuple[str, ...], rows: RowSet) -> 
             except Exception as error:  # a metric that needs it will say so; the others are not harmed
                 Failure.of(error)
     return responses
-
-
-def _refuse_pairs_as_classes(model: Any, classes: Any) -> None:
-    """Three classes make three pairs, so the number of columns would not give the mistake away."""
-    if getattr(last_step(model), "decision_function_shape", None) == "ovo" and len(classes) == 3:
-        raise ValueError('Its decision values are for pairs of classes. Use decision_function_shape="ovr".')

@@ -1,0 +1,269 @@
+"""Evaluate predictions, or a fitted model, that came from elsewhere."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._data import (
+    Array,
+    Dataset,
+    Responses,
+    Split,
+    Target,
+    as_values,
+    as_weights,
+    one_for_each_row,
+    read_only,
+    take_rows,
+    with_natural_dtype,
+)
+from .._estimators import name_of_model
+from .._results.evaluation import Evaluation
+from .._scoring.metric import take_responses
+from .._scoring.recognise import parts_of
+from .._scoring.resolve import make_metric, name_scorers, needs_classes
+from .._scoring.stand_in import RESPONSE_METHODS, response_of
+from .._splitters._design import Design
+from .._store.predictions import Note, Predictions, library_versions
+from .._store.rescoring import entries_of, metadata_for, score_anew
+from .._store.scores import Scores
+from .._tuning.decision import DecidedClassifier
+from .prediction_table import holds_classes, read_classes, read_columns, read_folds, read_responses
+
+
+def evaluate_predictions(
+    y_true: Any,
+    y_pred: Any = None,
+    *,
+    y_proba: Any = None,
+    y_score: Any = None,
+    classes: Any = None,
+    fold: Any = None,
+    repeat: Any = None,
+    row: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    scoring: Any = None,
+    name: str = "model",
+) -> Evaluation:
+    """Evaluate test predictions that were made anywhere, such as by a network in another framework.
+
+    Every array has one entry for each prediction, as the columns of a table do, in any order of the lines.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n,)
+        The true labels or values.
+    y_pred : array-like of shape (n,), optional
+        The predicted ones. By default, the class with the highest probability or margin.
+    y_proba, y_score : array-like of shape (n, n_classes) or (n,), optional
+        Probabilities, and margins such as logits: a column for each of ``classes``, or one column for the last of two.
+        Probabilities that sum to within 0.01 of 1, as after rounding, are rescaled.
+    classes : array-like, optional
+        Every class, in the order of those columns. By default the sorted labels of ``y_true``.
+    fold : array-like of shape (n,), optional
+        Each prediction's test fold, whose model was trained on the other rows. Without it, this is one test set.
+    repeat : array-like of shape (n,), optional
+        Each prediction's repeat of the cross-validation. It needs ``row``.
+    row : array-like of shape (n,), optional
+        A name for each row of the data. It says which predictions are of the same row, here and in a comparison.
+    groups : array-like of shape (n,), optional
+        Each row's subject. Intervals and tests then take the groups as the independent units.
+    sample_weight : array-like of shape (n,), optional
+        Weights the scores.
+    scoring : str, scorer, list or dict, optional
+        Metrics of the predictions. By default accuracy, or R² if the values are not class labels.
+    name : str, default="model"
+        What the result is called in tables and figures.
+
+    Returns
+    -------
+    Evaluation
+        With all the intervals, comparisons, notes and figures of any other.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import evaluate_predictions
+    >>> evaluate_predictions(["no", "no", "yes", "yes"], y_proba=[0.1, 0.4, 0.3, 0.8], scoring="roc_auc").score()
+    0.75
+    """
+    if y_true is None or (y_pred is None and y_proba is None and y_score is None):
+        raise ValueError("Pass y_true, and at least one of y_pred, y_proba and y_score.")
+    if not isinstance(name, str):
+        raise TypeError(f"name must be a string; got {name!r}.")
+    given = {"y_true": y_true, "y_pred": y_pred, "y_proba": y_proba, "y_score": y_score}
+    columns = read_columns(**given, fold=fold, repeat=repeat, row=row, groups=groups, sample_weight=sample_weight)
+    is_classification = holds_classes(columns, classes, scoring)
+    responses, declared = _responses(columns, given, classes, is_classification)
+    folds = read_folds(columns)
+
+    def by_row(name: str) -> Array | None:
+        return one_for_each_row(columns[name], folds.rows, name) if name in columns else None
+
+    y = read_only(by_row("y_true"))
+    is_complete = declared is None or len(np.unique(y)) == len(declared)
+    target = Target(y, is_classification, declared_classes=None if is_complete else declared).with_groups(
+        by_row("groups")
+    )
+    as_weights(sample_weight)
+    splits = [Split.of(_others(folds.rows[lines], len(y)), folds.rows[lines]) for lines in folds.lines]
+    predictions = Predictions(
+        estimator=name,
+        target=target,
+        sample_weight=as_weights(by_row("sample_weight")),
+        splits=splits,
+        design=Design.read(splits, target, is_stratified=False, source="", repeat_sizes=folds.repeat_sizes),
+        aggregate="auto",
+        responses=[take_responses(responses, lines) for lines in folds.lines],
+        versions=library_versions(),
+        notes=tuple(_on_margins(columns, responses)),
+        row_names=folds.row_names,
+        entry_rows=None if folds.row_names is None else folds.rows,
+    )
+    scoring = {"score": "accuracy" if is_classification else "r2"} if scoring is None else scoring
+    _check_given(name_scorers(scoring, target.classes.tolist()), responses)
+    scores = score_anew(predictions, scoring, predictions.sample_weight)
+    return Evaluation(predictions, scores, next(iter(scores)))
+
+
+def _others(rows: Array, n: int) -> Array:
+    return np.delete(np.arange(n), rows)
+
+
+def _responses(
+    columns: Mapping[str, Array], given: Mapping[str, Any], classes: Any, is_classification: bool
+) -> tuple[Responses, Array | None]:
+    """And the sorted classes, if there is one column of them."""
+    truth, predicted = columns["y_true"], columns.get("y_pred")
+    if predicted is not None and predicted.shape != truth.shape:
+        raise ValueError(
+            f"y_pred has shape {predicted.shape}, and y_true {truth.shape}. Pass class scores as y_proba or y_score."
+        )
+    if is_classification and truth.ndim == 1:
+        known = read_classes(columns, classes)
+        return read_responses(columns, given, known, is_declared=classes is not None), np.sort(known)
+    if predicted is None or columns.keys() & {"y_proba", "y_score"}:
+        raise ValueError("y_true has several columns, so only y_pred can go with it. Turn one-hot rows into labels.")
+    if predicted.dtype.kind not in "biuf":
+        raise ValueError(f"y_pred must hold numbers, as y_true does; got dtype {predicted.dtype}.")
+    return {"predict": predicted}, None
+
+
+def _on_margins(columns: Mapping[str, Array], responses: Responses) -> Iterator[Note]:
+    margins = responses.get("decision_function")
+    if margins is not None and margins.ndim == 1 and not columns.keys() & {"y_pred", "y_proba"} and margins.min() >= 0:
+        yield Note(
+            "one_sided_margins",
+            "y_score is never negative, and labels come from its sign, so measures of labels mean little. Pass "
+            "probabilities as y_proba, or your labels as y_pred.",
+        )
+
+
+def _check_given(scorers: Mapping[str, Any], responses: Responses) -> None:
+    arguments = {"predict_proba": "y_proba", "decision_function": "y_score"}
+    for name, parts in ((name, parts_of(scorer)) for name, scorer in scorers.items()):
+        if parts is not None and not responses.keys() & set(parts.methods):
+            wanted = " or ".join(arguments.get(method, method) for method in sorted(parts.methods, reverse=True))
+            raise ValueError(
+                f"The metric {name!r} needs {wanted}, which was not given. Pass it, or use another metric."
+            )
+
+
+def evaluate_fitted(
+    estimator: Any, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, scoring: Any = None
+) -> Evaluation:
+    """Test a finished model on rows that it has never seen, such as an external cohort. Nothing is fitted.
+
+    Parameters
+    ----------
+    estimator : fitted estimator
+        Also a fitted search or :class:`NestedCrossValidator`, with any threshold and calibration. Nothing can check
+        that it was not trained on these rows.
+    X : array-like, sparse matrix, table or list
+        Anything that the estimator takes.
+    y : array-like of shape (n_samples,)
+        The target.
+    groups : array-like of shape (n_samples,), optional
+        Each row's subject. Intervals and tests then take the groups as the independent units.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weights the scores.
+    scoring : str, callable, list or dict, optional
+        By default a search's own metrics, or else the estimator's ``score``.
+
+    Returns
+    -------
+    Evaluation
+        Of one test set.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn_evalplus import evaluate_fitted
+    >>> X, y = load_iris(return_X_y=True)
+    >>> evaluate_fitted(GaussianNB().fit(X[::2], y[::2]), X[1::2], y[1::2]).score()
+    0.96
+    """
+    if isinstance(estimator, type) or not hasattr(estimator, "predict"):
+        raise TypeError(f"Expected a fitted estimator with a predict method; got {estimator!r}.")
+    model = getattr(estimator, "best_estimator_", estimator)
+    if scoring is None and model is not estimator:
+        scoring = getattr(estimator, "scoring", None)
+    data = _test_data(model, X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
+    target, rows = data.target, np.arange(data.n)
+    metrics = [
+        make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, data.sample_weight), [model])
+        for name, scorer in name_scorers(scoring, target.classes.tolist()).items()
+    ]
+    wanted = {*RESPONSE_METHODS[: 3 if target.is_classification else 1], *(m for one in metrics for m in one.methods)}
+    responses = {
+        method: response_of(model, method, take_rows(data.X, rows), target)
+        for method in RESPONSE_METHODS
+        if method in wanted and hasattr(model, method)
+    }
+    splits, decision = [Split.of(rows[:0], rows)], model.decision if isinstance(model, DecidedClassifier) else None
+    predictions = Predictions(
+        estimator=name_of_model(model.estimator_ if decision else model),
+        target=target,
+        sample_weight=data.sample_weight,
+        splits=splits,
+        design=Design.read(splits, target, is_stratified=False, source=""),
+        aggregate="auto",
+        responses=[responses],
+        versions=library_versions(),
+        thresholds=np.array([decision.threshold]) if decision and decision.threshold is not None else None,
+        threshold_class=decision.positive if decision else 1,
+    )
+    scores = {}
+    for given in metrics:
+        value = (
+            given.call(model, take_rows(data.X, rows), target.take(rows), target, rows)
+            if given.needs_estimator
+            else None
+        )
+        for metric in entries_of(given, predictions, value):
+            scores[metric.name] = Scores.compute(
+                predictions, metric, None if value is None else np.array([metric.pick(value)])
+            )
+    return Evaluation(predictions, scores, next(iter(scores)))
+
+
+def _test_data(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any, scoring: Any) -> Dataset:
+    if not hasattr(model, "__sklearn_tags__"):
+        return Dataset.check(X, y, groups, sample_weight, hasattr(model, "classes_") or needs_classes(scoring))
+    check_is_fitted(model)
+    labels, classes = as_values(y, "y"), None
+    if is_classifier(model) and labels.ndim == 1 and hasattr(model, "classes_"):
+        classes = np.sort(with_natural_dtype(np.asarray(model.classes_)))
+        for row in np.flatnonzero(~np.isin(labels.astype(object), classes.astype(object)))[:1]:
+            raise ValueError(
+                f"y has {labels[[row]].tolist()[0]!r} at row {row}, counting from 0, but the model's classes are "
+                f"{classes.tolist()}. Encode y as it was for the fit."
+            )
+        classes = None if len(np.unique(labels)) == len(classes) else classes
+    is_classification = get_tags(model).estimator_type in ("classifier", "outlier_detector") or needs_classes(scoring)
+    return Dataset.check(X, y, groups, sample_weight, is_classification, classes)

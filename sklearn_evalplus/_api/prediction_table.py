@@ -1,0 +1,173 @@
+"""Reading the columns of a table of predictions, with errors that name the argument, the row and the remedy."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data import Array, Responses, as_labels, as_values, codes_by_appearance, sorted_codes
+from .._scoring.formulas import are_probabilities
+from .._scoring.resolve import needs_classes, needs_values
+from .._scoring.stand_in import scores_by_class
+from .._splitters._base import holds_class_labels
+from ..metrics._usefulness import check_probabilities
+
+_SUM_TOLERANCE = 0.01  # for probabilities that were rounded on the way
+_MOST_CELLS = 2e9  # folds times rows, since each fold keeps a mask of its training rows
+
+
+def read_columns(**given: Any) -> dict[str, Array]:
+    columns = {name: as_values(values, name) for name, values in given.items() if values is not None}
+    n = len(columns["y_true"])
+    if n == 0:
+        raise ValueError("y_true is empty. Pass at least a few predictions.")
+    for name, column in columns.items():
+        if len(column) != n:
+            raise ValueError(f"y_true has {n} entries and {name} has {len(column)}. Pass one for each prediction.")
+        if column.ndim > (2 if name.startswith("y_") else 1):
+            raise ValueError(
+                f"{name} has too many dimensions: its shape is {column.shape}. Pass one entry for each prediction."
+            )
+    for name in columns.keys() & {"y_proba", "y_score"}:
+        if columns[name].dtype.kind not in "biuf":
+            raise ValueError(f"{name} must hold numbers; got dtype {columns[name].dtype}. Pass labels as y_pred.")
+    return columns
+
+
+def holds_classes(columns: Mapping[str, Array], classes: Any, scoring: Any) -> bool:
+    truth, predicted = columns["y_true"], columns.get("y_pred")
+    if (
+        predicted is None
+        or classes is not None
+        or columns.keys() & {"y_proba", "y_score"}
+        or truth.dtype.kind not in "iuf"
+    ):
+        return True
+    if needs_classes(scoring) or needs_values(scoring):
+        return needs_classes(scoring)
+    are_whole = predicted.dtype.kind != "f" or not (predicted % 1).any()
+    is_binary = len(np.unique(truth)) <= 2 and not (truth % 1).any()
+    return is_binary or (are_whole and truth.ndim == 1 and holds_class_labels(truth))
+
+
+def read_classes(columns: Mapping[str, Array], classes: Any) -> Array:
+    """In the order of the user's columns."""
+    labels = {name: columns[name] for name in ("y_true", "y_pred") if name in columns}
+    for name, column in labels.items():
+        if column.dtype.kind == "f" and (column % 1).any():
+            row = int(np.argmax(column % 1 != 0))
+            raise ValueError(
+                f"{name} must hold class labels, but row {row} has {column[row]:g}. Pass probabilities as y_proba and "
+                'margins as y_score; for a regression, name a metric such as scoring="r2".'
+            )
+    as_labels(**labels)
+    known = np.unique(labels["y_true"]) if classes is None else as_labels(classes=classes)[0]
+    if len(np.unique(known)) < max(len(known), 2):
+        raise ValueError(
+            f"There must be at least two distinct classes; got {known.tolist()}. Name them all in classes=."
+        )
+    for name, column in labels.items():
+        is_known = np.isin(column, known) & ((column.dtype.kind in "US") == (known.dtype.kind in "US"))
+        for row in np.flatnonzero(~is_known)[:1]:
+            raise ValueError(
+                f"{name} has {column[row].item()!r} at row {row}, counting from 0, but the classes are "
+                f"{known.tolist()}. Use the same labels throughout, and name every class in classes=."
+            )
+    return known
+
+
+def _in_sorted_order(values: Array, given: Any, name: str, classes: Array, is_declared: bool) -> Array:
+    if values.ndim == 1 and len(classes) == 2:
+        return values
+    if values.shape[1:] != (len(classes),):
+        raise ValueError(
+            f"{name} has {1 if values.ndim == 1 else values.shape[1]} columns for the {len(classes)} classes "
+            f"{classes.tolist()}. Pass one for each class, and name them in classes= if y_true lacks some."
+        )
+    texts, headings = [str(label) for label in classes.tolist()], list(getattr(given, "columns", ()))
+    named = [re.sub(r"^(proba|decision)_", "", str(heading)) for heading in headings]
+    if sorted(named) == sorted(texts) and named != texts and headings != list(range(len(headings))):
+        if is_declared:
+            raise ValueError(
+                f"The columns of {name} are named {headings}, but classes is {classes.tolist()}. Reorder one."
+            )
+        values = values[:, [named.index(text) for text in texts]]
+    return values[:, np.argsort(classes)]
+
+
+def read_responses(
+    columns: Mapping[str, Array], given: Mapping[str, Any], classes: Array, is_declared: bool
+) -> Responses:
+    """As a model with the sorted classes would give them."""
+    responses, is_reversed = {}, classes[0] > classes[-1]
+    if "y_proba" in columns:
+        values = _in_sorted_order(columns["y_proba"], given["y_proba"], "y_proba", classes, is_declared)
+        values = values if values.dtype == np.float32 else values.astype(float)
+        check_probabilities(values)
+        if values.ndim == 1:
+            values = np.column_stack([values, 1 - values] if is_reversed else [1 - values, values])
+        totals = values.sum(axis=1, keepdims=True)
+        for row in np.flatnonzero(np.abs(totals - 1) > _SUM_TOLERANCE + 1e-9)[:1]:
+            raise ValueError(
+                f"y_proba must sum to 1, but row {row}, counting from 0, sums to {totals[row, 0]:g}. Pass a column for "
+                "every class, or pass scores that are no probabilities as y_score."
+            )
+        responses["predict_proba"] = values if are_probabilities(values, len(classes)) else values / totals
+    if "y_score" in columns:
+        values = _in_sorted_order(columns["y_score"], given["y_score"], "y_score", classes, is_declared).astype(float)
+        if values.ndim == 1 and is_reversed:
+            values = -values
+        responses["decision_function"] = values[:, 1] - values[:, 0] if values.shape[1:] == (2,) else values
+    labels = columns["y_pred"] if "y_pred" in columns else np.sort(classes)[scores_by_class(responses).argmax(axis=1)]
+    return {"predict": labels, **responses}
+
+
+class Folds(NamedTuple):
+    """The lines of the table, sorted into rows and folds."""
+
+    row_names: Array | None
+    rows: Array  # of each line
+    lines: list[Array]  # of each fold, in the order of their rows
+    repeat_sizes: tuple[int, ...]  # empty unless every repeat divides the same rows
+
+
+def read_folds(columns: Mapping[str, Array]) -> Folds:
+    n = len(columns["y_true"])
+    if "repeat" in columns and not columns.keys() >= {"row", "fold"}:
+        raise ValueError("repeat needs fold, and row to say which predictions are of the same row. Pass both.")
+    row_names, rows = sorted_codes(columns["row"]) if "row" in columns else (None, np.arange(n))
+    repeats, folds = (
+        sorted_codes(columns[name])[1] if name in columns else np.zeros(n, np.intp) for name in ("repeat", "fold")
+    )
+    if line := _first_conflict(repeats * n + rows, np.arange(n)):
+        raise ValueError(
+            f"row has {columns['row'][line[0]]} twice in one repeat, at rows {line[0]} and {line[1]}, counting from 0. "
+            "Drop the copy, or pass repeat= if the rows were tested several times."
+        )
+    if "groups" in columns and (line := _first_conflict(repeats * n + codes_by_appearance(columns["groups"]), folds)):
+        raise ValueError(
+            f"groups has {columns['groups'][line[0]]} in two folds, at rows {line[0]} and {line[1]}, counting from 0. "
+            "A model was then tested on a group that it had trained on. Cross-validate again with whole groups."
+        )
+    keys, parts = np.unique(repeats * n + folds, return_inverse=True)
+    n_rows = int(rows.max()) + 1
+    if len(keys) * n_rows > _MOST_CELLS:
+        raise ValueError(
+            f"fold has {len(keys):,} folds of {n_rows:,} rows; the limit for their product is {_MOST_CELLS:,.0f}."
+        )
+    lines = np.split(np.argsort(parts * n + rows), np.cumsum(np.bincount(parts))[:-1])
+    sizes = np.bincount(keys // n)
+    is_whole = np.bincount(repeats) == n_rows
+    if len(keys) > 1 and (is_whole & (sizes == 1)).any():
+        raise ValueError(
+            "fold has only one value in some repeat, which leaves no rows to train on. Pass each row's fold."
+        )
+    return Folds(row_names, rows, lines, tuple(sizes.tolist()) if is_whole.all() else ())
+
+
+def _first_conflict(keys: Array, values: Array) -> tuple[int, int] | None:
+    """Two lines with the same key and different values."""
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    lines = np.flatnonzero(values != values[firsts][inverse])
+    return (int(firsts[inverse[lines[0]]]), int(lines[0])) if len(lines) else None

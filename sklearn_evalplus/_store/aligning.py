@@ -1,0 +1,103 @@
+"""Predictions from elsewhere, laid out on the rows and splits of another result, so that the two can be paired."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data import Array, codes_by_appearance
+from .._scoring.metric import take_responses
+from .predictions import Predictions
+from .scores import Scores
+
+
+class Mismatch(Exception):
+    """The message names what differs."""
+
+
+def aligned(
+    given: Predictions, scores: Mapping[str, Scores], reference: Predictions
+) -> tuple[Predictions, dict[str, Scores]]:
+    ours, theirs = _paired_rows(given, reference)
+    _check_rows(given, ours, reference, theirs)
+    place = np.zeros(len(given.target.y), dtype=np.intp)
+    place[ours] = theirs
+    by_rows: dict[bytes, deque[int]] = defaultdict(deque)
+    for position, part in enumerate(given.parts):
+        by_rows[np.sort(place[part.array()]).tobytes()].append(position)
+    try:
+        order = [by_rows[np.sort(part.array()).tobytes()].popleft() for part in reference.parts]
+    except IndexError:
+        raise Mismatch("splits") from None
+    if len(order) != len(given.splits):
+        raise Mismatch("splits")
+    if given.splits == reference.splits and np.array_equal(ours, theirs):
+        return given, dict(scores)
+    responses = []
+    for position, part in zip(order, reference.parts, strict=True):
+        rows = place[given.splits[position].test.array()]
+        sorter = np.argsort(rows)
+        responses.append(
+            take_responses(given.responses[position], sorter[rows.searchsorted(part.array(), sorter=sorter)])
+        )
+    moved = replace(
+        given.of_splits(order),
+        target=reference.target,
+        sample_weight=reference.sample_weight,
+        splits=reference.splits,
+        design=reference.design,
+        responses=responses,
+        row_names=reference.row_names,
+        entry_rows=reference.entry_rows,
+    )
+    return moved, {name: _moved(one, moved, order) for name, one in scores.items()}
+
+
+def _paired_rows(given: Predictions, reference: Predictions) -> tuple[Array, Array]:
+    """By name. A table without names is taken to list the tested rows in their order."""
+    ours, theirs = given.tested_rows, reference.tested_rows
+    if len(ours) != len(theirs):
+        raise Mismatch("numbers of test rows")
+    if given.row_names is None or (reference.row_names is None and given.row_names.dtype.kind not in "iu"):
+        return _in_given_order(given), _in_given_order(reference)
+    names = theirs if reference.row_names is None else reference.row_names[theirs]
+    position_of = dict(zip(names.tolist(), theirs.tolist(), strict=True))
+    try:
+        return ours, np.array([position_of[name] for name in given.row_names[ours].tolist()])
+    except KeyError:
+        raise Mismatch("rows") from None
+
+
+def _in_given_order(predictions: Predictions) -> Array:
+    if predictions.entry_rows is None or predictions.log is not None:
+        return predictions.tested_rows
+    rows = predictions.entry_rows[np.sort(np.unique(predictions.entry_rows, return_index=True)[1])]
+    return np.asarray(rows[np.isin(rows, predictions.tested_rows)])
+
+
+def _check_rows(given: Predictions, ours: Array, reference: Predictions, theirs: Array) -> None:
+    def columns(predictions: Predictions, rows: Array) -> dict[str, Any]:
+        target, weights = predictions.target, predictions.sample_weight
+        return {
+            "targets": target.y[rows],
+            "classes": target.classes,
+            "groups": None if target.groups is None else codes_by_appearance(target.groups[rows]),
+            "sample weights": None if weights is None else weights[rows],
+        }
+
+    expected = columns(reference, theirs)
+    for aspect, column in columns(given, ours).items():
+        if not np.array_equal(column, expected[aspect]):
+            raise Mismatch(aspect)
+
+
+def _moved(scores: Scores, predictions: Predictions, order: list[int]) -> Scores:
+    stored = {"sample_weight": predictions.sample_weight, "groups": predictions.target.named_groups}
+    metric = replace(
+        scores.metric, metadata={name: stored.get(name, value) for name, value in scores.metric.metadata.items()}
+    )
+    # The others depend on the order of the rows.
+    derived = {name: value for name, value in scores.derived.items() if name == "share_slopes"}
+    return replace(scores, predictions=predictions, metric=metric, by_split=scores.by_split[order], derived=derived)

@@ -1,0 +1,223 @@
+"""Whether probabilities can be taken at their word, and whether acting on them does good."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import make_scorer, precision_score
+
+from .._data import Array, as_labels, as_numbers, as_values, as_weights
+from .._validation import check_same_length, is_number
+from ._labels import defined_or_warn, positive_label
+from ._logistic import recalibration
+
+
+def _read(y_true: Any, y_proba: Any, pos_label: Any, sample_weight: Any) -> tuple[Array, Array, Array]:
+    (true,), weights = as_labels(y_true=y_true), as_weights(sample_weight)
+    classes = np.unique(true)
+    is_positive = true == positive_label(classes, pos_label)
+    probabilities = as_values(y_proba, "y_proba")
+    if probabilities.shape[1:] == (2,) and len(classes) == 2:
+        probabilities = probabilities[:, classes.searchsorted(true[is_positive][0])]
+    probabilities = as_numbers(probabilities, "y_proba")
+    check_same_length(y_true=true, y_proba=probabilities, sample_weight=weights)
+    check_probabilities(probabilities)
+    return is_positive, probabilities, np.ones(len(true)) if weights is None else weights
+
+
+def check_probabilities(probabilities: Array) -> None:
+    for position in np.argwhere((probabilities < 0) | (probabilities > 1))[:1]:
+        raise ValueError(
+            f"y_proba must lie between 0 and 1, but row {position[0]}, counting from 0, has "
+            f"{probabilities[tuple(position)]:g}. Turn logits or percentages into probabilities first."
+        )
+
+
+def calibration_slope(y_true: Any, y_proba: Any, *, pos_label: Any = None, sample_weight: Any = None) -> float:
+    """The slope b in ``logit P(y) = a + b logit(p)``. 1 is ideal; below 1, the probabilities are too extreme.
+
+    A probability of exactly 0 has no logit. It counts as 0.001, or as half of the least other probability if that is
+    less, and 1 likewise.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
+        The probability of the positive class, or of each class in sorted order.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+
+    Returns
+    -------
+    float
+        NaN, with a warning, if the probabilities are constant or separate the classes.
+
+    References
+    ----------
+    Van Calster, B., Nieboer, D., Vergouwe, Y., De Cock, B., Pencina, M. J. and Steyerberg, E. W. (2016). A
+    calibration hierarchy for risk models was defined: from utopia to empirical data. Journal of Clinical
+    Epidemiology 74.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.metrics import calibration_slope
+    >>> round(calibration_slope([0, 0, 0, 1, 0, 1, 1, 1], [0.1] * 4 + [0.9] * 4), 3)
+    0.5
+    """
+    is_positive, probabilities, weights = _read(y_true, y_proba, pos_label, sample_weight)
+    slope = recalibration(is_positive, probabilities, weights[None], with_slope=True)[0][0, -1]
+    return defined_or_warn(slope, "The slope needs both classes, and probabilities that vary but do not separate them.")
+
+
+def calibration_intercept(y_true: Any, y_proba: Any, *, pos_label: Any = None, sample_weight: Any = None) -> float:
+    """The intercept a in ``logit P(y) = a + logit(p)``. 0 is ideal; above 0, the probabilities are too low.
+
+    Probabilities of exactly 0 and 1 are treated as in :func:`calibration_slope`.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
+        The probability of the positive class, or of each class in sorted order.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+
+    Returns
+    -------
+    float
+        On the scale of log odds.
+
+    References
+    ----------
+    Van Calster, B., Nieboer, D., Vergouwe, Y., De Cock, B., Pencina, M. J. and Steyerberg, E. W. (2016). A
+    calibration hierarchy for risk models was defined: from utopia to empirical data. Journal of Clinical
+    Epidemiology 74.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.metrics import calibration_intercept
+    >>> round(calibration_intercept([0, 1], [0.2, 0.2]), 3)
+    1.386
+    """
+    is_positive, probabilities, weights = _read(y_true, y_proba, pos_label, sample_weight)
+    intercept = recalibration(is_positive, probabilities, weights[None], with_slope=False)[0][0, -1]
+    return defined_or_warn(intercept, "The intercept needs rows of both classes.")
+
+
+def benefits(is_positive: Array, probabilities: Array, threshold: float) -> Array:
+    """Each row's part in the net benefit."""
+    return np.asarray((probabilities >= threshold) * np.where(is_positive, 1, -threshold / (1 - threshold)))
+
+
+def _check_threshold(threshold: Any) -> None:
+    if not is_number(threshold) or not 0 <= threshold < 1:
+        raise ValueError(f"threshold must be a probability of at least 0 and below 1, such as 0.2; got {threshold!r}.")
+
+
+def net_benefit_score(
+    y_true: Any, y_proba: Any, *, threshold: float, pos_label: Any = None, sample_weight: Any = None
+) -> float:
+    """The net benefit ``(TP - FP t / (1 - t)) / n`` of treating each row whose probability is at least t.
+
+    Treating nobody scores 0, and a perfect model scores the share of positive rows.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
+        The probability of the positive class, or of each class in sorted order.
+    threshold : float
+        The probability from which one would treat. It sets the price of a false alarm.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+
+    Returns
+    -------
+    float
+        In true positives per row.
+
+    References
+    ----------
+    Vickers, A. J. and Elkin, E. B. (2006). Decision curve analysis: a novel method for evaluating prediction
+    models. Medical Decision Making 26.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.metrics import net_benefit_score
+    >>> net_benefit_score([1, 0, 0, 0], [0.9, 0.3, 0.1, 0.1], threshold=0.2)
+    0.1875
+    """
+    _check_threshold(threshold)
+    is_positive, probabilities, weights = _read(y_true, y_proba, pos_label, sample_weight)
+    return float(np.average(benefits(is_positive, probabilities, threshold), weights=weights))
+
+
+def make_net_benefit_scorer(threshold: float, *, pos_label: Any = None) -> Any:
+    """Make a scorer of :func:`net_benefit_score`, for any ``scoring=`` in scikit-learn.
+
+    Parameters
+    ----------
+    threshold : float
+        The probability from which one would treat. It sets the price of a false alarm.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+
+    Returns
+    -------
+    callable
+        A scorer of ``(estimator, X, y)``.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.metrics import make_net_benefit_scorer
+    >>> make_net_benefit_scorer(0.2)
+    make_scorer(net_benefit_score, response_method='predict_proba', threshold=0.2)
+    """
+    _check_threshold(threshold)
+    named = {} if pos_label is None else {"pos_label": pos_label}
+    return make_scorer(net_benefit_score, response_method="predict_proba", threshold=threshold, **named)
+
+
+def npv_score(
+    y_true: Any, y_pred: Any, *, pos_label: Any = None, sample_weight: Any = None, zero_division: float | str = "warn"
+) -> float:
+    """The negative predictive value, ``TN / (TN + FN)``: the share of the rows called negative that are negative.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        The true labels.
+    y_pred : array-like of shape (n_samples,)
+        The predicted labels.
+    pos_label : label, optional
+        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    sample_weight : array-like of shape (n_samples,), optional
+        Row weights.
+    zero_division : {"warn", 0.0, 1.0, np.nan}, default="warn"
+        The value if no row is called negative.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus.metrics import npv_score
+    >>> npv_score([0, 0, 0, 1, 1], [0, 0, 0, 0, 1])
+    0.75
+    """
+    true, predicted = as_labels(y_true=y_true, y_pred=y_pred)
+    positive = positive_label(np.union1d(true, predicted), pos_label)
+    weights = as_weights(sample_weight)
+    return float(
+        precision_score(true != positive, predicted != positive, sample_weight=weights, zero_division=zero_division)
+    )

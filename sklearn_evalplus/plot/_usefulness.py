@@ -1,0 +1,171 @@
+"""Whether a model's probabilities can be taken at their word, and whether acting on them does good."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data import as_numbers
+from .._inference.bands import benefit_band, calibration_band
+from .._inference.curves import Ranked, probabilities_of
+from .._results.evaluation import Evaluation
+from ..metrics._counts import divide
+from ._classification import CurveDisplay
+
+_SPREAD_MIDDLE, _SPREAD_HEIGHT = -0.13, 0.09
+
+
+class _ProbabilityDisplay(CurveDisplay):
+    """Curves of the probabilities as they are."""
+
+    def _read(self, name: str, evaluation: Evaluation, positive: int) -> Ranked:
+        found = probabilities_of(evaluation._predictions, positive, evaluation._metric(None).metric.weights)
+        if found is None:
+            raise ValueError(
+                f'{name} gave no probabilities, so it has no such curve. Pass y_proba, or calibration="sigmoid".'
+            )
+        return found
+
+
+class CalibrationCurveDisplay(_ProbabilityDisplay):
+    """The observed share of positives against the predicted probability, smoothed by a spline.
+
+    Beneath it is the spread of the predictions: positive rows upwards and the others downwards, each scaled by itself.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
+        The result to draw.
+    pos_label : label, optional
+        The class to draw against the rest. By default the positive class of the metric, or the second of two.
+    confidence_level : float or None, default=0.95
+        Of the pointwise bands, which come from resampling rows, or groups, with the models held fixed.
+    """
+
+    def __init__(self, result: Any, pos_label: Any = None, confidence_level: float | None = 0.95) -> None:
+        super().__init__(result, pos_label)
+        self._with_bands(confidence_level)
+
+    @classmethod
+    def from_result(
+        cls, result: Any, *, pos_label: Any = None, confidence_level: float | None = 0.95, ax: Any = None
+    ) -> "CalibrationCurveDisplay":
+        """Draw one curve for each estimator, or for each subgroup.
+
+        Parameters
+        ----------
+        result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
+            The result to draw.
+        pos_label : label, optional
+            The class to draw against the rest. By default the positive class of the metric, or the second of two.
+        confidence_level : float or None, default=0.95
+            Of the pointwise bands; ``None`` draws none.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        CalibrationCurveDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        return cls(result, pos_label, confidence_level).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 7.4, 5.2
+
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+        band = calibration_band(ranking, self._groups, self._level)
+        self._shade(ax, band, colour)
+        for side, members in ((1, ranking.is_positive), (-1, ~ranking.is_positive)):
+            counts, edges = np.histogram(ranking.scores[members], 50, (0, 1), weights=ranking.weights[members])
+            heights = _SPREAD_MIDDLE + side * _SPREAD_HEIGHT * divide(counts, counts.max(), 0.0)
+            ax.stairs(heights, edges, baseline=_SPREAD_MIDDLE, fill=True, color=colour, alpha=0.45, linewidth=0)
+        ticks = np.linspace(0, 1, 6)
+        ends = _SPREAD_MIDDLE + _SPREAD_HEIGHT * np.array([0.55, -0.55])
+        ax.set_yticks([*ticks, *ends], [*(f"{tick:.1f}" for tick in ticks), "positives", "others"])
+        ax.set(
+            xlim=(-0.02, 1.02), ylim=(-0.24, 1.02), xlabel="predicted probability", ylabel="observed share of positives"
+        )
+        return ax.plot(band.x, band.y, marker="o" if len(band.x) == 1 else "")[0], ""
+
+    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+        return {"ideal": ([0, 1], [0, 1])}
+
+
+class DecisionCurveDisplay(_ProbabilityDisplay):
+    """The net benefit at each threshold, beside that of treating everyone and of treating nobody.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
+        The result to draw.
+    pos_label : label, optional
+        The class to draw against the rest. By default the positive class of the metric, or the second of two.
+    thresholds : array-like, optional
+        The probabilities from which one would treat. By default 0.01 to 0.99.
+    confidence_level : float or None, default=0.95
+        Of the pointwise bands, which come from resampling rows, or groups, with the models held fixed.
+
+    References
+    ----------
+    Vickers, A. J. and Elkin, E. B. (2006). Decision curve analysis: a novel method for evaluating prediction models.
+    Medical Decision Making 26.
+    """
+
+    def __init__(
+        self, result: Any, pos_label: Any = None, thresholds: Any = None, confidence_level: float | None = 0.95
+    ) -> None:
+        self._thresholds = (
+            np.arange(1, 100) / 100 if thresholds is None else np.unique(as_numbers(thresholds, "thresholds"))
+        )
+        if len(self._thresholds) < 2 or self._thresholds[0] < 0 or self._thresholds[-1] >= 1:
+            raise ValueError(f"thresholds must be two or more probabilities, from 0 to below 1; got {thresholds!r}.")
+        super().__init__(result, pos_label)
+        self._with_bands(confidence_level)
+
+    @classmethod
+    def from_result(
+        cls,
+        result: Any,
+        *,
+        pos_label: Any = None,
+        thresholds: Any = None,
+        confidence_level: float | None = 0.95,
+        ax: Any = None,
+    ) -> "DecisionCurveDisplay":
+        """Draw one curve for each estimator, or for each subgroup.
+
+        Parameters
+        ----------
+        result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
+            The result to draw.
+        pos_label : label, optional
+            The class to draw against the rest. By default the positive class of the metric, or the second of two.
+        thresholds : array-like, optional
+            The probabilities from which one would treat. By default 0.01 to 0.99.
+        confidence_level : float or None, default=0.95
+            Of the pointwise bands; ``None`` draws none.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        DecisionCurveDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        return cls(result, pos_label, thresholds, confidence_level).plot(ax)
+
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+        band = benefit_band(ranking, self._thresholds, self._groups, self._level)
+        self._shade(ax, band, colour)
+        most = max(float(np.average(one.is_positive, weights=one.weights)) for one in self._curves.values()) or 1
+        ax.set(
+            xlim=band.x[[0, -1]], ylim=(-0.25 * most, 1.2 * most), xlabel="threshold probability", ylabel="net benefit"
+        )
+        return ax.plot(band.x, band.y)[0], ""
+
+    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+        x = self._thresholds
+        lines = {"treat all": (x, prevalence - (1 - prevalence) * x / (1 - x)), "treat none": (x, np.zeros(len(x)))}
+        if len({round(np.average(one.is_positive, weights=one.weights), 9) for one in self._curves.values()}) > 1:
+            del lines["treat all"]  # subgroups differ in what they gain from that
+        return lines
