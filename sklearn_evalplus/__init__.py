@@ -6,7 +6,9 @@ from ._api.bootstrap import bootstrap_score
 from ._api.compare import compare_estimators, compare_evaluations
 from ._api.elsewhere import evaluate_fitted, evaluate_predictions
 from ._api.ensemble import FoldEnsembleClassifier
+from ._api.importance import feature_importance
 from ._api.nested import NestedCrossValidator
+from ._api.questions import evaluate_learning_curve, permutation_test
 from ._api.stability import resampling_stability
 from ._legacy import register_old_names
 from ._public import publish
@@ -37,13 +39,16 @@ __all__ = [
     "compare_estimators",
     "compare_evaluations",
     "evaluate_fitted",
+    "evaluate_learning_curve",
     "evaluate_predictions",
     "exceptions",
     "f_alpha_score",
+    "feature_importance",
     "load_result",
     "make_f_alpha_scorer",
     "make_uar_scorer",
     "metrics",
+    "permutation_test",
     "resampling_stability",
     "stats",
     "train_validation_test_split",

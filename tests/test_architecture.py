@@ -22,7 +22,7 @@ LAYERS = [
     "_results",
     "_engine",
     "_tuning",
-    "_nested_cv",
+    "_nested_cv _importance",
     "_api plot _legacy __init__",
 ]
 FITTING = ("_engine/fitting/", "_tuning/decision", "_tuning/early_stopping", "_tuning/stopping")  # and meta-estimators

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data import Array, Responses, Split, Target
 from .._format.numbers import format_estimate
-from .._nested_cv.collect import predictions_of
+from .._nested_cv.collect import logged_predictions
 from .._nested_cv.duplicates import share_of_copied_rows
 from .._nested_cv.prepare import check_data
 from .._nested_cv.run import run_all
@@ -136,7 +136,7 @@ def bootstrap_score(
         metric.require_direction(f"be corrected by the {method} method")
     if metric.needs_estimator:
         raise ValueError("bootstrap_score needs a metric of the predictions alone. Name one, or use make_scorer.")
-    predictions = predictions_of(run_all(run)[0], run, copied)
+    predictions = logged_predictions(run_all(run)[0], run, copied)
     estimate = out_of_bag = _out_of_bag(predictions, metric, n_resamples)
     apparent = no_information = math.nan
     if method != "oob":

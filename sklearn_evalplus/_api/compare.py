@@ -13,7 +13,7 @@ from .._inference.comparing import Settings
 from .._inference.pairs import family_of
 from .._inference.tests import PAIR_TESTS, choose_test
 from .._nested_cv.collect import collect
-from .._nested_cv.prepare import check_common_score, check_data, prepare
+from .._nested_cv.prepare import check_common_score, check_data, features_by_name, prepare
 from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
@@ -56,7 +56,10 @@ def compare_estimators(
         Name -> an estimator, an ``(estimator, param_grid)`` pair, a search object, a ``NestedCrossValidator``, or a
         dict of families. Searches keep their candidates, their tuning metric, any threshold and calibration and,
         without ``inner_cv``, their inner splits. A list is named by class.
-    X, y, groups, sample_weight
+    X : array-like, sparse matrix, table, list or dict
+        Anything that the estimators take; or, to compare feature sets, name -> that estimator's own ``X``, all with the
+        same rows in the same order. A splitter that reads ``X`` then gets the first estimator's.
+    y, groups, sample_weight
         As in ``NestedCrossValidator.fit``.
     params : dict, optional
         Passed to every estimator's ``fit``.
@@ -101,11 +104,13 @@ def compare_estimators(
     options = RunOptions(n_jobs, share_work, error_score, progress, checkpoint)
     searches = named_searches(estimators, inner_cv)
     family_of(list(searches), baseline, correction)
+    own_features = features_by_name(X, list(searches))
+    X = X if own_features is None else next(iter(own_features.values()))
     data = check_data(list(searches.values()), X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
     outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
     tuning_name = refit if isinstance(refit, str) else None
     scoring, goals = common_scoring(scoring, searches), Goals(aggregate, tuning_name, bool(refit))
-    run = prepare(searches, data, outer, options, goals, scoring=scoring, params=params)
+    run = prepare(searches, data, outer, options, goals, scoring=scoring, params=params, own_features=own_features)
     check_common_score(run.candidates, scoring)
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
     resamples = PAIR_TESTS[choose_test(test, outer.design, tested, data.target)[0]].resamples

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -31,17 +30,18 @@ _MOST_FORMS = 4
 
 
 def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:
-    copied = cache(lambda outer: share_of_copied_rows(run.data, outer.splits))
-    evaluations = {}
-    for outcome in outcomes:
-        predictions = predictions_of(outcome, run, copied(outcome.procedure.outer))
-        evaluations[outcome.procedure.name] = evaluation_of(outcome, predictions)
-    return evaluations
+    """The outcomes are of the same outer splits."""
+    splits = outcomes[0].procedure.outer.splits
+    copied = [share_of_copied_rows(replace(run.data, X=X), splits) for X in run.feature_sets]
+    return {
+        one.procedure.name: evaluation_of(one, logged_predictions(one, run, copied[one.procedure.variant.features]))
+        for one in outcomes
+    }
 
 
-def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictions:
-    procedure, data = outcome.procedure, run.data
-    notes, facts = review_run(outcome, data, share_copied)
+def logged_predictions(outcome: Outcome, run: Run, share_copied: float) -> Predictions:
+    procedure = outcome.procedure
+    notes, facts = review_run(outcome, run.data, share_copied)
     replies = [test.on_test_rows for test in outcome.tests]
     first, fits = procedure.candidates[0], outcome.fits()
     rule = procedure.decision.threshold if procedure.decision else None
@@ -55,7 +55,7 @@ def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictio
         shortcuts=shortcuts,
         is_approximate=was_approximate(shortcuts),
         are_fits_weighted=any(name.endswith("sample_weight") for step in first.steps for name in step.arguments),
-        n_features=n_columns(data.X),
+        n_features=n_columns(run.feature_sets[procedure.variant.features]),
         is_dummy=isinstance(last_step(first.estimator), DummyClassifier),
         models=_models_in_words(procedure),
         stopped_at=[reply.stopped_at for reply in replies],
@@ -63,17 +63,21 @@ def predictions_of(outcome: Outcome, run: Run, share_copied: float) -> Predictio
         threshold_aim=rule.in_words(procedure.target) if rule else "",
         **facts,
     )
+    return replace(predictions_of(outcome, run), notes=notes, log=log)
+
+
+def predictions_of(outcome: Outcome, run: Run) -> Predictions:
+    procedure = outcome.procedure
+    rule = procedure.decision.threshold if procedure.decision else None
     return Predictions(
         estimator=procedure.name,
         target=procedure.target,
-        sample_weight=data.sample_weight,
+        sample_weight=run.data.sample_weight,
         splits=procedure.outer.splits,
         design=procedure.outer.design,
         aggregate=procedure.goals.aggregate,
-        responses=[outcome.decided(split, reply.responses) for split, reply in enumerate(replies)],
+        responses=[outcome.decided(split, test.on_test_rows.responses) for split, test in enumerate(outcome.tests)],
         versions=library_versions(),
-        notes=notes,
-        log=log,
         thresholds=np.array([tuner.decision(tuner.winner).threshold for tuner in outcome.inner]) if rule else None,
         threshold_class=rule.positive if rule else 1,
         rebalanced=[test.on_test_rows.responses for test in outcome.rebalanced_tests] or None,

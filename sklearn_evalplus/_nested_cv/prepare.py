@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 from typing import Any
 
 from sklearn.utils.multiclass import type_of_target
@@ -10,6 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 from .._data import Dataset, Split, as_sliceable, as_values, group_by, is_per_row, n_rows
 from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.execute import RunOptions
+from .._engine.plan import DataVariant
 from .._estimators import last_step, name_of_model, parts_in, stops_early
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
@@ -43,11 +45,32 @@ def check_data(
     return Dataset.check(X, y, groups, sample_weight, is_classification)
 
 
+def features_by_name(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
+    """None if all the estimators get the same X."""
+    if not isinstance(X, Mapping) or not any(isinstance(key, str) for key in X):
+        return None
+    if X.keys() != set(names):
+        raise ValueError(f"X has the names {list(X)}, and the estimators {list(names)}. Give one X for each estimator.")
+    features = {name: as_sliceable(X[name]) for name in names}
+    lengths = {name: n_rows(own) for name, own in features.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"The feature sets differ in length: {lengths}. Give each the same rows, in the same order.")
+    indexes = [(name, own.index) for name, own in features.items() if hasattr(own, "iloc")]
+    for (first, ours), (second, theirs) in combinations(indexes, 2):
+        if not ours.equals(theirs) and set(ours) == set(theirs):
+            raise ValueError(
+                f"The feature sets {first!r} and {second!r} have the same index in another order, but rows are taken "
+                "by position. Sort them alike, or use reset_index(drop=True) if the positions are right."
+            )
+    return features
+
+
 @dataclass(frozen=True, eq=False)
 class Run:
     """The procedures of one call, on one data set."""
 
     data: Dataset
+    feature_sets: list[Any]  # each is an X; the first is that of ``data``
     procedures: list[Procedure]
     metadata: dict[str, Any]  # the fit parameters, weights and groups, for all rows
     options: RunOptions
@@ -70,7 +93,10 @@ def prepare(
     *,
     scoring: Any,
     params: Mapping[str, Any] | None = None,
+    own_features: Mapping[str, Any] | None = None,
 ) -> Run:
+    features = own_features or dict.fromkeys(searches, data.X)
+    distinct = {id(X): X for X in (data.X, *features.values())}
     check_option("aggregate", goals.aggregate, ["auto", "mean", "pooled"])
     metadata = _metadata(data, params or {})
     inner = draw_inner_splits(searches, outer, data)
@@ -87,7 +113,7 @@ def prepare(
             own = family.settings()
             settings[name] += [{"family": label, **params} for params in own] if search.has_families else own
             candidates[name] += builder.build(family.estimator, own, next(arguments), data.groups is not None, adapt)
-    _check_pairwise([candidate for own in candidates.values() for candidate in own], data)
+        _check_pairwise(candidates[name], features[name])
 
     every_loop = [outer.splits, *(splits for loops in inner.values() for splits in loops or [])]
     maker = MetricMaker(data.target, goals.aggregate, every_loop, any(search.decides for search in searches.values()))
@@ -107,6 +133,7 @@ def prepare(
             inner=inner[name],
             decision=_decision_rule(search, candidates[name], data),
             is_multimetric=isinstance(scoring, list | tuple | set | Mapping),
+            variant=DataVariant(features=list(distinct).index(id(features[name]))),
         )
         for name, search in searches.items()
     ]
@@ -114,7 +141,7 @@ def prepare(
         _check_procedure(procedure)
         if procedure.search.has_families:
             check_common_score(procedure.candidates, scoring)
-    return Run(data, procedures, metadata, options)
+    return Run(data, list(distinct.values()), procedures, metadata, options)
 
 
 def draw_inner_splits(
@@ -147,10 +174,10 @@ def _metadata(data: Dataset, params: Mapping[str, Any]) -> dict[str, Any]:
     return metadata | {name: value for name, value in ours.items() if value is not None}
 
 
-def _check_pairwise(candidates: list[Candidate], data: Dataset) -> None:
+def _check_pairwise(candidates: list[Candidate], X: Any) -> None:
     if any(candidate.is_pairwise for candidate in candidates):
-        shape = getattr(data.X, "shape", None) or (data.n, n_rows(data.X[0]))
-        if tuple(shape) != (data.n, data.n):
+        shape = getattr(X, "shape", None) or (n_rows(X), n_rows(X[0]))
+        if tuple(shape) != (n_rows(X),) * 2:
             raise ValueError(f"A precomputed kernel or distance needs a square X, rows by rows; got shape {shape}.")
 
 

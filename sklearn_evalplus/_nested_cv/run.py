@@ -30,7 +30,7 @@ def started(run: Run) -> Iterator[tuple[Executor, list[Procedure]]]:
         message = "cv has no random_state, so another run draws other splits and cannot resume from the checkpoint."
         warn_caller(UserWarning(message))
     metrics = {metric.slot: metric for one in run.procedures for metric in (*one.metrics, one.tuning_metric)}
-    context = Context([run.data.X], run.data.target, run.metadata, metrics, run.options.share_work)
+    context = Context(run.feature_sets, run.data.target, run.metadata, metrics, run.options.share_work)
     train, test = outer.splits[0]
     procedures = [
         replace(one, candidates=proven(one.candidates, context, TrainingSet(train, one.variant), test))

@@ -30,11 +30,17 @@ def evaluation_summary(predictions: Predictions, scores: Sequence[Scores], notes
     ]
 
 
-def evaluation_methods(predictions: Predictions, scores: Sequence[Scores]) -> str:
-    sentences = [
+def procedure_sentences(predictions: Predictions, with_choices: bool = True) -> list[str]:
+    return [
         methods.data_sentence(predictions),
         f"Performance was estimated {methods.splits_in_words(predictions)}",
-        *tuning_sentences(predictions.estimator, predictions),
+        *tuning_sentences(predictions.estimator, predictions, with_choices),
+    ]
+
+
+def evaluation_methods(predictions: Predictions, scores: Sequence[Scores]) -> str:
+    sentences = [
+        *procedure_sentences(predictions),
         methods.scores_sentences(scores, 0.95),
         methods.versions_sentence([predictions.versions]),
     ]

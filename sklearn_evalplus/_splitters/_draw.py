@@ -83,6 +83,10 @@ class OuterSplits:
         source = describe_splitter(cv) if _is_splitter(cv) else "a given list of splits"
         return cls(cv, pairs, Design.read(pairs, data.target, is_stratified, source))
 
+    def drawn_again(self, data: Dataset) -> "OuterSplits":
+        """For another target, on which stratified splits depend."""
+        return self if _is_ready_made(self.cv) else self.draw(self.cv, data, 0)
+
     def resolve_inner(self, inner_cv: Any) -> Any:
         """What splits each training set: an int, a splitter, or None for the outer splitter's own inner pairs."""
         if inner_cv is not None or hasattr(self.cv, "split_nested"):

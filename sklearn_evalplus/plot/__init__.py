@@ -4,6 +4,7 @@ Each ``from_result`` draws at once, on ``ax`` if one is given, and returns a dis
 """
 
 from ._classification import ConfusionDisplay, LiftDisplay, PrecisionRecallDisplay, RocDisplay
+from ._questions import ImportanceDisplay, LearningCurveDisplay, PermutationDisplay
 from ._ranks import CriticalDifferenceDisplay
 from ._scores import DifferencesDisplay, ScoresDisplay
 from ._splits import SplitsDisplay
@@ -17,7 +18,10 @@ __all__ = [
     "CriticalDifferenceDisplay",
     "DecisionCurveDisplay",
     "DifferencesDisplay",
+    "ImportanceDisplay",
+    "LearningCurveDisplay",
     "LiftDisplay",
+    "PermutationDisplay",
     "PrecisionRecallDisplay",
     "RocDisplay",
     "ScoresDisplay",

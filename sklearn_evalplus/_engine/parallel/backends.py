@@ -1,17 +1,19 @@
 """Run tasks on the joblib backend that the user chose, yielding at each turn all results that have arrived."""
 
 import copy
+import math
 import os
 import socket
 import uuid
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
+from sklearn.utils import parallel
 
 from ..context import Context
 from ..fitting.captured import recording_warnings
@@ -82,6 +84,15 @@ def _reporting_to(arrived: deque[TaskResult], backend: Any) -> Any:
 
         reporting.retrieve_result_callback = retrieve_and_report
     return reporting
+
+
+def map_in_blocks(
+    function: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], n_jobs: int | None
+) -> list[Any]:
+    """For work that fits nothing. Each worker gets one block, and so one copy of whatever the function holds."""
+    size = math.ceil(len(items) / effective_n_jobs(n_jobs))
+    blocks = (parallel.delayed(function)(items[start : start + size]) for start in range(0, len(items), size))
+    return [result for block in parallel.Parallel(n_jobs)(blocks) for result in block]
 
 
 class DaskPool:

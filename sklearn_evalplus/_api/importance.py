@@ -1,0 +1,160 @@
+"""Permutation importance on the outer test rows."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils import get_tags
+
+from .._data import as_sliceable, as_values, n_rows, read_only, take_rows
+from .._engine.execute import RunOptions
+from .._engine.parallel.backends import map_in_blocks
+from .._importance.columns import column_names, read_features, with_columns
+from .._importance.selection import Untraceable, nogueira_stability, selected_columns, selects
+from .._importance.shuffling import Shuffling
+from .._report.importance import ImportanceSetting
+from .._report.wording import headline
+from .._results.importance import ImportanceResult
+from .._scoring.aggregation import Aggregation
+from .._scoring.resolve import make_metric, name_scorers
+from .._scoring.stand_in import SCORE_METHODS, response_of
+from .._store.predictions import Note, Predictions
+from .._store.rescoring import metadata_for
+from .._store.scores import Scores
+from .._validation import check_count, fixed_seed
+from .nested import NestedCrossValidator
+
+_POOLED_RANKING = Note(
+    "pooled",
+    "The scores of different splits' models are ranked together, which can lower a score below chance and so "
+    "overstate an importance. Use fewer folds, or a metric of labels or probabilities.",
+)
+_SMALL_PARTS = Note(
+    "shuffled_across_parts",
+    "The test parts hold too few rows or groups to shuffle within them, so values were taken from all test rows.",
+)
+
+
+def feature_importance(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    features: Mapping[Any, Any] | None = None,
+    n_repeats: int = 5,
+    scoring: Any = None,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+) -> ImportanceResult:
+    """Measure how far the outer score falls when a feature is shuffled among the test rows. Nothing is fitted.
+
+    Parameters
+    ----------
+    model : NestedCrossValidator
+        Fitted with ``return_estimator=True``. Its groups and weights are used.
+    X, y : array-like, sparse matrix or table
+        The data that it was fitted on, in the same order.
+    features : dict, optional
+        Name -> the columns, by name or position, that are shuffled together. By default, each column alone.
+    n_repeats : int, default=5
+        The number of shuffles in each split.
+    scoring : str or callable, optional
+        One metric. By default the model's main one.
+    n_jobs : int, optional
+        The number of workers.
+    random_state : int, RandomState or None, default=0
+        Seeds the shuffles.
+
+    Returns
+    -------
+    ImportanceResult
+        With ``table``, ``stability`` and ``notes``.
+
+    References
+    ----------
+    Breiman, L. (2001). Random forests. Machine Learning 45.
+
+    Nogueira, S., Sechidis, K. and Brown, G. (2018). On the stability of feature selection algorithms. Journal of
+    Machine Learning Research 18.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn_evalplus import NestedCrossValidator, feature_importance
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = NestedCrossValidator(GaussianNB(), cv=5, return_estimator=True).fit(X, y)
+    >>> table = feature_importance(model, X, y, features={"sepal": [0, 1], "petal": [2, 3]}).table
+    >>> table["feature"][table["importance"].argmax()]
+    'petal'
+    """
+    if not isinstance(model, NestedCrossValidator):
+        raise TypeError(f"model must be a fitted NestedCrossValidator; got {type(model).__name__}.")
+    if not hasattr(model, "estimators_"):
+        raise ValueError("The model holds no outer models. Fit it with return_estimator=True.")
+    check_count("n_repeats", n_repeats, 1)
+    RunOptions(n_jobs)
+    models, predictions = model.estimators_, model.evaluation_._predictions
+    if any(get_tags(one).input_tags.pairwise for one in models if hasattr(one, "__sklearn_tags__")):
+        raise ValueError("The columns of a precomputed kernel or distance are rows, not features. Fit on the features.")
+    X = with_columns(as_sliceable(X))
+    names, columns = read_features(features, X)
+    _check_same_data(models, predictions, X, y)
+    scores, notes = _scores_to_follow(model, scoring), []
+    if scores.aggregation.kind in ("rebalanced", "undefined"):
+        scores = scores.combined_by(Aggregation("pooled"))
+    if scores.mixes_scales:
+        notes.append(_POOLED_RANKING)
+    shuffling = Shuffling(models, X, scores, n_repeats, fixed_seed(random_state))
+    if not shuffling.is_within_parts:
+        notes.append(_SMALL_PARTS)
+    falls = np.array(map_in_blocks(shuffling.falls, columns, n_jobs))
+    table = {"feature": np.fromiter(names, dtype=object), "importance": falls[:, 0], "std": falls[:, 1]}
+    stability = math.nan
+    try:
+        if any(map(selects, models)):
+            selected = np.array([selected_columns(one, column_names(X)) for one in models])
+            table["selected"] = np.array([selected[:, own].any(axis=1).mean() for own in columns])
+            stability = nogueira_stability(selected)
+    except Untraceable as step:
+        message = f"The selection cannot be traced through {step} to the columns of X, so it is not reported."
+        notes.append(Note("untraced_selection", message))
+    notes += (note for note in model.evaluation_.notes if note.code == "no_better_than_constant")
+    metric = scores.metric
+    setting = ImportanceSetting(
+        headline([predictions]), predictions.estimator, metric.title, metric.sign, n_repeats, shuffling.is_within_parts
+    )
+    return ImportanceResult({name: read_only(one) for name, one in table.items()}, stability, tuple(notes), setting)
+
+
+def _check_same_data(models: Sequence[Any], predictions: Predictions, X: Any, y: Any) -> None:
+    """X is not stored, but the models must predict from it what they did."""
+    target, remedy = predictions.target, "Pass the X and y that the model was fitted on, in the same order."
+    if n_rows(X) != len(target.y) or not np.array_equal(as_values(y, "y"), target.y):
+        raise ValueError(f"The model was fitted on {len(target.y)} other rows, or other targets. {remedy}")
+    for model, (rows, stored) in zip(models, predictions.tested.by_part(), strict=True):
+        method = next((method for method in SCORE_METHODS if method in stored and hasattr(model, method)), "predict")
+        then, now = stored[method], response_of(model, method, take_rows(X, rows), target)
+        is_float = then.dtype.kind == "f" and then.shape == now.shape
+        if not (np.allclose(then, now, 1e-4, 1e-6 * np.abs(then).max()) if is_float else np.array_equal(then, now)):
+            raise ValueError(
+                f"On this X the models do not predict what they did, unless they predict at random. {remedy}"
+            )
+
+
+def _scores_to_follow(model: NestedCrossValidator, scoring: Any) -> Scores:
+    scores: Scores = model.evaluation_._metric(None)
+    predictions = scores.predictions
+    if scoring is not None:
+        if isinstance(scoring, list | tuple | set | Mapping):
+            raise ValueError(f"scoring must be one metric; got {scoring!r}. Make one call for each.")
+        ((name, scorer),) = name_scorers(scoring, predictions.target.classes.tolist()).items()
+        metadata = metadata_for(scorer, predictions.target, predictions.sample_weight)
+        metric = make_metric(name, scorer, predictions.target, metadata, model.estimators_)
+        # The scores by split of a scorer that needs the models are found later.
+        scores = Scores.compute(
+            predictions, metric, np.zeros(len(predictions.splits)) if metric.needs_estimator else None
+        )
+    scores.metric.require_direction("rank features")
+    return scores

@@ -1,0 +1,1 @@
+"""What fitted models rely on: columns shuffled on test rows, and the columns that they selected."""

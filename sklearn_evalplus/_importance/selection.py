@@ -1,0 +1,104 @@
+"""Which columns of X a fitted model selected, and how well the splits agree on them."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from .._data import Array
+from .._estimators import is_estimator, is_sampler, is_search, is_skipped, parts_in, stops_early
+from .._tuning.decision import DecidedClassifier
+
+
+class Untraceable(Exception):
+    """The message names a step whose output cannot be traced back to single columns."""
+
+
+def _unwrapped(step: Any) -> Any:
+    if is_search(step):
+        return _unwrapped(step.best_estimator_)
+    return _unwrapped(step.estimator_) if stops_early(step) or isinstance(step, DecidedClassifier) else step
+
+
+def _parts(step: Any) -> list[Any]:
+    if isinstance(step, Pipeline):
+        return [part for _, part in step.steps]
+    if isinstance(step, ColumnTransformer):
+        return [part for _, part, _ in step.transformers_]
+    return [part for _, part in step.transformer_list] if isinstance(step, FeatureUnion) else []
+
+
+def selects(step: Any) -> bool:
+    step = _unwrapped(step)
+    if parts := _parts(step):
+        return any(map(selects, parts))
+    return is_estimator(step) and any(hasattr(part, "get_support") for part in parts_in(step))
+
+
+def selected_columns(model: Any, names: list[Any]) -> Array:
+    """Whether anything made from each column is left after the model's last selection."""
+    return np.isin(np.arange(len(names)), _origins(model, np.arange(len(names)), is_last=True))
+
+
+def _origins(step: Any, origins: Array, is_last: bool) -> Array:
+    """From the column of X behind each input of the step, that behind each output.
+
+    Unless a selection follows, only which of them occur matters.
+    """
+    step = _unwrapped(step)
+    if is_skipped(step) or is_sampler(step):
+        return origins
+    if isinstance(step, str):  # "drop"
+        return origins[:0]
+    if isinstance(step, ColumnTransformer):
+        inputs = [(part, origins[_positions(step, columns, len(origins))]) for _, part, columns in step.transformers_]
+        return np.concatenate([_origins(part, own, is_last) if len(own) else own for part, own in inputs])
+    if isinstance(step, FeatureUnion):
+        return np.concatenate([_origins(part, origins, is_last) for part in _parts(step)])
+    if isinstance(step, Pipeline):
+        parts = _parts(step)
+        for position, part in enumerate(parts):
+            origins = _origins(part, origins, is_last and not any(map(selects, parts[position + 1 :])))
+        return origins
+    if hasattr(step, "get_support"):
+        return np.asarray(origins[step.get_support()])
+    if is_last and not selects(step):
+        return origins
+    return np.asarray(origins[_inputs_by_name(step, len(origins))])
+
+
+def _positions(step: ColumnTransformer, columns: Any, n_inputs: int) -> Array:
+    names = list(getattr(step, "feature_names_in_", ()))
+    if isinstance(columns, slice) and (isinstance(columns.start, str) or isinstance(columns.stop, str)):
+        start, stop = columns.start or names[0], columns.stop or names[-1]
+        return np.arange(names.index(start), names.index(stop) + 1)
+    if not isinstance(columns, slice):
+        columns = [names.index(name) if isinstance(name, str) else name for name in np.atleast_1d(columns).tolist()]
+    return np.asarray(np.arange(n_inputs)[columns])
+
+
+def _inputs_by_name(step: Any, n_inputs: int) -> list[int]:
+    """The input behind each output, for a step that keeps its columns' names, or one-hot encodes them."""
+    names = list(getattr(step, "feature_names_in_", [f"x{position}" for position in range(n_inputs)]))
+    try:
+        outputs = list(step.get_feature_names_out(names))
+    except (AttributeError, ValueError):
+        raise Untraceable(type(step).__name__) from None
+    position_of = {name: position for position, name in enumerate(names)}
+    if isinstance(step, OneHotEncoder):
+        sources = [[name for name in names if output.startswith(f"{name}_")] for output in outputs]
+        outputs = [own[0] if len(own) == 1 else None for own in sources]
+    if selects(step) or not position_of.keys() >= set(outputs):
+        raise Untraceable(type(step).__name__)
+    return [position_of[output] for output in outputs]
+
+
+def nogueira_stability(selected: Array) -> float:
+    """Of a table of splits by columns. NaN with one split, or if all or none were always selected."""
+    share = selected.mean()
+    if len(selected) < 2 or share in (0, 1):
+        return math.nan
+    return float(1 - selected.var(axis=0, ddof=1).mean() / (share * (1 - share)))

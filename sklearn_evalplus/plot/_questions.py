@@ -1,0 +1,167 @@
+"""Is it above chance, would more data help, and which features does it rely on?"""
+
+import math
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._inference.intervals import estimate_interval
+from .._report.importance import by_importance
+from .._report.wording import directed_title
+from .._results.importance import ImportanceResult
+from .._results.learning_curve import LearningCurveResult
+from .._results.permutation import PermutationResult
+from .._validation import check_count
+from ._base import BLUE, GREY, Display, height_for, label, line_style
+
+R = TypeVar("R")
+
+
+def _checked(result: Any, kind: type[R], maker: str) -> R:
+    if not isinstance(result, kind):
+        raise TypeError(f"Expected the result of {maker}; got {type(result).__name__}.")
+    return result
+
+
+class PermutationDisplay(Display):
+    """The scores on permuted targets, and the score on the true one.
+
+    Parameters
+    ----------
+    result : result of permutation_test
+        The result to draw.
+    """
+
+    def __init__(self, result: Any) -> None:
+        self._result = _checked(result, PermutationResult, "permutation_test")
+
+    @classmethod
+    def from_result(cls, result: Any, *, ax: Any = None) -> "PermutationDisplay":
+        """Draw what :func:`permutation_test` returned.
+
+        Parameters
+        ----------
+        result : result of permutation_test
+            The result to draw.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        PermutationDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        return cls(result).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        result, metric = self._result, self._result._scores.metric
+        null = metric.sign * result.null_scores[~np.isnan(result.null_scores)]
+        distinct = np.unique(null.round(12))
+        # Scores such as accuracy lie on a grid, which bins of any other width would turn into a comb.
+        step = np.diff(distinct).min() if len(distinct) > 1 else 0.01
+        width = step * max(1, math.ceil(np.ptp(null) / 25 / step))
+        edges = np.arange(null.min() - step / 2, null.max() + width, width)
+        ax.hist(null, edges, color=GREY, alpha=0.7, label=f"{len(result.null_scores)} permuted targets")
+        text = f"true target (p = {result.pvalue:.2g})"
+        ax.axvline(metric.sign * result.score, color=BLUE, linewidth=2.5, label=text)
+        ax.set(xlabel=label(directed_title(metric), 60), ylabel="permutations")
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize="small")
+
+
+class LearningCurveDisplay(Display):
+    """The test score against the number of training rows, with a 95% interval at each size.
+
+    Parameters
+    ----------
+    result : result of evaluate_learning_curve
+        The result to draw.
+    metric : str, optional
+        One of the result's metrics; by default the main one.
+    """
+
+    def __init__(self, result: Any, metric: str | None = None) -> None:
+        curve = _checked(result, LearningCurveResult, "evaluate_learning_curve")
+        self._sizes, self._scores = curve.sizes, [evaluation._metric(metric) for evaluation in curve.evaluations]
+
+    @classmethod
+    def from_result(cls, result: Any, *, metric: str | None = None, ax: Any = None) -> "LearningCurveDisplay":
+        """Draw what :func:`evaluate_learning_curve` returned.
+
+        Parameters
+        ----------
+        result : result of evaluate_learning_curve
+            The result to draw.
+        metric : str, optional
+            One of the result's metrics; by default the main one.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        LearningCurveDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        return cls(result, metric).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        metric, intervals = self._scores[0].metric, [estimate_interval(one, 0.95)[0] for one in self._scores]
+        estimates, low, high = metric.sign * np.array([(one.estimate, one.low, one.high) for one in intervals]).T
+        name = label(self._scores[0].predictions.estimator)
+        (line,) = ax.plot(self._sizes, estimates, marker="o", label=f"{name}, 95% CI", **line_style(len(ax.lines)))
+        ax.fill_between(self._sizes, low, high, color=line.get_color(), alpha=0.16, linewidth=0)
+        ax.set(xlabel="training rows", ylabel=label(directed_title(metric), 40))
+        ax.legend(frameon=False, fontsize="small")
+
+
+class ImportanceDisplay(Display):
+    """The most important features, with the spread over the splits and how often each was selected.
+
+    Parameters
+    ----------
+    result : result of feature_importance
+        The result to draw.
+    max_features : int, default=20
+        How many are drawn.
+    """
+
+    def __init__(self, result: Any, max_features: int = 20) -> None:
+        self._result = _checked(result, ImportanceResult, "feature_importance")
+        check_count("max_features", max_features, 1)
+        shown = by_importance(self._result.table, max_features)
+        self._table = {name: column[shown] for name, column in self._result.table.items()}
+
+    @classmethod
+    def from_result(cls, result: Any, *, max_features: int = 20, ax: Any = None) -> "ImportanceDisplay":
+        """Draw what :func:`feature_importance` returned.
+
+        Parameters
+        ----------
+        result : result of feature_importance
+            The result to draw.
+        max_features : int, default=20
+            How many are drawn.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        ImportanceDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        return cls(result, max_features).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 6.4, height_for([label(name) for name in self._table["feature"]])
+
+    def _draw(self, ax: Any) -> None:
+        table, rows = self._table, np.arange(len(self._table["feature"]))
+        spread = None if np.isnan(table["std"]).all() else table["std"]
+        ax.barh(rows, table["importance"], xerr=spread, color=BLUE, ecolor=GREY, height=0.6)
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        ax.set_yticks(rows, [label(name) for name in table["feature"]])
+        lines = "" if spread is None else " (lines: SD over splits)"
+        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(f"{self._result._setting.change} when shuffled{lines}", 50))
+        if "selected" in table:
+            side = ax.secondary_yaxis("right")
+            side.set_yticks(rows, [label(f"{share:.0%}") for share in table["selected"]])
+            side.set_ylabel("splits that selected it")
