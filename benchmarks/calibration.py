@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+import calibration_of_reports as reports
 import numpy as np
 import populations as pop
 from harness import is_too_often, print_row, rate
@@ -277,10 +278,14 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="*", default=[""], help="run the cells whose names hold one of these")
     parser.add_argument("--n-jobs", type=int, default=-1)
+    parser.add_argument("--reports", action="store_true", help="run the cells of calibration_of_reports.py instead")
     options = parser.parse_args()
-    names = [name for name in CELLS if any(part in name for part in options.only)]
-    cells = Parallel(options.n_jobs, batch_size=1)(delayed(run_cell)(n, options.runs, options.seed) for n in names)
-    report({key: found for cell in cells for key, found in cell.items()})
+    known, run, show = CELLS, run_cell, report
+    if options.reports:
+        known, run, show = reports.INTERVALS | reports.PERMUTATIONS, reports.run_cell, reports.report
+    names = [name for name in known if any(part in name for part in options.only)]
+    cells = Parallel(options.n_jobs, batch_size=1)(delayed(run)(name, options.runs, options.seed) for name in names)
+    show({key: found for cell in cells for key, found in cell.items()})
 
 
 if __name__ == "__main__":

@@ -47,8 +47,8 @@ def curve_summary(scores: Sequence[Sequence[Scores]], notes: Sequence[Note]) -> 
         TextTable(header, rows),
         "",
         f"Each line is {wording.with_tuning(predictions.estimator, [predictions])}, on the same test rows. A score "
-        "that still improves at the end suggests that more data would help. It does not say by how much, and the intervals "
-        "are no test between sizes.",
+        "that still improves at the end suggests that more data would help. It does not say by how much, and the "
+        "intervals are no test between sizes.",
         *wording.note_lines(notes),
     ]
 

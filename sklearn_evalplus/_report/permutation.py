@@ -64,9 +64,9 @@ def permutation_summary(scores: Scores, scheme: str, row: Mapping[str, Any], not
     ]
     where = " within groups" if scheme == "within_groups" else ""
     finding = (
-        f"At p < 0.05, the features tell something of the target{where}. That does not show that the score is useful, "
-        "nor that no confounder is behind it."
-        if row["pvalue"] < 0.05
+        f"At the 5% level, the features tell something of the target{where}. That does not show that the score is "
+        "useful, nor that no confounder is behind it."
+        if row["pvalue"] <= 0.05
         else f"No skill above chance detected{where}. This does not show that there is none."
     )
     return [
@@ -86,8 +86,8 @@ def permutation_methods(scores: Scores, scheme: str, n_permutations: int) -> str
         [
             *procedure_sentences(predictions),
             f"To test against chance, the target was permuted {n_permutations} times {_SHUFFLES[scheme]}, and the "
-            "whole procedure was repeated each time, with any stratified splits drawn again. The one-sided p-value is one "
-            f"plus the number of permutations whose {scores.metric.title} was at least as good, over "
+            "whole procedure was repeated each time, with any stratified splits drawn again. The one-sided p-value "
+            f"is one plus the number of permutations whose {scores.metric.title} was at least as good, over "
             f"{n_permutations + 1} (Ojala and Garriga, 2010).",
             methods.versions_sentence([predictions.versions]),
         ]
