@@ -28,7 +28,7 @@ def units_by_class(predictions: Predictions, metric: Metric) -> Array:
 
 
 def _count_units(groups: Array | None, rows: Array) -> int:
-    return len(rows) if groups is None else len(np.unique(groups[rows]))
+    return len(rows) if groups is None else int(np.count_nonzero(np.bincount(groups[rows])))
 
 
 def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:

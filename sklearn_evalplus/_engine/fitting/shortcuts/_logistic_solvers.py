@@ -57,12 +57,16 @@ class Problem:
         return float(self.weights @ losses), odds / totals
 
 
-def solve_smooth(problem: Problem, strength: float, start: Array) -> Array:
-    """For an L2 penalty: L-BFGS, in coordinates in which the curvature at the start is about 1."""
+def solve_smooth(problem: Problem, strength: float, guesses: list[Array]) -> Array:
+    """For an L2 penalty: L-BFGS from the best guess, in coordinates in which the curvature there is about 1."""
     X, single, total = problem.X, problem.single, problem.weights.sum()
     penalty = strength * problem.is_penalised
+    tried = [problem.loss_and_probabilities(guess.T.astype(np.float32) @ single.T) for guess in guesses]
+    best = np.argmin(
+        [loss + penalty @ (guess**2).sum(axis=1) / 2 for guess, (loss, _) in zip(guesses, tried, strict=True)]
+    )
+    start, probabilities = guesses[best], tried[best][1]
     truth = problem.codes == (np.arange(start.shape[1])[:, None] if start.shape[1] > 1 else np.ones((1, 1)))
-    probabilities = problem.loss_and_probabilities(start.T @ X.T)[1]
     curvature = problem.weights * (probabilities * (1 - probabilities)).mean(axis=0) + 1e-8
     if X.shape[1] <= _MOST_WHITENED_COLUMNS:
         factor = linalg.cholesky(((X.T * curvature) @ X + np.diag(penalty)) / total, lower=True)

@@ -61,14 +61,13 @@ class LogisticPath(Shortcut):
             margins = part(rows) @ solution[:-1] + solution[-1] * problem.X[0, -1]
             return _output(method, margins, first.classes_)
 
+        before = solution
         for member in order:
-            if member != order[0]:
-                strength = _strength(members[member])
-                solution = (
-                    solve_sparse(problem, strength, l1_ratio, solution)
-                    if l1_ratio
-                    else solve_smooth(problem, strength, solution)
-                )
+            strength = _strength(members[member])
+            if member != order[0] and l1_ratio:
+                solution = solve_sparse(problem, strength, l1_ratio, solution)
+            elif member != order[0]:  # on a grid of even steps, the path mostly goes on as it went
+                before, solution = solution, solve_smooth(problem, strength, [solution, 2 * solution - before])
             yield Fitted(member, partial(respond, solution), first)
 
 
