@@ -20,13 +20,15 @@ LIBRARIES = tuple(f"{os.sep}{name}{os.sep}" for name in ("sklearn", "xgboost", "
 BOOKKEEPING = {"clone", "get_params", "set_params", "get_tags", "config_context", "_safe_indexing", "get_scorer"}
 
 
-def timed(function: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+def timed(
+    function: Callable[[], Any], repeats: int = 1, clock: Callable[[], float] = time.perf_counter
+) -> tuple[float, Any]:
     """The least time of several calls, and the last result."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         result = function()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times), result
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+import time
 import warnings
 from functools import partial
 from statistics import geometric_mean
@@ -31,15 +32,17 @@ IN_A_LOOP = {"lasso": LassoCV, "elastic_net": ElasticNetCV}
 
 
 def baseline(work, X, y, splits, options):
-    seconds, result = timed(lambda: sklearn_nested(work, X, y, splits, n_jobs=options.n_jobs))
+    seconds, result = timed(lambda: sklearn_nested(work, X, y, splits, n_jobs=options.n_jobs), clock=options.clock)
     if not isinstance(work.estimator, Pipeline) or options.no_cache:
         return seconds, result
     with tempfile.TemporaryDirectory() as folder:
-        cached, _ = timed(lambda: sklearn_nested(work, X, y, splits, memory=folder, n_jobs=options.n_jobs))
+        cached, _ = timed(
+            lambda: sklearn_nested(work, X, y, splits, memory=folder, n_jobs=options.n_jobs), clock=options.clock
+        )
     return min(seconds, cached), result
 
 
-def path_estimator_seconds(name, work, X, y, splits):
+def path_estimator_seconds(name, work, X, y, splits, clock):
     """LassoCV or ElasticNetCV in a loop. The scaler sees the inner validation rows there, so it does less."""
     grid = {key.rpartition("__")[2]: values for key, values in work.grid.items()}
     settings = {"alphas": grid.pop("alpha"), "max_iter": work.estimator[-1].max_iter, **grid}
@@ -53,7 +56,7 @@ def path_estimator_seconds(name, work, X, y, splits):
             fit(split.train, split.inner).score(X[split.test], y[split.test])
         fit(np.arange(len(y)), [(split.train, split.test) for split in splits])
 
-    return timed(loop, repeats=2)[0]
+    return timed(loop, repeats=2, clock=clock)[0]
 
 
 def nestkit_seconds(work, X, y, folds):
@@ -94,12 +97,12 @@ def measure(name, options):
     fit = partial(model.fit, X, y, groups=groups)
     if options.n_jobs != 1:
         fit()  # starts the workers, for both sides
-    ours, _ = timed(fit, repeats=2 if options.rows == 1 else 1)
+    ours, _ = timed(fit, repeats=2 if options.rows == 1 else 1, clock=options.clock)
     theirs, (scores, choices, search) = baseline(work, X, y, splits, options)
     cells, evaluation = [name, f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.1f}x"], model.evaluation_
     if options.approximate:
         changed = sum(a != b for a, b in zip(evaluation.best_params, choices, strict=True))
-        rival = f"{path_estimator_seconds(name, work, X, y, splits):.2f}" if name in IN_A_LOOP else "-"
+        rival = f"{path_estimator_seconds(name, work, X, y, splits, options.clock):.2f}" if name in IN_A_LOOP else "-"
         cells += [f"{changed} of {len(choices)}", f"{evaluation.score() - scores.mean():+.4f}", rival]
     else:
         np.testing.assert_allclose(evaluation.scores[work.scoring], scores, rtol=1e-9)
@@ -130,6 +133,8 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     threadpool_limits(options.threads)
+    # On one thread, processor time is the same measure with less of a busy machine's noise.
+    options.clock = time.process_time if (options.threads, options.n_jobs) == (1, 1) else time.perf_counter
     print_machine()
     columns = {
         "approximate": ["choices changed", "change in score", "path estimator in a loop (s)"],

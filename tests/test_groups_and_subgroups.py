@@ -95,6 +95,12 @@ def test_subgroups_of_folds_have_their_own_scores_and_wider_intervals(tmp_path):
     assert str(load_result(tmp_path / "result")) == str(south)
 
 
+def test_a_subgroup_that_is_spread_unevenly_over_the_folds_is_pooled():
+    truth, folds = [0, 1] * 20, np.arange(40) // 20
+    result = evaluate_predictions(truth, [1, *truth[1:]], fold=folds).subgroups((np.arange(40) == 0) | (folds == 1))
+    assert result.evaluations[True].score() == 20 / 21
+
+
 def test_labels_follow_the_lines_of_a_shuffled_table_or_the_rows_names():
     shuffled = TABLE.sample(frac=1, random_state=0)
     result = as_table(shuffled, groups=shuffled.group)

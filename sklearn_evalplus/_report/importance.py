@@ -8,7 +8,6 @@ import numpy as np
 
 from .._data import Array, Table
 from .._format.document import Block
-from .._format.numbers import format_estimate
 from .._format.tables import TextTable
 from .._store.predictions import Note
 from . import wording
@@ -43,12 +42,14 @@ def importance_summary(
     setting: ImportanceSetting, table: Table, stability: float, notes: Sequence[Note]
 ) -> list[Block]:
     shown, n_features = by_importance(table, _MOST_FEATURES_PRINTED), len(table["feature"])
+    largest = np.nan_to_num(np.abs(table["importance"])).max() or 1
+    decimals = max(0, 2 - math.floor(math.log10(largest)))
     columns = {
         "feature": [str(name) for name in table["feature"][shown]],
-        setting.change: [format_estimate(value, signed=True) for value in table["importance"][shown]],
+        setting.change: [f"{value:+.{decimals}f}" for value in table["importance"][shown]],
     }
     if not np.isnan(table["std"]).all():
-        columns["SD over splits"] = [format_estimate(value) for value in table["std"][shown]]
+        columns["SD over splits"] = [f"{value:.{decimals}f}" for value in table["std"][shown]]
     if "selected" in table:
         columns["selected"] = [f"{share:.0%}" for share in table["selected"][shown]]
     lines = [f"These are the first {len(shown)} of {n_features} features."] if len(shown) < n_features else []

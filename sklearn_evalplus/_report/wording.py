@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data import group_by
 from .._format.numbers import format_estimate, format_level, format_pvalue, join_words
 from .._format.tables import TextTable
 from .._inference.intervals import INTERVAL_NAMES, estimate_interval
@@ -94,7 +95,8 @@ def interval_names(scores: Sequence[Scores]) -> str:
     }
     if len(set(methods.values())) == 1:
         return next(iter(methods.values()))
-    return "; ".join(f"{method} for {title}" for title, method in methods.items()) or "none"
+    alike = group_by(methods, methods.get)
+    return "; ".join(f"{methods[titles[0]]} for {join_words(titles, most=100)}" for titles in alike) or "none"
 
 
 def describe_params(params: Mapping[str, object]) -> str:

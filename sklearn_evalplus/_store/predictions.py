@@ -174,7 +174,7 @@ class Predictions:
         return self.tested._replace(responses=self.rebalanced or []) if is_rebalanced else self.tested
 
     def aggregation_of(self, metric: Metric, is_undefined_on_a_part: bool = False) -> Aggregation:
-        return choose_aggregation(
+        aggregation = choose_aggregation(
             metric,
             self.aggregate,
             self.target,
@@ -183,6 +183,12 @@ class Predictions:
             is_undefined_on_a_part=is_undefined_on_a_part,
             can_rebalance=self.rebalanced is not None,
         )
+        if self.subgroup is None or aggregation.kind != "mean" or self.aggregate != "auto" or metric.is_ranking:
+            return aggregation
+        sizes = [part.size for part in self.parts]
+        if max(sizes) > 2 * min(sizes):  # a mean would let a few rows count as much as many
+            return Aggregation("pooled", "the subgroup is spread unevenly over the parts")
+        return aggregation
 
     @property
     def parts(self) -> list[RowSet]:

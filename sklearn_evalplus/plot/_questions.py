@@ -160,7 +160,7 @@ class ImportanceDisplay(Display):
         ax.axvline(0, color=GREY, linewidth=0.8)
         ax.set_yticks(rows, [label(name) for name in table["feature"]])
         lines = "" if spread is None else " (lines: SD over splits)"
-        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(f"{self._result._setting.change} when shuffled{lines}", 50))
+        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(f"{self._result._setting.change} when shuffled{lines}", 60))
         if "selected" in table:
             side = ax.secondary_yaxis("right")
             side.set_yticks(rows, [label(f"{share:.0%}") for share in table["selected"]])
