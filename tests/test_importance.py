@@ -113,6 +113,9 @@ def test_the_selection_is_traced_to_a_tables_columns_and_its_stability_is_the_pu
     assert result.stability == pytest.approx(fleiss_kappa(np.column_stack([counts, 8 - counts])))  # the same index
     assert "Nogueira" in result.methods_text()
     assert len(plot.ImportanceDisplay.from_result(result, max_features=3).ax_.patches) == 3
+    awkward = feature_importance(model, table, Y, features={r"<b>$\bad{$": "a"}, n_repeats=1)
+    plot.ImportanceDisplay.from_result(awkward).figure_.canvas.draw()
+    assert "<b>" not in awkward._repr_html_()
 
 
 def test_a_selection_is_reported_only_where_it_can_be_traced():

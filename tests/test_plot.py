@@ -16,12 +16,6 @@ from sklearn_evalplus import HoldoutSplit, compare_across_datasets, compare_esti
 NAME = r"_cost $\bad{$"
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.fixture
 def comparison(data, tmp_path):
     estimators = {NAME: (LogisticRegression(), {"C": [0.001, 0.1, 10]}), "skewed": Counting(2)}
@@ -31,11 +25,13 @@ def comparison(data, tmp_path):
     return load_result(tmp_path / "saved")
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in plot.__all__ if name not in ("SplitsDisplay", "CriticalDifferenceDisplay")]
-)
+OF_OTHER_RESULTS = ("Splits", "CriticalDifference", "Permutation", "LearningCurve", "Importance")
+OF_ONE_EVALUATION = ("Confusion", "Tuning", "Chosen", "Calibration", "Decision")
+
+
+@pytest.mark.parametrize("name", [name for name in plot.__all__ if not name.startswith(OF_OTHER_RESULTS)])
 def test_each_draws_a_loaded_result_with_awkward_names_on_given_axes(comparison, name):
-    result = comparison.evaluations[NAME] if name.startswith(("Confusion", "Tuning", "Chosen")) else comparison
+    result = comparison.evaluations[NAME] if name.startswith(OF_ONE_EVALUATION) else comparison
     plt.close("all")
     figure, ax = plt.subplots()
     display = getattr(plot, name).from_result(result, ax=ax)

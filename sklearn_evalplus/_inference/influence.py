@@ -146,7 +146,10 @@ def influence_variance(a: Scores, b: Scores | None = None) -> Variance:
         other = influence_of(b)
         difference = influence.values - other.values
         is_rounding = np.abs(difference).max() <= 1e-9 * np.abs(influence.values).max()
-        influence = Influence(difference * (not is_rounding), influence.folds, influence.tilt + other.tilt)
+        tilt = influence.tilt + other.tilt
+        if is_rounding:  # the two waver as one
+            difference, tilt = np.zeros_like(difference), 0.0
+        influence = Influence(difference, influence.folds, tilt)
     predictions, n_units = a.predictions, influence.values.shape[1]
     if np.isnan(influence.values).any():
         return Variance(math.nan, 1)

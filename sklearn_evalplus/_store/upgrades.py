@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any
 
 from .._data import Target
@@ -29,7 +29,7 @@ def _evaluation_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     log = {name: document[name] for name in moved} | facts_in_notes([code for code, _ in document["run_notes"]])
     defaults = {field.name: encode_value(field.default) for field in fields(FitLog)}
     metrics = [{**one, "aggregation": "pooled" if one["pooled_because"] else "mean"} for one in document["metrics"]]
-    added = {field.name: field.default for field in (*fields(Predictions), *fields(Target))}
+    added = {one.name: one.default for one in (*fields(Predictions), *fields(Target)) if one.default is not MISSING}
     return {**added, **document, "log": defaults | log, "metrics": metrics}
 
 
