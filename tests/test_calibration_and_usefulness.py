@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from support import evaluate
 
-from sklearn_evalplus import NestedCrossValidator, compare_estimators, evaluate_predictions, plot
+from sklearn_evalplus import NestedCrossValidator, compare_estimators, evaluate_predictions, load_result, plot
 from sklearn_evalplus.metrics import (
     calibration_intercept,
     calibration_slope,
@@ -118,3 +118,20 @@ def test_bands_follow_the_level_and_count_groups_not_rows(display):
     assert height > 1.8 * band_height(display.from_result(by_rows))
     assert height > 1.8 * band_height(display.from_result(by_groups, confidence_level=0.5))
     assert not display.from_result(by_groups, confidence_level=None).ax_.collections
+
+
+def test_a_slope_that_does_not_exist_leaves_the_other_scores(tmp_path):
+    separated = {"y_true": [0, 0, 0, 1, 1, 1] * 5, "y_proba": [0.1, 0.2, 0.3, 0.7, 0.8, 0.9] * 5}
+    result = evaluate_predictions(**separated, scoring=["roc_auc", "calibration_slope"])
+    assert result.score() == 1
+    assert np.isnan(result.score("calibration_slope"))
+    assert "separating the classes" in " ".join(map(str, result.notes))
+    result.save(tmp_path / "result")
+    assert str(load_result(tmp_path / "result")) == str(result)
+
+
+def test_the_methods_text_says_which_intervals_allow_for_the_class_shares():
+    result = evaluate_predictions(
+        [0, 1, 0, 1, 1] * 20, y_proba=np.linspace(0.1, 0.9, 100), scoring=["f1", "calibration_intercept"]
+    )
+    assert "For calibration_intercept, chance in the class shares was added" in result.methods_text()

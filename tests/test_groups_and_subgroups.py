@@ -9,6 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from support import bounds, evaluate
 
 from sklearn_evalplus import NestedKFold, compare_estimators, evaluate_predictions, load_result, plot
+from sklearn_evalplus.exceptions import ReliabilityWarning
 
 RNG = np.random.default_rng(0)
 SUBJECT = RNG.permutation(np.repeat(np.arange(60), RNG.integers(1, 6, 60)))
@@ -119,3 +120,48 @@ def test_a_small_subgroup_says_so_and_does_not_stop_the_others():
     assert np.isnan(result.evaluations["tiny"].interval("accuracy").low)
     assert result.evaluations["rest"].score("roc_auc") == pytest.approx(RESULT.score("roc_auc"), abs=0.02)
     assert "none of class 1" in " ".join(str(result).split())
+
+
+def scores_by_label(subgroups):
+    return {label: one.score() for label, one in subgroups.evaluations.items()}
+
+
+def test_a_series_of_labels_goes_by_the_names_in_its_index():
+    grouped, sites = RESULT.by_group(), pd.Series(SITE).groupby(NAMES).first()
+    expected = scores_by_label(grouped.subgroups(SITE))
+    assert scores_by_label(grouped.subgroups(sites)) == scores_by_label(grouped.subgroups(sites[::-1])) == expected
+    with pytest.raises(ValueError, match="a dict by the rows' names"):
+        grouped.subgroups(sites.to_numpy())  # sorted by name, or in the order of the rows?
+
+
+def test_an_index_of_numbers_may_name_the_rows_or_the_lines():
+    table = pd.DataFrame({"row": [2, 0, 3, 1], "y": [1, 0, 1, 0], "guess": [1, 1, 1, 1], "site": list("abab")})
+    result = evaluate_predictions(table.y, table.guess, row=table.row)
+    by_name = table.set_index("row").site
+    for by in (table.site, by_name, by_name.sort_index().to_dict()):
+        assert scores_by_label(result.subgroups(by)) == {"a": 1, "b": 0}
+    with pytest.raises(ValueError, match="to_dict"):
+        result.subgroups(by_name.sort_index())
+
+
+def test_a_subgroup_does_not_describe_other_splits_than_were_run():
+    result = evaluate(GaussianNB(), X, Y, groups=NAMES, cv=3)
+    part = result.subgroups(np.isin(np.arange(len(Y)), result.splits[0][1])).evaluations[True]
+    assert str(part).startswith("Subgroup True, in one test part")
+    assert "held-out" not in part.methods_text()
+    assert "The subgroup north of True had" in part.subgroups(SITE).evaluations["north"].methods_text()
+
+
+@pytest.mark.parametrize("display", [plot.RocDisplay, plot.PrecisionRecallDisplay, plot.DecisionCurveDisplay])
+def test_a_subgroup_without_weight_costs_the_others_no_curve(display):
+    sites = np.where(SUBJECT < 9, "east", SITE)
+    result = evaluate_predictions(Y, y_proba=1 / (1 + np.exp(-X[:, 0])), sample_weight=sites != "east")
+    with pytest.warns(ReliabilityWarning, match="no curve for east"):
+        legend = display.from_result(result.subgroups(sites)).ax_.get_legend()
+    names = [text.get_text().split(" (")[0] for text in legend.get_texts()]
+    # The two differ in their share of positives, so a line that depends on it would be wrong for one.
+    assert names == [
+        "north",
+        "south",
+        *{plot.RocDisplay: ["chance"], plot.DecisionCurveDisplay: ["treat none"]}.get(display, []),
+    ]

@@ -204,3 +204,18 @@ def test_each_name_gets_its_own_features_though_the_estimator_is_the_same(n_jobs
 def test_feature_sets_that_do_not_match_are_refused(features, message):
     with pytest.raises(ValueError, match=message):
         compare_estimators({"a": GaussianNB(), "b": GaussianNB()}, features, Y)
+
+
+def test_one_size_of_a_curve_says_how_few_rows_it_trained_on():
+    X, y = make_classification(90, random_state=0)
+    curve = evaluate_learning_curve(GaussianNB(), X, y, cv=3, train_sizes=[20, 40])
+    assert "trained on 20 rows" in str(curve.evaluations[0])
+    assert "training on 20 rows" in curve.evaluations[0].methods_text()
+    assert "trained on 40" not in str(curve)
+    assert "training on 40" not in curve.methods_text()
+
+
+def test_the_methods_text_says_that_feature_sets_differ():
+    X, y = make_classification(90, random_state=0)
+    result = compare_estimators({"a": GaussianNB(), "b": GaussianNB()}, {"a": X[:, :3], "b": X[:, 3:]}, y, cv=3)
+    assert "b consisted of GaussianNB, on feature set 2 of 2" in result.methods_text()

@@ -185,3 +185,14 @@ def test_a_fitted_search_brings_its_metric_and_its_threshold():
     tested = evaluate_fitted(model, X[100:], CODES[100:], scoring="recall")
     assert tested.score() == recall_score(CODES[100:], model.predict(X[100:]))
     assert tested.thresholds == pytest.approx([model.best_threshold_])
+
+
+def test_a_fitted_search_is_judged_first_by_the_metric_that_chose_it():
+    X, y = make_classification(120, random_state=0)
+    search = GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 1]}, scoring=["accuracy", "roc_auc"], refit="roc_auc")
+    ours = NestedCrossValidator(GaussianNB(), scoring=["accuracy", "roc_auc"], refit="roc_auc", cv=3)
+    for model in (search, ours, NestedCrossValidator(search, cv=3)):
+        model.fit(X[:80], y[:80])
+        assert evaluate_fitted(model, X[80:], y[80:]).score() == roc_auc_score(
+            y[80:], model.predict_proba(X[80:])[:, 1]
+        )

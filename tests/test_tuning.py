@@ -8,6 +8,7 @@ from pytest import approx  # noqa: PT013
 from sklearn import metrics as sk
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import Ridge, RidgeClassifier
@@ -291,3 +292,25 @@ def test_a_bad_partition_is_refused():
         evaluate(SVC(), X[:60], Y[:60], cv=PredefinedHoldoutSplit(PARTS, names=NAMES))
     with pytest.raises(ValueError, match="in two of the given parts"):
         evaluate(SVC(), X, Y, cv=PredefinedHoldoutSplit(PARTS, names=NAMES), groups=np.arange(120) // 6)
+
+
+def test_a_threshold_for_another_class_than_the_metrics_gets_a_note():
+    X, y = make_classification(90, random_state=0)
+    for pos_label, is_noted in ((0, True), (1, False)):
+        threshold = {"sensitivity": 0.9, "pos_label": pos_label}
+        result = NestedCrossValidator(GaussianNB(), scoring="sensitivity", threshold=threshold, cv=3).fit(X, y)
+        assert ("other_positive_class" in [note.code for note in result.evaluation_.notes]) == is_noted
+
+
+def test_thresholds_on_different_scales_are_summarised_apart():
+    X, y = make_classification(90, flip_y=0.2, random_state=0)
+    families = {"svm": SVC(), "nb": GaussianNB()}
+    result = (
+        NestedCrossValidator(families, scoring="uar", threshold="uar", cv=NestedKFold(3, n_repeats=4, random_state=0))
+        .fit(X, y)
+        .evaluation_
+    )
+    is_svm = np.array([params["family"] == "svm" for params in result.best_params])
+    text = " ".join(str(result).split())
+    for scale, chosen in (("decision values", is_svm), ("probabilities", ~is_svm)):
+        assert f"{result.thresholds[chosen].max():.4g}." in text.split(f"Threshold on {scale}")[1].split("Threshold")[0]

@@ -32,6 +32,7 @@ from .._store.predictions import Note, Predictions, library_versions
 from .._store.rescoring import entries_of, metadata_for, score_anew
 from .._store.scores import Scores
 from .._tuning.decision import DecidedClassifier
+from .nested import NestedCrossValidator
 from .prediction_table import holds_classes, read_classes, read_columns, read_folds, read_responses
 
 
@@ -211,8 +212,9 @@ def evaluate_fitted(
     if isinstance(estimator, type) or not hasattr(estimator, "predict"):
         raise TypeError(f"Expected a fitted estimator with a predict method; got {estimator!r}.")
     model = getattr(estimator, "best_estimator_", estimator)
+    main = None
     if scoring is None and model is not estimator:
-        scoring = getattr(estimator, "scoring", None)
+        scoring, main = _metrics_of_search(estimator)
     data = _test_data(model, X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
     target, rows = data.target, np.arange(data.n)
     metrics = [
@@ -249,7 +251,14 @@ def evaluate_fitted(
             scores[metric.name] = Scores.compute(
                 predictions, metric, None if value is None else np.array([metric.pick(value)])
             )
-    return Evaluation(predictions, scores, next(iter(scores)))
+    return Evaluation(predictions, scores, main if main in scores else next(iter(scores)))
+
+
+def _metrics_of_search(search: Any) -> tuple[Any, Any]:
+    """Its scoring, and the name of the metric by which it chose, if it has one."""
+    if isinstance(search, NestedCrossValidator):
+        return search._scoring(search._as_search()), search.evaluation_._main
+    return getattr(search, "scoring", None), getattr(search, "refit", None)
 
 
 def _test_data(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any, scoring: Any) -> Dataset:

@@ -52,6 +52,7 @@ class _Bounds(NamedTuple):
     high: float
     method: str
     problem: Note | None = None
+    is_widened: bool = False  # a bootstrap within classes, with the variance from the class shares added
 
 
 def estimate_interval(
@@ -66,12 +67,22 @@ def estimate_interval(
         raise ValueError(f"The {method!r} interval does not apply to {have}. Use 'auto' or one of {list(options)}.")
     if math.isnan(scores.estimate):
         return Interval(math.nan, math.nan, math.nan, confidence_level, "influence_t"), undefined_score(scores)
-    maker, key = _Maker(scores, confidence_level, score_range), (confidence_level, method, str(score_range))
-    if key not in scores.cache:
-        scores.cache[key] = maker.on_rows(method) if is_holdout else maker.on_splits(method)
-    bounds = scores.cache[key]
+    bounds = _bounds(scores, confidence_level, method, score_range)
     low, high = (float(scores.metric.sign * bound) for bound in (bounds.low, bounds.high)[:: scores.metric.sign])
     return Interval(scores.estimate, low, high, confidence_level, bounds.method), bounds.problem
+
+
+def _bounds(scores: Scores, level: float = 0.95, method: str = "auto", score_range: Any = None) -> _Bounds:
+    maker, key = _Maker(scores, level, score_range), (level, method, str(score_range))
+    if key not in scores.cache:
+        is_holdout = scores.predictions.design.kind == "holdout"
+        scores.cache[key] = maker.on_rows(method) if is_holdout else maker.on_splits(method)
+    bounds: _Bounds = scores.cache[key]
+    return bounds
+
+
+def is_widened_for_class_shares(scores: Scores) -> bool:
+    return not math.isnan(scores.estimate) and _bounds(scores).is_widened
 
 
 def undefined_resamples(replicates: Array, name: str) -> Note | None:
@@ -223,13 +234,13 @@ class _Maker:
         # But percentiles stay inside a range that is not known.
         if variance and (not is_default or self._range == UNBOUNDED):
             low, high = np.quantile(values, [(1 - self._level) / 2, (1 + self._level) / 2])
-            return _Bounds(low, high, "bootstrap", problem)
+            return _Bounds(low, high, "bootstrap", problem, is_widened=is_default and from_shares > 0)
         df = n_units - 1 if is_grouped or self._range != (0, 1) else None
         variance *= n_units / max(n_units - 1, 1)
-        if self._range != (0, 1) or self._metric.formula is None:
-            variance += from_shares
-        bounds = self._from_variance("bootstrap", variance, df or None)
-        return bounds._replace(problem=bounds.problem or problem)
+        # A known share is never surer than a binomial one, which allows for the class shares already.
+        added = from_shares if self._range != (0, 1) or self._metric.formula is None else 0.0
+        bounds = self._from_variance("bootstrap", variance + added, df or None)
+        return bounds._replace(problem=bounds.problem or problem, is_widened=added > 0)
 
 
 def _gamma_quantile(mean: float, variance: float, probability: float) -> float:
@@ -239,9 +250,14 @@ def _gamma_quantile(mean: float, variance: float, probability: float) -> float:
 def undefined_score(scores: Scores) -> Note:
     if scores.aggregation.kind == "failed":
         return Note("undefined_score", f"{scores.metric.title} is NaN: {scores.aggregation.reason}")
+    remedy = (
+        "Pass it as scoring= when fitting, which rebalances the training sets if each holds every class, or use fewer, "
+        "stratified folds."
+        if scores.predictions.log
+        else "Use folds that each hold every class. If one model made all the predictions, leave out fold."
+    )
     return Note(
         "undefined_score",
         f"{scores.metric.title} is NaN: no test part holds every class, and the scores of different splits' models "
-        "cannot be ranked together. Pass it as scoring= when fitting, which rebalances the training sets if each "
-        "holds every class, or use fewer, stratified folds.",
+        f"cannot be ranked together. {remedy}",
     )

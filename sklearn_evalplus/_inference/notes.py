@@ -45,6 +45,7 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
         notes += [
             *_on_predicted_labels(predictions, scores),
             *_on_classes(predictions, main),
+            *_other_positive_class(predictions, scores),
             *_untested_classes(predictions, scores),
         ]
     else:
@@ -185,7 +186,20 @@ def _on_classes(predictions: Predictions, main: Scores) -> Iterator[Note]:
         )
 
 
+def _other_positive_class(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
+    code, labels = predictions.threshold_class, predictions.target.classes.tolist()
+    titles = [one.metric.title for one in scores if one.metric.positive not in (None, code)]
+    if titles and predictions.thresholds is not None:
+        yield Note(
+            "other_positive_class",
+            f"The threshold takes class {labels[code]!r} as positive, but for {join_words(titles)} it is class "
+            f"{labels[1 - code]!r}. Give the threshold and the scorers the same pos_label.",
+        )
+
+
 def _remedy_for_few(predictions: Predictions) -> str:
+    if predictions.subgroup is not None:
+        return "Merge the subgroup with another, or collect more."
     has_untested_rows = predictions.design.kind == "holdout" and predictions.log is not None
     return "Cross-validation tests every row." if has_untested_rows else "Only more data can help."
 

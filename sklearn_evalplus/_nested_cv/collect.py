@@ -57,7 +57,7 @@ def logged_predictions(outcome: Outcome, run: Run, share_copied: float) -> Predi
         are_fits_weighted=any(name.endswith("sample_weight") for step in first.steps for name in step.arguments),
         n_features=n_columns(run.feature_sets[procedure.variant.features]),
         is_dummy=isinstance(last_step(first.estimator), DummyClassifier),
-        models=_models_in_words(procedure),
+        models=_models_in_words(procedure, len(run.feature_sets)),
         stopped_at=[reply.stopped_at for reply in replies],
         calibration=procedure.search.calibration,
         threshold_aim=rule.in_words(procedure.target) if rule else "",
@@ -91,11 +91,13 @@ def chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, An
     return {**settings, **by_own_search} if is_unset and by_own_search else settings
 
 
-def _models_in_words(procedure: Procedure) -> dict[str, str]:
+def _models_in_words(procedure: Procedure, n_sets: int) -> dict[str, str]:
     """By family: its steps, in each form that the grid gives them; empty if those are many."""
     families, words = procedure.search.families, defaultdict(set)
+    inputs = f", on feature set {procedure.variant.features + 1} of {n_sets}" if n_sets > 1 else ""
     for settings, candidate in zip(procedure.settings, procedure.candidates, strict=True):
-        words[settings["family"] if procedure.search.has_families else ""].add(steps_in_words(candidate.estimator))
+        family = settings["family"] if procedure.search.has_families else ""
+        words[family].add(steps_in_words(candidate.estimator) + inputs)
     return {name: "; or ".join(sorted(words[name])) if len(words[name]) <= _MOST_FORMS else "" for name in families}
 
 

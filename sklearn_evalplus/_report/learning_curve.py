@@ -1,6 +1,7 @@
 """The printed summary, the table and the methods paragraph of a learning curve."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,12 @@ def _sizes(predictions: Predictions) -> dict[str, float]:
     return sizes
 
 
+def _at_any_size(predictions: Predictions) -> Predictions:
+    """For the words that the whole curve shares, which must name no training size."""
+    design = predictions.design
+    return replace(predictions, design=replace(design, n_train=len(predictions.target.y) - design.n_test))
+
+
 def curve_rows(scores: Sequence[Sequence[Scores]]) -> Iterator[dict[str, Any]]:
     for own in scores:
         sizes = {f"n_{unit}": size for unit, size in _sizes(own[0].predictions).items()}
@@ -43,7 +50,7 @@ def curve_summary(scores: Sequence[Sequence[Scores]], notes: Sequence[Note]) -> 
         for own in scores
     ]
     return [
-        wording.headline([predictions]),
+        wording.headline([_at_any_size(predictions)]),
         TextTable(header, rows),
         "",
         f"Each line is {wording.with_tuning(predictions.estimator, [predictions])}, on the same test rows. A score "
@@ -61,7 +68,7 @@ def curve_methods(scores: Sequence[Sequence[Scores]]) -> str:
     tuning = " The tuning was repeated at each size, on the inner splits cut to the same rows."
     return " ".join(
         [
-            *procedure_sentences(predictions, with_choices=False),
+            *procedure_sentences(_at_any_size(predictions), with_choices=False),
             f"For the learning curve, each training set was cut to nested random subsets of {units}{stratified}, with "
             f"{sizes} rows on average; the test rows stayed the same.{tuning if predictions.tuning else ''}",
             methods.scores_sentences(scores[-1], 0.95),

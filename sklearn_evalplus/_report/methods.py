@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from .._format.numbers import format_level, join_words
+from .._inference.intervals import is_widened_for_class_shares
 from .._inference.pairs import PairResult
 from .._scoring.aggregation import AGGREGATION_NAMES
 from .._store.predictions import Predictions
 from .._store.scores import Scores
 from ..stats._adjust import CORRECTIONS
-from .wording import describe_value, has_adjusted_bounds, interval_names, scheme
+from .wording import describe_value, has_adjusted_bounds, interval_names, leaves_rows_unused, scheme, tested_parts
 
 _JACKKNIFE = "The influence variance is the jackknife variance over the test rows, summed within any groups."
 _INFLUENCE_VARIANCE = (
@@ -43,6 +44,10 @@ def splits_in_words(predictions: Predictions) -> str:
         "kfold": f"by {design.n_folds}-fold cross-validation{repeats}",
         "leave_one_out": "by leave-one-out cross-validation",
     }.get(design.kind, f"on {scheme(design)}")
+    if predictions.subgroup is not None:
+        text = f"on its {predictions.row_unit} in {tested_parts(design)} of the whole evaluation, without refitting"
+    if leaves_rows_unused(predictions):
+        text += f", training on {design.n_train:.0f} {predictions.row_unit} on average"
     if predictions.log is None:
         if target.groups is not None:
             text += ", with groups as the independent units"
@@ -81,6 +86,8 @@ def scores_sentences(scores: Sequence[Scores], level: float) -> str:
         rows = "rows within classes" if target.n_classes else "rows"
         units = rows if target.groups is None else "whole groups"
         sentences.append(f"The bootstrap resampled {units} of the test set.")
+        if widened := [one.metric.title for one in scores if is_widened_for_class_shares(one)]:
+            sentences.append(f"For {join_words(widened, most=100)}, chance in the class shares was added to it.")
     if "influence" in intervals:
         sentences.append(_JACKKNIFE if scores[0].predictions.design.kind == "holdout" else _INFLUENCE_VARIANCE)
     if "guarded" in intervals:

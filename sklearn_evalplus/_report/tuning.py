@@ -116,10 +116,10 @@ def choices(predictions: Predictions) -> Iterator[str]:
         yield f"Chosen{often}: {choice}."
     if iterations := [count for count in log.stopped_at if count is not None]:
         yield f"Iterations kept by early stopping: {spread_in_words(iterations)}."
-    if predictions.thresholds is not None:
-        yield f"Threshold to {log.threshold_aim}: {spread_in_words(predictions.thresholds)}."
+    for scale, thresholds in predictions.thresholds_by_scale().items():
+        yield f"Threshold{scale} to {log.threshold_aim}: {spread_in_words(thresholds)}."
 
 
 def spread_in_words(values: Any) -> str:
-    low, middle, high = np.quantile(values, [0, 0.5, 1])
+    low, middle, high = np.nanquantile(values, [0, 0.5, 1])
     return f"{low:.4g}" if low == high else f"median {middle:.4g}, from {low:.4g} to {high:.4g}"

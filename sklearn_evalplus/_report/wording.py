@@ -34,6 +34,18 @@ def scheme(design: Design, unit: str = "rows") -> str:
     }[design.kind]
 
 
+def tested_parts(design: Design) -> str:
+    return "one test part" if design.n_splits == 1 else f"{design.n_splits} test parts"
+
+
+def leaves_rows_unused(predictions: Predictions) -> bool:
+    """Whether the models had fewer training rows than a reader would infer, as on a learning curve."""
+    design = predictions.design
+    if predictions.log is None or predictions.subgroup is not None or design.kind in ("time_series", "bootstrap"):
+        return False
+    return round(design.n_train + design.n_test) < len(predictions.target.y)
+
+
 def _data_facts(predictions: Predictions) -> list[str]:
     target, rows = predictions.target, predictions.described_rows
     facts = [f"{len(rows)} {predictions.row_unit}"]
@@ -52,12 +64,14 @@ def headline(all_predictions: Sequence[Predictions]) -> str:
     words = ["Nested CV" if is_tuned else "Cross-validation", scheme(design, predictions.row_unit)]
     if design.kind == "holdout":
         words = ["Holdout", words[1]] if predictions.log else ["One test set"]
+    if predictions.subgroup is not None:  # its design describes only the parts that hold some of its rows
+        words = [f"Subgroup {predictions.subgroup}", f"in {tested_parts(design)}"]
     traits = {
         "stratified": design.is_stratified and predictions.log is not None,
         "grouped": predictions.target.groups is not None,
         "weighted": predictions.sample_weight is not None,
         f"each group by its {predictions.combined_by}": predictions.combined_by,
-        f"subgroup {predictions.subgroup}": predictions.subgroup is not None,
+        f"trained on {design.n_train:.0f} {predictions.row_unit}": leaves_rows_unused(predictions),
     }
     return f"{', '.join([*words, *filter(traits.get, traits)])}: {', '.join(_data_facts(predictions))}"
 

@@ -273,7 +273,7 @@ class Evaluation(Saveable):
         ----------
         by : array-like or dict
             One label for each row of ``X``; after :func:`evaluate_predictions`, for each line of your table. Or a dict
-            from the rows' names (after :meth:`by_group`, the groups' names) to labels.
+            or a Series from the rows' names (after :meth:`by_group`, the groups' names) to labels.
 
         Returns
         -------

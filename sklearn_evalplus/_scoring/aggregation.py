@@ -28,7 +28,8 @@ class Aggregation(NamedTuple):
 
     ``"pooled"`` scores each repeat's predictions together. That would mix the scales of several models in a ranking
     metric, which is therefore taken ``"within_parts"`` that hold every class, or pooled over models fitted on
-    ``"rebalanced"`` training sets, or left ``"undefined"``. A subgroup's score may have ``"failed"``.
+    ``"rebalanced"`` training sets, or left ``"undefined"``. A subgroup's score, or a calibration measure, may have
+    ``"failed"``.
     """
 
     kind: str = "mean"

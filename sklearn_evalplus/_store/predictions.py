@@ -132,6 +132,18 @@ class Predictions:
     def independent_unit(self) -> str:
         return self.row_unit if self.target.groups is None else "groups"
 
+    def thresholds_by_scale(self) -> dict[str, Array]:
+        """Each is NaN for the other splits. The key says which scale, if the splits' models differ in it."""
+        if self.thresholds is None:
+            return {}
+        is_probability = np.array(["predict_proba" in responses for responses in self.responses])
+        if is_probability.all() or not is_probability.any():
+            return {"": self.thresholds}
+        return {
+            " on probabilities": np.where(is_probability, self.thresholds, np.nan),
+            " on decision values": np.where(is_probability, np.nan, self.thresholds),
+        }
+
     def of_splits(self, positions: Sequence[int]) -> "Predictions":
         """With only these splits, in this order. The design is left to the caller."""
         return replace(

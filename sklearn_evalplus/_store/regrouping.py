@@ -1,7 +1,7 @@
 """The same predictions seen in another way: one for each group, or those of one subgroup."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -148,19 +148,42 @@ def subgroups_of(predictions: Predictions, by: Any) -> dict[Any, Predictions]:
 def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
     n, entries, names = len(predictions.target.y), predictions.entry_rows, predictions.row_names
     if isinstance(by, Mapping):
-        try:
-            return as_column([by[name] for name in (range(n) if names is None else names.tolist())], "by")
-        except KeyError as error:
-            raise ValueError(f"by has no label for {error.args[0]!r}. Give one for each row.") from None
+        return _looked_up(by, range(n) if names is None else names.tolist())
     labels = as_column(by, "by")
-    if entries is not None and len(labels) == len(entries):
+    is_by_line = entries is not None and len(labels) == len(entries)
+    if names is not None and hasattr(by, "iloc") and by.index.is_unique and set(names.tolist()) <= set(by.index):
+        by_name = _looked_up(dict(zip(by.index, labels, strict=True)), names.tolist())
+        if not is_by_line or names.dtype.kind not in "iuf":
+            return by_name
+        # Numbers in the index may also be those of the table's lines.
+        is_default_index = by.index.name is None and np.array_equal(by.index, np.arange(len(by)))
+        if len(labels) == n and not is_default_index and not np.array_equal(by_name[entries], labels):
+            raise ValueError(
+                "The index of by holds the rows' names, but in another order than the lines that were given. Pass "
+                "by.to_dict() to go by name, or by.to_numpy() to go by position."
+            )
+    if is_by_line:
+        assert entries is not None
         return one_for_each_row(labels, entries, "by")
-    # With repeats, a table has several lines for each row. One label for each row must then have an evident order.
-    is_in_order = entries is None or np.array_equal(codes_by_appearance(entries), entries)
-    if len(labels) != n or not (is_in_order or (names is not None and np.array_equal(names, np.arange(n)))):
+    if len(labels) != n or not _has_evident_order(predictions):
         expected = f"each of the {n} rows" if entries is None else f"each of the {len(entries)} lines that were given"
         raise ValueError(f"by has {len(labels)} labels. Pass one for {expected}, or a dict by the rows' names.")
     return labels
+
+
+def _looked_up(by: Mapping[Any, Any], names: Iterable[Any]) -> Array:
+    try:
+        return as_column([by[name] for name in names], "by")
+    except KeyError as error:
+        raise ValueError(f"by has no label for {error.args[0]!r}. Give one for each row.") from None
+
+
+def _has_evident_order(predictions: Predictions) -> bool:
+    """Where several lines make one row: whether the names are positions, or first appear in their sorted order."""
+    entries, names, positions = predictions.entry_rows, predictions.row_names, np.arange(len(predictions.target.y))
+    if entries is None or names is None or np.array_equal(names, positions):
+        return True
+    return np.array_equal(codes_by_appearance(entries), entries) and np.array_equal(sorted_codes(names)[1], positions)
 
 
 def _restricted(predictions: Predictions, is_member: Array, label: str) -> Predictions:
@@ -191,7 +214,7 @@ def _restricted(predictions: Predictions, is_member: Array, label: str) -> Predi
         ),
         responses=restricted(kept.responses),
         rebalanced=kept.rebalanced and restricted(kept.rebalanced),
-        subgroup=label,
+        subgroup=label if predictions.subgroup is None else f"{label} of {predictions.subgroup}",
     )
 
 

@@ -18,6 +18,11 @@ from .._scoring.stand_in import NeedsEstimator
 from ..exceptions import EvaluationError
 from .predictions import Predictions
 
+_NO_RECALIBRATION = (
+    "it needs rows of both classes, and a slope also needs probabilities that vary without separating the classes "
+    "perfectly. Look at the calibration curve, or test on more rows."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Scores(PickledByFields):
@@ -49,6 +54,8 @@ class Scores(PickledByFields):
             is_mean = aggregation.kind == "mean"
             tested = predictions.tested_for(aggregation)
             estimate = float(by_split.mean()) if is_mean else combined_score(metric, tested, aggregation)
+        if not math.isfinite(estimate) and metric.known.ideal is not None:  # it chooses nothing, so the rest stands
+            return cls(predictions, metric, by_split, math.nan, Aggregation("failed", _NO_RECALIBRATION))
         if not math.isfinite(estimate) and aggregation.kind != "undefined":
             place = f"split {int(np.argmin(np.isfinite(by_split)))}" if is_mean else "the pooled predictions"
             remedy = 'aggregate="pooled", ' if is_mean and len(parts) > 1 and not metric.needs_estimator else ""

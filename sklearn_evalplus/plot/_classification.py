@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn import metrics as sklearn_metrics
 
-from .._format.numbers import format_level
+from .._format.numbers import format_level, join_words
 from .._inference.bands import Band, roc_band
 from .._inference.curves import Ranked, ranked
 from .._report.columns import require_classes
@@ -89,6 +89,8 @@ class ConfusionDisplay(Display):
 class CurveDisplay(Display):
     """One curve for each estimator, from its scores for one class."""
 
+    _least_sides = 2  # of positive and negative rows
+
     def __init__(self, result: Any, pos_label: Any = None) -> None:
         evaluations = evaluations_in(result)
         first = next(iter(evaluations.values()))
@@ -104,9 +106,21 @@ class CurveDisplay(Display):
                 f"pos_label must name the class to draw against the rest, one of {classes}; got {pos_label!r}."
             )
         self._positive, self._groups = label(f"positive: {pos_label}"), target.groups
-        self._curves = {name: self._read(name, one, classes.index(pos_label)) for name, one in evaluations.items()}
+        positive = classes.index(pos_label)
+        self._curves = {name: self._read(name, one, positive) for name, one in self._drawable(evaluations, positive)}
         self._is_pooled = len(first._predictions.splits) > 1
         self._level: float | None = None
+
+    def _drawable(self, evaluations: dict[str, Evaluation], positive: int) -> list[tuple[str, Evaluation]]:
+        """A small subgroup should not cost the others their curves."""
+        lacking = [name for name, one in evaluations.items() if _sides_tested(one, positive) < self._least_sides]
+        if lacking:
+            rows = "positive and negative test rows" if self._least_sides == 2 else "test rows"
+            message = f"There is no curve for {join_words(lacking)}: it needs {rows} with a weight above zero."
+            if len(lacking) == len(evaluations):
+                raise ValueError(message)
+            warn_caller(ReliabilityWarning(message))
+        return [(name, one) for name, one in evaluations.items() if name not in lacking]
 
     def _read(self, name: str, evaluation: Evaluation, positive: int) -> Ranked:
         return _ranking(name, evaluation, positive)
@@ -144,8 +158,8 @@ class CurveDisplay(Display):
             line.set(**style, label=label(name + summary, 30), gid="curve")
             lines.append(line)
         names = [line.get_label() for line in lines]
-        first = next(iter(self._curves.values()))
-        for name, (x, y) in self._references(float(np.average(first.is_positive, weights=first.weights))).items():
+        shares = [float(np.average(one.is_positive, weights=one.weights)) for one in self._curves.values()]
+        for name, (x, y) in self._references(shares[0] if np.allclose(shares, shares[0]) else None).items():
             dashes = ":" if name == "treat all" else "-"
             lines += ax.plot(x, y, dashes, color=GREY, linewidth=1.4 if name == "treat all" else 0.8, zorder=1)
             names.append(name)
@@ -181,8 +195,14 @@ class CurveDisplay(Display):
         """Draw one estimator's curve, and return its line and what the legend adds to its name."""
 
     @abstractmethod
-    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
-        """The grey lines, by name."""
+    def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
+        """The grey lines, by name. There is no prevalence if the curves differ in it, as subgroups do."""
+
+
+def _sides_tested(evaluation: Evaluation, positive: int) -> int:
+    predictions = evaluation._predictions
+    rows = evaluation._metric(None).metric.counted(predictions.tested_rows)
+    return len(np.unique(predictions.target.codes[rows] == positive))
 
 
 def _ranking(name: str, evaluation: Evaluation, positive: int) -> Ranked:
@@ -247,7 +267,7 @@ class RocDisplay(CurveDisplay):
             self._shade(ax, roc_band(ranking, self._groups, self._level), colour)
         return drawn.line_, f" (AUC {drawn.roc_auc:.2f})"
 
-    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+    def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         return {"chance": ([0, 1], [0, 1])}
 
 
@@ -268,8 +288,8 @@ class PrecisionRecallDisplay(CurveDisplay):
         ax.set(xlabel="recall", ylabel="precision")
         return drawn.line_, f" (AP {drawn.average_precision:.2f})"
 
-    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
-        return {"chance": ([0, 1], [prevalence, prevalence])}
+    def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
+        return {} if prevalence is None else {"chance": ([0, 1], [prevalence, prevalence])}
 
 
 class LiftDisplay(CurveDisplay):
@@ -323,5 +343,5 @@ class LiftDisplay(CurveDisplay):
         )
         return ax.plot(np.append(0, depth), np.append(0, gain) if self._is_gain else np.append(lift[0], lift))[0], ""
 
-    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+    def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         return {"chance": ([0, 1], [0 if self._is_gain else 1, 1])}

@@ -119,7 +119,8 @@ class ChosenParamsDisplay(Display):
                 if len(splits) or len(values) <= _MOST_TICKS:
                     self._rows.append((name, label(f"{name} = {describe_value(value)}", 48), splits))
         if log is not None:
-            self._add_ranges("threshold", [] if predictions.thresholds is None else predictions.thresholds)
+            for scale, thresholds in predictions.thresholds_by_scale().items():
+                self._add_ranges(f"threshold{scale}", thresholds)
             self._add_ranges("iterations", log.stopped_at)
         if not self._rows:
             raise ValueError(f"{predictions.estimator} was not tuned, so there is nothing to draw. Pass a param_grid.")

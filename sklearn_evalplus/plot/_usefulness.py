@@ -17,6 +17,8 @@ _SPREAD_MIDDLE, _SPREAD_HEIGHT = -0.13, 0.09
 class _ProbabilityDisplay(CurveDisplay):
     """Curves of the probabilities as they are."""
 
+    _least_sides = 1
+
     def _read(self, name: str, evaluation: Evaluation, positive: int) -> Ranked:
         found = probabilities_of(evaluation._predictions, positive, evaluation._metric(None).metric.weights)
         if found is None:
@@ -87,7 +89,7 @@ class CalibrationCurveDisplay(_ProbabilityDisplay):
         )
         return ax.plot(band.x, band.y, marker="o" if len(band.x) == 1 else "")[0], ""
 
-    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+    def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         return {"ideal": ([0, 1], [0, 1])}
 
 
@@ -163,9 +165,7 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
         )
         return ax.plot(band.x, band.y)[0], ""
 
-    def _references(self, prevalence: float) -> dict[str, tuple[Any, Any]]:
+    def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         x = self._thresholds
-        lines = {"treat all": (x, prevalence - (1 - prevalence) * x / (1 - x)), "treat none": (x, np.zeros(len(x)))}
-        if len({round(np.average(one.is_positive, weights=one.weights), 9) for one in self._curves.values()}) > 1:
-            del lines["treat all"]  # subgroups differ in what they gain from that
-        return lines
+        everyone = {} if prevalence is None else {"treat all": (x, prevalence - (1 - prevalence) * x / (1 - x))}
+        return {**everyone, "treat none": (x, np.zeros(len(x)))}
