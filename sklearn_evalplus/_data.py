@@ -158,15 +158,18 @@ def take_rows(X: Any, rows: Array) -> Any:
     if type(X) is np.ndarray:
         return X[rows]
     taken = _safe_indexing(X, rows)
-    # The rows of a list of lists are still the caller's own objects.
-    return list(map(copy.copy, taken)) if isinstance(taken, list) else taken
+    if isinstance(taken, list):  # the rows of a list of lists are still the caller's own objects
+        return list(map(copy.copy, taken))
+    if hasattr(X, "iloc") and len(taken) == len(X):  # asked for all rows in order, pandas gives a view
+        return taken.copy()
+    return taken
 
 
 def take_pairwise(X: Any, rows: Array, columns: Array) -> Any:
     """Slice a kernel or distance matrix on both axes."""
     if isinstance(X, np.ndarray | list):
         return np.asarray(X)[np.ix_(rows, columns)]
-    return _safe_indexing(_safe_indexing(X, rows), columns, axis=1)
+    return _safe_indexing(take_rows(X, rows), columns, axis=1)
 
 
 def take_metadata(metadata: Mapping[str, Any], rows: Array, n: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A formula or a shortcut stands in for the user's code only where it is known to be the same thing."""
 
 import inspect
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.feature_selection import SelectKBest, f_classif
-from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -19,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, Stand
 from sklearn.svm import SVC
 from support import TRANSFORMER_FITS, Counting, CountingTransformer, assert_equals_grid_search, evaluate
 
-from sklearn_evalplus import NestedCrossValidator, NestedKFold
+from sklearn_evalplus import FoldEnsembleClassifier, NestedCrossValidator, NestedKFold, evaluate_fitted
 from sklearn_evalplus.exceptions import CandidateFailedWarning, EvaluationError
 
 CV = NestedKFold(3)
@@ -85,6 +86,34 @@ def test_a_branch_that_writes_to_its_input(data, writer, container):
     X, y = 3 + 5 * data[0], data[0][:, 1] ** 2
     pipeline = Pipeline([("c", columns), ("m", Ridge(30))])
     assert_equals_grid_search(pipeline, {"c__b__degree": [1, 2]}, container(X), y, NestedKFold(4))
+
+
+def overwriting_the_buffer(X):
+    """As ``copy=False`` does in scikit-learn 1.7."""
+    values = np.asarray(X)
+    values.flags.writeable = True
+    values *= 2
+    return values
+
+
+def test_a_table_that_is_taken_whole_is_left_as_it_was(data):
+    X, y = pd.DataFrame(data[0]), data[1]
+    before = X.copy()
+    model = NestedCrossValidator(make_pipeline(FunctionTransformer(overwriting_the_buffer), GaussianNB()), cv=CV)
+    model.fit(X, y)
+    pd.testing.assert_frame_equal(X, before)
+    evaluate_fitted(model.best_estimator_, X, y)
+    pd.testing.assert_frame_equal(X, before)
+
+
+@pytest.mark.parametrize("wrapper", [FoldEnsembleClassifier, partial(NestedCrossValidator, calibration="sigmoid")])
+def test_each_of_several_predictions_gets_the_rows_as_they_were_given(data, wrapper):
+    X, y = 3 + 5 * data[0], data[1]
+    found = []
+    for copies in (True, False):
+        model = wrapper(make_pipeline(StandardScaler(copy=copies), LogisticRegression()), cv=CV)
+        found.append(model.fit(X, y).predict_proba(X))
+    np.testing.assert_allclose(*found)
 
 
 def test_a_score_function_that_writes_to_its_input(data):

@@ -256,7 +256,7 @@ def test_the_rest_of_the_search_interface():
 
 
 def test_the_choices_of_a_search_that_is_fitted_whole_are_shown():
-    halving = HalvingGridSearchCV(SVC(), COSTS, cv=2, random_state=0)
+    halving = HalvingGridSearchCV(SVC(), COSTS, cv=2, min_resources=24, random_state=0)
     evaluation = evaluate(halving, X, Y, cv=3)
     assert "over C" in evaluation.methods_text()
     assert plot.ChosenParamsDisplay.from_result(evaluation).ax_.get_yticklabels()[0].get_text().startswith("C = ")

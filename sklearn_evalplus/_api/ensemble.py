@@ -8,7 +8,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Array, Target, n_rows
+from .._data import Array, Target, copy_of, n_rows
 from .._engine.execute import RunOptions
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import check_data, prepare
@@ -143,7 +143,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         check_is_fitted(self)
         target = Target(self.classes_, True)
         models = [self.estimators_[self.best_index_]] if self.combine == "best" else self.estimators_
-        outputs = [getattr(model, method)(X) for model in models]
+        outputs = [getattr(model, method)(copy_of(X)) for model in models]  # a step may overwrite its input
         return [
             aligned_response(method, out, m.classes_, target, n_rows(out))
             for m, out in zip(models, outputs, strict=True)

@@ -11,7 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Array, Responses, Target
+from .._data import Array, Responses, Target, copy_of
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import Tested, counting_once
 from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, response_of
@@ -136,7 +136,8 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         model, target = self.estimator_, Target(self.classes_, True)
         methods = [method for method in SCORE_METHODS if hasattr(model, method)]
-        return self.decision.apply({method: response_of(model, method, X, target) for method in methods})
+        # A step may overwrite its input.
+        return self.decision.apply({method: response_of(model, method, copy_of(X), target) for method in methods})
 
     def predict(self, X: Any) -> Array:
         return self._responses(X)["predict"]
