@@ -1,5 +1,7 @@
 """The shortcuts for trees, boosters, PLS, RFE, linear kernels and samplers, and the approximate ones."""
 
+import gc
+
 import numpy as np
 import pytest
 from differential import Case, compare
@@ -215,3 +217,20 @@ def test_a_checkpoint_never_serves_approximate_work_to_an_exact_run(tmp_path):
     np.testing.assert_array_equal(resumed.inner_results["mean_score"], exact.inner_results["mean_score"])
     quick[1].save(tmp_path / "saved")
     assert load_result(tmp_path / "saved").shortcuts == quick[0].shortcuts
+
+
+@pytest.mark.parametrize("share_work", [True, "approximate"])
+@pytest.mark.parametrize("estimator", [tree.DecisionTreeClassifier(), ensemble.RandomForestClassifier(3)])
+def test_no_tree_waits_for_the_garbage_collector(estimator, share_work):
+    def n_trees():
+        return sum(type(one) is tree.DecisionTreeClassifier for one in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = n_trees()
+        evaluation = evaluate(estimator, X, Y, DEPTHS, cv=3, share_work=share_work)
+        assert sum(evaluation.shortcuts["n_served"]) > 0
+        assert n_trees() == before
+    finally:
+        gc.enable()

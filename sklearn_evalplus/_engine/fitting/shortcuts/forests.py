@@ -94,15 +94,17 @@ class _Forest:
     def __init__(self, model: Any, work: Work) -> None:
         self.model, self._work = model, work
         self.method = "predict_proba" if is_classifier(model) else "predict"
-        self.part = cache(self._checked_part)
+        self._parts: dict[RowSet, Any] = {}  # a cached method would be a cycle, and keep the forest alive
 
     def _checked(self, X: Any) -> Any:
         return validate_data(self.model, X, dtype=np.float32, accept_sparse="csr", ensure_all_finite=False, reset=False)
 
-    def _checked_part(self, rows: RowSet) -> Any:
-        X = self._checked(self._work.inputs.part(rows))
-        self.model.estimators_[0].predict(X)  # missing values raise here unless a tree's own check lets them through
-        return X
+    def part(self, rows: RowSet) -> Any:
+        if rows not in self._parts:
+            X = self._checked(self._work.inputs.part(rows))
+            self.model.estimators_[0].predict(X)  # missing values raise here unless a tree's check lets them through
+            self._parts[rows] = X
+        return self._parts[rows]
 
     def leaves_of(self, tree: Any, rows: RowSet) -> Array:
         return np.asarray(tree.tree_.apply(self.part(rows)))

@@ -83,7 +83,7 @@ class GrownTree:
         self._tree, self._nodes = tree, tree.tree_
         self._has_classes = is_classifier(tree)
         self._leaves_of = cache(apply)
-        self._ends = cache(self._find_ends)
+        self._latest_ends: dict[tuple[float, float], Array] = {}  # a candidate's questions come together
 
     @cached_property
     def _levels(self) -> list[Array]:
@@ -121,7 +121,9 @@ class GrownTree:
     def respond(self, depth: float, ccp_alpha: float, method: str, rows: RowSet) -> Array:
         ends = self._leaves_of(rows)
         if ccp_alpha or depth < self._nodes.max_depth:
-            ends = self._ends(depth, ccp_alpha)[ends]
+            if (depth, ccp_alpha) not in self._latest_ends:
+                self._latest_ends = {(depth, ccp_alpha): self._find_ends(depth, ccp_alpha)}
+            ends = self._latest_ends[depth, ccp_alpha][ends]
         values: Array = self._nodes.value[ends]
         if not self._has_classes:
             return values[:, 0, 0] if self._tree.n_outputs_ == 1 else values[:, :, 0]
