@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Responses, copy_of, take_rows
+from .._data import Array, Responses, take_rows
 from .._scoring.aggregation import combined_score
 from .._scoring.pooling import quietly
-from .._scoring.stand_in import response_of
+from .._scoring.stand_in import responses_of
 from .._store.scores import Scores
 from .columns import with_borrowed_columns
 
@@ -82,5 +82,4 @@ class Shuffling:
         methods = [method for method in metric.wanted_methods if hasattr(model, method)]
         if metric.methods and self.scores.is_mean:
             methods = methods[:1]
-        # A step may write to its input.
-        return {method: response_of(model, method, copy_of(X) if methods[1:] else X, target) for method in methods}
+        return responses_of(model, methods, X, target)

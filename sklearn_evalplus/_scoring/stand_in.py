@@ -1,12 +1,12 @@
 """Objects that let a scorer read stored predictions as if it had the model and its input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
-from .._data import Array, Responses, Target, n_rows, with_natural_dtype
+from .._data import Array, Responses, Target, copy_of, n_rows, with_natural_dtype
 from .._estimators import last_step
 from .ranking import scores_of_class
 
@@ -122,3 +122,8 @@ def response_of(model: Any, method: str, X: Any, target: Target) -> Array:
     if method == "decision_function":
         refuse_pairs_as_classes(model, classes)
     return aligned_response(method, getattr(model, method)(X), classes, target, n_rows(X))
+
+
+def responses_of(model: Any, methods: Sequence[str], X: Any, target: Target) -> Responses:
+    """A step may overwrite its input, so only the last method gets ``X`` itself. Never pass the user's own ``X``."""
+    return {name: response_of(model, name, X if name == methods[-1] else copy_of(X), target) for name in methods}

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._data import Array, Responses, Target, copy_of
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import Tested, counting_once
-from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, response_of
+from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, responses_of
 from .threshold import ThresholdRule
 
 
@@ -136,8 +136,7 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self)
         model, target = self.estimator_, Target(self.classes_, True)
         methods = [method for method in SCORE_METHODS if hasattr(model, method)]
-        # A step may overwrite its input.
-        return self.decision.apply({method: response_of(model, method, copy_of(X), target) for method in methods})
+        return self.decision.apply(responses_of(model, methods, copy_of(X), target))
 
     def predict(self, X: Any) -> Array:
         return self._responses(X)["predict"]
