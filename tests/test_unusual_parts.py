@@ -6,7 +6,7 @@ import pytest
 from sklearn import config_context
 from sklearn import metrics as sk
 from sklearn import model_selection as ms
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
@@ -16,7 +16,14 @@ from sklearn.svm import SVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier
 from support import Counting, assert_equals_grid_search, evaluate, texts
 
-from sklearn_evalplus import NestedCrossValidator, NestedKFold, compare_estimators, compare_evaluations
+from sklearn_evalplus import (
+    FoldEnsembleClassifier,
+    NestedCrossValidator,
+    NestedKFold,
+    compare_estimators,
+    compare_evaluations,
+    plot,
+)
 
 CV = NestedKFold(3)
 GROUPS = np.arange(60) // 5
@@ -131,3 +138,36 @@ def test_decision_values_of_class_pairs_are_not_taken_for_those_of_classes(grid)
     assert "decision_0" not in NestedCrossValidator(model, grid, cv=CV).fit(X, y).evaluation_.predictions
     with pytest.raises(ValueError, match=r"pairs of classes|needs decision_function"):
         NestedCrossValidator(model, grid, cv=CV, scoring="top_k_accuracy").fit(X, y)
+
+
+def test_pairs_of_four_classes_reach_an_own_scorer_and_nothing_that_reads_a_class():
+    X, y = load_digits(n_class=4, return_X_y=True)
+    svm, groups = SVC(decision_function_shape="ovo"), 10 * y + np.arange(len(y)) % 10
+
+    def n_columns(model, X, y):
+        return model.decision_function(X).shape[1]
+
+    assert evaluate(svm, X, y, cv=2, scoring=n_columns).score() == 6
+    evaluation = NestedCrossValidator(svm, cv=2).fit(X, y, groups=groups).evaluation_
+    for read in (
+        evaluation.by_group,
+        lambda: plot.RocDisplay.from_result(evaluation, pos_label=1),
+        lambda: NestedCrossValidator(svm, cv=3, calibration="sigmoid").fit(X, y),
+    ):
+        with pytest.raises(ValueError, match="pairs of classes"):
+            read()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 4])
+def test_an_ensemble_never_takes_a_pair_of_classes_for_a_class(n_classes):
+    X, y = load_digits(n_class=n_classes, return_X_y=True)
+
+    def labels(shape, combine):
+        return FoldEnsembleClassifier(SVC(decision_function_shape=shape), cv=2, combine=combine).fit(X, y).predict(X)
+
+    for combine in ("vote", "best", "average"):
+        if combine == "average" and n_classes > 2:
+            with pytest.raises(ValueError, match="pairs of classes"):
+                labels("ovo", combine)
+        else:
+            np.testing.assert_array_equal(labels("ovo", combine), labels("ovr", combine))

@@ -16,7 +16,7 @@ from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
 from .._scoring.pooling import lack_a_class
-from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response
+from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response, decides_by_pairs
 from .._splitters._draw import OuterSplits
 from .._validation import check_option
 
@@ -164,7 +164,13 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         """
         if self.combine == "best":
             return self._responses("predict", X)[0]
-        scores = self.predict_proba(X) if hasattr(self, "predict_proba") else self.decision_function(X)
+        has_probabilities = hasattr(self, "predict_proba")
+        scores = self.predict_proba(X) if has_probabilities else self.decision_function(X)
+        if not has_probabilities and scores.ndim == 2 and any(map(decides_by_pairs, self.estimators_)):
+            raise ValueError(
+                'combine="average" cannot choose a class from decision values for pairs of classes. Use '
+                'decision_function_shape="ovr", or combine="vote".'
+            )
         return np.asarray(self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)])
 
     @available_if(_gives("predict_proba"))

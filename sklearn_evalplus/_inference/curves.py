@@ -10,6 +10,7 @@ from .._data import Array, Target
 from .._scoring.pooling import counting_once
 from .._scoring.ranking import comparable_scores, scores_of_class
 from .._scoring.recognise import describe
+from .._scoring.stand_in import refuse_pair_columns
 from .._store.predictions import Predictions
 
 
@@ -35,6 +36,7 @@ def ranked(predictions: Predictions, positive: int, sample_weight: Array | None)
     given = responses.get("predict_proba", responses.get("decision_function"))
     if given is None:
         return None
+    refuse_pair_columns(given, target)
     is_positive, scores = target.codes[rows] == positive, scores_of_class(given, positive)
     weights = counting_once(rows, sample_weight)
     if aggregation.kind in ("mean", "within_parts") and len(tested.parts) > 1:

@@ -111,10 +111,23 @@ def scores_by_class(responses: Responses) -> Array:
     return scores if scores.ndim == 2 else np.column_stack([-scores, scores])
 
 
+def decides_by_pairs(model: Any) -> bool:
+    return getattr(last_step(model), "decision_function_shape", None) == "ovo"
+
+
 def refuse_pairs_as_classes(model: Any, classes: Any) -> None:
     """Three classes make three pairs, so the number of columns would not give the mistake away."""
-    if getattr(last_step(model), "decision_function_shape", None) == "ovo" and len(classes) == 3:
+    if decides_by_pairs(model) and len(classes) == 3:
         raise ValueError('Its decision values are for pairs of classes. Use decision_function_shape="ovr".')
+
+
+def refuse_pair_columns(scores: Array, target: Target) -> None:
+    """Above three classes, values for pairs are kept for the user's own scorers, but a column is not a class."""
+    if scores.ndim == 2 and scores.shape[1] > target.n_classes > 3:
+        raise ValueError(
+            f"{scores.shape[1]} decision values for {target.n_classes} classes are for pairs of classes. Use "
+            'decision_function_shape="ovr".'
+        )
 
 
 def response_of(model: Any, method: str, X: Any, target: Target) -> Array:

@@ -22,7 +22,7 @@ from .._data import (
 from .._scoring.aggregation import Aggregation
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import quietly
-from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, scores_by_class
+from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, refuse_pair_columns, scores_by_class
 from .._validation import check_option
 from ..exceptions import EvaluationError
 from .predictions import Note, Predictions
@@ -84,6 +84,8 @@ def _combined(predictions: Predictions, split: int, responses: Responses, combin
     if not target.is_classification:
         return {"predict": mean(responses["predict"])}
     means = {method: mean(responses[method]) for method in SCORE_METHODS if method in responses}
+    if means:
+        refuse_pair_columns(scores_by_class(means), target)
     if combine == "vote":
         shares = mean(responses["predict"][:, None] == target.classes)
         if not np.allclose(shares.sum(axis=1), 1):

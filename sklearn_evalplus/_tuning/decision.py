@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._data import Array, Responses, Target, copy_of
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import Tested, counting_once
-from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, responses_of
+from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, refuse_pair_columns, responses_of
 from .threshold import ThresholdRule
 
 
@@ -97,6 +97,7 @@ class DecisionRule:
         if not target.class_counts(rows).all():
             raise ValueError("its inner validation rows lack a class. Use more validation rows, or inner_cv=5.")
         method = "decision_function" if "decision_function" in responses else "predict_proba"  # scikit-learn's order
+        refuse_pair_columns(responses[method], target)
         everything = np.arange(len(rows))
         calibrator = CalibratedClassifierCV(
             _GivenScores(method), method=self.calibration, cv=[(everything, everything)], ensemble=False
