@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
+from ._names import index_conflict, index_of
+
 T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = dict[str, Any]  # columns of equal length
@@ -165,11 +167,15 @@ def take_rows(X: Any, rows: Array) -> Any:
     return taken
 
 
+def take_columns(X: Any, columns: Array) -> Any:
+    return _safe_indexing(X, columns, axis=1)
+
+
 def take_pairwise(X: Any, rows: Array, columns: Array) -> Any:
     """Slice a kernel or distance matrix on both axes."""
     if isinstance(X, np.ndarray | list):
         return np.asarray(X)[np.ix_(rows, columns)]
-    return _safe_indexing(take_rows(X, rows), columns, axis=1)
+    return take_columns(take_rows(X, rows), columns)
 
 
 def take_metadata(metadata: Mapping[str, Any], rows: Array, n: int) -> dict[str, Any]:
@@ -205,6 +211,11 @@ def as_values(values: Any, name: str) -> Array:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     _refuse_missing(array, name)
+    if array.dtype == np.float16:  # its squares and sums overflow
+        return array.astype(np.float32)
+    if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] == "ns":  # tolist() would give bare integers
+        coarser = array.astype(f"{array.dtype.kind}8[us]")
+        return coarser if np.array_equal(coarser, array) else array
     return with_natural_dtype(array)
 
 
@@ -325,7 +336,9 @@ def sorted_codes(values: Array) -> tuple[Array, Array]:
 def one_for_each_row(values: Array, rows: Array, name: str) -> Array:
     """From one value for each line of a table, in which several lines may be of the same row."""
     firsts = np.unique(rows, return_index=True)[1]
-    for line in np.flatnonzero((values != values[firsts][rows]).reshape(len(rows), -1).any(axis=1))[:1]:
+    is_other = (values != values[firsts][rows]).reshape(len(rows), -1).any(axis=1)
+    if is_other.any():
+        line = int(is_other.argmax())
         first = firsts[rows[line]]
         raise ValueError(
             f"{name} is {values[first]} at row {first} but {values[line]} at row {line}, counting from 0, although "
@@ -373,6 +386,8 @@ class Dataset:
     target: Target
     groups: Array | None  # as the user named them
     sample_weight: Array | None
+    index: Array | None = None  # see index_of
+    index_conflict: str | None = None
 
     @classmethod
     def check(
@@ -380,6 +395,7 @@ class Dataset:
     ) -> "Dataset":
         if y is None:
             raise ValueError("Evaluation requires y to be passed, but the target y is None.")
+        containers = {"X": X, "y": y, "groups": groups, "sample_weight": sample_weight}
         X = as_sliceable(X)
         given, y = y, as_values(y, "y")
         groups = None if groups is None else as_column(groups, "groups")
@@ -393,7 +409,7 @@ class Dataset:
         target = target.with_groups(groups)
         if target.n_classes == 1:
             raise ValueError(f"y has only one class ({target.classes[0].item()!r}); a classifier needs at least two.")
-        return cls(X, target, groups, sample_weight)
+        return cls(X, target, groups, sample_weight, index_of(*containers.values()), index_conflict(containers))
 
     @property
     def n(self) -> int:

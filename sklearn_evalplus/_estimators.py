@@ -11,6 +11,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, TargetTags, get_tags
 
 from ._validation import is_integer
 
@@ -42,6 +43,29 @@ def splits_by_groups(estimator: Any) -> bool:
 def stops_early(estimator: Any) -> bool:
     """Whether it is this package's ``EarlyStopping``, which lies in a higher layer."""
     return isinstance(estimator, loaded("sklearn_evalplus.EarlyStopping") or ())
+
+
+def tags_of(estimator: Any) -> Tags:
+    """Return scikit-learn's tags. A wrapper that does not say what it is gets those of the model inside it."""
+    tags = own_tags(estimator)
+    if tags.estimator_type is not None:
+        return tags
+    final = last_step(estimator)
+    wrapped = list(filter(is_estimator, final.get_params(deep=False).values())) if is_estimator(final) else []
+    models = [inner for inner in map(tags_of, wrapped) if inner.estimator_type in ("classifier", "regressor")]
+    return models[0] if len({inner.estimator_type for inner in models}) == 1 and hasattr(final, "predict") else tags
+
+
+def own_tags(estimator: Any) -> Tags:
+    try:
+        return get_tags(estimator)
+    except AttributeError:  # it, or its last step, does not inherit from BaseEstimator
+        return Tags(getattr(last_step(estimator), "_estimator_type", None), TargetTags(required=True))
+
+
+def is_booster(estimator: Any) -> bool:
+    kinds = ("xgboost.XGBModel", "lightgbm.LGBMModel", "catboost.CatBoost")
+    return isinstance(estimator, tuple(filter(None, map(loaded, kinds))))
 
 
 def last_step(estimator: Any) -> Any:
@@ -111,8 +135,8 @@ def steps_in_words(estimator: Any) -> str:
     if stops_early(estimator):
         size = estimator.validation_size
         rows = f"{size} training rows" if is_integer(size) else f"{100 * size:g}% of the training rows"
-        return (
-            f"{steps_in_words(estimator.estimator)} (stopped early on {rows}, with a patience of {estimator.patience})"
-        )
+        rows = rows if estimator.shuffle else f"the last {rows}"
+        patience, _ = estimator._limits()
+        return f"{steps_in_words(estimator.estimator)} (stopped early on {rows}, with a patience of {patience})"
     inner = wrapped_by(estimator)
     return type(estimator).__name__ + ("" if inner is None else f" around ({steps_in_words(inner)})")

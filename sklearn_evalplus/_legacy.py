@@ -18,6 +18,7 @@ from ._splitters._design import Design
 from ._store.predictions import FitLog, Note, Predictions, Tuning
 from ._store.scores import Scores
 from ._store.upgrades import facts_in_notes
+from ._tuning.decided import DecidedClassifier
 
 
 class _OldRecord(Predictions):
@@ -60,6 +61,7 @@ _OLD_NAMES: dict[str, dict[str, Any]] = {
     "_results.pairs": {"PairResult": PairResult},
     "_results.record": {"Note": Note, "Record": _OldRecord, "Tuning": Tuning},
     "_scoring.formulas": {kind.__name__: kind for kind in (AveragePrecision, OneVsRestAuc, RocAuc)},
+    "_tuning.decision": {"DecidedClassifier": DecidedClassifier},
     "_results.scored": {"Scored": _OldScored},
 }
 

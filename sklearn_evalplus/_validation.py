@@ -42,9 +42,11 @@ def check_flag(name: str, value: object) -> None:
     check_option(name, value, [True, False])
 
 
-def check_count(name: str, value: Any, minimum: int) -> None:
+def check_count(name: str, value: Any, minimum: int, maximum: float = 1_000_000) -> None:
     if not is_integer(value) or value < minimum:
         raise ValueError(f"{name} must be an integer of at least {minimum}; got {value!r}.")
+    if value > maximum:
+        raise ValueError(f"{name} is {value:,}, and the limit is {maximum:,}. Pass a smaller number.")
 
 
 def check_confidence_level(value: Any) -> None:

@@ -14,7 +14,7 @@ from sklearn_evalplus import metrics, plot, stats
 
 ROOT = Path(sklearn_evalplus.__file__).parent
 LAYERS = [
-    "_data _estimators _validation _version exceptions _format _public",
+    "_data _names _estimators _validation _version exceptions _format _public",
     "_splitters metrics stats _scoring",
     "_store",
     "_inference",
@@ -25,7 +25,13 @@ LAYERS = [
     "_nested_cv _importance",
     "_api plot _legacy __init__",
 ]
-FITTING = ("_engine/fitting/", "_tuning/decision", "_tuning/early_stopping", "_tuning/stopping")  # and meta-estimators
+FITTING = (
+    "_engine/fitting/",
+    "_tuning/decision",
+    "_tuning/decided",
+    "_tuning/early_stopping",
+    "_tuning/stopping",
+)  # and meta-estimators
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 FILES = {path.relative_to(ROOT).as_posix(): ast.parse(path.read_text()) for path in ROOT.rglob("*.py")}
 

@@ -8,23 +8,20 @@ from typing import Any
 import numpy as np
 
 from .._data import read_only
-from .._engine.execute import RunOptions
 from .._format.numbers import join_words
 from .._inference.pairs import family_of
 from .._nested_cv.collect import collect
-from .._nested_cv.prepare import check_common_score, check_data, prepare
-from .._nested_cv.procedure import Goals
+from .._nested_cv.prepare import common_scoring, prepare
 from .._nested_cv.run import run_all
 from .._report.methods import splits_in_words
 from .._report.tuning import tuning_sentences
 from .._results.across_datasets import DatasetComparison
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import name_scorers
-from .._splitters._draw import OuterSplits
 from .._store.predictions import Note, library_versions
-from .._validation import check_confidence_level, check_flag, fixed_seed
+from .._validation import check_confidence_level, check_flag
 from ..stats._friedman import as_score_table
-from .compare import common_scoring, named_searches
+from .compare import named_searches
 
 
 def compare_across_datasets(
@@ -104,7 +101,6 @@ def compare_across_datasets(
         raise ValueError("greater_is_better is for a table of scores; a scorer already knows its direction.")
     if not isinstance(datasets, Mapping) or len(datasets) < 2:
         raise ValueError("datasets must be a dict of at least two data sets by name. For one, use compare_estimators.")
-    options = RunOptions(n_jobs, share_work, error_score, progress, checkpoint)
     searches = named_searches(estimators, inner_cv)
     family_of(list(searches), baseline, correction)
     scoring = common_scoring(scoring, searches)
@@ -115,17 +111,23 @@ def compare_across_datasets(
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise ValueError(f"The data set {name!r} must be (X, y) or (X, y, groups).")
         try:
-            data = check_data(
-                list(searches.values()),
+            groups = given[2] if len(given) == 3 else None
+            runs[str(name)] = prepare(
+                searches,
                 given[0],
                 given[1],
-                groups=given[2] if len(given) == 3 else None,
+                groups=groups,
                 scoring=scoring,
+                cv=cv,
+                aggregate=aggregate,
+                error_score=error_score,
+                share_work=share_work,
+                n_jobs=n_jobs,
+                random_state=random_state,
+                progress=progress,
+                checkpoint=checkpoint,
             )
-            outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
-            runs[str(name)] = prepare(searches, data, outer, options, Goals(aggregate), scoring=scoring)
             runs[str(name)].metrics[0].require_direction("rank estimators")
-            check_common_score(runs[str(name)].candidates, scoring)
         except ValueError as error:
             raise ValueError(f"Data set {name!r}: {error}") from error
     results = {name: list(collect(run, run_all(run)).values()) for name, run in runs.items()}

@@ -2,16 +2,16 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._data import Array, Responses, Split, Target
+from .._data import Array, Dataset, Responses, Split, Target
 from .._format.numbers import format_estimate
 from .._nested_cv.collect import logged_predictions
 from .._nested_cv.duplicates import share_of_copied_rows
-from .._nested_cv.prepare import check_data
+from .._nested_cv.prepare import prepare
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
 from .._report.wording import directed_title, note_lines
@@ -20,12 +20,13 @@ from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import counting_once
 from .._scoring.resolve import on_predictions
 from .._splitters import BootstrapSplit
+from .._splitters._draw import check_split_count
 from .._store.predictions import Note, Predictions
 from .._validation import check_count, check_option
 from ..exceptions import EvaluationError, ReliabilityWarning
-from .resampling import prepare_resamples
 
 _SHUFFLES = 50
+_MOST_PAIRINGS = 2_000_000  # rows times classes; beyond it, shuffles stand in for all pairings
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ def bootstrap_score(
     n_resamples: int = 200,
     scoring: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> BootstrapResult:
@@ -87,7 +89,7 @@ def bootstrap_score(
     ----------
     estimator : estimator, (estimator, param_grid) pair, search object or NestedCrossValidator
         Tuning is repeated inside each resample, with the copies of a row kept on one side.
-    X, y, groups
+    X, y, groups, sample_weight
         As in ``NestedCrossValidator.fit``. With groups, whole groups are drawn.
     method : {".632+", ".632", "oob"}, default=".632+"
         ``"oob"`` is pessimistic. ``".632"`` is optimistic for a model that fits its training rows perfectly, which
@@ -123,15 +125,28 @@ def bootstrap_score(
     check_option("method", method, [".632+", ".632", "oob"])
     check_count("n_resamples", n_resamples, 1)
     search = Search.of(estimator)
-    data = check_data([search], X, y, groups=groups, scoring=scoring)
-    target, everything = data.target, np.arange(data.n)
-    splitter = BootstrapSplit(n_resamples, stratify=target.is_classification and "auto", random_state=random_state)
-    pairs = [Split.of(*pair) for pair in splitter.split(everything, target.y, data.groups)]
-    copied = share_of_copied_rows(data, pairs) if method == "oob" else 0.0
-    if method != "oob":
-        pairs.append(Split.of(everything, everything))
-    run = prepare_resamples(search, data, pairs, scoring, n_jobs)
-    metric = on_predictions(run.metrics[0], target)
+
+    def resample(data: Dataset, seed: int) -> list[Split]:
+        check_split_count(n_resamples, 8 * data.n, "The bootstrap")  # a drawn row takes more room than a mask
+        target, everything = data.target, np.arange(data.n)
+        splitter = BootstrapSplit(n_resamples, stratify=target.is_classification and "auto", random_state=seed)
+        splits = [Split.of(*pair) for pair in splitter.split(everything, target.y, data.groups)]
+        return splits if method == "oob" else [*splits, Split.of(everything, everything)]
+
+    run = prepare(
+        {search.name: search},
+        X,
+        y,
+        groups=groups,
+        sample_weight=sample_weight,
+        scoring=scoring,
+        resample=resample,
+        n_jobs=n_jobs,
+        random_state=random_state,
+    )
+    target, everything = run.data.target, np.arange(run.data.n)
+    copied = share_of_copied_rows(run.data, run.procedures[0].outer.splits) if method == "oob" else 0.0
+    metric = on_predictions(run.only_metric, target)
     if method != "oob":
         metric.require_direction(f"be corrected by the {method} method")
     if metric.needs_estimator:
@@ -194,26 +209,32 @@ def _out_of_bag(predictions: Predictions, metric: Metric, n_resamples: int) -> f
 def _no_information(metric: Metric, target: Target, responses: Responses) -> float:
     """The score over all pairings of a target with a prediction, without forming the pairs."""
     n = len(target.y)
-    if target.n_classes and metric.formula is not None:
+    weights = np.ones(n) if metric.weights is None else metric.weights
+    unweighted = replace(metric, metadata={})
+    if target.n_classes and metric.formula is not None and n * target.n_classes <= _MOST_PAIRINGS:
         # Each prediction meets one row of each class, weighted by that class's share.
-        firsts, shares = np.unique(target.codes, return_index=True)[1], target.class_counts() / n
+        firsts, shares = (
+            np.unique(target.codes, return_index=True)[1],
+            np.bincount(target.codes, weights) / weights.sum(),
+        )
         repeated = take_responses(responses, np.tile(np.arange(n), target.n_classes))
-        return metric.score(target, np.repeat(firsts, n), repeated, np.repeat(shares, n))
-    if metric.formula is not None:
-        y, predicted = target.y.astype(float), responses["predict"].astype(float)
-        squared = y.var() + predicted.var() + (y.mean() - predicted.mean()) ** 2
+        return unweighted.score(target, np.repeat(firsts, n), repeated, np.outer(shares, weights).ravel())
+    if isinstance(metric.formula, formulas.RSquared | formulas.RowMean) and not target.n_classes:
+        y, predicted, shares = target.y.astype(float), responses["predict"].astype(float), weights / weights.sum()
+        spread = shares @ (y - shares @ y) ** 2
+        squared = spread + shares @ (predicted - shares @ y) ** 2
         if isinstance(metric.formula, formulas.RSquared):
-            return metric.sign * float(1 - squared / y.var())
-        assert isinstance(metric.formula, formulas.RowMean)
+            return metric.sign * float(1 - squared / spread)
         if metric.formula.per_row is formulas.absolute_error:
-            return metric.sign * _mean_distance(y, predicted)
+            return metric.sign * _mean_distance(y, predicted, shares)
         return metric.sign * float(np.sqrt(squared) if metric.formula.root else squared)
     rng = np.random.default_rng(0)
     return float(np.mean([metric.score(target, rng.permutation(n), responses) for _ in range(_SHUFFLES)]))
 
 
-def _mean_distance(first: Array, second: Array) -> float:
-    """The mean of ``abs(a - b)`` over all pairs, by sorting."""
-    first = np.sort(first)
-    n_below, sums = first.searchsorted(second), np.append(0, first.cumsum())
-    return float(np.mean(second * (2 * n_below - len(first)) + sums[-1] - 2 * sums[n_below]) / len(first))
+def _mean_distance(first: Array, second: Array, shares: Array) -> float:
+    """Return the mean of ``abs(a - b)`` over all pairs, by sorting. ``shares`` weight the rows of both."""
+    order = np.argsort(first)
+    masses, sums = np.append(0, shares[order].cumsum()), np.append(0, (shares * first)[order].cumsum())
+    n_below = first[order].searchsorted(second)
+    return float(shares @ (second * (2 * masses[n_below] - 1) + sums[-1] - 2 * sums[n_below]))

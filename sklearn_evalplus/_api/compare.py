@@ -8,20 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.execute import RunOptions
 from .._inference.comparing import Settings
 from .._inference.pairs import family_of
 from .._inference.tests import PAIR_TESTS, choose_test
 from .._nested_cv.collect import collect
-from .._nested_cv.prepare import check_common_score, check_data, features_by_name, prepare
+from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
 from .._results.comparison import Comparison, compare
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import on_predictions
-from .._splitters._draw import OuterSplits
-from .._validation import check_confidence_level, check_flag, fixed_seed
+from .._validation import check_confidence_level, check_flag
 
 
 def compare_estimators(
@@ -55,7 +53,8 @@ def compare_estimators(
     estimators : dict or list
         Name -> an estimator, an ``(estimator, param_grid)`` pair, a search object, a ``NestedCrossValidator``, or a
         dict of families. Searches keep their candidates, their tuning metric, any threshold and calibration and,
-        without ``inner_cv``, their inner splits. A list is named by class.
+        without ``inner_cv``, their inner splits. Their own ``cv``, ``aggregate`` and other settings of the whole run
+        are used where this call leaves them at the default; a note says if one is not. A list is named by class.
     X : array-like, sparse matrix, table, list or dict
         Anything that the estimators take; or, to compare feature sets, name -> that estimator's own ``X``, all with the
         same rows in the same order. A splitter that reads ``X`` then gets the first estimator's.
@@ -101,17 +100,28 @@ def compare_estimators(
     if not isinstance(refit, str):
         check_flag("refit (or a metric's name)", refit)
     check_confidence_level(confidence_level)
-    options = RunOptions(n_jobs, share_work, error_score, progress, checkpoint)
     searches = named_searches(estimators, inner_cv)
     family_of(list(searches), baseline, correction)
-    own_features = features_by_name(X, list(searches))
-    X = X if own_features is None else next(iter(own_features.values()))
-    data = check_data(list(searches.values()), X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
-    outer = OuterSplits.draw(cv, data, fixed_seed(random_state))
     tuning_name = refit if isinstance(refit, str) else None
-    scoring, goals = common_scoring(scoring, searches), Goals(aggregate, tuning_name, bool(refit))
-    run = prepare(searches, data, outer, options, goals, scoring=scoring, params=params, own_features=own_features)
-    check_common_score(run.candidates, scoring)
+    run = prepare(
+        searches,
+        X,
+        y,
+        groups=groups,
+        sample_weight=sample_weight,
+        params=params,
+        scoring=scoring,
+        goals=Goals(tuning_name=tuning_name, refit=bool(refit)),
+        cv=cv,
+        aggregate=aggregate,
+        error_score=error_score,
+        share_work=share_work,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        progress=progress,
+        checkpoint=checkpoint,
+    )
+    data, outer = run.data, run.procedures[0].outer
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
     resamples = PAIR_TESTS[choose_test(test, outer.design, tested, data.target)[0]].resamples
     if resamples and on_predictions(tested, data.target).needs_estimator:
@@ -145,14 +155,6 @@ def named_searches(estimators: Any, inner_cv: Any) -> dict[str, Search]:
     named = _named(estimators, lambda given: Search.of(given).name, "estimators")
     searches = {name: Search.of(given) for name, given in named.items()}
     return {name: one if inner_cv is None else replace(one, inner_cv=inner_cv) for name, one in searches.items()}
-
-
-def common_scoring(scoring: Any, searches: Mapping[str, Search]) -> Any:
-    """Without ``scoring``, searches that all name the same metric are compared by it."""
-    own = [search.scoring for search in searches.values() if search.scoring is not None]
-    if scoring is None and any(other != own[0] for other in own):
-        raise ValueError("The searches are tuned by different metrics. Pass scoring= to say which one compares them.")
-    return own[0] if scoring is None and own else scoring
 
 
 def compare_evaluations(

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import (
@@ -21,7 +19,8 @@ from .._data import (
     take_rows,
     with_natural_dtype,
 )
-from .._estimators import name_of_model
+from .._estimators import name_of_model, tags_of
+from .._names import index_of
 from .._results.evaluation import Evaluation
 from .._scoring.metric import take_responses
 from .._scoring.recognise import parts_of
@@ -31,9 +30,9 @@ from .._splitters._design import Design
 from .._store.predictions import Note, Predictions, library_versions
 from .._store.rescoring import entries_of, metadata_for, score_anew
 from .._store.scores import Scores
-from .._tuning.decision import DecidedClassifier
+from .._tuning.decided import DecidedClassifier
 from .nested import NestedCrossValidator
-from .prediction_table import holds_classes, read_classes, read_columns, read_folds, read_responses
+from .prediction_table import contradicted_class, holds_classes, read_classes, read_columns, read_folds, read_responses
 
 
 def evaluate_predictions(
@@ -63,7 +62,8 @@ def evaluate_predictions(
         The predicted ones. By default, the class with the highest probability or margin.
     y_proba, y_score : array-like of shape (n, n_classes) or (n,), optional
         Probabilities, and margins such as logits: a column for each of ``classes``, or one column for the last of two.
-        Probabilities that sum to within 0.01 of 1, as after rounding, are rescaled.
+        Headings that name the classes, such as ``p_cat``, are followed; others need ``classes``. Rounded probabilities
+        are rescaled to sum to 1.
     classes : array-like, optional
         Every class, in the order of those columns. By default the sorted labels of ``y_true``.
     fold : array-like of shape (n,), optional
@@ -121,7 +121,8 @@ def evaluate_predictions(
         aggregate="auto",
         responses=[take_responses(responses, lines) for lines in folds.lines],
         versions=library_versions(),
-        notes=tuple(_on_margins(columns, responses)),
+        notes=(*_on_margins(columns, responses), *_on_contradiction(columns, responses, declared, classes is not None)),
+        index=index_of(*given.values(), fold, repeat, row, groups, sample_weight),
         row_names=folds.row_names,
         entry_rows=None if folds.row_names is None else folds.rows,
     )
@@ -162,6 +163,21 @@ def _on_margins(columns: Mapping[str, Array], responses: Responses) -> Iterator[
             "y_score is never negative, and labels come from its sign, so measures of labels mean little. Pass "
             "probabilities as y_proba, or your labels as y_pred.",
         )
+
+
+def _on_contradiction(
+    columns: Mapping[str, Array], responses: Responses, classes: Array | None, is_declared: bool
+) -> Iterator[Note]:
+    label = contradicted_class(responses, classes) if classes is not None and "y_pred" in columns else None
+    if label is None:
+        return
+    message = (
+        f"The column of class {label!r} is lower where y_pred is {label!r} than elsewhere, so the columns may be in "
+        "another order than the classes. Pass classes= with the class of each column."
+    )
+    if not is_declared:
+        raise ValueError(message)
+    yield Note("labels_contradict_scores", message)
 
 
 def _check_given(scorers: Mapping[str, Any], responses: Responses) -> None:
@@ -239,6 +255,8 @@ def evaluate_fitted(
         versions=library_versions(),
         thresholds=np.array([decision.threshold]) if decision and decision.threshold is not None else None,
         threshold_class=decision.positive if decision else 1,
+        notes=(Note("index_order", data.index_conflict),) if data.index_conflict else (),
+        index=data.index,
     )
     scores = {}
     for given in metrics:
@@ -263,10 +281,11 @@ def _metrics_of_search(search: Any) -> tuple[Any, Any]:
 
 def _test_data(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any, scoring: Any) -> Dataset:
     if not hasattr(model, "__sklearn_tags__"):
-        return Dataset.check(X, y, groups, sample_weight, hasattr(model, "classes_") or needs_classes(scoring))
+        is_classification = hasattr(model, "classes_") or tags_of(model).estimator_type == "classifier"
+        return Dataset.check(X, y, groups, sample_weight, is_classification or needs_classes(scoring))
     check_is_fitted(model)
     labels, classes = as_values(y, "y"), None
-    if is_classifier(model) and labels.ndim == 1 and hasattr(model, "classes_"):
+    if tags_of(model).estimator_type == "classifier" and labels.ndim == 1 and hasattr(model, "classes_"):
         classes = np.sort(with_natural_dtype(np.asarray(model.classes_)))
         for row in np.flatnonzero(~np.isin(labels.astype(object), classes.astype(object)))[:1]:
             raise ValueError(
@@ -274,5 +293,5 @@ def _test_data(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any, s
                 f"{classes.tolist()}. Encode y as it was for the fit."
             )
         classes = None if len(np.unique(labels)) == len(classes) else classes
-    is_classification = get_tags(model).estimator_type in ("classifier", "outlier_detector") or needs_classes(scoring)
+    is_classification = tags_of(model).estimator_type in ("classifier", "outlier_detector") or needs_classes(scoring)
     return Dataset.check(X, y, groups, sample_weight, is_classification, classes)

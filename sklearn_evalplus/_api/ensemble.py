@@ -4,21 +4,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Target, copy_of, n_rows
-from .._engine.execute import RunOptions
+from .._estimators import tags_of
 from .._nested_cv.collect import collect
-from .._nested_cv.prepare import check_data, prepare
+from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
 from .._scoring.pooling import lack_a_class
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response, decides_by_pairs
-from .._splitters._draw import OuterSplits
-from .._validation import check_option
+from .._validation import check_option, warn_caller
 
 
 def _gives(method: str) -> Any:
@@ -110,20 +109,31 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         search = Search.of(self.estimator)
         if search.threshold is not None and self.combine == "average":
             raise ValueError('combine="average" would ignore each model\'s threshold. Use combine="vote".')
-        data = check_data([search], X, y, groups=groups, sample_weight=sample_weight, scoring=self.scoring)
+        run = prepare(
+            {search.name: search},
+            X,
+            y,
+            groups=groups,
+            sample_weight=sample_weight,
+            scoring=self.scoring,
+            goals=Goals(keeps_models=True),
+            cv=self.cv,
+            n_jobs=self.n_jobs,
+            progress=False,
+        )
+        data, outer = run.data, run.procedures[0].outer
+        for note in run.notes:  # an ensemble has no notes of its own
+            warn_caller(UserWarning(note.message))
         if not data.target.n_classes:
             raise ValueError("FoldEnsembleClassifier needs a classifier, and one column of class labels.")
         for model in search.estimators:
-            if get_tags(model).input_tags.pairwise:
+            if tags_of(model).input_tags.pairwise:
                 raise ValueError(
                     "FoldEnsembleClassifier cannot take a precomputed kernel: each model has other columns."
                 )
             has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
             if self.combine == "average" and not has_scores and hasattr(model, "predict"):
                 raise ValueError('combine="average" needs predict_proba or decision_function. Use combine="vote".')
-        outer, options = OuterSplits.draw(self.cv, data, 0), RunOptions(self.n_jobs, progress=False)
-        scoring = search.scoring if self.scoring is None else self.scoring
-        run = prepare({search.name: search}, data, outer, options, Goals(keeps_models=True), scoring=scoring)
         lacking = lack_a_class(run.metrics[0], data.target, [split.test for split in outer.splits])
         run.metrics[0].require_direction("score the folds' models")
         if self.combine == "best" and lacking.all():
@@ -211,6 +221,6 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         return np.asarray(margins.mean(axis=0).filled(UNSEEN_MARGIN))
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
+        tags, inner = super().__sklearn_tags__(), tags_of(self.estimator).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags

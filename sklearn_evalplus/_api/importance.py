@@ -93,7 +93,7 @@ def feature_importance(
         raise TypeError(f"model must be a fitted NestedCrossValidator; got {type(model).__name__}.")
     if not hasattr(model, "estimators_"):
         raise ValueError("The model holds no outer models. Fit it with return_estimator=True.")
-    check_count("n_repeats", n_repeats, 1)
+    check_count("n_repeats", n_repeats, 1, 10_000)
     RunOptions(n_jobs)
     models, predictions = model.estimators_, model.evaluation_._predictions
     if any(get_tags(one).input_tags.pairwise for one in models if hasattr(one, "__sklearn_tags__")):

@@ -12,25 +12,25 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import FeatureUnion
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import as_given
-from .._engine.execute import RunOptions
 from .._engine.plan import THE_MODEL
+from .._estimators import tags_of
 from .._nested_cv.collect import chosen_params, collect
-from .._nested_cv.prepare import check_data, prepare
+from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals, Outcome
 from .._nested_cv.routing import add_consumers
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
+from .._nested_cv.settings import DEFAULTS, own_run_settings
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import name_scorers
-from .._splitters._draw import OuterSplits
 from .._tuning.cv_results import cv_results
-from .._validation import check_flag, fixed_seed
+from .._validation import check_flag, is_integer
 
 
 def _final_model_has(method: str) -> Callable[[Any], bool]:
@@ -87,6 +87,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         metric reads labels, each candidate is scored at its own threshold.
     calibration : {"sigmoid", "isotonic"}, optional
         Calibrate on those same predictions, as ``CalibratedClassifierCV(ensemble=False)`` does, before any threshold.
+        A sigmoid that would reverse the order of the scores is replaced by an almost flat one that keeps it.
     refit : bool, str or callable, default=True
         Whether to tune on all rows and fit the final model. A metric's name makes that metric tune. A function is
         given each loop's ``cv_results_``, and returns the winner's position.
@@ -117,7 +118,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         The outer scores and predictions: the honest estimate.
     best_estimator_, best_params_, best_index_, cv_results_, n_splits_, refit_time_
         The final tuning and model, as in ``GridSearchCV``. Absent with ``refit=False``. With a threshold or a
-        calibration, ``best_estimator_`` applies them, and has the bare model as its ``estimator_``.
+        calibration, ``best_estimator_`` is a ``DecidedClassifier``, with the bare model as its ``estimator_``.
     best_threshold_ : float
         The final model's threshold, if one was asked for.
     scorer_, multimetric_
@@ -195,7 +196,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         """One for each family."""
         return Search(self.estimator).unpacked().estimators if isinstance(self.estimator, Mapping) else [self.estimator]
 
-    def _as_search(self) -> Search:
+    def _as_search(self, with_run_settings: bool = True) -> Search:
+        # A seed that only samples candidates says nothing of the splits.
+        names = [name for name in DEFAULTS if name != "random_state" or self.n_iter is None or is_integer(self.cv)]
         search = Search(
             self.estimator,
             self.param_grid,
@@ -207,6 +210,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             choose=self.refit if callable(self.refit) else None,
             threshold=self.threshold,
             calibration=self.calibration,
+            run_settings=own_run_settings(self, names) if with_run_settings else (),
         ).unpacked()
         if search.scoring is None or (isinstance(self.refit, str) and self.scoring is not None):
             search = replace(search, scoring=self.scoring)
@@ -243,18 +247,22 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             check_flag("refit (or a metric's name, or a function)", self.refit)
         check_flag("return_train_score", self.return_train_score)
         check_flag("return_estimator", self.return_estimator)
-        options = RunOptions(self.n_jobs, self.share_work, self.error_score, self.progress, self.checkpoint)
-        search = self._as_search()
-        data = check_data([search], X, y, groups=groups, sample_weight=sample_weight, scoring=self.scoring)
-        goals = Goals(
-            aggregate=self.aggregate,
-            tuning_name=self.refit if isinstance(self.refit, str) else None,
-            refit=bool(self.refit),
-            scores_training=self.return_train_score,
-            keeps_models=self.return_estimator,
+        search = self._as_search(with_run_settings=False)
+        run = prepare(
+            {search.name: search},
+            X,
+            y,
+            groups=groups,
+            sample_weight=sample_weight,
+            params=params,
+            scoring=self.scoring,
+            goals=Goals(
+                tuning_name=self.refit if isinstance(self.refit, str) else None,
+                refit=bool(self.refit),
+                keeps_models=self.return_estimator,
+            ),
+            **{name: getattr(self, name) for name in DEFAULTS},
         )
-        outer = OuterSplits.draw(self.cv, data, fixed_seed(self.random_state))
-        run = prepare({search.name: search}, data, outer, options, goals, scoring=self._scoring(search), params=params)
         (outcome,) = run_all(run)
         fitted: dict[str, Any] = {"evaluation_": collect(run, [outcome])[search.name]}
         scorers = {metric.name: metric.scorer for metric in run.metrics}
@@ -473,14 +481,14 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         estimators = self._estimators()
-        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(estimators[0]))
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(tags_of(estimators[0]))
         tags.estimator_type = inner.estimator_type
         if inner.estimator_type is None and self.param_grid is not None:
             tags.estimator_type = next(iter(Search(self.estimator, self.param_grid).estimator_types()), None)
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.target_tags = replace(inner.target_tags, required=True)
         for name in ("pairwise", "sparse", "allow_nan", "positive_only"):
-            setattr(tags.input_tags, name, all(getattr(get_tags(one).input_tags, name) for one in estimators))
+            setattr(tags.input_tags, name, all(getattr(tags_of(one).input_tags, name) for one in estimators))
         return tags
 
     def _sk_visual_block_(self) -> Any:

@@ -1,24 +1,29 @@
 """Reading the columns of a table of predictions, with errors that name the argument, the row and the remedy."""
 
-import re
+import datetime
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data import Array, Responses, as_labels, as_values, codes_by_appearance, sorted_codes
+from .._names import as_text, index_conflict
 from .._scoring.formulas import are_probabilities
 from .._scoring.resolve import needs_classes, needs_values
-from .._scoring.stand_in import scores_by_class
+from .._scoring.stand_in import SCORE_METHODS, scores_by_class
 from .._splitters._base import holds_class_labels
 from ..metrics._usefulness import check_probabilities
+from .headings import class_of_column, columns_of_classes
 
 _SUM_TOLERANCE = 0.01  # for probabilities that were rounded on the way
 _MOST_CELLS = 2e9  # folds times rows, since each fold keeps a mask of its training rows
 
 
 def read_columns(**given: Any) -> dict[str, Array]:
+    if conflict := index_conflict(given):
+        raise ValueError(conflict)
     columns = {name: as_values(values, name) for name, values in given.items() if values is not None}
+    columns |= {name: _dates_as_text(columns[name]) for name in columns.keys() & {"y_true", "y_pred"}}
     n = len(columns["y_true"])
     if n == 0:
         raise ValueError("y_true is empty. Pass at least a few predictions.")
@@ -33,6 +38,13 @@ def read_columns(**given: Any) -> dict[str, Array]:
         if columns[name].dtype.kind not in "biuf":
             raise ValueError(f"{name} must hold numbers; got dtype {columns[name].dtype}. Pass labels as y_pred.")
     return columns
+
+
+def _dates_as_text(labels: Array) -> Array:
+    if labels.dtype.kind != "M" and not (labels.size and isinstance(labels.flat[0], datetime.date)):
+        return labels
+    distinct, codes = np.unique(labels.ravel(), return_inverse=True)
+    return np.array(list(map(as_text, distinct.tolist())))[codes].reshape(labels.shape)
 
 
 def holds_classes(columns: Mapping[str, Array], classes: Any, scoring: Any) -> bool:
@@ -62,7 +74,11 @@ def read_classes(columns: Mapping[str, Array], classes: Any) -> Array:
                 'margins as y_score; for a regression, name a metric such as scoring="r2".'
             )
     as_labels(**labels)
-    known = np.unique(labels["y_true"]) if classes is None else as_labels(classes=classes)[0]
+    known = (
+        np.unique(labels["y_true"])
+        if classes is None
+        else as_labels(classes=_dates_as_text(as_values(classes, "classes")))[0]
+    )
     if len(np.unique(known)) < max(len(known), 2):
         raise ValueError(
             f"There must be at least two distinct classes; got {known.tolist()}. Name them all in classes=."
@@ -78,49 +94,65 @@ def read_classes(columns: Mapping[str, Array], classes: Any) -> Array:
 
 
 def _in_sorted_order(values: Array, given: Any, name: str, classes: Array, is_declared: bool) -> Array:
+    """Return the columns in the order of the sorted classes. One column of two classes becomes the second class's."""
     if values.ndim == 1 and len(classes) == 2:
-        return values
+        is_of_lower = classes[class_of_column(given, name, classes, is_declared)] == classes[classes.argsort()[0]]
+        if name == "y_score":
+            return -values if is_of_lower else values
+        return np.column_stack([values, 1 - values] if is_of_lower else [1 - values, values])
     if values.shape[1:] != (len(classes),):
         raise ValueError(
             f"{name} has {1 if values.ndim == 1 else values.shape[1]} columns for the {len(classes)} classes "
             f"{classes.tolist()}. Pass one for each class, and name them in classes= if y_true lacks some."
         )
-    texts, headings = [str(label) for label in classes.tolist()], list(getattr(given, "columns", ()))
-    named = [re.sub(r"^(proba|decision)_", "", str(heading)) for heading in headings]
-    if sorted(named) == sorted(texts) and named != texts and headings != list(range(len(headings))):
-        if is_declared:
-            raise ValueError(
-                f"The columns of {name} are named {headings}, but classes is {classes.tolist()}. Reorder one."
-            )
-        values = values[:, [named.index(text) for text in texts]]
-    return values[:, np.argsort(classes)]
+    return values[:, columns_of_classes(given, name, classes, is_declared)[np.argsort(classes)]]
 
 
 def read_responses(
     columns: Mapping[str, Array], given: Mapping[str, Any], classes: Array, is_declared: bool
 ) -> Responses:
     """As a model with the sorted classes would give them."""
-    responses, is_reversed = {}, classes[0] > classes[-1]
+    responses = {}
     if "y_proba" in columns:
-        values = _in_sorted_order(columns["y_proba"], given["y_proba"], "y_proba", classes, is_declared)
-        values = values if values.dtype == np.float32 else values.astype(float)
+        values = columns["y_proba"] if columns["y_proba"].dtype == np.float32 else columns["y_proba"].astype(float)
         check_probabilities(values)
-        if values.ndim == 1:
-            values = np.column_stack([values, 1 - values] if is_reversed else [1 - values, values])
-        totals = values.sum(axis=1, keepdims=True)
-        for row in np.flatnonzero(np.abs(totals - 1) > _SUM_TOLERANCE + 1e-9)[:1]:
+        values = _in_sorted_order(values, given["y_proba"], "y_proba", classes, is_declared)
+        totals = values.sum(axis=1, keepdims=True, dtype=float)
+        is_off = (np.abs(totals - 1) > _SUM_TOLERANCE + 1e-6).ravel()
+        if is_off.any():
+            is_off = (np.abs(totals - 1) > _rounding_of(values) + 1e-6).ravel() | (totals == 0).ravel()
+        if is_off.any():
             raise ValueError(
-                f"y_proba must sum to 1, but row {row}, counting from 0, sums to {totals[row, 0]:g}. Pass a column for "
-                "every class, or pass scores that are no probabilities as y_score."
+                f"y_proba must sum to 1, but row {is_off.argmax()}, counting from 0, sums to {totals[is_off][0, 0]:g}. "
+                "Pass a column for every class, or pass scores that are no probabilities as y_score."
             )
         responses["predict_proba"] = values if are_probabilities(values, len(classes)) else values / totals
     if "y_score" in columns:
-        values = _in_sorted_order(columns["y_score"], given["y_score"], "y_score", classes, is_declared).astype(float)
-        if values.ndim == 1 and is_reversed:
-            values = -values
+        values = _in_sorted_order(columns["y_score"].astype(float), given["y_score"], "y_score", classes, is_declared)
         responses["decision_function"] = values[:, 1] - values[:, 0] if values.shape[1:] == (2,) else values
     labels = columns["y_pred"] if "y_pred" in columns else np.sort(classes)[scores_by_class(responses).argmax(axis=1)]
     return {"predict": labels, **responses}
+
+
+def _rounding_of(probabilities: Array) -> float:
+    """Return how far a row's sum may be from 1, given the decimals to which its probabilities were rounded."""
+    for decimals in range(1, 5):
+        if np.abs(probabilities - probabilities.round(decimals)).max() < min(5e-4, 0.06 / 10**decimals):  # float16 too
+            return float(max(_SUM_TOLERANCE, probabilities.shape[1] * 0.5 / 10**decimals))
+    return _SUM_TOLERANCE
+
+
+def contradicted_class(responses: Responses, classes: Array) -> Any:
+    """Return a class whose column is clearly lower where that class is predicted than elsewhere, or None."""
+    if not responses.keys() & set(SCORE_METHODS):
+        return None
+    for label, column in zip(classes.tolist(), scores_by_class(responses).T, strict=True):
+        is_predicted = responses["predict"] == label
+        if np.ptp(column) and 0 < is_predicted.mean() < 1:
+            correlation = np.corrcoef(is_predicted, column)[0, 1]
+            if correlation < -0.1 and correlation * np.sqrt(len(column)) < -3.5:
+                return label
+    return None
 
 
 class Folds(NamedTuple):

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Split, Target, read_only
+from .._data import Array, Dataset, Split, Target, read_only
 from .._format.numbers import format_estimate
 from .._nested_cv.collect import collect
-from .._nested_cv.prepare import check_data
+from .._nested_cv.prepare import prepare
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
 from .._report.wording import directed_title, note_lines
 from .._splitters import BootstrapSplit
 from .._splitters._assign import assign_holdout, check_sizes
 from .._splitters._base import Layout
+from .._splitters._draw import check_split_count
 from .._store.predictions import Note
-from .._validation import check_count, check_option, fixed_seed
+from .._validation import check_count, check_option
 from ..exceptions import EvaluationError
-from .resampling import prepare_resamples
 
 _LEFT_OUT = 0.2
 
@@ -71,6 +71,7 @@ def resampling_stability(
     test_size: float = 0.2,
     scoring: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> StabilityResult:
@@ -80,7 +81,7 @@ def resampling_stability(
     ----------
     estimator : estimator, (estimator, param_grid) pair, search object or NestedCrossValidator
         Tuning is repeated inside each training set, with the copies of a row kept on one side.
-    X, y, groups
+    X, y, groups, sample_weight
         As in ``NestedCrossValidator.fit``.
     method : {"bootstrap", "subsample", "downsample", "upsample"}, default="bootstrap"
         Draw with replacement, leave a random fifth out, or make the classes equally large by dropping or copying
@@ -110,19 +111,32 @@ def resampling_stability(
     check_count("n_resamples", n_resamples, 2)
     check_sizes(test_size=test_size)
     search = Search.of(estimator)
-    data = check_data([search], X, y, groups=groups, scoring=scoring)
-    target = data.target
-    if method in ("downsample", "upsample") and not target.n_classes:
-        raise ValueError(
-            f'method={method!r} balances classes, so it needs a classifier. Use "bootstrap" or "subsample".'
-        )
-    rng = np.random.default_rng(fixed_seed(random_state))
-    layout = Layout(data.n, target.codes if target.n_classes else None, target.groups)
-    is_test = assign_holdout(layout, {"test_size": test_size}, rng) == 1
-    rest, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
-    pairs = [Split.of(rest[rows], test) for rows in _training_sets(method, n_resamples, layout.subset(rest), rng)]
-    run = prepare_resamples(search, data, pairs, scoring, n_jobs)
-    _check_test_part(target, test, run.metrics[0].is_class_wise)
+
+    def resample(data: Dataset, seed: int) -> list[Split]:
+        check_split_count(n_resamples, 8 * data.n, "Resampling")  # a drawn row takes more room than a mask
+        target, rng = data.target, np.random.default_rng(seed)
+        if method in ("downsample", "upsample") and not target.n_classes:
+            raise ValueError(
+                f'method={method!r} balances classes, so it needs a classifier. Use "bootstrap" or "subsample".'
+            )
+        layout = Layout(data.n, target.codes if target.n_classes else None, target.groups)
+        is_test = assign_holdout(layout, {"test_size": test_size}, rng) == 1
+        rest, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
+        return [Split.of(rest[rows], test) for rows in _training_sets(method, n_resamples, layout.subset(rest), rng)]
+
+    run = prepare(
+        {search.name: search},
+        X,
+        y,
+        groups=groups,
+        sample_weight=sample_weight,
+        scoring=scoring,
+        resample=resample,
+        n_jobs=n_jobs,
+        random_state=random_state,
+    )
+    test = run.procedures[0].outer.splits[0].test.array()
+    _check_test_part(run.data.target, test, run.only_metric.is_class_wise)
     evaluation = collect(run, run_all(run))[search.name]
     scores = next(iter(evaluation._scores.values()))
     if np.isnan(scores.by_split).any():

@@ -3,19 +3,20 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import process_routing
 
-from .._estimators import is_at_default, is_skipped, loaded
+from .._estimators import is_at_default, is_skipped, loaded, own_tags, tags_of
 from .._validation import suggestion
 from .addressing import Arguments, address, addressed_to
 from .fitting.shortcuts import Shortcut, shortcut_for
+from .fitting.trial import ShortcutId
 from .identity.fingerprint import ATOMS, Fingerprinter
 
 _PIPELINE_PARAMETERS = {"steps", "memory", "verbose", "transform_input"}
@@ -35,7 +36,10 @@ class Step:
     shortcut: Shortcut | None
     family: bytes  # equal for steps that one shortcut can serve together
     is_flat: bool
-    novelties: tuple[str, ...]
+
+    @cached_property
+    def shortcut_id(self) -> ShortcutId:
+        return ShortcutId(type(self.estimator).__name__, self.shortcut.name if self.shortcut else "")
 
     def fresh(self) -> Any:
         return copy.copy(self.estimator) if self.is_flat else clone(self.estimator)
@@ -51,7 +55,7 @@ class Candidate:
     key: bytes
     is_pairwise: bool
     arguments: Arguments  # of the whole estimator's fit
-    novelties: tuple[str, ...]  # parameters, at their defaults, that the sharing was not written for
+    novelties: tuple[str, ...]  # a pipeline's parameters, at their defaults, that the sharing was not written for
 
     def assemble(self, fitted: list[Any]) -> Any:
         """Put fitted steps back into the shape of the estimator."""
@@ -124,11 +128,9 @@ class CandidateBuilder:
         except _MustStayWhole:
             pieces = [(estimator, arguments)]
         steps = tuple(self._step(*piece) for piece in pieces)
-        novelties = [name for step in steps for name in step.novelties]
+        novelties = [] if pieces[0][0] is estimator else _novelties(estimator)
         if pieces[0][0] is estimator:
             estimator = steps[0].estimator
-        else:
-            novelties += _novelties(estimator)
         outline = repr(_outline(estimator)).encode()
         key = outline + b"".join(step.key for step in steps)
         return Candidate(
@@ -173,9 +175,7 @@ class CandidateBuilder:
                 shortcut_for(estimator, arguments, self._share_work == "approximate") if self._share_work else None
             )
             family = key
-            novelties: tuple[str, ...] = ()
             if shortcut is not None:
-                novelties = tuple(f"{type(estimator).__name__}'s {name}" for name in shortcut.unknown(estimator))
                 family = self._fingerprint((type(estimator), shortcut.fixed(estimator), dict(arguments)))
             # clone() costs as much as a small fit, and a shallow copy of immutable parameters is the same thing.
             is_flat = type(estimator).__module__.startswith("sklearn.") and all(
@@ -188,7 +188,6 @@ class CandidateBuilder:
                 shortcut=shortcut,
                 family=family,
                 is_flat=is_flat,
-                novelties=novelties,
             )
         return self._steps[key]
 
@@ -202,7 +201,7 @@ def _outline(estimator: Any) -> Any:
 def _is_pairwise(estimator: Any) -> bool:
     while isinstance(estimator, Pipeline):
         estimator = next(step for _, step in estimator.steps if not is_skipped(step))
-    return hasattr(estimator, "__sklearn_tags__") and bool(get_tags(estimator).input_tags.pairwise)
+    return bool(own_tags(estimator).input_tags.pairwise or tags_of(estimator).input_tags.pairwise)
 
 
 def _configured(base: Any, params: Mapping[str, Any]) -> Any:

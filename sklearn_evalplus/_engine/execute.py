@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import TypeVar
 
@@ -13,10 +13,11 @@ from .candidates import Candidate
 from .checkpoint.keys import Checkpoint
 from .context import Context
 from .fitting.captured import WarningKey, noticing_interrupts, recording_warnings, reissue
-from .fitting.task import TaskResult, task_of
+from .fitting.task import Task, TaskResult, task_of
+from .fitting.trial import ShortcutId
 from .parallel.backends import DaskPool, JoblibPool, open_pool
 from .parallel.spreading import spread
-from .plan import Plan, Rounds
+from .plan import Fit, Plan, Rounds
 from .progress import Progress
 
 T = TypeVar("T")
@@ -52,6 +53,7 @@ class Executor:
     checkpoint: Checkpoint | None
     progress: Progress
     caught: Counter[WarningKey]
+    verdicts: dict[ShortcutId, bool] = field(default_factory=dict)  # whether each shortcut passed its trial
 
     def run(self, plan: Plan, procedures: Sequence[Rounds[T]], n_plans_to_follow: int = 0) -> list[T]:
         """Advance all procedures in step, so that they share each round's fits, and return what they return."""
@@ -83,15 +85,48 @@ class Executor:
         if not batches:
             return
         batches = spread(batches, self.pool.n_workers)
-        with closing(self.pool.run([task_of(number, fits) for number, fits in enumerate(batches)])) as arrivals:
-            for results in arrivals:
-                for result in results:
-                    for fit, replies in zip(batches[result.number], result.replies, strict=True):
-                        fit.replies.update(zip(fit.open_requests, replies, strict=True))
-                if self.checkpoint is not None:  # in one write, so that a slow disk does not fall ever further behind
-                    self.checkpoint.store([fit for result in results for fit in batches[result.number]])
-                for result in results:
-                    self._take_note_of(result)
+        tasks = [task_of(number, fits) for number, fits in enumerate(batches)]
+        waiting: dict[int, TaskResult] = {}  # until the shortcuts that served them have passed their trials
+        todo = self._with_trials(tasks, map(_shortcuts_in, tasks))
+        while todo:
+            with closing(self.pool.run(todo)) as arrivals:
+                for results in arrivals:
+                    for result in results:
+                        self._record_verdicts(result, tasks[result.number])
+                    waiting |= {result.number: result for result in results}
+                    accepted = [one for one in waiting.values() if all(map(self.verdicts.get, one.verdicts))]
+                    self._accept([waiting.pop(result.number) for result in accepted], batches)
+            # What is left was served by a shortcut that failed its trial, or that served only outside of it.
+            is_refuted = {n: any(self.verdicts.get(one) is False for one in waiting[n].verdicts) for n in waiting}
+            again = self._with_trials([tasks[n] for n in waiting], (result.verdicts for result in waiting.values()))
+            todo = [task for task in again if task.on_trial or is_refuted[task.number]]
+            for task in todo:
+                del waiting[task.number]
+
+    def _with_trials(self, tasks: list[Task], shortcuts: Iterable[Iterable[ShortcutId]]) -> list[Task]:
+        """Put each untried shortcut on trial in the first task that may use it."""
+        refuted = frozenset(shortcut for shortcut, passed in self.verdicts.items() if not passed)
+        assigned, marked = set(self.verdicts), []
+        for task, own in zip(tasks, shortcuts, strict=True):
+            marked.append(task._replace(on_trial=frozenset(own) - assigned, refuted=refuted))
+            assigned |= marked[-1].on_trial
+        return marked
+
+    def _record_verdicts(self, result: TaskResult, task: Task) -> None:
+        for shortcut, passed in result.verdicts.items():
+            if passed is not None:
+                self.verdicts[shortcut] = passed
+            if passed is False:
+                self.caught[UserWarning, _failed_trial(shortcut, task)] = 1
+
+    def _accept(self, results: list[TaskResult], batches: list[list[Fit]]) -> None:
+        for result in results:
+            for fit, replies in zip(batches[result.number], result.replies, strict=True):
+                fit.replies.update(zip(fit.open_requests, replies, strict=True))
+        if self.checkpoint is not None:  # in one write, so that a slow disk does not fall ever further behind
+            self.checkpoint.store([fit for result in results for fit in batches[result.number]])
+        for result in results:
+            self._take_note_of(result)
 
     def _take_note_of(self, result: TaskResult) -> None:
         self.caught.update(result.warnings)
@@ -99,6 +134,21 @@ class Executor:
         if self.options.error_score == "raise":
             for reply in (reply for replies in result.replies for reply in replies if reply.failures):
                 raise reply.failures[0].traced()
+
+
+def _shortcuts_in(task: Task) -> set[ShortcutId]:
+    return {step.shortcut_id for fit in task.fits for step in fit.candidate.steps if step.shortcut}
+
+
+def _failed_trial(shortcut: ShortcutId, task: Task) -> str:
+    step = next(step for fit in task.fits for step in fit.candidate.steps if step.shortcut_id == shortcut)
+    assert step.shortcut is not None
+    unknown = ", ".join(step.shortcut.unknown(step.estimator))
+    cause = f" This release of sklearn_evalplus does not know {shortcut.estimator}'s {unknown}." if unknown else ""
+    return (
+        f"The shortcut {shortcut.shortcut!r} gave other predictions than a plain fit of {shortcut.estimator}, so it "
+        f"was not used. The results are right, but took longer.{cause}"
+    )
 
 
 @contextmanager

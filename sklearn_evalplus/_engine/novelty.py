@@ -1,4 +1,4 @@
-"""A later release may give an estimator a parameter that our sharing was not written for.
+"""A later release may give ``Pipeline`` a parameter that the sharing of its steps was not written for.
 
 Left at its default it most likely changes nothing. Before a run relies on that, a trial compares shared fits with plain
 ones.
@@ -9,16 +9,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from .._data import RowSet, group_by
-from .._estimators import parts_in
 from .._scoring.stand_in import RESPONSE_METHODS
 from .._validation import warn_caller
 from .candidates import Candidate, CandidateBuilder
 from .context import Context
 from .fitting.task import Task, run_task
 from .plan import Fit, Reply, Request, TrainingSet
+from .seeds import seeded
 
 
 def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet, test: RowSet) -> list[Candidate]:
@@ -39,7 +38,7 @@ def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet
 
 
 def _agrees_with_plain_fits(family: list[Candidate], context: Context, train: TrainingSet, test: RowSet) -> bool:
-    seeded = [_seeded(candidate.estimator) for candidate in family]
+    estimators = [seeded(candidate.estimator, 0) for candidate in family]
     request = Request(test, stored=RESPONSE_METHODS[:3], must_be_exact=True)
 
     def replies(estimators: list[Any], share_work: bool) -> list[Reply]:
@@ -48,18 +47,10 @@ def _agrees_with_plain_fits(family: list[Candidate], context: Context, train: Tr
         result = run_task(replace(context, share_work=share_work, on_fits=None), Task(0, fits))
         return [reply for (reply,) in result.replies]
 
-    shared = replies(seeded, share_work=True)
-    served = next((i for i, reply in enumerate(shared) if not reply.is_own_fit), len(seeded) - 1)
-    ours, theirs = shared[served].responses, replies([seeded[served]], share_work=False)[0].responses
+    ours, theirs = (
+        replies(some, share_work)[-1].responses for some, share_work in ((estimators, True), (estimators[-1:], False))
+    )
     return ours.keys() == theirs.keys() and all(_are_close(ours[method], theirs[method]) for method in ours)
-
-
-def _seeded(estimator: Any) -> Any:
-    estimator = clone(estimator)
-    for part in parts_in(estimator):
-        if getattr(part, "random_state", 0) is None:
-            part.random_state = 0
-    return estimator
 
 
 def _are_close(first: Any, second: Any) -> bool:

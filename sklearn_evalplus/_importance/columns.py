@@ -61,9 +61,12 @@ def with_borrowed_columns(X: Any, rows: Array, columns: list[int], donors: Array
     """These rows, with the donor rows' values in these columns."""
     own = take_rows(X, rows)
     if is_sparse(X):
+        # Not by multiplying with a mask, since 0 times NaN is NaN.
         is_borrowed = np.isin(np.arange(X.shape[1]), columns)
-        lent = take_rows(X, donors)
-        mixed = type(own)(own.multiply(~is_borrowed) + lent.multiply(is_borrowed), dtype=X.dtype)
+        own, lent = own.tocsr(), take_rows(X, donors).tocsr()
+        own.data[is_borrowed[own.indices]] = 0
+        lent.data[~is_borrowed[lent.indices]] = 0
+        mixed = own + lent
         mixed.eliminate_zeros()
         return mixed
     if isinstance(X, np.ndarray):

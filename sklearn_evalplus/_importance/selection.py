@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from .._data import Array
 from .._estimators import is_estimator, is_sampler, is_search, is_skipped, parts_in, stops_early
-from .._tuning.decision import DecidedClassifier
+from .._tuning.decided import DecidedClassifier
 
 
 class Untraceable(Exception):
@@ -49,7 +49,7 @@ def _origins(step: Any, origins: Array, is_last: bool) -> Array:
     Unless a selection follows, only which of them occur matters.
     """
     step = _unwrapped(step)
-    if is_skipped(step) or is_sampler(step):
+    if is_skipped(step) or (is_sampler(step) and not hasattr(step, "transform")):
         return origins
     if isinstance(step, str):  # "drop"
         return origins[:0]
@@ -60,8 +60,10 @@ def _origins(step: Any, origins: Array, is_last: bool) -> Array:
         return np.concatenate([_origins(part, origins, is_last) for part in _parts(step)])
     if isinstance(step, Pipeline):
         parts = _parts(step)
-        for position, part in enumerate(parts):
-            origins = _origins(part, origins, is_last and not any(map(selects, parts[position + 1 :])))
+        while is_last and parts and not selects(parts[-1]):  # what follows the last selection need not be traced
+            parts = parts[:-1]
+        for position, part in enumerate(parts, start=1):
+            origins = _origins(part, origins, is_last and position == len(parts))
         return origins
     if hasattr(step, "get_support"):
         return np.asarray(origins[step.get_support()])

@@ -74,6 +74,11 @@ def _influence(scores: Scores) -> Influence:
         values[position, places], folds[position, places] = by_row[is_counted], part_numbers[is_counted]
         if metric.n_classes and metric.methods == ("predict",):
             labels[position, places] = response[is_counted]
+    repeats = scores.predictions.distinct_repeats
+    if repeats.max() + 1 < n_repeats:  # repeats on the same folds are no new evidence
+        firsts, n_repeats = np.unique(repeats, return_index=True)[1], repeats.max() + 1
+        values = np.array([values[repeats == repeat].mean(axis=0) for repeat in range(n_repeats)])
+        folds, labels = folds[firsts], labels[firsts]
     wavering = values - values.mean(axis=0)
     has_labels = metric.n_classes > 0 and metric.methods == ("predict",) and n_repeats > 1
     tilt = ((np.bincount(labels.ravel(), wavering.ravel()) / (n_repeats - 1)) ** 2).sum() / 2 if has_labels else 0.0
@@ -162,5 +167,5 @@ def influence_variance(a: Scores, b: Scores | None = None) -> Variance:
     units = a.units if b is None else a.units - b.units
     if np.isnan(units).any():
         return Variance(math.nan, 1)
-    guarded = variance_factor("guarded", design.n_splits, design.n_train, design.n_test) * spread_of(units)
+    guarded = variance_factor("guarded", len(units), design.n_train, design.n_test) * spread_of(units)
     return Variance(max(variance.value, guarded), min(variance.df, degrees_of_freedom(predictions)))

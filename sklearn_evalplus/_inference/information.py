@@ -11,7 +11,7 @@ from .._store.predictions import Predictions
 def degrees_of_freedom(predictions: Predictions) -> int:
     groups = predictions.target.groups
     most = len(predictions.target.y) if groups is None else len(np.unique(groups[predictions.tested_rows]))
-    return max(1, min(predictions.design.n_splits, most) - 1)
+    return max(1, min(int(predictions.distinct_splits.max()) + 1, most) - 1)
 
 
 def independent_units(predictions: Predictions, metric: Metric) -> int:

@@ -20,6 +20,7 @@ from .intervals import estimate_interval
 
 _IMBALANCE = 3  # the largest class over the smallest
 _FEW_TEST_UNITS = 10
+_NEARLY_ALL = 0.85
 _FEW_HELD_OUT_UNITS = 30  # of a regression, whose losses are skewed
 _FEW_POSITIVES_PER_PART = 5
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
@@ -46,6 +47,7 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
             *_on_predicted_labels(predictions, scores),
             *_on_classes(predictions, main),
             *_other_positive_class(predictions, scores),
+            *_extreme_threshold(predictions),
             *_untested_classes(predictions, scores),
         ]
     else:
@@ -197,6 +199,24 @@ def _other_positive_class(predictions: Predictions, scores: Sequence[Scores]) ->
         )
 
 
+def _extreme_threshold(predictions: Predictions) -> Iterator[Note]:
+    if predictions.thresholds is None or predictions.subgroup is not None:
+        return
+    rows, responses = predictions.tested.joined()
+    label = predictions.target.classes[predictions.threshold_class]
+    is_flagged, is_positive = responses["predict"] == label, predictions.target.y[rows] == label
+    for extreme, is_alike, are_others in (
+        ("nearly all", is_flagged, ~is_positive),
+        ("almost no", ~is_flagged, is_positive),
+    ):
+        if are_others.any() and min(is_alike.mean(), is_alike[are_others].mean()) >= _NEARLY_ALL:
+            yield Note(
+                "extreme_threshold",
+                f"The threshold flags {extreme} rows as class {label.item()!r} ({is_flagged.mean():.0%}), so it hardly "
+                'separates the classes. Choose it by a metric of both classes, such as "uar", or ask for less.',
+            )
+
+
 def _remedy_for_few(predictions: Predictions) -> str:
     if predictions.subgroup is not None:
         return "Merge the subgroup with another, or collect more."
@@ -230,7 +250,7 @@ def _constant_guesses(predictions: Predictions, rows: Array) -> Iterator[Respons
     target, n = predictions.target, len(rows)
     if target.n_classes:
         counts = target.class_counts(rows)
-        shares = np.tile(counts / n, (n, 1))
+        shares = np.broadcast_to(counts / n, (n, target.n_classes))
         margins = np.zeros(n) if target.n_classes == 2 else shares
         for code in {int(counts.argmax()), int(counts.argmin())}:
             yield {"predict": target.classes[np.full(n, code)], "predict_proba": shares, "decision_function": margins}

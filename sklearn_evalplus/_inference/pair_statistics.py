@@ -35,7 +35,7 @@ class Finding(NamedTuple):
 def split_differences(a: Scores, b: Scores, variance: str) -> tuple[Array, float, int]:
     """The differences by split, the factor for their variance, and the degrees of freedom."""
     design = a.predictions.design
-    factor = variance_factor(variance, design.n_splits, design.n_train, design.n_test)
+    factor = variance_factor(variance, len(a.units), design.n_train, design.n_test)
     return paired_differences(a.units, b.units), factor, degrees_of_freedom(a.predictions)
 
 
@@ -46,6 +46,11 @@ def _require_units(a: Scores, b: Scores) -> None:
 
 def on_split_scores(function: Callable[[Array, Array], stats.TestResult], a: Scores, b: Scores) -> Finding:
     _require_units(a, b)
+    if len(a.units) < a.predictions.design.n_splits and function in (
+        stats.five_by_two_t_test,
+        stats.five_by_two_f_test,
+    ):
+        raise Untestable("some repeats have the same folds. Use five different repeats.")
     return Finding(function(a.units, b.units))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.dummy import DummyClassifier
 
-from .._data import Array, n_columns, read_only
+from .._data import Array, Responses, n_columns, read_only
 from .._engine.plan import Reply
 from .._estimators import last_step, steps_in_words
 from .._results.evaluation import Evaluation
@@ -21,7 +21,7 @@ from .._store.scores import Scores
 from .._validation import is_integer
 from .duplicates import share_of_copied_rows
 from .prepare import Run
-from .procedure import Outcome, Procedure
+from .procedure import Outcome, OuterTest, Procedure
 from .run_notes import review_run
 from .search import Search
 from .shortcut_table import shortcut_rows, was_approximate
@@ -63,12 +63,16 @@ def logged_predictions(outcome: Outcome, run: Run, share_copied: float) -> Predi
         threshold_aim=rule.in_words(procedure.target) if rule else "",
         **facts,
     )
-    return replace(predictions_of(outcome, run), notes=notes, log=log)
+    return replace(predictions_of(outcome, run), notes=(*run.notes, *notes), log=log)
 
 
 def predictions_of(outcome: Outcome, run: Run) -> Predictions:
     procedure = outcome.procedure
     rule = procedure.decision.threshold if procedure.decision else None
+
+    def decided(tests: Sequence[OuterTest]) -> list[Responses]:
+        return [outcome.decided(split, test.on_test_rows.responses) for split, test in enumerate(tests)]
+
     return Predictions(
         estimator=procedure.name,
         target=procedure.target,
@@ -76,11 +80,12 @@ def predictions_of(outcome: Outcome, run: Run) -> Predictions:
         splits=procedure.outer.splits,
         design=procedure.outer.design,
         aggregate=procedure.goals.aggregate,
-        responses=[outcome.decided(split, test.on_test_rows.responses) for split, test in enumerate(outcome.tests)],
+        responses=decided(outcome.tests),
         versions=library_versions(),
+        index=run.data.index,
         thresholds=np.array([tuner.decision(tuner.winner).threshold for tuner in outcome.inner]) if rule else None,
         threshold_class=rule.positive if rule else 1,
-        rebalanced=[test.on_test_rows.responses for test in outcome.rebalanced_tests] or None,
+        rebalanced=decided(outcome.rebalanced_tests) or None,
     )
 
 

@@ -23,6 +23,7 @@ class MetricMaker:
     aggregate: str
     loops: list[list[Split]]  # the outer splits, then those of every inner loop
     decides: bool  # a threshold or calibration is applied to stored predictions
+    varies_rows: bool  # other targets or training sets follow, which may have to be pooled
 
     def make(self, name: str, scorer: Any, metadata: dict[str, Any], candidates: list[Candidate]) -> Metric:
         target = self.target
@@ -31,7 +32,8 @@ class MetricMaker:
             check_row_counts(len(target.y), sample_weight=metadata["sample_weight"])
         metric = make_metric(name, scorer, target, metadata, (candidate.estimator for candidate in candidates))
         check_tested_classes(metric, target, [split.test for split in self.loops[0]])
-        if metric.needs_estimator and (self.aggregate == "pooled" or self.decides or self._would_pool(metric)):
+        may_pool = self.aggregate == "pooled" or self.varies_rows
+        if metric.needs_estimator and (may_pool or self.decides or self._would_pool(metric)):
             metric = on_predictions(metric, target)
         if metric.needs_estimator and self.decides:
             raise ValueError(

@@ -1,33 +1,38 @@
 """From an entry point's arguments to procedures that are ready to run. Every check happens here, before any fit."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from functools import partial
-from itertools import combinations
 from typing import Any
 
+import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
 from .._data import Dataset, Split, as_sliceable, as_values, group_by, is_per_row, n_rows
+from .._engine.addressing import group_takers
 from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.execute import RunOptions
 from .._engine.plan import DataVariant
-from .._estimators import last_step, name_of_model, parts_in, stops_early
+from .._estimators import last_step, name_of_model, stops_early, tags_of
+from .._names import index_conflict
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import SCORE_METHODS
 from .._splitters._draw import OuterSplits, check_plan_size
+from .._store.predictions import Note
 from .._tuning.decision import DecisionRule
 from .._tuning.threshold import ThresholdRule
-from .._validation import check_option
+from .._validation import check_option, fixed_seed
 from .metrics import MetricMaker, RunScorers
 from .procedure import Goals, Procedure
 from .routing import route
 from .search import Search
+from .settings import settled
+from .step_checks import check_steps
 from .whole_searches import adapted
 
 
-def check_data(
+def _check_data(
     searches: Sequence[Search], X: Any, y: Any, *, groups: Any, sample_weight: Any = None, scoring: Any = None
 ) -> Dataset:
     for search in searches:
@@ -38,14 +43,16 @@ def check_data(
         raise ValueError("Classifiers and regressors cannot be compared with each other. Pass one kind.")
     is_classification = bool(kinds & {"classifier", "outlier_detector"})
     if not kinds and y is not None:  # an estimator without scikit-learn's mixins
-        labels = as_values(y, "y")
-        is_binary = labels.dtype.kind in "biuf" and type_of_target(labels) in ("binary", "multilabel-indicator")
+        labels, wrapped = as_values(y, "y"), {kind for search in searches for kind in search.estimator_types(tags_of)}
+        form = type_of_target(labels) if labels.dtype.kind in "biuf" else "text"
+        is_binary = form in ("binary", "multilabel-indicator") and wrapped != {"regressor"}
         scorings = [scoring, *(search.scoring for search in searches)]
-        is_classification = is_binary or labels.dtype.kind in "US" or any(map(needs_classes, scorings))
+        is_classification = is_binary or form == "text" or (form == "multiclass" and wrapped == {"classifier"})
+        is_classification |= any(map(needs_classes, scorings))
     return Dataset.check(X, y, groups, sample_weight, is_classification)
 
 
-def features_by_name(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
+def _features_by_name(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
     """None if all the estimators get the same X."""
     if not isinstance(X, Mapping) or not any(isinstance(key, str) for key in X):
         return None
@@ -55,13 +62,8 @@ def features_by_name(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
     lengths = {name: n_rows(own) for name, own in features.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"The feature sets differ in length: {lengths}. Give each the same rows, in the same order.")
-    indexes = [(name, own.index) for name, own in features.items() if hasattr(own, "iloc")]
-    for (first, ours), (second, theirs) in combinations(indexes, 2):
-        if not ours.equals(theirs) and set(ours) == set(theirs):
-            raise ValueError(
-                f"The feature sets {first!r} and {second!r} have the same index in another order, but rows are taken "
-                "by position. Sort them alike, or use reset_index(drop=True) if the positions are right."
-            )
+    if conflict := index_conflict({f"the feature set {name!r}": own for name, own in features.items()}):
+        raise ValueError(conflict)
     return features
 
 
@@ -74,10 +76,18 @@ class Run:
     procedures: list[Procedure]
     metadata: dict[str, Any]  # the fit parameters, weights and groups, for all rows
     options: RunOptions
+    seed: int
+    notes: list[Note]  # on the arguments
 
     @property
     def metrics(self) -> Sequence[Metric]:
         return self.procedures[0].metrics
+
+    @property
+    def only_metric(self) -> Metric:
+        if len(self.metrics) > 1:
+            raise ValueError(f"This procedure takes one metric; got {[metric.name for metric in self.metrics]}.")
+        return self.metrics[0]
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -86,18 +96,42 @@ class Run:
 
 def prepare(
     searches: Mapping[str, Search],
-    data: Dataset,
-    outer: OuterSplits,
-    options: RunOptions,
-    goals: Goals,
+    X: Any,
+    y: Any,
     *,
-    scoring: Any,
+    groups: Any = None,
+    sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
-    own_features: Mapping[str, Any] | None = None,
+    scoring: Any = None,
+    goals: Goals | None = None,
+    default_cv: Any = None,
+    resample: Callable[[Dataset, int], list[Split]] | None = None,
+    **settings: Any,
 ) -> Run:
+    """Check the arguments of any entry point, and return the run that they describe.
+
+    ``settings`` are the call's values for the names in ``settings.DEFAULTS``. ``default_cv`` serves if neither the call
+    nor an estimator names a ``cv``. ``resample`` takes the place of ``cv``: it draws splits from the data and a seed.
+    """
+    own_settings = [setting for search in searches.values() for setting in search.run_settings]
+    settings, notes = settled(settings | ({"cv": resample} if resample else {}), own_settings)
+    options = RunOptions(**{field.name: settings[field.name] for field in fields(RunOptions)})
+    check_option("aggregate", settings["aggregate"], ["auto", "mean", "pooled"])
+    goals = replace(goals or Goals(), aggregate=settings["aggregate"], scores_training=settings["return_train_score"])
+    scoring, seed = common_scoring(scoring, searches), fixed_seed(settings["random_state"])
+    own_features = _features_by_name(X, list(searches))
+    X = X if own_features is None else next(iter(own_features.values()))
+    data = _check_data(list(searches.values()), X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
+    if resample is None:
+        outer = OuterSplits.draw(default_cv if settings["cv"] is None else settings["cv"], data, seed)
+        notes += _on_unused_rows(outer, data.n)
+    else:
+        outer = OuterSplits.of(None, resample(data, seed), data)
+        data = _keeping_copies_together(data, searches.values())
+    if data.index_conflict:
+        notes.append(Note("index_order", data.index_conflict))
     features = own_features or dict.fromkeys(searches, data.X)
     distinct = {id(X): X for X in (data.X, *features.values())}
-    check_option("aggregate", goals.aggregate, ["auto", "mean", "pooled"])
     metadata = _metadata(data, params or {})
     inner = draw_inner_splits(searches, outer, data)
 
@@ -106,17 +140,18 @@ def prepare(
     to_fits, to_scorers = route(estimators, scorers.all(), list(metadata))
     adapt = partial(adapted, data=data, scorer=scorers.of_tuning)
     builder, arguments = CandidateBuilder(options.share_work), iter(to_fits)
-    settings: dict[str, list[dict[str, Any]]] = {name: [] for name in searches}
+    grids: dict[str, list[dict[str, Any]]] = {name: [] for name in searches}
     candidates: dict[str, list[Candidate]] = {name: [] for name in searches}
     for name, search in searches.items():
         for label, family in search.families.items():
             own = family.settings()
-            settings[name] += [{"family": label, **params} for params in own] if search.has_families else own
+            grids[name] += [{"family": label, **params} for params in own] if search.has_families else own
             candidates[name] += builder.build(family.estimator, own, next(arguments), data.groups is not None, adapt)
         _check_pairwise(candidates[name], features[name])
 
     every_loop = [outer.splits, *(splits for loops in inner.values() for splits in loops or [])]
-    maker = MetricMaker(data.target, goals.aggregate, every_loop, any(search.decides for search in searches.values()))
+    decides = any(search.decides for search in searches.values())
+    maker = MetricMaker(data.target, goals.aggregate, every_loop, decides, goals.varies_rows)
     routed = [{argument: metadata[key] for argument, key in arguments.items()} for arguments in to_scorers]
     metrics, tuning_metrics = scorers.metrics(maker, routed, candidates)
     procedures = [
@@ -124,7 +159,7 @@ def prepare(
             name=name,
             search=search,
             goals=goals,
-            settings=settings[name],
+            settings=grids[name],
             candidates=candidates[name],
             metrics=metrics,
             tuning_metric=tuning_metrics[name],
@@ -139,9 +174,37 @@ def prepare(
     ]
     for procedure in procedures:
         _check_procedure(procedure)
-        if procedure.search.has_families:
-            check_common_score(procedure.candidates, scoring)
-    return Run(data, list(distinct.values()), procedures, metadata, options)
+    run = Run(data, list(distinct.values()), procedures, metadata, options, seed, notes)
+    if len(procedures) > 1 or procedures[0].search.has_families:
+        _check_common_score(run.candidates, scoring)
+    return run
+
+
+def common_scoring(scoring: Any, searches: Mapping[str, Search]) -> Any:
+    """Return ``scoring``, or without it the metric that the searches all name."""
+    own = [search.scoring for search in searches.values() if search.scoring is not None]
+    if scoring is None and any(other != own[0] for other in own):
+        raise ValueError("The searches are tuned by different metrics. Pass scoring= to say which one compares them.")
+    return own[0] if scoring is None and own else scoring
+
+
+def _on_unused_rows(outer: OuterSplits, n: int) -> list[Note]:
+    unused = outer.unused_rows(n)
+    if not len(unused):
+        return []
+    message = (
+        f"{len(unused)} of the {n} rows, the first at position {unused[0]}, are in no split, so the scores say nothing "
+        "of them, although a final model is fitted on them. Drop those rows, or use splits that cover them."
+    )
+    return [Note("unused_rows", message)]
+
+
+def _keeping_copies_together(data: Dataset, searches: Iterable[Search]) -> Dataset:
+    """Make each row a group if a step splits its own rows, so that copies of a row stay on one side."""
+    takers = (part for search in searches for one in search.estimators for _, part in group_takers(one))
+    if data.groups is None and any(hasattr(part, "cv") or stops_early(part) for part in takers):
+        return replace(data, groups=np.arange(data.n))
+    return data
 
 
 def draw_inner_splits(
@@ -192,14 +255,12 @@ def _check_procedure(procedure: Procedure) -> None:
         )
     if procedure.search.selection == "one_se" and 1 in sizes:
         raise ValueError('selection="one_se" needs several inner splits for a standard error. Pass inner_cv=5.')
-    for step in dict.fromkeys(step for candidate in procedure.candidates for step in candidate.steps):
-        for part in filter(stops_early, parts_in(step.estimator)):
-            part._check_parameters()
+    check_steps(procedure.settings, procedure.candidates)
     models = [last_step(candidate.estimator) for candidate in procedure.candidates]
     if not any(
         hasattr(type(model), name) or hasattr(model, name) for model in models for name in ("predict", "__getattr__")
     ):
-        raise TypeError(f"{procedure.name} has no predict, but a result is made of predictions. Add a model after it.")
+        raise TypeError(f"{procedure.name} has no predict, so there is nothing to score. Add a model after it.")
     for family in group_by(zip(procedure.settings, procedure.candidates, strict=True), partial(_family_of, procedure)):
         name = _family_of(procedure, family[0])
         for metric in (*procedure.metrics, procedure.tuning_metric):
@@ -208,9 +269,11 @@ def _check_procedure(procedure: Procedure) -> None:
                 if "predict_proba" not in methods:
                     raise ValueError(f"The metric {metric.name!r} needs {methods[0]}, which a calibrated model lacks.")
             elif methods and not any(_may_have(candidate, methods) for _, candidate in family):
+                can_calibrate = "predict_proba" in methods and any(_may_have(one, SCORE_METHODS) for _, one in family)
+                remedy = ', or a NestedCrossValidator with calibration="sigmoid"' if can_calibrate else ""
                 raise ValueError(
-                    f"The metric {metric.name!r} needs {' or '.join(methods)}, which {name} lacks. "
-                    'Use another metric, or pass calibration="sigmoid".'
+                    f"The metric {metric.name!r} needs {' or '.join(methods)}, which {name} lacks. Use another "
+                    f"metric{remedy}."
                 )
 
 
@@ -230,10 +293,11 @@ def _decision_rule(search: Search, candidates: list[Candidate], data: Dataset) -
     threshold = None if search.threshold is None else ThresholdRule.of(search.threshold, data.target)
     if not data.target.n_classes:
         raise ValueError("A calibration needs a classifier, and one column of labels. Leave calibration out.")
-    for candidate in (candidate for candidate in candidates if not _may_have(candidate, SCORE_METHODS)):
+    unscored = [candidate for candidate in candidates if not _may_have(candidate, SCORE_METHODS)]
+    if unscored:
         raise ValueError(
             f"A threshold or calibration needs predict_proba or decision_function, which "
-            f"{name_of_model(candidate.estimator)} lacks. Use a classifier that gives scores."
+            f"{name_of_model(unscored[0].estimator)} lacks. Use a classifier that gives scores."
         )
     if threshold is not None and threshold.metric is not None and data.sample_weight is not None:
         make_metric(
@@ -243,7 +307,7 @@ def _decision_rule(search: Search, candidates: list[Candidate], data: Dataset) -
     return DecisionRule(search.calibration, threshold, data.sample_weight, supplies_probabilities=supplies)
 
 
-def check_common_score(candidates: Iterable[Candidate], scoring: Any) -> None:
+def _check_common_score(candidates: Iterable[Candidate], scoring: Any) -> None:
     if any(scorer is None for scorer in name_scorers(scoring, []).values()):
         kinds = {default_score_of(candidate.estimator) for candidate in candidates}
         if len(kinds) > 1:

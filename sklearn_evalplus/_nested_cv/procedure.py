@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +14,13 @@ from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Ro
 from .._scoring.aggregation import choose_aggregation
 from .._scoring.metric import Metric
 from .._scoring.stand_in import RESPONSE_METHODS
-from .._splitters._draw import OuterSplits
-from .._splitters._rebalance import can_rebalance, rebalanced
+from .._splitters._draw import OuterSplits, is_ready_made
+from .._splitters._rebalance import Loop, can_rebalance, for_decision, nested_for_decision, rebalanced
 from .._tuning.cv_results import chosen_by
-from .._tuning.decision import DecidedClassifier, Decision, DecisionRule
+from .._tuning.decided import DecidedClassifier
+from .._tuning.decision import Decision, DecisionRule
 from .._tuning.tuner import Rules, Tuner
+from .._validation import is_integer
 from ..exceptions import EvaluationError
 from .failures import raise_failure
 from .search import Search
@@ -33,6 +35,7 @@ class Goals:
     refit: bool = False
     scores_training: bool = False
     keeps_models: bool = False
+    varies_rows: bool = False  # it will be repeated on other targets or training sets, which may have to be pooled
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,11 +61,38 @@ class Procedure:
         """With one outer split, its test rows must not choose the final model."""
         return self.inner is not None and self.outer.design.kind == "holdout"
 
-    def trained_on(self, split: int) -> RowSet:
-        """The training rows of the model that is tested."""
-        if self.inner is None or self.search.merge_validation:
-            return self.outer.splits[split].train
-        return self.inner[split][0].train
+    @cached_property
+    def loops(self) -> list[Loop]:
+        """For each outer split, the training rows of the model that is tested, and the splits that tune it."""
+        loops = self._whole_loops
+        return (
+            loops
+            if self.decision is None
+            else nested_for_decision(self.outer.splits, loops, self.target, self.decision.sample_weight)
+        )
+
+    @property
+    def _whole_loops(self) -> list[Loop]:
+        inner = self.inner or [[] for _ in self.outer.splits]
+        return [
+            Loop(splits[0].train if splits and not self.search.merge_validation else outer.train, splits)
+            for outer, splits in zip(self.outer.splits, inner, strict=True)
+        ]
+
+    @cached_property
+    def final_loop(self) -> Loop:
+        """The training rows of the model that ships, and the splits that tune it."""
+        splits = self.inner[0] if self.inner and self.final_tuning_is_inner else self.outer.splits
+        loop = Loop(RowSet.of(np.arange(len(self.target.y))), splits)
+        if self.decision is None:
+            return loop
+        cut = for_decision(loop, self.target, self.decision.sample_weight)
+        return cut._replace(splits=self.loops[0].splits) if self.final_tuning_is_inner else cut
+
+    @property
+    def is_rebalanced(self) -> bool:
+        """Whether training sets were cut for the sake of a threshold or calibration."""
+        return self.loops != self._whole_loops
 
 
 class OuterTest(NamedTuple):
@@ -110,27 +140,35 @@ class Outcome:
         return responses if decision is None else decision.apply(responses)
 
     def outer_models(self) -> list[Any]:
-        return [_model_of(test.fit, self.decision(split)) for split, test in enumerate(self.tests)]
+        return [self._model_of(test.fit, self.decision(split)) for split, test in enumerate(self.tests)]
 
     def final_model(self) -> Any:
         assert self.refit is not None
         assert self.final is not None
-        return _model_of(self.refit, self.final.decision(self.final.winner) if self.procedure.decision else None)
+        return self._model_of(self.refit, self.final.decision(self.final.winner) if self.procedure.decision else None)
 
-
-def _model_of(fit: Fit, decision: Decision | None) -> Any:
-    model = fit.reply(THE_MODEL).model
-    return model if decision is None else DecidedClassifier(clone(fit.candidate.estimator), decision).with_fitted(model)
+    def _model_of(self, fit: Fit, decision: Decision | None) -> Any:
+        model, procedure = fit.reply(THE_MODEL).model, self.procedure
+        if decision is None:
+            return model
+        search, outer = procedure.search, procedure.outer
+        # The splitter of the final tuning, so that fitting a clone on the same rows gives the same model.
+        choices = (search.inner_cv, outer.cv) if procedure.final_tuning_is_inner else (outer.cv, search.inner_cv)
+        cv = next((cv for cv in choices if cv is not None and (is_integer(cv) or not is_ready_made(cv))), 5)
+        estimator = clone(fit.candidate.estimator)
+        decided = DecidedClassifier(estimator, threshold=search.threshold, calibration=search.calibration, cv=cv)
+        return decided._with_fitted(model, decision)
 
 
 def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Rounds[Outcome]:
-    """``refits_beside_tests`` is for a run none of whose final choices waits for the fits on the outer splits."""
+    """Run the nested loop. With ``refits_beside_tests`` the final winner is known early, and is refitted at once."""
     outcome = Outcome(procedure, *_tuners(procedure))
+    _check_decision(procedure)
     candidates, final = procedure.candidates, outcome.final
     late_tuner = None if procedure.final_tuning_is_inner else final
     tests = [_test_needs(procedure, split) for split in range(len(procedure.outer.splits))]
     rebalanced_tests = _rebalanced_needs(procedure)
-    all_rows = TrainingSet(RowSet.of(np.arange(len(procedure.target.y))), procedure.variant)
+    all_rows = TrainingSet(procedure.final_loop.train, procedure.variant)
 
     for tuner in outcome.inner:
         tuner.request(plan)
@@ -173,6 +211,23 @@ def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Ro
     return outcome
 
 
+def _check_decision(procedure: Procedure) -> None:
+    if procedure.decision is None:
+        return
+    loops = {
+        f"the inner loop of split {i}": (loop, procedure.outer.splits[i].train)
+        for i, loop in enumerate(procedure.loops)
+    }
+    if procedure.goals.refit:
+        loops["the final tuning"] = procedure.final_loop, procedure.final_loop.train
+    for place, (loop, known) in loops.items():
+        validated = np.concatenate([split.test.array() for split in loop.splits])
+        try:
+            procedure.decision.check_validation_rows(validated, procedure.target, known.array())
+        except ValueError as error:
+            raise EvaluationError(f"{procedure.name} can get no threshold or calibration in {place}: {error}") from None
+
+
 def _tuners(procedure: Procedure) -> tuple[list[Tuner], Tuner | None]:
     goals, outer, choose = procedure.goals, procedure.outer.splits, procedure.search.choose
     rules = Rules(
@@ -190,12 +245,12 @@ def _tuners(procedure: Procedure) -> tuple[list[Tuner], Tuner | None]:
     every_metric = tuning + [metric for metric in procedure.metrics if metric is not procedure.tuning_metric]
     is_final = goals.refit and procedure.final_tuning_is_inner
     inner = [
-        Tuner(rules, splits, every_metric if is_final or choose else tuning, known=outer[position].train)
-        for position, splits in enumerate(procedure.inner or [])
+        Tuner(rules, loop.splits, every_metric if is_final or choose else tuning, known=outer[position].train)
+        for position, loop in enumerate(procedure.loops if procedure.inner else [])
     ]
     if not goals.refit:
         return inner, None
-    return inner, inner[0] if is_final else Tuner(rules, outer, every_metric, known=None)
+    return inner, inner[0] if is_final else Tuner(rules, procedure.final_loop.splits, every_metric, known=None)
 
 
 def _stored_methods(procedure: Procedure) -> list[str]:
@@ -209,14 +264,16 @@ def _rebalanced_needs(procedure: Procedure) -> list[tuple[TrainingSet, list[Requ
     for metric in (metric for metric in procedure.metrics if metric.is_ranking):
         aggregation = choose_aggregation(metric, procedure.goals.aggregate, target, parts, can_rebalance=True)
         if aggregation.kind == "rebalanced" and can_rebalance(splits, target):
-            trains = rebalanced([procedure.trained_on(split) for split in range(len(splits))], target, metric.weights)
+            trains = [loop.train for loop in procedure.loops]
+            if not procedure.is_rebalanced:
+                trains = rebalanced(trains, target, metric.weights)
             requests = ([Request.of(part, [], _stored_methods(procedure), is_test=True)] for part in parts)
             return [(TrainingSet(train, procedure.variant), own) for train, own in zip(trains, requests, strict=True)]
     return []
 
 
 def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Request]]:
-    train = procedure.trained_on(split)
+    train = procedure.loops[split].train
     by_estimator = [metric for metric in procedure.metrics if metric.needs_estimator]
     requests = [Request.of(procedure.outer.splits[split].test, by_estimator, _stored_methods(procedure), is_test=True)]
     if procedure.goals.scores_training:

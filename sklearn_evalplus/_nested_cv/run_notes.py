@@ -39,6 +39,7 @@ def review_run(outcome: Outcome, data: Dataset, copied: float) -> tuple[tuple[No
     notes = [*_on_parts(facts), *_on_validation_rows(candidates)]
     if data.groups is not None:
         notes += _on_groups(blind, parts, max(split.train.size for split in outcome.procedure.outer.splits))
+    notes += _on_time_order(outcome, parts)
     return (*notes, *_on_tuning(outcome), *_on_rows(outcome, copied)), facts
 
 
@@ -101,6 +102,17 @@ def _on_groups(blind: Sequence[Any], parts: Sequence[Any], n_train: int) -> Iter
         )
 
 
+def _on_time_order(outcome: Outcome, parts: Sequence[Any]) -> Iterator[Note]:
+    if outcome.procedure.outer.design.kind == "time_series" and any(
+        stops_early(part) and part.shuffle for part in parts
+    ):
+        yield Note(
+            "stopping_ignores_order",
+            "The splits are in time order, but EarlyStopping draws its validation rows at random. The test scores are "
+            "honest, but it may stop too late. Pass shuffle=False to it.",
+        )
+
+
 def _names(parts: Iterable[Any]) -> str:
     return join_words(dict.fromkeys(type(part).__name__ for part in parts))
 
@@ -118,6 +130,13 @@ def _on_tuning(outcome: Outcome) -> Iterator[Note]:
         return
     procedure = outcome.procedure
     metric = procedure.tuning_metric
+    if procedure.is_rebalanced:
+        yield Note(
+            "rebalanced_training",
+            "Most test or validation parts hold one class, so a training set's class counts would give it away to the "
+            "threshold or calibration. All training sets, also the final model's, were cut to equal counts. Stratified "
+            "folds need no such cut.",
+        )
     unusual = [tuner.aggregations[metric.slot] for tuner in outcome.tuners if not tuner.is_averaged(metric)]
     if unusual and procedure.goals.aggregate == "auto":
         yield Note(

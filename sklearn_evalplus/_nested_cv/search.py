@@ -9,12 +9,14 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSampler, RandomizedSearchCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import Tags
 
-from .._estimators import name_of_model
+from .._estimators import name_of_model, own_tags
 from .._splitters._draw import check_inner_cv, check_plan_size
+from .._tuning.decided import DecidedClassifier
 from .._tuning.selection import SELECTIONS
 from .._validation import check_count, check_flag, check_option, fixed_seed
+from .settings import own_run_settings
 from .whole_searches import DEFAULT_SEARCH_FOLDS
 
 
@@ -34,6 +36,7 @@ class Search:
     choose: Callable[[dict[str, Any]], Any] | None = None  # a callable refit, which takes the place of selection
     threshold: Any = None
     calibration: str | None = None
+    run_settings: tuple[tuple[str, Any], ...] = ()  # its own values for arguments of the whole run, such as cv
 
     @classmethod
     def of(cls, given: Any) -> "Search":
@@ -51,6 +54,11 @@ class Search:
             raise TypeError(
                 f"Expected an estimator instance, such as SVC(), or an (estimator, param_grid) pair; got {search!r}."
             )
+        if isinstance(search, DecidedClassifier) and self.param_grid is None and not self.decides:
+            search._check_parameters()
+            inner_cv = search.cv if self.inner_cv is None else self.inner_cv
+            rules = {"threshold": search.threshold, "calibration": search.calibration, "inner_cv": inner_cv}
+            return replace(self, estimator=search.estimator, **rules).unpacked()
         is_ours = hasattr(type(search), "_as_search")
         if not is_ours and (type(search) not in (GridSearchCV, RandomizedSearchCV) or callable(search.refit)):
             return self
@@ -70,6 +78,7 @@ class Search:
                 scoring=search.scoring,
                 tuning_name=search.refit if isinstance(search.refit, str) else None,
                 inner_cv=DEFAULT_SEARCH_FOLDS if search.cv is None else search.cv,
+                run_settings=own_run_settings(search, ["n_jobs", "error_score"]),
             )
         return replace(
             inner,
@@ -79,6 +88,7 @@ class Search:
             choose=self.choose or inner.choose,
             threshold=inner.threshold if self.threshold is None else self.threshold,
             calibration=self.calibration or inner.calibration,
+            run_settings=self.run_settings + inner.run_settings,
         )
 
     def _with_families(self, given: Mapping[str, Any]) -> "Search":
@@ -104,7 +114,8 @@ class Search:
                     remedy = "Pass inner_cv." if setting == "inner_cv" else "Give them the same scoring, or none."
                     raise ValueError(f"The families' searches differ in {setting}, but are judged together. {remedy}")
                 own[setting] = values[0]
-        return replace(self, estimator=families, n_iter=None, **own)
+        run_settings = sum((one.run_settings for one in families.values()), self.run_settings)
+        return replace(self, estimator=families, n_iter=None, run_settings=run_settings, **own)
 
     @property
     def has_families(self) -> bool:
@@ -153,7 +164,7 @@ class Search:
             if family.param_grid is not None and any("family" in grid for grid in family._grids()):
                 raise ValueError('"family" names the winner, so no grid may vary it. Wrap that family in a pipeline.')
         if self.n_iter is not None:
-            check_count("n_iter", self.n_iter, 1)
+            check_count("n_iter", self.n_iter, 1, math.inf)
             if self.param_grid is None:
                 raise ValueError("n_iter samples from param_grid, which is None. Pass a grid, or leave n_iter out.")
 
@@ -196,10 +207,10 @@ class Search:
         seed = clone(seed, safe=False) if isinstance(seed, np.random.RandomState) else fixed_seed(seed)
         return list(ParameterSampler(self._grids(), self.count_candidates(), random_state=seed))
 
-    def estimator_types(self) -> set[str]:
-        """A grid may supply a pipeline's last step."""
+    def estimator_types(self, read_tags: Callable[[Any], Tags] = own_tags) -> set[str]:
+        """Return the kinds of model, such as "classifier". A grid may supply a pipeline's last step."""
         kinds = set()
         for family in self.families.values():
-            kind = get_tags(family.estimator).estimator_type
-            kinds |= {kind} if kind else {get_tags(step).estimator_type for step in family._swapped_in()[:1]}
+            kind = read_tags(family.estimator).estimator_type
+            kinds |= {kind} if kind else {read_tags(step).estimator_type for step in family._swapped_in()[:1]}
         return kinds - {None}

@@ -25,7 +25,9 @@ _FEW_PERMUTATIONS = 200
 _MANY_FIXED_ROWS = 0.5
 
 
-def permutation_notes(permutations: Permutations, null_scores: Array, design: Design) -> Iterator[Note]:
+def permutation_notes(
+    permutations: Permutations, null_scores: Array, design: Design, causes: Sequence[str]
+) -> Iterator[Note]:
     n_distinct, n_drawn = permutations.count(), len(null_scores)
     if n_distinct < _FEW_PERMUTATIONS:
         yield Note(
@@ -35,7 +37,7 @@ def permutation_notes(permutations: Permutations, null_scores: Array, design: De
         )
     if n_drawn < 99:
         yield Note("few_permutations", f"p cannot be below {1 / (1 + n_drawn):.2g}. Raise n_permutations.")
-    if (fixed := permutations.share_of_fixed_rows()) >= _MANY_FIXED_ROWS:
+    if permutations.scheme == "within_groups" and (fixed := permutations.share_of_fixed_rows()) >= _MANY_FIXED_ROWS:
         yield Note(
             "mostly_fixed_targets",
             f"{fixed:.0%} of the rows are in groups with one target, which no shuffle within groups changes. To test "
@@ -44,7 +46,8 @@ def permutation_notes(permutations: Permutations, null_scores: Array, design: De
     if n_undefined := int(np.isnan(null_scores).sum()):
         yield Note(
             "undefined_null_scores",
-            f"{n_undefined} null scores are undefined and count as good ones, so p is too large. Use fewer folds.",
+            f"{n_undefined} null scores are undefined and count as good ones, so p is too large. Use fewer folds."
+            + "".join(f" The first cause: {cause.splitlines()[0]}" for cause in causes[:1]),
         )
     if design.kind == "time_series":
         yield Note(
@@ -54,7 +57,9 @@ def permutation_notes(permutations: Permutations, null_scores: Array, design: De
         )
 
 
-def permutation_summary(scores: Scores, scheme: str, row: Mapping[str, Any], notes: Sequence[Note]) -> list[Block]:
+def permutation_summary(
+    scores: Scores, scheme: str, shuffle: str, row: Mapping[str, Any], notes: Sequence[Note]
+) -> list[Block]:
     predictions, sign = scores.predictions, scores.metric.sign
     cells = [
         wording.directed_title(scores.metric),
@@ -74,19 +79,22 @@ def permutation_summary(scores: Scores, scheme: str, row: Mapping[str, Any], not
         TextTable([predictions.estimator, "score", "by chance (SD)", "p"], [cells]),
         "",
         f"Chance is the score of {wording.with_tuning('the procedure', [predictions])}, on {row['n_permutations']} "
-        f"permutations of the target {_SHUFFLES[scheme]}.",
+        f"permutations of the target {_SHUFFLES[scheme]}{', inside each fold' if shuffle == 'within_folds' else ''}.",
         finding,
         *wording.note_lines(notes),
     ]
 
 
-def permutation_methods(scores: Scores, scheme: str, n_permutations: int) -> str:
+def permutation_methods(scores: Scores, scheme: str, shuffle: str, n_permutations: int) -> str:
     predictions = scores.predictions
+    splits = "with any stratified splits drawn again"
+    if shuffle == "within_folds":
+        splits = "on the same splits, with the targets shuffled only inside each fold"
     return " ".join(
         [
             *procedure_sentences(predictions),
             f"To test against chance, the target was permuted {n_permutations} times {_SHUFFLES[scheme]}, and the "
-            "whole procedure was repeated each time, with any stratified splits drawn again. The one-sided p-value "
+            f"whole procedure was repeated each time, {splits}. The one-sided p-value "
             f"is one plus the number of permutations whose {scores.metric.title} was at least as good, over "
             f"{n_permutations + 1} (Ojala and Garriga, 2010).",
             methods.versions_sentence([predictions.versions]),

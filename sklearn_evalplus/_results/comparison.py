@@ -12,7 +12,7 @@ from .._inference.pairs import PairResult, family_of, find_pair
 from .._inference.tests import PAIR_TESTS
 from .._report.comparison import ComparisonReport
 from .._report.wording import gathered_notes
-from .._store.aligning import Mismatch, aligned
+from .._store.aligning import Mismatch, aligned, check_same_pairing
 from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._store.predictions import Note
@@ -268,18 +268,34 @@ def compare(
 
 def _on_common_rows(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
     """Predictions from elsewhere may list the same rows and folds in another order, and leave out the training rows."""
-    reference = max(evaluations.values(), key=lambda one: one._predictions.log is not None)
-    common = dict(evaluations)
-    for name, one in evaluations.items():
-        if one._predictions.log is None and one is not reference:
-            try:
-                predictions, scores = aligned(one._predictions, one._scores, reference._predictions)
-            except Mismatch as aspect:
-                raise ValueError(
-                    f"{name} and {reference._predictions.estimator} have different {aspect}, so their scores are not "
-                    "paired. Pass the same rows, folds, groups and weights for both, and row= if their order differs."
-                ) from None
-            common[name] = Evaluation(predictions, scores, one._main, one._notes)
+    given = {name: one._predictions for name, one in evaluations.items()}
+
+    def precedence(name: str) -> tuple[bool, bool, bool, int]:
+        """The choice must not depend on the order of the entries."""
+        one = given[name]
+        names = one.row_names
+        return (
+            one.log is not None,
+            names is None,
+            names is not None and names.dtype.kind in "iuf",
+            one.target.y.itemsize,
+        )
+
+    reference, common = max(given, key=precedence), dict(evaluations)
+    tables = [name for name in given if given[name].log is None and name != reference]
+    named = [name for name in tables if given[name].row_names is not None and given[reference].row_names is None]
+    for name in tables:
+        other = reference
+        try:
+            predictions, scores = aligned(given[name], evaluations[name]._scores, given[reference])
+            if name in named[1:]:
+                check_same_pairing(given[name], given[other := named[0]], given[reference])
+        except Mismatch as aspect:
+            raise ValueError(
+                f"{name} and {other} have different {aspect}, so their scores are not paired. Pass the same rows, "
+                "folds, groups and weights for both, and row= if their order differs."
+            ) from None
+        common[name] = Evaluation(predictions, scores, evaluations[name]._main, evaluations[name]._notes)
     return common
 
 
@@ -308,5 +324,8 @@ def _with_metric(evaluations: Mapping[str, Evaluation], metric: Any) -> tuple[di
         if isinstance(metric, str) and metric in evaluation._scores:
             completed[key] = evaluation
         else:
-            completed[key] = _with_scores(evaluation, evaluation.rescore(metric)._metric(None))
+            try:
+                completed[key] = _with_scores(evaluation, evaluation.rescore(metric)._metric(None))
+            except ValueError as error:
+                raise type(error)(f"{key}: {error}") from error
     return completed, metric if isinstance(metric, str) else "score"

@@ -1,5 +1,6 @@
 """Reading a saved result."""
 
+import math
 from os import PathLike
 from typing import Any
 
@@ -42,7 +43,7 @@ def load_result(path: str | PathLike[str], *, max_bytes: int = 2**30) -> Any:
     ...     load_result(f"{folder}/ranks.zip").mean_ranks
     {'a': 1.0, 'b': 2.0}
     """
-    check_count("max_bytes", max_bytes, 1)
+    check_count("max_bytes", max_bytes, 1, math.inf)
     document = read_archive(path, max_bytes)
     try:
         return _KINDS[document["kind"]]._from_document(upgraded(document))

@@ -26,6 +26,7 @@ class PermutationResult(Reportable):
     null_scores: Array
     _scheme: str
     _own_notes: tuple[Note, ...]
+    shuffle: str = "free"
 
     @property
     def score(self) -> float:
@@ -61,7 +62,7 @@ class PermutationResult(Reportable):
         str
             Plain text.
         """
-        return permutation_methods(self._scores, self._scheme, len(self.null_scores))
+        return permutation_methods(self._scores, self._scheme, self.shuffle, len(self.null_scores))
 
     @property
     def _scores(self) -> Scores:
@@ -79,7 +80,7 @@ class PermutationResult(Reportable):
         }
 
     def _summary(self) -> list[Block]:
-        return permutation_summary(self._scores, self._scheme, self._row(), self.notes)
+        return permutation_summary(self._scores, self._scheme, self.shuffle, self._row(), self.notes)
 
     def __repr__(self) -> str:
         return f"<Permutation test of {self._scores.predictions.estimator}: p={self.pvalue:.3g}>"

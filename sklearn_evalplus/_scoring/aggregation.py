@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data import Array, Responses, RowSet, Target
+from .._splitters._rebalance import LEAST_SHARE_MIXED, share_in_mixed_parts
 from ..metrics._counts import divide
 from .formulas import without
 from .metric import Metric
 from .pooling import Tested, pooled_score, pseudo_values, quietly, score_or_nan, weighty_classes
 
-_LEAST_SHARE_COMPARED = 0.5  # of the rarest class, in parts that hold every class
 AGGREGATION_NAMES = {
     "mean": "mean over splits",
     "pooled": "on pooled predictions",
@@ -65,12 +65,10 @@ def choose_aggregation(
     if not metric.is_ranking or not target.n_classes:
         return Aggregation("pooled", reason)
     counts = np.array([target.class_counts(metric.counted(part.array())) for part in parts])
-    counts = counts[:, counts.any(axis=0)]
-    is_mixed = counts.all(axis=1)
-    share_compared = (counts[is_mixed].sum(axis=0) / counts.sum(axis=0))[counts.sum(axis=0).argmin()]
-    if can_rebalance and share_compared < _LEAST_SHARE_COMPARED:
+    share_mixed = share_in_mixed_parts(counts)
+    if can_rebalance and share_mixed < LEAST_SHARE_MIXED:
         return Aggregation("rebalanced", reason)
-    return Aggregation("within_parts" if is_mixed.any() else "undefined", reason)
+    return Aggregation("within_parts" if share_mixed else "undefined", reason)
 
 
 def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation) -> float:

@@ -96,16 +96,18 @@ def _read_options(arguments: Mapping[str, Any], labels: list[Any]) -> dict[str, 
     return options
 
 
-def trial(target: Target) -> tuple[Array, Responses]:
-    """Some rows, with every class among them, and made-up responses of a mediocre model."""
+def trial(target: Target, methods: tuple[str, ...] = ()) -> tuple[Array, Responses]:
+    """Return some rows, and made-up responses of a mediocre model. ``methods`` are those that a scorer reads."""
     rng = np.random.default_rng(0)
     rows = rng.choice(len(target.y), min(len(target.y), _TRIAL_ROWS), replace=False)
-    if target.n_classes:
+    if target.n_classes and (methods != ("predict",) or target.n_classes <= _TRIAL_ROWS):
         rows = np.concatenate([np.unique(target.codes, return_index=True)[1], rows])
     truth = target.y[rows]
     if not target.is_classification:
         return rows, {"predict": (truth + target.y.mean(axis=0)) / 2 if truth.dtype.kind in "biuf" else truth}
     predicted = truth[np.where(rng.random(len(rows)) < 0.6, np.arange(len(rows)), rng.permutation(len(rows)))]
+    if methods == ("predict",):  # a column for each of many classes would take much memory
+        return rows, {"predict": predicted}
     probabilities = rng.dirichlet(np.ones(target.n_classes or truth.shape[1]), len(rows))
     margins = probabilities[:, 1] - 0.5 if target.n_classes == 2 else probabilities
     return rows, dict(zip(RESPONSE_METHODS, (predicted, probabilities, margins, np.log(probabilities)), strict=True))

@@ -120,7 +120,7 @@ def make_metric(
         return replace(metric, description=own_score or metric.description)
     try:
         with quietly():
-            return with_ranking_noted(confirmed(metric, target, *trial(target)), target)
+            return with_ranking_noted(confirmed(metric, target, *trial(target, metric.methods)), target)
     except Exception as error:
         if metric.function is None and "sample_weight" not in str(error) and "pos_label" not in str(error):
             return metric  # the user's own function may only dislike made-up predictions
@@ -156,7 +156,7 @@ def on_predictions(metric: Metric, target: Target) -> Metric:
         return metric
     try:
         with quietly():
-            metric.score(target, *trial(target))
+            metric.score(target, *trial(target, metric.methods))
     except Exception:
         return metric
     return with_ranking_noted(replace(metric, needs_estimator=False), target)

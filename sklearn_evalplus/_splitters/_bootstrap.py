@@ -37,7 +37,7 @@ class BootstrapSplit(SeededSplitter):
 
     def __init__(self, n_splits: int = 200, *, stratify: bool | str = "auto", random_state: Any = 0) -> None:
         super().__init__(stratify, random_state)
-        check_count("n_splits", n_splits, 1)
+        check_count("n_splits", n_splits, 1, 200_000)
         self.n_splits = n_splits
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:

@@ -14,11 +14,12 @@ from .._validation import check_count, is_integer
 from ._base import SeededSplitter
 from ._bootstrap import BootstrapSplit
 from ._design import Design
-from ._holdout import HoldoutSplit
+from ._holdout import HoldoutSplit, PredefinedHoldoutSplit
 from ._kfold import NestedKFold
 
 _DEFAULT_INNER_FOLDS = 5
 MOST_FITS = 10_000_000
+_MOST_SPLITS, _MOST_SPLIT_ROWS = 200_000, 5_000_000_000
 
 
 def check_plan_size(n_fits: int, what: str) -> None:
@@ -29,19 +30,32 @@ def check_plan_size(n_fits: int, what: str) -> None:
         )
 
 
+def check_split_count(n_splits: int, n_rows: int, what: str) -> None:
+    if n_splits > _MOST_SPLITS or n_splits * n_rows > _MOST_SPLIT_ROWS:
+        raise ValueError(
+            f"{what} would need at least {n_splits:,} fits on {n_rows:,} rows. The limit is {_MOST_SPLITS:,} splits, "
+            "and "
+            f"{_MOST_SPLIT_ROWS:,} for splits times rows. Use fewer splits."
+        )
+
+
 def _is_splitter(cv: Any) -> bool:
     return hasattr(cv, "split") and not isinstance(cv, str | bytes)
 
 
-def _is_ready_made(cv: Any) -> bool:
+def _is_known(splitter: Any) -> bool:
+    return type(splitter).__module__.partition(".")[0] in ("sklearn", "sklearn_evalplus")
+
+
+def is_ready_made(cv: Any) -> bool:
     """Fixed indices, also as scikit-learn's ``check_cv`` wraps them."""
-    return not _is_splitter(cv) or isinstance(cv, PredefinedSplit | type(check_cv([])))
+    return not _is_splitter(cv) or isinstance(cv, PredefinedSplit | PredefinedHoldoutSplit | type(check_cv([])))
 
 
 def check_inner_cv(inner_cv: Any) -> None:
     if is_integer(inner_cv):
         check_count("inner_cv", inner_cv, 2)
-    elif inner_cv is not None and _is_ready_made(inner_cv):
+    elif inner_cv is not None and is_ready_made(inner_cv):
         raise ValueError(
             f"inner_cv (or a search's cv) must be an int or a splitter; got {type(inner_cv).__name__}. Ready-made "
             "indices cannot serve, because each outer training set has other rows."
@@ -61,6 +75,10 @@ class OuterSplits:
         if cv is None or is_integer(cv):
             check_count("cv", 5 if cv is None else cv, 2)
             cv = NestedKFold(5, n_repeats=5, random_state=seed) if cv is None else NestedKFold(cv, random_state=seed)
+        if isinstance(cv, PredefinedSplit) and len(cv.test_fold) != data.n:
+            raise ValueError(
+                f"cv has fold numbers for {len(cv.test_fold)} rows, and X has {data.n}. Pass one for each."
+            )
         if isinstance(cv, HoldoutSplit):
             drawn: Iterable[Any] = [(s.train, s.test) for s in cv.split_nested(data.X, data.target.y, data.groups)]
         elif _is_splitter(cv):
@@ -84,21 +102,40 @@ class OuterSplits:
         return cls(cv, pairs, Design.read(pairs, data.target, is_stratified, source))
 
     def drawn_again(self, data: Dataset) -> "OuterSplits":
-        """For another target, on which stratified splits depend."""
-        return self if _is_ready_made(self.cv) else self.draw(self.cv, data, 0)
+        """Return the splits for another target, on which stratified ones depend."""
+        return self if is_ready_made(self.cv) else self.draw(self.cv, data, 0)
+
+    def are_fixed(self, other: Dataset) -> bool:
+        """Return whether the splits may suit the true target, but would not follow another one, as ``other`` has."""
+        return is_ready_made(self.cv) or (not _is_known(self.cv) and self.drawn_again(other).splits == self.splits)
+
+    def moved(self, order: Array, data: Dataset) -> "OuterSplits":
+        """Return the splits in which each row stands where the row ``order`` gives for it stood."""
+
+        def follow(part: RowSet) -> Array:
+            return np.repeat(np.arange(data.n), np.bincount(part.array(), minlength=data.n)[order])
+
+        splits = [Split.of(follow(train), follow(test)) for train, test in self.splits]
+        return self.of(splits, splits, data)
+
+    def unused_rows(self, n: int) -> Array:
+        is_used = np.zeros(n, dtype=bool)
+        for train, test in self.splits:
+            is_used[train.array()] = is_used[test.array()] = True
+        return np.flatnonzero(~is_used)
 
     def resolve_inner(self, inner_cv: Any) -> Any:
         """What splits each training set: an int, a splitter, or None for the outer splitter's own inner pairs."""
         if inner_cv is not None or hasattr(self.cv, "split_nested"):
             return inner_cv
-        return _DEFAULT_INNER_FOLDS if _is_ready_made(self.cv) or isinstance(self.cv, BootstrapSplit) else self.cv
+        return _DEFAULT_INNER_FOLDS if is_ready_made(self.cv) or isinstance(self.cv, BootstrapSplit) else self.cv
 
     def inner_pairs(self, inner_cv: Any, data: Dataset) -> Iterator[list[Split]]:
         """Yield the (train, validation) pairs of each outer split."""
         inner_cv = self.resolve_inner(inner_cv)
         if inner_cv is not None:
             for pair in self.splits:
-                yield _split_inside(pair.train, inner_cv, data)
+                yield split_inside(pair.train, inner_cv, data)
             return
         nested = _copy_of(self.cv).split_nested(data.X, data.target.y, data.groups)
         for outer, split in zip(self.splits, nested, strict=True):
@@ -114,7 +151,7 @@ def describe_splitter(cv: Any) -> str:
     return type(cv).__name__ if " at 0x" in text or len(text) > 200 else text
 
 
-def _split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
+def split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
     rows = train.array()
     # Copies of a row, as in a bootstrap sample, must stay on one side.
     distinct = rows if train.is_bitmask or len(np.unique(rows)) == len(rows) else np.unique(rows)
@@ -136,14 +173,14 @@ def _split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
 
 def _apply(splitter: Any, data: Dataset, rows: Array) -> Iterator[Any]:
     """Split these rows, with a copy of the splitter so that the user's RandomState does not advance."""
-    reads_only_length = type(splitter).__module__.partition(".")[0] in ("sklearn", "sklearn_evalplus")
+    reads_only_length = _is_known(splitter)
     X = np.empty((len(rows), 1)) if reads_only_length else take_rows(data.X, rows)
     y = data.target.y[rows] if reads_only_length else data.target.take(rows)
     arguments = [X, y, *([] if data.groups is None else [data.groups[rows]])]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # a straddling group is refused anyway
         if reads_only_length:
-            check_plan_size(splitter.get_n_splits(*arguments), f"The splitter {type(splitter).__name__}")
+            check_split_count(splitter.get_n_splits(*arguments), len(rows), f"The splitter {type(splitter).__name__}")
         pairs: Iterable[Any] = _copy_of(splitter).split(*arguments)
         return iter(pairs)
 

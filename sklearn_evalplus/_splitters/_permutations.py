@@ -1,53 +1,89 @@
 """Shuffles of the target that keep the structure of the groups."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
 
-from .._data import Array, Target, codes_by_appearance
+from .._data import Array, Split, Target, codes_by_appearance
+
+_ENOUGH_PERMUTATIONS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Permutations:
-    """``scheme`` is "rows", "between_groups" or "within_groups"."""
+    """Shuffles of the target among rows or whole groups, each of which stays inside its block."""
 
-    scheme: str
+    scheme: str  # "rows", "between_groups" or "within_groups"
     values: Array  # a code for each row's target
-    groups: Array  # codes; one group if there are none
+    units: Array  # of each row: the row itself, or its group if targets move between whole groups
+    blocks: Array  # of each row
+    is_within_folds: bool = False
 
     @classmethod
     def of(cls, target: Target) -> "Permutations":
-        columns = [codes_by_appearance(column) for column in target.y.reshape(len(target.y), -1).T]
-        values = np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel()
+        values, rows = _codes_of_rows(target.y.reshape(len(target.y), -1).T), np.arange(len(target.y))
         if target.groups is None:
-            return cls("rows", values, np.zeros_like(values))
+            return cls("rows", values, rows, np.zeros_like(rows))
         firsts = np.unique(target.groups, return_index=True)[1]
-        is_constant = np.array_equal(values, values[firsts][target.groups])
-        return cls("between_groups" if is_constant else "within_groups", values, target.groups)
+        if np.array_equal(values, values[firsts][target.groups]):
+            return cls("between_groups", values, target.groups, np.zeros_like(rows))
+        return cls("within_groups", values, rows, target.groups)
+
+    def within_folds(self, splits: Sequence[Split]) -> "Permutations":
+        """Return the shuffles that leave every training set and every test part with the targets that it has."""
+        blocks = self.blocks
+        for part in (part for split in splits for part in split):
+            blocks = _codes_of_rows([blocks, np.bincount(part.array(), minlength=len(blocks))])
+        return replace(self, blocks=blocks, is_within_folds=True)
+
+    def loses_little_of(self, free: "Permutations") -> bool:
+        """Return whether these shuffles are about as many, and move about as many targets, as the free ones."""
+        moves_enough = 1 - self.share_kept() >= 0.75 * (1 - free.share_kept())
+        return moves_enough and self.count() >= min(free.count(), _ENOUGH_PERMUTATIONS)
+
+    @cached_property
+    def _firsts(self) -> Array:
+        """One row of each unit."""
+        return np.unique(self.units, return_index=True)[1]
 
     def draw(self, rng: np.random.Generator) -> Array:
-        """For each row, the row whose target it gets."""
-        if self.scheme == "between_groups":
-            return np.asarray(rng.permutation(np.unique(self.groups, return_index=True)[1])[self.groups])
-        order = np.empty(len(self.groups), dtype=np.intp)
-        order[np.argsort(self.groups, kind="stable")] = np.lexsort((rng.random(len(order)), self.groups))
-        return order
+        """Return, for each row, the row whose target it gets."""
+        firsts, blocks = self._firsts, self.blocks[self._firsts]
+        if self.scheme == "between_groups" and not self.is_within_folds:
+            return np.asarray(rng.permutation(firsts)[self.units])
+        order = np.empty(len(firsts), dtype=np.intp)
+        order[np.argsort(blocks, kind="stable")] = np.lexsort((rng.random(len(order)), blocks))
+        return np.asarray(firsts[order][self.units])
+
+    @cached_property
+    def _ties(self) -> tuple[Array, Array]:
+        """The block, and the number of units, of each pair of a block and a target."""
+        pairs, counts = np.unique(np.column_stack([self.blocks, self.values])[self._firsts], axis=0, return_counts=True)
+        return pairs[:, 0], counts
 
     def count(self) -> float:
-        """The number of distinct targets that can be drawn, up to 1e18."""
-        values, blocks = self.values, self.groups
-        if self.scheme == "between_groups":
-            values = values[np.unique(self.groups, return_index=True)[1]]
-            blocks = np.zeros_like(values)
-        ties = np.unique(np.column_stack([blocks, values]), axis=0, return_counts=True)[1]
-        logarithm = gammaln(np.bincount(blocks) + 1).sum() - gammaln(ties + 1).sum()
+        """Return the number of distinct targets that can be drawn, up to 1e18."""
+        blocks, ties = self._ties
+        logarithm = gammaln(np.bincount(blocks, ties) + 1).sum() - gammaln(ties + 1).sum()
         return float(round(math.exp(min(logarithm, math.log(1e18)))))
 
+    def share_kept(self) -> float:
+        """Return the share of the units that a shuffle is expected to leave with their own target."""
+        blocks, ties = self._ties
+        return float((ties**2 / np.bincount(blocks, ties)[blocks]).sum() / ties.sum())
+
     def share_of_fixed_rows(self) -> float:
-        """Of those whose target no shuffle can change, because their whole group has the same."""
-        if self.scheme != "within_groups":
-            return 0.0
-        n_values = np.bincount(np.unique(np.column_stack([self.groups, self.values]), axis=0)[:, 0])
-        return float(np.mean(n_values[self.groups] == 1))
+        """Return the share of the rows whose target no shuffle can change, because their whole block has the same."""
+        return float(np.mean(np.bincount(self._ties[0])[self.blocks] == 1))
+
+
+def _codes_of_rows(columns: Iterable[Array]) -> Array:
+    """Number the distinct rows of a table that is given by its columns."""
+    codes = np.zeros(1, dtype=np.intp)
+    for column in map(codes_by_appearance, columns):
+        codes = codes_by_appearance(codes * len(column) + column)
+    return codes

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, codes_by_appearance
+from .._names import as_text, is_reordered, positions_of
 from .._scoring.metric import take_responses
 from .predictions import Predictions
 from .scores import Scores
@@ -20,8 +21,7 @@ class Mismatch(Exception):
 def aligned(
     given: Predictions, scores: Mapping[str, Scores], reference: Predictions
 ) -> tuple[Predictions, dict[str, Scores]]:
-    ours, theirs = _paired_rows(given, reference)
-    _check_rows(given, ours, reference, theirs)
+    ours, theirs = paired_rows(given, reference)
     place = np.zeros(len(given.target.y), dtype=np.intp)
     place[ours] = theirs
     by_rows: dict[bytes, deque[int]] = defaultdict(deque)
@@ -33,7 +33,9 @@ def aligned(
         raise Mismatch("splits") from None
     if len(order) != len(given.splits):
         raise Mismatch("splits")
-    if given.splits == reference.splits and np.array_equal(ours, theirs):
+    numbers: Any = (given.target.y, reference.target.y), (given.sample_weight, reference.sample_weight)
+    is_exact = all(np.array_equal(*pair) for pair in numbers)
+    if given.splits == reference.splits and np.array_equal(ours, theirs) and is_exact:
         return given, dict(scores)
     responses = []
     for position, part in zip(order, reference.parts, strict=True):
@@ -51,23 +53,48 @@ def aligned(
         responses=responses,
         row_names=reference.row_names,
         entry_rows=reference.entry_rows,
+        index=reference.index,
     )
     return moved, {name: _moved(one, moved, order) for name, one in scores.items()}
 
 
-def _paired_rows(given: Predictions, reference: Predictions) -> tuple[Array, Array]:
-    """By name. A table without names is taken to list the tested rows in their order."""
+def paired_rows(given: Predictions, reference: Predictions) -> tuple[Array, Array]:
+    """Return the tested rows of both, in an order in which they are the same cases.
+
+    They are matched by name. Against rows without names, whole numbers are positions; other rows go by their order.
+    """
     ours, theirs = given.tested_rows, reference.tested_rows
     if len(ours) != len(theirs):
         raise Mismatch("numbers of test rows")
-    if given.row_names is None or (reference.row_names is None and given.row_names.dtype.kind not in "iu"):
-        return _in_given_order(given), _in_given_order(reference)
-    names = theirs if reference.row_names is None else reference.row_names[theirs]
-    position_of = dict(zip(names.tolist(), theirs.tolist(), strict=True))
-    try:
-        return ours, np.array([position_of[name] for name in given.row_names[ours].tolist()])
-    except KeyError:
-        raise Mismatch("rows") from None
+    if given.row_names is not None:
+        own_names = given.row_names[ours].tolist()
+        names = theirs if reference.row_names is None else reference.row_names[theirs]
+        try:
+            theirs = theirs[positions_of(own_names, names.tolist())]
+        except KeyError:
+            are_positions = reference.log is not None and all(as_text(name).isdigit() for name in own_names)
+            if reference.row_names is not None or are_positions:
+                raise Mismatch("rows") from None
+        else:
+            _check_rows(given, ours, reference, theirs)
+            return ours, theirs
+    if is_reordered(given.index, reference.index):
+        raise Mismatch("orders of their pandas index")
+    ours, theirs = _in_given_order(given), _in_given_order(reference)
+    _check_rows(given, ours, reference, theirs)
+    return ours, theirs
+
+
+def check_same_pairing(first: Predictions, second: Predictions, reference: Predictions) -> None:
+    """Refuse two tables with names that the reference, which has none, would pair against those names."""
+    places = []
+    for one in (first, second):
+        ours, theirs = paired_rows(one, reference)
+        places.append(np.zeros(len(one.target.y), dtype=np.intp))
+        places[-1][ours] = theirs
+    ours, theirs = paired_rows(first, second)
+    if not np.array_equal(places[0][ours], places[1][theirs]):
+        raise Mismatch("orders of their rows, and a third result has no names to go by")
 
 
 def _in_given_order(predictions: Predictions) -> Array:
@@ -89,7 +116,12 @@ def _check_rows(given: Predictions, ours: Array, reference: Predictions, theirs:
 
     expected = columns(reference, theirs)
     for aspect, column in columns(given, ours).items():
-        if not np.array_equal(column, expected[aspect]):
+        are_numbers = all(one is not None and one.dtype.kind == "f" for one in (column, expected[aspect]))
+        if are_numbers and column.shape == expected[aspect].shape:  # one may have been kept in single precision
+            is_same = np.allclose(column, expected[aspect], rtol=2e-7, atol=0)
+        else:
+            is_same = np.array_equal(column, expected[aspect])
+        if not is_same:
             raise Mismatch(aspect)
 
 

@@ -16,7 +16,7 @@ from ..exceptions import StorageError
 from .encoding import array_from_bytes, array_to_bytes, decode_value, encode_value
 
 FORMAT = "sklearn_evalplus.result"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _DOCUMENT = "result.json"
 _ARRAY = "$array"
 _OBJECTS = "$objects"

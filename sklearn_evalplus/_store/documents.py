@@ -18,7 +18,7 @@ from .predictions import FitLog, Note, Predictions, Tuning
 from .scores import Scores
 
 _PREDICTIONS = """estimator sample_weight aggregate responses rebalanced thresholds threshold_class row_names entry_rows
-    combined_by subgroup versions"""
+    index combined_by subgroup versions"""
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at

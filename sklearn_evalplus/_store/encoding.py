@@ -1,5 +1,6 @@
 """Parameter values as JSON and arrays as bytes, with no pickle."""
 
+import datetime
 import io
 import math
 import re
@@ -55,6 +56,8 @@ def encode_value(value: Any) -> Any:
         return {"float": repr(value)}
     if value is None or isinstance(value, bool | int | float | str):
         return value
+    if isinstance(value, datetime.date):
+        return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
     if isinstance(value, list):
         return [encode_value(item) for item in value]
     if isinstance(value, tuple):
@@ -70,7 +73,13 @@ def decode_value(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     ((kind, content),) = value.items()
-    return {"float": float, "tuple": tuple, "dict": dict}[kind](decode_value(content))
+    dates = {"date": datetime.date.fromisoformat, "datetime": _parse_datetime}
+    readers: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict, **dates}
+    return readers[kind](decode_value(content))
+
+
+def _parse_datetime(text: str) -> datetime.datetime:
+    return datetime.datetime.fromisoformat(re.sub(r"(?<=\.\d{6})\d+", "", text))  # pandas also writes nanoseconds
 
 
 def array_to_bytes(array: Array) -> bytes:

@@ -116,6 +116,7 @@ class Predictions:
     threshold_class: int = 1  # the position of the class whose score they are compared with
     row_names: Array | None = None
     entry_rows: Array | None = None  # the row of each line of the user's table, if that is not its position
+    index: Array | None = None  # a hash of each line's entry in a pandas index, if the data had one
     combined_by: str = ""  # "mean" or "vote", if each row stands for a group
     subgroup: str | None = None  # the label, if only its rows are kept in the test parts
 
@@ -205,6 +206,27 @@ class Predictions:
     @property
     def parts(self) -> list[RowSet]:
         return [split.test for split in self.splits]
+
+    @cached_property
+    def distinct_repeats(self) -> Array:
+        """A number for each repeat, which is the same for repeats that divide the rows into the same folds."""
+        numbers: dict[frozenset[RowSet], int] = {}
+        ends = np.cumsum(self.design.repeat_sizes)
+        folds = (self._sorted_parts[end - size : end] for end, size in zip(ends, self.design.repeat_sizes, strict=True))
+        return np.array([numbers.setdefault(frozenset(parts), len(numbers)) for parts in folds])
+
+    @cached_property
+    def distinct_splits(self) -> Array:
+        """A number for each split, which is the same for the copies of a fold in such repeats."""
+        if self.distinct_repeats.max() + 1 == self.design.n_repeats:
+            return np.arange(len(self.splits))
+        numbers: dict[tuple[int, RowSet], int] = {}
+        keys = zip(np.repeat(self.distinct_repeats, self.design.repeat_sizes), self._sorted_parts, strict=True)
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    @cached_property
+    def _sorted_parts(self) -> list[RowSet]:
+        return [part if part.is_bitmask else RowSet.of(np.sort(part.array())) for part in self.parts]
 
     @cached_property
     def tested_rows(self) -> Array:

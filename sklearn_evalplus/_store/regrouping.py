@@ -19,6 +19,7 @@ from .._data import (
     one_for_each_row,
     sorted_codes,
 )
+from .._names import index_of, is_reordered, positions_of
 from .._scoring.aggregation import Aggregation
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import quietly
@@ -29,6 +30,10 @@ from .predictions import Note, Predictions
 from .scores import Scores
 
 _MOST_SUBGROUPS = 1000
+_REORDERED = (
+    "by has the same index as the data, in another order, but rows are taken by position. Sort it like the data, or "
+    "pass by.to_numpy() if the positions are right."
+)
 
 
 def by_group(predictions: Predictions, combine: str) -> Predictions:
@@ -144,7 +149,10 @@ def subgroups_of(predictions: Predictions, by: Any) -> dict[Any, Predictions]:
     if len(present) > _MOST_SUBGROUPS:
         raise ValueError(f"by has {len(present):,} labels, and the limit is {_MOST_SUBGROUPS:,}. Bin its values first.")
     names = distinct.tolist()
-    return {names[code]: _restricted(predictions, codes == code, str(names[code])) for code in present}
+    return {
+        names[code]: _restricted(predictions, codes == code, str(names[code]).removesuffix(" 00:00:00"))
+        for code in present
+    }
 
 
 def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
@@ -152,10 +160,12 @@ def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
     if isinstance(by, Mapping):
         return _looked_up(by, range(n) if names is None else names.tolist())
     labels = as_column(by, "by")
+    if names is None and is_reordered(index_of(by), predictions.index):
+        raise ValueError(_REORDERED)
     is_by_line = entries is not None and len(labels) == len(entries)
-    if names is not None and hasattr(by, "iloc") and by.index.is_unique and set(names.tolist()) <= set(by.index):
+    if names is not None and hasattr(by, "iloc") and by.index.is_unique and _holds_all(list(by.index), names):
         by_name = _looked_up(dict(zip(by.index, labels, strict=True)), names.tolist())
-        if not is_by_line or names.dtype.kind not in "iuf":
+        if not is_by_line or by.index.dtype.kind not in "iuf":
             return by_name
         # Numbers in the index may also be those of the table's lines.
         is_default_index = by.index.name is None and np.array_equal(by.index, np.arange(len(by)))
@@ -164,6 +174,8 @@ def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
                 "The index of by holds the rows' names, but in another order than the lines that were given. Pass "
                 "by.to_dict() to go by name, or by.to_numpy() to go by position."
             )
+    if is_by_line and is_reordered(index_of(by), predictions.index):
+        raise ValueError(_REORDERED)
     if is_by_line:
         assert entries is not None
         return one_for_each_row(labels, entries, "by")
@@ -173,9 +185,18 @@ def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
     return labels
 
 
+def _holds_all(keys: list[Any], names: Array) -> bool:
+    try:
+        positions_of(names.tolist(), keys)
+    except KeyError:
+        return False
+    return True
+
+
 def _looked_up(by: Mapping[Any, Any], names: Iterable[Any]) -> Array:
     try:
-        return as_column([by[name] for name in names], "by")
+        labels = list(by.values())
+        return as_column([labels[position] for position in positions_of(list(names), list(by))], "by")
     except KeyError as error:
         raise ValueError(f"by has no label for {error.args[0]!r}. Give one for each row.") from None
 

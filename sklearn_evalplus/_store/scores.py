@@ -90,12 +90,17 @@ class Scores(PickledByFields):
 
     @property
     def units(self) -> Array:
-        """The values whose spread measures uncertainty: split scores, or their stand-ins when pooled."""
-        if self.is_mean:
-            return self.by_split
-        if "pseudo_values" not in self.derived:
+        """The values whose spread measures uncertainty: split scores, or their stand-ins when pooled.
+
+        Repeats on the same folds are no new evidence, so their values are averaged.
+        """
+        if not self.is_mean and "pseudo_values" not in self.derived:
             self.derived["pseudo_values"] = split_stand_ins(self.metric, self.tested, self.aggregation)
-        return self.derived["pseudo_values"]
+        values, numbers = (
+            self.by_split if self.is_mean else self.derived["pseudo_values"],
+            self.predictions.distinct_splits,
+        )
+        return np.bincount(numbers, values) / np.bincount(numbers)
 
     @cached_property
     def joined(self) -> tuple[Array, Responses]:

@@ -13,9 +13,23 @@ _NAN = encode_value(math.nan)
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
-    if document["version"] == 1 and document["kind"] == "evaluation":
+    if document["version"] == 1:
+        document = _from_version_1(document)
+    if document["version"] < 3 and document["kind"] == "evaluation":
+        return _evaluation_from_version_2(document)
+    if document["version"] < 3 and document["kind"] == "comparison":
+        return {**document, "evaluations": list(map(_evaluation_from_version_2, document["evaluations"]))}
+    return document
+
+
+def _evaluation_from_version_2(document: dict[str, Any]) -> dict[str, Any]:
+    return {"index": None, **document}
+
+
+def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:
+    if document["kind"] == "evaluation":
         return _evaluation_from_version_1(document)
-    if document["version"] == 1 and document["kind"] == "comparison":
+    if document["kind"] == "comparison":
         is_widened = was_widened([code for code, _ in document["notes"]])
         settings = {**document["settings"], "is_widened": is_widened, "adjustment": document["settings"]["correction"]}
         pairs = [{**pair, "adjusted_low": _NAN, "adjusted_high": _NAN} for pair in document["pairs"]]

@@ -6,20 +6,22 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Array, Dataset, Target, codes_by_appearance, take_rows
+from .._data import Array, Dataset, Target, as_values, codes_by_appearance, take_rows
 from .._engine.addressing import group_takers
-from .._estimators import is_sampler, is_skipped, last_step
+from .._estimators import is_at_default, is_sampler, is_skipped, last_step, tags_of
 from .._splitters._assign import assign_holdout, check_sizes
 from .._splitters._base import Layout
-from .._validation import check_count, fixed_seed
-from .stopping import Part, is_xgboost, stopper_for
+from .._validation import check_count, check_flag, fixed_seed
+from .stopping import Sample, is_xgboost, own_settings, stopper_for
+
+_MOST_ITERATIONS = 2**31 - 1  # the boosters count in 32 bits
 
 
 def _learner_has(method: str) -> Callable[[Any], bool]:
@@ -35,15 +37,19 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : estimator or pipeline
-        XGBoost, LightGBM or histogram boosting, each judged by its own validation metric; or anything with
+        XGBoost, LightGBM, CatBoost or histogram boosting, each judged by its own validation metric; or anything with
         ``partial_fit``, judged by its ``score`` after each call. In a pipeline that is the last step, and the earlier
-        steps are fitted without the validation rows.
+        steps are fitted without the validation rows. Its class weights also weight the validation rows.
     validation_size : float or int, default=0.2
         A fraction or a row count.
     patience : int, default=10
-        Stop after this many iterations without a gain.
+        Stop after this many iterations without a gain. Left at its default, it gives way to the estimator's own
+        setting, such as ``n_iter_no_change``.
     max_epochs : int, default=1000
-        The most iterations. It takes the place of the estimator's own ``n_estimators`` or ``max_iter``.
+        The most iterations. Left at its default, it gives way to the estimator's own ``n_estimators`` or ``max_iter``,
+        if you changed that. If you set both, the lower one holds.
+    shuffle : bool, default=True
+        ``False`` takes the last rows, or the last groups, as the validation rows. Use it for rows in time order.
     random_state : int, RandomState or None, default=0
         Seeds the choice of the validation rows.
 
@@ -76,19 +82,37 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         validation_size: float = 0.2,
         patience: int = 10,
         max_epochs: int = 1000,
+        shuffle: bool = True,
         random_state: Any = 0,
     ) -> None:
         self.estimator = estimator
         self.validation_size = validation_size
         self.patience = patience
         self.max_epochs = max_epochs
+        self.shuffle = shuffle
         self.random_state = random_state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"shuffle": True, **state})  # release 0.2.0 had no such parameter
 
     def _check_parameters(self) -> None:
         check_sizes(validation_size=self.validation_size)
-        check_count("patience", self.patience, 1)
-        check_count("max_epochs", self.max_epochs, 1)
-        stopper_for(last_step(self.estimator))
+        check_flag("shuffle", self.shuffle)
+        self._limits()
+
+    def _limits(self) -> tuple[int, int]:
+        """Return the patience and the most iterations, from this object's settings and the learner's own."""
+        learner, patience, max_epochs = last_step(self.estimator), self.patience, self.max_epochs
+        check_count("patience", patience, 1, _MOST_ITERATIONS)
+        check_count("max_epochs", max_epochs, 1, _MOST_ITERATIONS)
+        stopper = stopper_for(learner)
+        for name, value in own_settings(learner, stopper.patience_names).items():
+            if value != patience and not is_at_default(self, "patience", patience):
+                raise ValueError(f"patience is {patience}, but {type(learner).__name__} has {name}={value}. Set one.")
+            patience = value
+        for value in own_settings(learner, stopper.epoch_names).values():
+            max_epochs = value if is_at_default(self, "max_epochs", max_epochs) else min(value, max_epochs)
+        return patience, max_epochs
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> "EarlyStopping":
         """Split the rows, and fit until the validation score stops improving.
@@ -112,21 +136,21 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         self._check_parameters()
         if hasattr(X, "__array__") and not hasattr(X, "shape"):
             X = np.asarray(X)
-        data = Dataset.check(X, y, groups, sample_weight, is_classifier(self.estimator))
+        data = Dataset.check(X, y, groups, sample_weight, tags_of(self.estimator).estimator_type == "classifier")
         target, model = data.target, clone(self.estimator)
         is_encoded = target.n_classes > 0 and is_xgboost(last_step(model))
         is_held_out = self._validation_mask(target)
         train, validation = (
-            Part(
+            Sample(
                 take_rows(data.X, rows),
-                target.codes[rows] if is_encoded else target.take(rows),
+                target.take(rows),
                 None if data.sample_weight is None else data.sample_weight[rows],
             )
             for rows in (np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))
         )
         training_groups = None if data.groups is None else data.groups[~is_held_out]
-        self.estimator_, self.best_iteration_ = self._fit_steps(model, train, validation, training_groups)
         self._labels = target.classes if is_encoded else None
+        self.estimator_, self.best_iteration_ = self._fit_steps(model, train, validation, training_groups)
         for name in ("classes_", "n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
             if hasattr(self.estimator_, name):
@@ -136,8 +160,8 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         return self
 
     def _validation_mask(self, target: Target) -> Array:
-        strata = codes_by_appearance(target.codes) if target.n_classes else None
-        rng = np.random.default_rng(fixed_seed(self.random_state))
+        strata = codes_by_appearance(target.codes) if target.n_classes and self.shuffle else None
+        rng = np.random.default_rng(fixed_seed(self.random_state)) if self.shuffle else None
         layout = Layout(len(target.y), strata, target.groups)
         is_held_out = assign_holdout(layout, {"validation_size": self.validation_size}, rng) == 1
         if target.n_classes:  # a class must not be left without training rows
@@ -148,15 +172,19 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
             raise ValueError("No validation rows can be held out without taking a whole class. Pass more groups.")
         return np.asarray(is_held_out)
 
-    def _fit_steps(self, model: Any, train: Part, validation: Part, groups: Array | None) -> tuple[Any, int]:
+    def _fit_steps(self, model: Any, train: Sample, validation: Sample, groups: Array | None) -> tuple[Any, int]:
         if not isinstance(model, Pipeline):
-            return stopper_for(model)(model, train, validation, self.patience, self.max_epochs)
+            if self._labels is not None:  # only here, since an earlier step may refer to the user's labels
+                train, validation = (
+                    one._replace(y=self._labels.searchsorted(as_values(one.y, "y"))) for one in (train, validation)
+                )
+            return stopper_for(model).run(model, train, validation, *self._limits())
         for step in (step for _, step in model.steps[:-1] if not is_skipped(step)):
             if is_sampler(step):
                 if train.sample_weight is not None:
                     raise ValueError("sample_weight cannot follow rows through a sampler. Use one or the other.")
                 X, y = step.fit_resample(train.X, train.y)
-                train, groups = Part(X, y, None), None
+                train, groups = Sample(X, y, None), None
                 continue
             arguments = {} if groups is None else {name: groups for name, _ in group_takers(step)}
             if hasattr(step, "fit_transform"):
@@ -244,7 +272,7 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         return float(model.score(X, y, **weights))
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), copy.deepcopy(get_tags(self.estimator))
+        tags, inner = super().__sklearn_tags__(), copy.deepcopy(tags_of(self.estimator))
         tags.estimator_type, tags.target_tags = inner.estimator_type, replace(inner.target_tags, required=True)
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.input_tags = replace(inner.input_tags, pairwise=False)

@@ -70,8 +70,6 @@ class ThresholdRule:
     def choose(self, target: Target, rows: Array, scores: Array, weights: Array | None) -> float:
         """One of the scores, or a value just above them all. Of equally good ones, the highest score."""
         is_positive, masses = target.codes[rows] == self.positive, np.ones(len(rows)) if weights is None else weights
-        if not masses[is_positive].any() or not masses[~is_positive].any():
-            raise ValueError("its inner validation rows lack a class. Use more validation rows, or inner_cv=5.")
         thresholds = np.append(np.unique(scores)[::-1], np.nextafter(scores.max(), np.inf, dtype=scores.dtype))
         hits, alarms = (np.append(counts, 0) for counts in Ranking.cumulative_counts(is_positive, scores, masses))
         misses, rejections = hits.max() - hits, alarms.max() - alarms

@@ -126,7 +126,7 @@ class ImportanceDisplay(Display):
 
     def __init__(self, result: Any, max_features: int = 20) -> None:
         self._result = _checked(result, ImportanceResult, "feature_importance")
-        check_count("max_features", max_features, 1)
+        check_count("max_features", max_features, 1, math.inf)
         shown = by_importance(self._result.table, max_features)
         self._table = {name: column[shown] for name, column in self._result.table.items()}
 

@@ -1,5 +1,6 @@
 """A picture of a splitter."""
 
+import math
 from itertools import islice
 from typing import Any
 
@@ -32,7 +33,7 @@ class SplitsDisplay(Display):
     """
 
     def __init__(self, cv: Any, X: Any, y: Any = None, groups: Any = None, max_splits: int = 25) -> None:
-        check_count("max_splits", max_splits, 1)
+        check_count("max_splits", max_splits, 1, math.inf)
         cv = NestedKFold(cv) if is_integer(cv) else cv
         if hasattr(cv, "split_nested"):
             lines = (

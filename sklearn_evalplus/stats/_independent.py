@@ -251,7 +251,7 @@ def randomization_test(
     >>> randomization_test([5, 7, 6, 9], [4, 4, 4, 4]).pvalue
     0.125
     """
-    check_count("n_resamples", n_resamples, 1)
+    check_count("n_resamples", n_resamples, 1, 100_000_000)
     rng = np.random.default_rng(fixed_seed(random_state))
     differences, d = _nonzero_differences(a, b, alternative)
     # scipy's permutation_test takes seconds for 20 signs, and its draws would change the p-values of a given seed.

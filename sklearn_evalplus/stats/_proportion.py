@@ -45,8 +45,8 @@ def proportion_interval(successes: int, n: int, *, confidence_level: float = 0.9
     0.22 [0.1052, 0.3348] (95%, wald)
     """
     successes, n = (int(x) if is_number(x) and x % 1 == 0 else x for x in (successes, n))
-    check_count("n", n, 1)
-    check_count("successes", successes, 0)
+    check_count("n", n, 1, math.inf)
+    check_count("successes", successes, 0, math.inf)
     check_confidence_level(confidence_level)
     check_option("method", method, PROPORTION_METHODS)
     if successes > n:

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
+from urllib.parse import quote
 
 from ..._store.encoding import array_from_bytes, array_to_bytes, decode_value, encode_value
 from ...exceptions import StorageError
@@ -40,7 +42,10 @@ class CheckpointFile:
         """
         if not self._path.exists() or not self._path.stat().st_size:
             return
-        with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
+        # Not as_uri: it makes the server of a Windows share the URI's authority, which SQLite refuses.
+        path = self._path.as_posix()
+        uri = "file://" + quote(os.fsencode(path if path.startswith("/") else f"/{path}"), safe="/:")
+        with closing(sqlite3.connect(f"{uri}?mode=ro&immutable=1", uri=True)) as db:
             db.execute("PRAGMA writable_schema = ON")  # do not judge the length of a file that is being written
             try:
                 owner, version = (

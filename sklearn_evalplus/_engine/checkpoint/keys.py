@@ -16,8 +16,8 @@ from ..identity.fingerprint import Fingerprinter
 from ..identity.libraries import version_of
 from ..identity.user_code import Unreadable
 from ..plan import Fit, Reply, Request
+from ..seeds import unseeded_parts
 from .file import CheckpointFile
-from .seeds import unseeded_parts
 
 _MOST_DIGESTS_KEPT = 64
 _SETTINGS_THAT_CHANGE_RESULTS = (

@@ -3,23 +3,28 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
 from sklearn import config_context
+from sklearn.base import clone
 
 from ..._data import RowSet, as_values, copy_of, group_by, take_metadata
 from ..._estimators import is_sampler
+from ..._scoring.stand_in import RESPONSE_METHODS
+from ..._validation import fixed_seed
 from ..candidates import Step
 from ..context import Context
 from ..plan import Failure, Fit, Reply, ShortcutUse
+from ..seeds import seeded, unseeded_parts
 from .captured import WarningKey, WarningLog, recording_warnings
 from .inputs import Prefix, SlicedInputs, TransformedInputs
 from .replies import Predictor, reply_to
 from .shortcuts import Fitted, Work
 from .shortcuts._interface import Declined
 from .threads import threads_for
+from .trial import Outputs, ShortcutId, agrees
 
 
 class Task(NamedTuple):
@@ -27,6 +32,8 @@ class Task(NamedTuple):
 
     number: int
     fits: list[Fit]  # copies that hold only their open requests
+    on_trial: frozenset[ShortcutId] = frozenset()
+    refuted: frozenset[ShortcutId] = frozenset()  # these failed their trial, and must not be used
 
 
 class TaskResult(NamedTuple):
@@ -36,6 +43,7 @@ class TaskResult(NamedTuple):
     replies: list[list[Reply]]  # by fit, then by request
     warnings: Counter[WarningKey]
     is_counted: bool  # whether the progress bar already knows of these fits
+    verdicts: dict[ShortcutId, bool | None]  # for each shortcut that served: whether it passed, or None if not tried
 
 
 def task_of(number: int, fits: Iterable[Fit]) -> Task:
@@ -53,7 +61,7 @@ def run_task(context: Context, task: Task, log: WarningLog | None = None) -> Tas
         for reply in walk.replies[fit]:
             reply.shortcuts = tuple(uses)
     replies = [walk.replies[fit] for fit in task.fits]
-    return TaskResult(task.number, replies, (log or own_log).take(), is_counted=context.on_fits is not None)
+    return TaskResult(task.number, replies, (log or own_log).take(), context.on_fits is not None, walk.verdicts)
 
 
 def _fit_step(model: Any, is_final: bool, X: Any, y: Any, arguments: dict[str, Any]) -> Any:
@@ -88,7 +96,8 @@ class _Walk:
     """Goes down the tree of one task's steps, depth first."""
 
     def __init__(self, context: Context, task: Task, log: WarningLog) -> None:
-        self.context, self.log = context, log
+        self.context, self.task, self.log = context, task, log
+        self.verdicts: dict[ShortcutId, bool | None] = {}
         self.train = task.fits[0].train.rows.array()
         self.X, self.target = context.data(task.fits[0].train.variant)
         self.replies: dict[Fit, list[Reply]] = {}
@@ -167,6 +176,14 @@ class _Walk:
             for node in family if len(family) > 1 else []:
                 self._note_use(node, f"it pays only from {step.shortcut.fewest_members} values on")
             return family
+        if step.shortcut_id in self.task.refuted or self.verdicts.get(step.shortcut_id) is False:
+            for node in family:
+                self._note_use(node, "it failed its trial against a plain fit")
+            return family
+        members = [node.step.estimator for node in family]
+        if self._is_on_trial(step) and unseeded_parts(members[:1]):  # both sides must draw the same numbers
+            seed = fixed_seed(None)
+            members = [seeded(member, seed) for member in members]
         work = Work(
             inputs=prefix.inputs,
             y=self.target.y[self.train] if prefix.resampled_y is None else as_values(prefix.resampled_y, "y"),
@@ -178,12 +195,44 @@ class _Walk:
 
         def served() -> Iterator[Fitted]:  # so that an error on starting is met where the later ones are
             assert step.shortcut is not None
-            yield from step.shortcut.serve([node.step.estimator for node in family], work)
+            yield from step.shortcut.serve(members, work)
 
         with threads_for(step.shortcut.size_of(work)):
-            return self._take(served(), family, prefix)
+            return self._take(served(), family, members, prefix)
 
-    def _take(self, served: Iterator[Fitted], family: list[_Node], prefix: Prefix) -> list[_Node]:
+    def _is_on_trial(self, step: Step) -> bool:
+        return step.shortcut_id in self.task.on_trial and self.verdicts.get(step.shortcut_id) is None
+
+    def _try(self, fitted: Fitted, member: Any, node: _Node, prefix: Prefix) -> None:
+        """Record whether a served step agrees with a plain fit of ``member``. If it declines, the next is tried."""
+        assert node.step.shortcut is not None
+        rows = next(request.rows for fit in node.fits for request in fit.replies if request.rows is not None)
+        served = {}
+        for method in RESPONSE_METHODS[:3] if node.is_final else ["transform"]:
+            if not node.is_final or hasattr(fitted.model, method):
+                with suppress(Exception):
+                    served[method] = fitted.respond(method, rows)
+        if not served:  # so it has stood in for nothing
+            return
+        methods = list(served)
+        if not node.is_final:
+            served["fit_transform"] = fitted.output
+
+        def fit_plainly(with_other_seed: bool) -> Outputs:
+            model = clone(member)
+            if with_other_seed and hasattr(model, "random_state"):
+                model.random_state = 2**31 - 2
+            X, y = prefix.inputs.train(own=True), self._given_y(prefix)
+            outputs = {"fit_transform": _fit_step(model, node.is_final, X, y, self._arguments(node.step))}
+            return outputs | {name: getattr(model, name)(prefix.inputs.part(rows, own=True)) for name in methods}
+
+        try:
+            self.verdicts[node.step.shortcut_id] = agrees(served, fit_plainly, node.step.shortcut.is_approximate)
+        except Exception as error:  # the shortcut answered where a plain fit fails
+            Failure.of(error)
+            self.verdicts[node.step.shortcut_id] = False
+
+    def _take(self, served: Iterator[Fitted], family: list[_Node], members: list[Any], prefix: Prefix) -> list[_Node]:
         left, reasons, reason = dict(enumerate(family)), {}, "it is not exact for this value"
         shared_seconds = None
         while left:
@@ -203,6 +252,10 @@ class _Walk:
             if fitted.is_own_fit or shared_seconds is None:
                 shared_seconds = seconds
             node = family[fitted.member]
+            assert node.step.shortcut is not None
+            stands_in = not fitted.is_own_fit or node.step.shortcut.alters_every_fit
+            if stands_in and self._is_on_trial(node.step):
+                self._try(fitted, members[fitted.member], node, prefix)
             if not node.is_final:
                 fitted.respond = self._or_plain(fitted.respond, node, prefix)
             try:
@@ -211,14 +264,15 @@ class _Walk:
                 reasons[fitted.member] = str(error)
             else:
                 self._note_use(left.pop(fitted.member), "")
+                if stands_in and node.step.shortcut_id not in self.task.on_trial:
+                    self.verdicts[node.step.shortcut_id] = None
         for member, node in left.items():
             if reasons.get(member, reason):
                 self._note_use(node, reasons.get(member, reason))
         return list(left.values())
 
     def _note_use(self, node: _Node, declined: str) -> None:
-        assert node.step.shortcut is not None
-        use = ShortcutUse(type(node.step.estimator).__name__, node.step.shortcut.name, declined)
+        use = ShortcutUse(*node.step.shortcut_id, declined)
         for fit in node.fits:
             self.uses[fit].append(use)
 

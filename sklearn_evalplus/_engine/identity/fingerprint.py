@@ -120,11 +120,27 @@ class Fingerprinter:
         if is_estimator and type(value).__module__.startswith("sklearn."):
             return parts
         try:
-            return parts + _as_pickled(value)
+            return [type(value), _without_handles(value), *_as_pickled(value)] if is_estimator else _as_pickled(value)
         except Exception as error:
             if self.durable:
                 raise Unreadable(f"an object of type {type(value).__name__}") from error
             return [*parts, id(self._by_identity.setdefault(id(value), value))]
+
+
+def _without_handles(estimator: Any) -> dict[str, Any]:
+    """Return an estimator's attributes, less handles on compiled objects, which its pickled state stands for."""
+
+    def is_handle(value: Any) -> bool:
+        if callable(value) or isinstance(value, types.ModuleType):
+            return False
+        try:
+            _as_pickled(value)
+        except TypeError:
+            return True
+        return False
+
+    parameters = estimator.get_params(deep=False)
+    return {name: value for name, value in vars(estimator).items() if name in parameters or not is_handle(value)}
 
 
 def _as_pickled(value: Any) -> list[Any]:

@@ -7,8 +7,12 @@ import re
 import sys
 import sysconfig
 from collections.abc import Mapping
-from importlib import metadata
 from pathlib import Path
+
+if sys.version_info >= (3, 11):
+    from importlib import metadata
+else:  # 3.10's own module misses the packages of distributions that have no top_level.txt
+    import importlib_metadata as metadata
 
 _OWN = __name__.partition(".")[0]
 

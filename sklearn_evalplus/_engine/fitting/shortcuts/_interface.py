@@ -72,6 +72,7 @@ class Shortcut(ABC):
     is_approximate: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
     fewest_members: ClassVar[int] = 2
+    alters_every_fit: ClassVar[bool] = False  # not even the first member is fitted in the plain way
 
     def is_for(self, estimator: Any) -> bool:
         """Not for a subclass, which may do anything."""

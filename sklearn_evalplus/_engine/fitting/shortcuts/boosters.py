@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from ...._data import Array, RowSet
 from ...._validation import is_integer
-from ._interface import INVALID, Fitted, Shortcut, Work, first_unmet, is_count
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, first_unmet, is_count
 from ._limits import Ensemble, or_unlimited, serve_by_limits
 
 _XGBOOST_DEPTH = 6  # for max_depth=None
@@ -110,6 +110,10 @@ class LightGBM(Shortcut):
 
             def respond(served: int, method: str, rows: RowSet) -> Any:
                 n_rounds = int(members[served].n_estimators)
+                # A round that finds no split adds no tree. With sampling, a later round may, so trees are not rounds.
+                has_gaps = model.booster_.current_iteration() < model.n_estimators and _samples(model)
+                if has_gaps and n_rounds < model.n_estimators:
+                    raise Declined("some rounds added no tree")
                 return getattr(model, method)(work.inputs.part(rows, own=True), num_iteration=n_rounds)
 
             def reached() -> Array:
@@ -122,6 +126,14 @@ class LightGBM(Shortcut):
 
         sizes = [((or_unlimited(member.max_depth), member.num_leaves), member.n_estimators) for member in members]
         return serve_by_limits(sizes, fit)
+
+
+def _samples(lightgbm: Any) -> bool:
+    """Return whether the rounds draw rows, columns or thresholds at random."""
+    settings = lightgbm.get_params()
+    shares = ("subsample", "bagging_fraction", "colsample_bytree", "feature_fraction", "feature_fraction_bynode")
+    uses_goss = "goss" in (settings["boosting_type"], settings.get("data_sample_strategy"))
+    return uses_goss or bool(settings.get("extra_trees")) or any(settings.get(name, 1) != 1 for name in shares)
 
 
 def _depths_by_round(booster: Any) -> Array:

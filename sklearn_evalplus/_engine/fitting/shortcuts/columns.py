@@ -28,6 +28,7 @@ class Columns(Shortcut):
     known = _PARAMETERS
     serves_last_step, serves_transformer = False, True
     fewest_members = 1
+    alters_every_fit = True
 
     def refusal(self, estimator: Any) -> str | None:
         # set_output adds an attribute, and its column names would need the real branches.

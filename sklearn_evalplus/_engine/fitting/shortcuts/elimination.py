@@ -12,9 +12,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.feature_selection import RFE
 
-from ...._data import RowSet
+from ...._data import RowSet, take_columns
 from ...._validation import is_integer, is_number
-from ._interface import INVALID, Fitted, Shortcut, Work, first_unmet, is_count
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, first_unmet, is_count
+
+# Any choice of such columns becomes the same numbers, whether RFE hands on the table or an array.
+_PLAIN_COLUMNS = ("float64", "int64", "int32", "bool", "boolean")
 
 
 class Elimination(Shortcut):
@@ -31,7 +34,9 @@ class Elimination(Shortcut):
         return first_unmet({INVALID: wanted is None or is_count(wanted) or (is_number(wanted) and 0 < wanted < 1)})
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
-        n_features = work.inputs.train_shape()[1]
+        n_features, X = work.inputs.train_shape()[1], work.inputs.train()
+        if hasattr(X, "columns") and any(str(kind).lower() not in _PLAIN_COLUMNS for kind in X.dtypes):
+            raise Declined("the table has columns that are not plain numbers")
         counts = [_count(member.n_features_to_select, n_features) for member in members]
         order = [member for member in np.argsort(counts).tolist() if 1 <= counts[member] <= n_features]
         path = work.fit(clone(members[order[0]]))
@@ -58,7 +63,9 @@ def _stopped_at(count: int, path: Any, step: int, work: Work) -> Any:
     selector.support_ = path.ranking_ <= n_left.searchsorted(count)
     if work.is_final or selector.support_.sum() > count:
         rest = clone(path).set_params(n_features_to_select=count, step=step)
-        rest.fit(selector.transform(work.inputs.train(own=True)), work.given_y())
+        X = work.inputs.train(own=True)
+        left = take_columns(X, np.flatnonzero(selector.support_)) if hasattr(X, "columns") else selector.transform(X)
+        rest.fit(left, work.given_y())
         selector.support_[selector.support_.copy()] = rest.support_
         selector.estimator_ = rest.estimator_
     return selector

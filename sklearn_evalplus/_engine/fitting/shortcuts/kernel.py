@@ -39,6 +39,7 @@ class SharedKernel(Shortcut):
     known = """break_ties cache_size class_weight coef0 decision_function_shape degree gamma kernel max_iter
         probability random_state shrinking tol verbose"""
     fewest_members = 3
+    alters_every_fit = True
 
     def refusal(self, estimator: Any) -> str | None:
         has_gamma = estimator.gamma in ("scale", "auto") or (is_number(estimator.gamma) and estimator.gamma > 0)

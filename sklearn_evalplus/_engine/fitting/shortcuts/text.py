@@ -33,6 +33,7 @@ class Vectorizers(Shortcut):
     known = f"{_ANALYSIS} input vocabulary"
     serves_last_step, serves_transformer = False, True
     fewest_members = 1
+    alters_every_fit = True
 
     def refusal(self, estimator: Any) -> str | None:
         if estimator.input != "content" or estimator.vocabulary is not None:

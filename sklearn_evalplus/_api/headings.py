@@ -1,0 +1,90 @@
+"""Which class each column of probabilities or margins is of, going by its heading."""
+
+import re
+from contextlib import suppress
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from .._data import Array
+from .._names import as_text, positions_of
+
+_PREFIX = r"(?i)^(p|pr|prob|proba|probability|decision|score|logit|\.?pred|y_proba|y_score)[_. ]"
+
+
+def columns_of_classes(table: Any, name: str, classes: Array, is_declared: bool) -> Array:
+    """Return the position of each class's column. ``is_declared`` is true if the user passed ``classes``."""
+    headings, labels, in_order = list(getattr(table, "columns", ())), classes.tolist(), np.arange(len(classes))
+    if not headings:
+        return in_order
+    texts = list(map(str, headings))
+    forms = (texts, [re.sub(_PREFIX, "", text) for text in texts], _without_common_ends(texts))
+    by_name = next((found for form in forms if (found := _match(labels, form)) is not None), None)
+    is_numbered = [as_text(text) for text in forms[2]] in ([str(i + start) for i in in_order] for start in (0, 1))
+    if by_name is not None and np.array_equal(by_name, in_order):
+        return in_order
+    if by_name is None or headings == in_order.tolist():  # pandas' default headings are no names
+        if is_declared or (is_numbered and by_name is None):
+            return in_order
+        raise ValueError(
+            f"The columns of {name} are named {headings}, which does not show their order among the classes {labels}. "
+            "Pass classes= with the class of each column."
+        )
+    if is_declared:
+        raise ValueError(f"The columns of {name} are named {headings}, but classes is {labels}. Reorder one.")
+    return by_name
+
+
+def class_of_column(column: Any, name: str, classes: Array, is_declared: bool) -> int:
+    """Return the position, 0 or 1, of the class that a single column is of. Without a sign to the contrary it is 1."""
+    headings = list(column.columns) if hasattr(column, "columns") else [getattr(column, "name", None)]
+    if headings[0] in (None, "") or (hasattr(column, "columns") and headings in ([0], ["column_0"])):
+        return 1
+    heading, (first, second) = str(headings[0]), classes.tolist()
+    if _match([second], [re.sub(_PREFIX, "", heading)]) is not None:
+        return 1
+    if isinstance(headings[0], str) and _match([first], [re.sub(_PREFIX, "", heading)]) is not None:
+        if is_declared:
+            raise ValueError(
+                f"{name} is named {heading!r}, but one column is of the last of classes, {second!r}. Reorder classes."
+            )
+        return 0
+    if not is_declared and _mentions(heading, first):
+        raise ValueError(
+            f"{name} is named {heading!r}, which may mean class {first!r}. Pass classes=, with the class that the "
+            "column is of in last place."
+        )
+    return 1
+
+
+def _match(labels: list[Any], texts: list[str]) -> Array | None:
+    for fold_case in (str, str.casefold):
+        with suppress(KeyError):
+            return positions_of([fold_case(str(label)) for label in labels], [fold_case(text) for text in texts])
+    return None
+
+
+def _without_common_ends(texts: list[str]) -> list[str]:
+    """Strip what all the texts share at either end, as from "P(cat)" or "V1", but no part of a word or number."""
+    start = _common_start(texts)
+    end = _common_start([text[len(start) :][::-1] for text in texts])[::-1]
+    are_numbers = all(text[len(start) :][:1].isdigit() for text in texts)
+    start = re.sub(r"[\d.-]*$" if are_numbers else r"[^\W_]*$", "", start)
+    end = re.sub(r"^[^\W_]*", "", end)
+    return [text[len(start) : len(text) - len(end)] for text in texts]
+
+
+def _mentions(heading: str, label: Any) -> bool:
+    text = as_text(label)
+    return bool(
+        re.search(
+            rf"(?<![\d.]){text}(?!\d)" if text.isdigit() else rf"(?i)(?<![a-z]){re.escape(text)}(?![a-z])", heading
+        )
+    )
+
+
+def _common_start(texts: list[str]) -> str:
+    return "".join(
+        letters[0] for letters in takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    )

@@ -1,0 +1,217 @@
+"""A classifier with a threshold or a calibration, which every fit learns again."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._data import Array, Dataset, Responses, RowSet, Target, copy_of, take_metadata, take_pairwise, take_rows
+from .._engine.addressing import address
+from .._estimators import tags_of
+from .._scoring.pooling import Tested
+from .._scoring.stand_in import SCORE_METHODS, responses_of
+from .._splitters._design import find_repeats
+from .._splitters._draw import check_inner_cv, split_inside
+from .._splitters._rebalance import Loop, for_decision
+from .._store.pickling import pickles
+from .._validation import check_option
+from .decision import Decision, DecisionRule
+from .threshold import ThresholdRule
+
+LOST_RULE = "a rule that was not stored"
+
+
+def _offers(method: str) -> Callable[[Any], bool]:
+    def check(self: "DecidedClassifier") -> bool:
+        if self.calibration is not None:
+            return method == "predict_proba"
+        return hasattr(getattr(self, "estimator_", self.estimator), method)
+
+    return check
+
+
+class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """A classifier with a calibration and a decision threshold, both learnt from cross-validated predictions.
+
+    ``NestedCrossValidator.best_estimator_`` is one of these if you asked for either. Fitting it again, or a clone of
+    it, learns both anew from the rows that it is given.
+
+    Parameters
+    ----------
+    estimator : classifier
+        It needs ``predict_proba`` or ``decision_function``.
+    threshold, calibration
+        As in :class:`NestedCrossValidator`.
+    cv : int or splitter, default=5
+        Gives the predictions from which they are learnt.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted model, without the calibration and the threshold.
+    decision : object
+        Its ``threshold`` is the number that was learnt, or None.
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(self, estimator: Any, *, threshold: Any = None, calibration: str | None = None, cv: Any = 5) -> None:
+        self.estimator = estimator
+        self.threshold = threshold
+        self.calibration = calibration
+        self.cv = cv
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A fitted model can be pickled even if its threshold came from a lambda."""
+        state: dict[str, Any] = super().__getstate__()
+        if "decision" not in state:
+            return state
+        return state | {name: LOST_RULE for name in ("threshold", "cv") if not pickles(state[name])}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "cv" not in state:  # release 0.2.0 kept only what had been learnt
+            decision = state["decision"]
+            rule = None if decision.threshold is None else LOST_RULE
+            state = {"threshold": rule, "calibration": getattr(decision.calibrator, "method", None), "cv": 5, **state}
+        super().__setstate__(state)
+
+    def _check_parameters(self) -> None:
+        if any(isinstance(setting, str) and setting == LOST_RULE for setting in (self.threshold, self.cv)):
+            raise ValueError(
+                "This model's threshold or cv was not stored with it, so it cannot be learnt again. Name it, as in "
+                'set_params(threshold="uar", cv=5).'
+            )
+        check_option("calibration", self.calibration, [None, "sigmoid", "isotonic"])
+        check_inner_cv(self.cv)
+
+    def _with_fitted(self, model: Any, decision: Decision) -> "DecidedClassifier":
+        self.estimator_, self.decision, self.classes_ = model, decision, decision.classes
+        for name in ("n_features_in_", "feature_names_in_"):
+            self.__dict__.pop(name, None)
+            if hasattr(model, name):
+                setattr(self, name, getattr(model, name))
+        return self
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, **params: Any) -> "DecidedClassifier":
+        """Learn the calibration and the threshold by cross-validation, and fit the model.
+
+        Parameters
+        ----------
+        X, y, groups, sample_weight, **params
+            As in ``NestedCrossValidator.fit``.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._check_parameters()
+        data = Dataset.check(X, y, groups, sample_weight, is_classification=True)
+        target, weights, everything = data.target, data.sample_weight, RowSet.of(np.arange(data.n))
+        threshold = None if self.threshold is None else ThresholdRule.of(self.threshold, target)
+        rule = DecisionRule(self.calibration, threshold, weights, supplies_probabilities=False)
+        loop = for_decision(Loop(everything, split_inside(everything, self.cv or 5, data)), target, weights)
+        parts = [split.test for split in loop.splits]
+        rule.check_validation_rows(np.concatenate([part.array() for part in parts]), target, everything.array())
+        metadata = params | ({} if weights is None else {"sample_weight": weights})
+        names = address(self.estimator, {name: name for name in metadata}, has_groups=groups is not None)
+        arguments = {name: {**metadata, "groups": data.groups}[key] for name, key in names.items()}
+        is_pairwise = tags_of(self.estimator).input_tags.pairwise
+        if is_pairwise and loop.train != everything:
+            raise ValueError("A precomputed kernel cannot be rebalanced for these splits. Use stratified folds as cv.")
+
+        def inputs(rows: RowSet, train: RowSet) -> Any:
+            return (
+                take_pairwise(data.X, rows.array(), train.array()) if is_pairwise else take_rows(data.X, rows.array())
+            )
+
+        def fitted(train: RowSet) -> Any:
+            rows = train.array()
+            return clone(self.estimator).fit(
+                inputs(train, train), target.take(rows), **take_metadata(arguments, rows, data.n)
+            )
+
+        responses = [_scores_of(fitted(train), inputs(test, train), target) for train, test in loop.splits]
+        decision = rule.fit_to(Tested(target, parts, responses, find_repeats(parts)))
+        return self._with_fitted(fitted(loop.train), decision)
+
+    def _responses(self, X: Any) -> Responses:
+        check_is_fitted(self)
+        return self.decision.apply(_scores_of(self.estimator_, copy_of(X), Target(self.classes_, True)))
+
+    def predict(self, X: Any) -> Array:
+        """Return the labels, after the calibration and the threshold.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The predictions.
+        """
+        responses = self._responses(X)
+        return responses["predict"] if "predict" in responses else self.estimator_.predict(copy_of(X))
+
+    @available_if(_offers("predict_proba"))
+    def predict_proba(self, X: Any) -> Array:
+        """Return the class probabilities, calibrated if that was asked for.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray
+            A column for each of ``classes_``.
+        """
+        return self._responses(X)["predict_proba"]
+
+    @available_if(_offers("predict_proba"))
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of the class probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray
+            A column for each of ``classes_``.
+        """
+        return np.asarray(np.log(self.predict_proba(X)))
+
+    @available_if(_offers("decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        """Return the model's decision values.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, in a form that the estimator takes.
+
+        Returns
+        -------
+        ndarray
+            With two classes, the values for the second.
+        """
+        return self._responses(X)["decision_function"]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = tags_of(self.estimator).input_tags
+        return tags
+
+
+def _scores_of(model: Any, X: Any, target: Target) -> Responses:
+    return responses_of(model, [method for method in SCORE_METHODS if hasattr(model, method)], X, target)
