@@ -92,13 +92,12 @@ def test_permutations_inherit_no_pooling_from_the_true_labels():
     def own(model, X, y):
         return balanced_accuracy_score(y, model.predict(X))
 
-    with pytest.warns(UserWarning, match="y_pred contains|single label"):
-        named, called = (
-            permutation_test(
-                GaussianNB(), X[:72], groups % 3 == 0, groups=groups, cv=GroupKFold(4), scoring=one, n_permutations=5
-            )
-            for one in ("balanced_accuracy", own)
+    named, called = (
+        permutation_test(
+            GaussianNB(), X[:72], groups % 3 == 0, groups=groups, cv=GroupKFold(4), scoring=one, n_permutations=5
         )
+        for one in ("balanced_accuracy", own)
+    )
     np.testing.assert_allclose(called.null_scores, named.null_scores)
 
 

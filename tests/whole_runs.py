@@ -97,7 +97,7 @@ class Case:
         }[self.learner]
         goal = {"sensitivity": 0.8, "pos_label": LABELS[self.labels][1]}
         threshold = goal if self.threshold == "sensitivity" else self.threshold
-        settings = {"scoring": METRICS, "cv": cv, "inner_cv": 3 if isinstance(cv, list) else None}
+        settings = {"scoring": METRICS, "cv": cv, "inner_cv": 3 if isinstance(cv, list | GroupKFold) else None}
         return ev.NestedCrossValidator(
             estimator, grid, threshold=threshold, calibration=self.calibration, **settings | options
         )

@@ -20,7 +20,7 @@ from .._data import (
     with_natural_dtype,
 )
 from .._estimators import name_of_model, tags_of
-from .._names import index_of
+from .._names import index_conflict, index_of
 from .._results.evaluation import Evaluation
 from .._scoring.metric import take_responses
 from .._scoring.recognise import parts_of
@@ -97,7 +97,11 @@ def evaluate_predictions(
     if not isinstance(name, str):
         raise TypeError(f"name must be a string; got {name!r}.")
     given = {"y_true": y_true, "y_pred": y_pred, "y_proba": y_proba, "y_score": y_score}
-    columns = read_columns(**given, fold=fold, repeat=repeat, row=row, groups=groups, sample_weight=sample_weight)
+    table = given | {"fold": fold, "repeat": repeat, "row": row, "groups": groups, "sample_weight": sample_weight}
+    conflict = index_conflict(table)
+    if conflict and row is None:  # with names of their own, the lines are less likely to be known by the index
+        raise ValueError(conflict)
+    columns = read_columns(**table)
     is_classification = holds_classes(columns, classes, scoring)
     responses, declared = _responses(columns, given, classes, is_classification)
     folds = read_folds(columns)
@@ -121,8 +125,12 @@ def evaluate_predictions(
         aggregate="auto",
         responses=[take_responses(responses, lines) for lines in folds.lines],
         versions=library_versions(),
-        notes=(*_on_margins(columns, responses), *_on_contradiction(columns, responses, declared, classes is not None)),
-        index=index_of(*given.values(), fold, repeat, row, groups, sample_weight),
+        notes=(
+            *([Note("index_order", conflict)] if conflict else []),
+            *_on_margins(columns, responses),
+            *_on_contradiction(columns, responses, declared, classes is not None),
+        ),
+        index=index_of(*table.values()),
         row_names=folds.row_names,
         entry_rows=None if folds.row_names is None else folds.rows,
     )

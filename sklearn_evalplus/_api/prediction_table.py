@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data import Array, Responses, as_labels, as_values, codes_by_appearance, sorted_codes
-from .._names import as_text, index_conflict
+from .._names import as_text
 from .._scoring.formulas import are_probabilities
 from .._scoring.resolve import needs_classes, needs_values
 from .._scoring.stand_in import SCORE_METHODS, scores_by_class
@@ -20,8 +20,6 @@ _MOST_CELLS = 2e9  # folds times rows, since each fold keeps a mask of its train
 
 
 def read_columns(**given: Any) -> dict[str, Array]:
-    if conflict := index_conflict(given):
-        raise ValueError(conflict)
     columns = {name: as_values(values, name) for name, values in given.items() if values is not None}
     columns |= {name: _dates_as_text(columns[name]) for name in columns.keys() & {"y_true", "y_pred"}}
     n = len(columns["y_true"])
@@ -138,7 +136,7 @@ def _rounding_of(probabilities: Array) -> float:
     """Return how far a row's sum may be from 1, given the decimals to which its probabilities were rounded."""
     for decimals in range(1, 5):
         if np.abs(probabilities - probabilities.round(decimals)).max() < min(5e-4, 0.06 / 10**decimals):  # float16 too
-            return float(max(_SUM_TOLERANCE, probabilities.shape[1] * 0.5 / 10**decimals))
+            return float(max(_SUM_TOLERANCE, (probabilities.shape[1] - 1) * 0.5 / 10**decimals))
     return _SUM_TOLERANCE
 
 

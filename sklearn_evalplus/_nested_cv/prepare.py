@@ -44,11 +44,11 @@ def _check_data(
     is_classification = bool(kinds & {"classifier", "outlier_detector"})
     if not kinds and y is not None:  # an estimator without scikit-learn's mixins
         labels, wrapped = as_values(y, "y"), {kind for search in searches for kind in search.estimator_types(tags_of)}
-        form = type_of_target(labels) if labels.dtype.kind in "biuf" else "text"
+        form = type_of_target(labels) if labels.dtype.kind in "biuf" else "other"
         is_binary = form in ("binary", "multilabel-indicator") and wrapped != {"regressor"}
         scorings = [scoring, *(search.scoring for search in searches)]
-        is_classification = is_binary or form == "text" or (form == "multiclass" and wrapped == {"classifier"})
-        is_classification |= any(map(needs_classes, scorings))
+        is_classification = is_binary or (form == "multiclass" and wrapped == {"classifier"})
+        is_classification |= labels.dtype.kind in "US" or any(map(needs_classes, scorings))
     return Dataset.check(X, y, groups, sample_weight, is_classification)
 
 

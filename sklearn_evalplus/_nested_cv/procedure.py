@@ -297,6 +297,8 @@ def _choose(tuner: Tuner, plan: Plan, procedure: Procedure, place: str) -> Round
             ) from error
         return
     what, metric = f"{procedure.name} has no usable candidate in {place}", procedure.tuning_metric
+    if procedure.is_rebalanced:
+        what += " (whose training sets had to be cut to equal class counts; stratified folds would keep them whole)"
     for fit, failure in tuner.failures(metric):
         raise_failure(f"{what}: all {len(tuner.means)} failed", fit, failure, procedure.target)
     raise EvaluationError(f"{what}: {metric.name!r} is NaN for each. Use another metric.")

@@ -33,7 +33,8 @@ def check_plan_size(n_fits: int, what: str) -> None:
 def check_split_count(n_splits: int, n_rows: int, what: str) -> None:
     if n_splits > _MOST_SPLITS or n_splits * n_rows > _MOST_SPLIT_ROWS:
         raise ValueError(
-            f"{what} would need at least {n_splits:,} fits on {n_rows:,} rows. The limit is {_MOST_SPLITS:,} splits, "
+            f"{what} would need {n_splits:,} splits of {n_rows:,} rows. The limit for one run is {_MOST_SPLITS:,} "
+            "splits, "
             "and "
             f"{_MOST_SPLIT_ROWS:,} for splits times rows. Use fewer splits."
         )

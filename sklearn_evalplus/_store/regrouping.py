@@ -163,13 +163,16 @@ def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
     if names is None and is_reordered(index_of(by), predictions.index):
         raise ValueError(_REORDERED)
     is_by_line = entries is not None and len(labels) == len(entries)
-    if names is not None and hasattr(by, "iloc") and by.index.is_unique and _holds_all(list(by.index), names):
+    is_named = names is not None and hasattr(by, "iloc") and by.index.is_unique and _holds_all(list(by.index), names)
+    if is_named and names is not None:
         by_name = _looked_up(dict(zip(by.index, labels, strict=True)), names.tolist())
         if not is_by_line or by.index.dtype.kind not in "iuf":
             return by_name
         # Numbers in the index may also be those of the table's lines.
         is_default_index = by.index.name is None and np.array_equal(by.index, np.arange(len(by)))
-        if len(labels) == n and not is_default_index and not np.array_equal(by_name[entries], labels):
+        if len(labels) == n and np.array_equal(by_name[entries], labels):
+            return by_name
+        if len(labels) == n and not is_default_index:
             raise ValueError(
                 "The index of by holds the rows' names, but in another order than the lines that were given. Pass "
                 "by.to_dict() to go by name, or by.to_numpy() to go by position."

@@ -80,7 +80,7 @@ def rewrite(path, change):
         (lambda path: path.write_bytes(b""), "truncated"),
         (lambda path: path.write_bytes(pickle.dumps({})), "not a result"),
         (lambda path: zipfile.ZipFile(path, "w").close(), "not a result"),
-        (lambda path: rewrite(path, lambda document, _: document.update(version=3)), "newer"),
+        (lambda path: rewrite(path, lambda document, _: document.update(version=99)), "newer"),
         (lambda path: rewrite(path, lambda document, _: document["responses"].pop()), "fit together"),
         (
             lambda path: rewrite(path, lambda _, files: files.update({"arrays/0.npy": files["arrays/0.npy"][:-8]})),
