@@ -20,7 +20,7 @@ from sklearn_evalplus import (
     permutation_test,
     stats,
 )
-from sklearn_evalplus._inference.bootstrap import N_RESAMPLES
+from sklearn_evalplus._inference.variances.bootstrap import N_RESAMPLES
 
 LOOPED = 100
 rng = np.random.default_rng(0)

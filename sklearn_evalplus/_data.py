@@ -91,6 +91,16 @@ class Target(PickledByFields):
         """With the targets of the rows in ``order``; the groups stay."""
         return replace(self, y=self.y[order], given=None if self.given is None else take_rows(self.given, order))
 
+    def weights_after(self, order: Array, weights: Array) -> Array:
+        """Return the weights for ``permuted(order)``. Each target's mean weight moves with it, and the rest stays.
+
+        Weights that balance the classes would otherwise suit the true labels only.
+        """
+        values = np.unique(self.y, axis=0, return_inverse=True)[1].ravel() if self.y.ndim > 1 else self.y
+        codes = codes_by_appearance(values)
+        means = (np.bincount(codes, weights) / np.bincount(codes))[codes]
+        return np.asarray(means[order] * np.divide(weights, means, out=np.ones(len(means)), where=means > 0))
+
     @cached_property
     def is_given_plainly(self) -> bool:
         """Whether ``take`` differs from ``y`` in its container at most."""

@@ -15,9 +15,11 @@ from ._validation import import_extra
 
 def as_text(name: Any) -> str:
     """Return one text for all the forms of a name, such as 7, 7.0 and "007", or a date and its ISO text."""
+    if isinstance(name, datetime.timedelta | np.timedelta64):  # as pandas writes it
+        name = import_extra("pandas", "pandas").Timedelta(name)
     text = str(name).strip()
-    if isinstance(name, datetime.date | np.datetime64) or re.match(r"\d{4}-\d\d-\d\d", text):
-        return re.sub(r"( 00:00(:00)?)?$", "", re.sub(r"\.0+$", "", text.replace("T", " ")))
+    if isinstance(name, datetime.date | np.datetime64) or re.match(r"\d{4}-\d\d-\d\d|\d+ days", text):
+        return re.sub(r"( 00:00(:00)?)?$", "", re.sub(r"(\.\d*[1-9])0+$|\.0+$", r"\1", text.replace("T", " ")))
     with suppress(ValueError):
         return str(int(text))
     with suppress(ValueError, OverflowError):
@@ -41,10 +43,14 @@ def positions_of(names: Sequence[Any], among: Sequence[Any]) -> NDArray[Any]:
 def index_of(*containers: Any) -> NDArray[Any] | None:
     """Return a hash of each entry of the first pandas index among these, or None. It shows the order, not the names."""
     indexes = [container.index for container in containers if hasattr(container, "iloc")]
-    if not indexes:
-        return None
+    return hashed(indexes[0]) if indexes else None
+
+
+def hashed(names: Any) -> NDArray[Any] | None:
+    """Return a hash of each of these names, as the entries of a pandas index, or None if they have none."""
+    pandas = import_extra("pandas", "pandas")
     try:
-        return np.asarray(import_extra("pandas", "pandas").util.hash_pandas_object(indexes[0]))
+        return np.asarray(pandas.util.hash_pandas_object(pandas.Index(names)))
     except TypeError:  # entries that cannot be hashed
         return None
 

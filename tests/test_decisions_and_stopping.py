@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import SGDClassifier, SGDRegressor
+from sklearn.linear_model import RidgeClassifier, SGDClassifier, SGDRegressor
 from sklearn.metrics import balanced_accuracy_score, log_loss, make_scorer, roc_auc_score
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, StratifiedKFold, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
@@ -18,6 +18,7 @@ from sklearn.svm import SVC
 from sklearn.utils.class_weight import compute_sample_weight
 from support import FITS, Counting, codes, evaluate
 
+import sklearn_evalplus as ev
 from sklearn_evalplus import EarlyStopping, NestedCrossValidator, permutation_test
 from sklearn_evalplus.exceptions import EvaluationError
 
@@ -189,3 +190,30 @@ def test_without_shuffling_the_last_rows_validate(groups):
     for shuffle in (True, False):
         result = evaluate(EarlyStopping(SGDRegressor(), shuffle=shuffle, max_epochs=2), X, times, cv=TimeSeriesSplit(2))
         assert ("stopping_ignores_order" in codes(result)) == shuffle
+
+
+def test_weights_that_balance_the_classes_move_with_the_labels():
+    y = (np.arange(60) % 5 == 0).astype(int)
+    X, weights = np.random.default_rng(0).normal(size=(60, 3)), np.where(y, 4.0, 1.0)
+    weighted = ev.permutation_test(
+        RidgeClassifier(), X, y, sample_weight=weights / 1.6, n_permutations=19, cv=3, scoring="accuracy"
+    )
+    balanced = ev.permutation_test(
+        RidgeClassifier(class_weight="balanced"), X, y, n_permutations=19, cv=3, scoring="uar"
+    )
+    np.testing.assert_allclose(weighted.null_scores, balanced.null_scores)
+
+
+def test_histogram_boosting_stops_alike_under_any_labels(data):
+    model = ev.EarlyStopping(
+        HistGradientBoostingClassifier(class_weight={0: 1, 1: 5}, min_samples_leaf=3), max_epochs=30
+    )
+    assert clone(model).fit(data[0], np.array(["a", "b"])[data[1]]).best_iteration_ == model.fit(*data).best_iteration_
+
+
+def test_refitting_names_what_its_splits_need(data):
+    model = ev.NestedCrossValidator(GaussianNB(), threshold="uar", cv=GroupKFold(3)).fit(
+        *data, groups=np.arange(60) // 4
+    )
+    with pytest.raises(ValueError, match="Pass groups= to fit"):
+        clone(model.best_estimator_).fit(*data)

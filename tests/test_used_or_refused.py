@@ -251,3 +251,38 @@ def test_every_count_has_a_limit(data):
     ):
         with pytest.raises(ValueError, match="limit"):
             call()
+
+
+@pytest.mark.parametrize(
+    ("heading", "labels"), [("pred_0", [0, 1]), ("score_0", [0, 1]), ("1", [1, 2]), ("p_tumor", ["Tumour", "well"])]
+)
+def test_one_column_that_may_name_the_first_class_needs_the_classes(heading, labels):
+    y, column = np.array(labels)[SICK.astype(int)], pd.Series(RISK, name=heading)
+    with pytest.raises(ValueError, match="Pass classes="):
+        evaluate_predictions(y, y_proba=column)
+    assert evaluate_predictions(y, y_proba=column, classes=labels, scoring="roc_auc").score() == pytest.approx(
+        roc_auc_score(SICK, RISK)
+    )
+
+
+@pytest.mark.parametrize("heading", [0, "0", "lr_0.1", "C=0.01", "fold_0", "seed0"])
+def test_a_number_in_a_models_name_is_no_class(heading):
+    result = evaluate_predictions(SICK.astype(int), y_proba=pd.Series(RISK, name=heading), scoring="roc_auc")
+    assert result.score() == pytest.approx(roc_auc_score(SICK, RISK))
+
+
+@pytest.mark.parametrize("start", [pd.Timestamp("2020-01-01"), pd.Timedelta(0)], ids=["times", "durations"])
+def test_fractions_of_seconds_pair_with_their_text(start):
+    names = pd.Series(start + pd.to_timedelta(np.arange(120) * 100, "ms"))
+    first = evaluate_predictions(SICK, y_proba=RISK, row=names)
+    second = evaluate_predictions(SICK[::-1], y_proba=RISK[::-1], row=names.astype(str).to_numpy()[::-1])
+    assert compare_evaluations({"a": first, "b": second}).pairs[0].difference == 0
+
+
+def test_subgroups_by_names_that_are_not_the_rows_are_refused(data):
+    result = evaluate_predictions(SICK, y_proba=RISK, row=[f"r{i}" for i in range(120)])
+    with pytest.raises(ValueError, match="does not hold the name"):
+        result.subgroups(pd.Series(Y, [f"R{i}" for i in range(120)]))
+    X = pd.DataFrame(data[0], np.random.default_rng(0).permutation(60))
+    with pytest.raises(ValueError, match="positions, or labels"):
+        evaluate(GaussianNB(), X, data[1]).subgroups({i: i % 2 for i in X.index})

@@ -55,11 +55,13 @@ def test_procedures_do_not_differ_on_noise(splitter):
 
 @every_splitter
 def test_permutations_are_exchangeable_with_the_true_labels(splitter):
-    plain = {"threshold": None, "calibration": None, "learner": "shrunk", "is_weighted": False}
-    drawn = cases(splitter, 12 if splitter.startswith("listed") else 2, **plain)
-    drawn += cases(splitter, 1, learner="ridge") if splitter != "by_subject" else []
+    plain = {"threshold": None, "calibration": None, "learner": "shrunk"}
+    drawn = cases(splitter, 2, **plain) + (cases(splitter, 1, learner="ridge") if splitter != "by_subject" else [])
+    if splitter.startswith("listed"):  # a model that follows the training counts gains most from stratified folds
+        drawn += cases(splitter, 10, **plain, grouping="none", is_weighted=False, is_unequal=False)
     pvalues = [case.call(ev.permutation_test, n_permutations=9, scoring="accuracy").pvalue for case in drawn]
     assert_within_rate([(case, p <= 0.1) for case, p in zip(drawn, pvalues, strict=True)], 0.1)
+    assert stats.combine_pvalues(pvalues).pvalue > 0.002
 
 
 @every_splitter

@@ -76,7 +76,7 @@ class Case:
             units = np.arange(len(codes)) if groups is None else groups
             seeds = range(2 if self.splitter == "listed_repeats" else 1)
             kinds = (StratifiedGroupKFold(3, shuffle=True, random_state=seed) for seed in seeds)
-            folds = [ev.NestedKFold(3, random_state=seed) for seed in seeds] if groups is None else kinds
+            folds = [ev.NestedKFold(4, random_state=seed) for seed in seeds] if groups is None else kinds
             return [split for kind in folds for split in kind.split(X, codes, units)]
         return {
             "folds": 4,

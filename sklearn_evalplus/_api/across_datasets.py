@@ -9,7 +9,7 @@ import numpy as np
 
 from .._data import read_only
 from .._format.numbers import join_words
-from .._inference.pairs import family_of
+from .._inference.pairs import pairs_to_test
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import common_scoring, prepare
 from .._nested_cv.run import run_all
@@ -19,7 +19,7 @@ from .._results.across_datasets import DatasetComparison
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import name_scorers
 from .._store.predictions import Note, library_versions
-from .._validation import check_confidence_level, check_flag
+from .._validation import check_confidence_level, check_flag, check_option
 from ..stats._friedman import as_score_table
 from .compare import named_searches
 
@@ -83,6 +83,7 @@ def compare_across_datasets(
     {'forest': 1.25, 'tree': 1.75}
     """
     check_confidence_level(confidence_level)
+    check_option("correction", correction, ["auto", "holm", "bonferroni", "fdr_bh", None])
     check_flag("greater_is_better", greater_is_better)
     result = partial(
         DatasetComparison,
@@ -93,7 +94,7 @@ def compare_across_datasets(
     )
     if datasets is None:
         table, rows, columns = _read_table(estimators)
-        family_of(columns, baseline, correction)
+        pairs_to_test(columns, baseline, correction)
         sign, title = 1 if greater_is_better else -1, scoring if isinstance(scoring, str) else "score"
         provenance = "The scores were computed elsewhere."
         return result(read_only(sign * table), rows, columns, _title=title, _sign=sign, _provenance=provenance)
@@ -102,7 +103,7 @@ def compare_across_datasets(
     if not isinstance(datasets, Mapping) or len(datasets) < 2:
         raise ValueError("datasets must be a dict of at least two data sets by name. For one, use compare_estimators.")
     searches = named_searches(estimators, inner_cv)
-    family_of(list(searches), baseline, correction)
+    pairs_to_test(list(searches), baseline, correction)
     scoring = common_scoring(scoring, searches)
     if len(name_scorers(scoring, [])) > 1:
         raise ValueError(f"Estimators are ranked by one metric; got scoring={scoring!r}.")

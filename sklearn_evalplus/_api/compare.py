@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._inference.comparing import Settings
-from .._inference.pairs import family_of
-from .._inference.tests import PAIR_TESTS, choose_test
+from .._inference.comparing import Settings, checked_test
+from .._inference.pairs import pairs_to_test
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals
@@ -65,13 +64,14 @@ def compare_estimators(
     scoring, cv, inner_cv, aggregate
         As in :class:`NestedCrossValidator`. The first metric tunes and is tested.
     test : str, default="auto"
-        ``"auto"`` takes the test that suits the design and the metric. The others are ``"influence_t"``,
-        ``"guarded_t"``, ``"corrected_t"``, ``"paired_t"``, ``"wilcoxon"``, ``"sign"``, ``"randomization"``,
-        ``"5x2cv_t"``, ``"5x2cv_f"``, ``"mcnemar"``, ``"delong"``, ``"bootstrap"`` and ``"diebold_mariano"``. One
-        that cannot apply is refused before any fit; one that is too liberal here runs, with a note.
+        ``"auto"`` takes the test that suits the design and the metric, and reports its name. The names are
+        ``"influence_t"``, ``"guarded_t"``, ``"guarded_shares_t"``, ``"corrected_t"``, ``"paired_t"``, ``"wilcoxon"``,
+        ``"sign"``, ``"randomization"``, ``"5x2cv_t"``, ``"5x2cv_f"``, ``"mcnemar"``, ``"delong"``, ``"bootstrap"``,
+        ``"bootstrap_shares"`` and ``"diebold_mariano"``. One that cannot apply is refused before any fit; one that is
+        too liberal here runs, with a note.
     baseline : str, optional
         Test each estimator against this one only. Name it before seeing the results.
-    correction : {"auto", "holm", "bonferroni", "fdr_bh"} or None, default="auto"
+    correction : {"auto", "tukey", "holm", "bonferroni", "fdr_bh"} or None, default="auto"
         How p-values and intervals are adjusted for the number of pairs. ``"auto"`` is Tukey's range test for all pairs
         under the default test on folds, and otherwise Holm's method.
     confidence_level : float, default=0.95
@@ -101,7 +101,7 @@ def compare_estimators(
         check_flag("refit (or a metric's name)", refit)
     check_confidence_level(confidence_level)
     searches = named_searches(estimators, inner_cv)
-    family_of(list(searches), baseline, correction)
+    pairs_to_test(list(searches), baseline, correction)
     tuning_name = refit if isinstance(refit, str) else None
     run = prepare(
         searches,
@@ -123,7 +123,7 @@ def compare_estimators(
     )
     data, outer = run.data, run.procedures[0].outer
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
-    resamples = PAIR_TESTS[choose_test(test, outer.design, tested, data.target)[0]].resamples
+    resamples = checked_test(test, outer.design, tested, data.target, correction).startswith("bootstrap")
     if resamples and on_predictions(tested, data.target).needs_estimator:
         raise ValueError(
             f"The bootstrap resamples stored predictions, but the scorer {tested.name!r} needs a fitted model or X. "

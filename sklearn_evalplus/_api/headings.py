@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from difflib import get_close_matches
 from itertools import takewhile
 from typing import Any
 
@@ -11,6 +12,7 @@ from .._data import Array
 from .._names import as_text, positions_of
 
 _PREFIX = r"(?i)^(p|pr|prob|proba|probability|decision|score|logit|\.?pred|y_proba|y_score)[_. ]"
+_OF_A_CLASS = r"(?i)(p|pr|prob|proba|probability|decision|y_proba)[_. ]"
 
 
 def columns_of_classes(table: Any, name: str, classes: Array, is_declared: bool) -> Array:
@@ -38,19 +40,19 @@ def columns_of_classes(table: Any, name: str, classes: Array, is_declared: bool)
 
 def class_of_column(column: Any, name: str, classes: Array, is_declared: bool) -> int:
     """Return the position, 0 or 1, of the class that a single column is of. Without a sign to the contrary it is 1."""
-    headings = list(column.columns) if hasattr(column, "columns") else [getattr(column, "name", None)]
-    if headings[0] in (None, "") or (hasattr(column, "columns") and headings in ([0], ["column_0"])):
+    given = next(iter(column.columns)) if hasattr(column, "columns") else getattr(column, "name", None)
+    heading, (first, second) = str(given), classes.tolist()
+    label = re.sub(_PREFIX, "", heading)
+    if given is None or heading in ("", "0", "column_0") or _match([second], [label]) is not None:
         return 1
-    heading, (first, second) = str(headings[0]), classes.tolist()
-    if _match([second], [re.sub(_PREFIX, "", heading)]) is not None:
-        return 1
-    if isinstance(headings[0], str) and _match([first], [re.sub(_PREFIX, "", heading)]) is not None:
+    # A number after another word, as in pred_0, may as well count folds or models.
+    if _match([first], [label]) is not None and (not _is_number(first) or re.match(_OF_A_CLASS, heading)):
         if is_declared:
             raise ValueError(
                 f"{name} is named {heading!r}, but one column is of the last of classes, {second!r}. Reorder classes."
             )
         return 0
-    if not is_declared and _mentions(heading, first):
+    if not is_declared and _may_mean(heading, first, second):
         raise ValueError(
             f"{name} is named {heading!r}, which may mean class {first!r}. Pass classes=, with the class that the "
             "column is of in last place."
@@ -75,13 +77,18 @@ def _without_common_ends(texts: list[str]) -> list[str]:
     return [text[len(start) : len(text) - len(end)] for text in texts]
 
 
-def _mentions(heading: str, label: Any) -> bool:
-    text = as_text(label)
-    return bool(
-        re.search(
-            rf"(?<![\d.]){text}(?!\d)" if text.isdigit() else rf"(?i)(?<![a-z]){re.escape(text)}(?![a-z])", heading
-        )
-    )
+def _is_number(label: Any) -> bool:
+    return as_text(label).lstrip("-").isdigit()
+
+
+def _may_mean(heading: str, label: Any, other: Any) -> bool:
+    """Return whether a heading seems to speak of this class, rather than of the other or of none."""
+    text, rest = as_text(label).lower(), re.sub(_PREFIX, "", heading).lower()
+    if _is_number(label):
+        return bool(re.search(rf"(?i)(^|\b(p|pr|prob[a-z]*|class|label|y)[_. (=]*){text}\)?$", rest.replace("_", " ")))
+    if re.search(rf"(?<![a-z]){re.escape(text)}(?![a-z])", rest):
+        return True
+    return get_close_matches(rest, [text, as_text(other).lower()], n=1, cutoff=0.7) == [text]
 
 
 def _common_start(texts: list[str]) -> str:

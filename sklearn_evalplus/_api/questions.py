@@ -35,7 +35,8 @@ def permutation_test(
 ) -> PermutationResult:
     """Test whether a procedure scores above chance, by repeating all of it on permuted targets.
 
-    A target that is constant within each group is permuted between whole groups; any other, within each group.
+    A target that is constant within each group is permuted between whole groups; any other, within each group. The
+    mean weight of the rows with each target moves with that target, so weights may balance the classes.
 
     Parameters
     ----------

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sklearn import get_config
@@ -32,9 +32,17 @@ class Context:
     is_stopped: bool = False
     on_fits: Callable[[int], None] | None = None  # reports progress from tasks in the caller's own process
 
-    def data(self, variant: DataVariant) -> tuple[Any, Target]:
-        target = self.target if variant.permutation is None else self.target.permuted(variant.permutation.array())
-        return self.feature_sets[variant.features], target
+    def seen_by(self, variant: DataVariant) -> "Context":
+        """Return a copy whose first X, target and weights are those of this variant."""
+        context = replace(self, feature_sets=[self.feature_sets[variant.features]])
+        if variant.permutation is not None:
+            order = variant.permutation.array()
+            context.target = self.target.permuted(order)
+            if "sample_weight" in self.metadata:
+                weights = self.target.weights_after(order, self.metadata["sample_weight"])
+                context.metadata = {**self.metadata, "sample_weight": weights}
+                context.metrics = {slot: metric.with_weights(weights) for slot, metric in self.metrics.items()}
+        return context
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "on_fits": None}

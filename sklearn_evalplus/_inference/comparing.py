@@ -1,24 +1,30 @@
-"""Testing a family of pairs on matched scores."""
+"""Testing every pair of a comparison on matched scores, with the notes on those tests."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from .._data import Target
 from .._format.numbers import format_pvalue
 from .._scoring.aggregation import Aggregation
+from .._scoring.metric import Metric
 from .._scoring.pooling import quietly
+from .._splitters._design import Design
 from .._store.predictions import Note
 from .._store.scores import Scores
-from .._validation import is_number, warn_caller
+from .._validation import check_option, is_number, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..stats._adjust import adjust_pvalues, adjusted_levels, tukey_level, tukey_pvalue
 from ..stats._types import TestResult
-from .pair_statistics import Finding, Untestable, guarded_with_shares
-from .pairs import PairResult, family_of
-from .tests import PAIR_TESTS, PairTest, choose_test
+from .defaults import default_correction, default_test, planned_test
+from .estimate import Undefined
+from .intervals import resample_note
+from .pairs import PairResult, pairs_to_test
+from .tests import PAIR_TESTS, PairTest, t_test
+from .variances import estimate_by
 
 _MANY_FOLDS = 10
 
@@ -32,52 +38,69 @@ class Settings:
     baseline: str | None
     correction: str | None  # as the user gave it
     confidence_level: float
-    is_widened: bool = False  # whether the guarded variance allowed for chance in the class shares
+    is_widened: bool = False  # only from releases before 0.3.0: whether its guarded test allowed for the class shares
     adjustment: str | None = None  # the correction that was applied
 
 
-def run_test(name: str, names: tuple[str, str], a: Scores, b: Scores, is_default: bool) -> Finding:
-    test, label = PAIR_TESTS[name], f"{names[0]} and {names[1]}"
+def checked_test(name: str, design: Design, metric: Metric, target: Target, correction: str | None) -> str:
+    """Return the test's name, and refuse one that cannot apply. It needs no predictions, so can precede any fit."""
+    check_option("test", name, ["auto", *PAIR_TESTS])
+    metric.require_direction("decide a comparison")
+    name = planned_test(design, metric, target) if name == "auto" else name
+    if obstacle := PAIR_TESTS[name].obstacle(design, metric):
+        raise ValueError(f'The {name!r} test cannot apply here: it needs {obstacle}. Use test="auto", or change that.')
+    if correction == "tukey" and PAIR_TESTS[name].source is None:
+        raise ValueError(f'correction="tukey" cannot adjust the {PAIR_TESTS[name].title}. Use "holm".')
+    return name
+
+
+def run_test(
+    name: str, names: tuple[str, str], a: Scores, b: Scores, refusal: str = ""
+) -> tuple[TestResult, list[Note]]:
+    """Return the test of one pair and its notes. With a ``refusal``, the result is undefined for that reason."""
+    test, label, notes = PAIR_TESTS[name], f"{names[0]} and {names[1]}", []
     try:
-        if math.isnan(a.estimate) or math.isnan(b.estimate):
-            raise Untestable(f"{a.metric.title} is undefined for these splits.")
-        if is_default and a.mixes_scales:
-            raise Untestable(f'pooled {a.metric.title} ranks the scores of different models. Use aggregate="auto".')
+        if math.isnan(a.estimate) or math.isnan(b.estimate) or refusal:
+            raise Undefined(refusal or f"{a.metric.title} is undefined for these splits.")
         with quietly():
-            result, notes = ((is_default and test.run_as_default) or test.run)(a, b)
-    except Untestable as why:
+            if test.run is not None:
+                result = test.run(a, b)
+            else:
+                estimate = estimate_by(str(test.source), a, b)
+                result, notes = t_test(estimate, name), list(filter(None, [resample_note(estimate.caution)]))
+    except Undefined as why:
         undefined = TestResult(math.nan, math.nan, name, 0, "", difference=a.estimate - b.estimate)
-        return Finding(undefined, (Note("undefined_test", f"{label} cannot be tested: {why}"),))
+        return undefined, [Note("undefined_test", f"{label} cannot be tested: {why}")]
     if result.degenerate and math.isnan(result.pvalue):
         cause = "their difference does not vary, or there are too few rows. Try McNemar's test on a held-out set."
-        notes += (Note("undefined_test", f"{label} cannot be tested: {cause}"),)
+        notes.append(Note("undefined_test", f"{label} cannot be tested: {cause}"))
     elif result.degenerate:
-        notes += (Note("identical_scores", f"{label} score the same throughout. Check that they really differ."),)
-    return Finding(result, notes)
+        notes.append(Note("identical_scores", f"{label} score the same throughout. Check that they really differ."))
+    return result, notes
 
 
 def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[PairResult, ...], list[Note], Settings]:
-    first, is_default = next(iter(scores.values())), settings.test == "auto"
-    design, target, metric = first.predictions.design, first.predictions.target, first.metric
-    if is_default and design.kind != "time_series" and any(one.formula_inputs is None for one in scores.values()):
-        metric = replace(metric, is_vectorised=False)  # the formula cannot read some of these predictions
-    name, notes = choose_test(settings.test, design, metric, target)
-    notes += _many_folds(name, first)
-    results = {}
-    for a, b in family_of(list(scores), settings.baseline, settings.correction):
-        results[a, b], remarks = run_test(name, (a, b), scores[a], scores[b], is_default)
+    first, names = next(iter(scores.values())), pairs_to_test(list(scores), settings.baseline, settings.correction)
+    design, target, test, refusal = first.predictions.design, first.predictions.target, settings.test, ""
+    checked_test(test, design, first.metric, target, settings.correction)
+    if test == "auto":
+        with quietly():
+            test = default_test([(scores[a], scores[b]) for a, b in names])
+        if first.mixes_scales:
+            refusal = f'pooled {first.metric.title} ranks the scores of different models. Use aggregate="auto".'
+    results, notes = {}, list(_on_the_test(test, design, target))
+    for a, b in names:
+        results[a, b], remarks = run_test(test, (a, b), scores[a], scores[b], refusal)
         if math.isnan(results[a, b].pvalue):
             warn_caller(ReliabilityWarning(remarks[-1].message))
-        elif settings.test == "guarded_t" and design.is_stratified:
+        elif test == "guarded_t" and design.is_stratified:
             remarks += _rests_on_class_shares(results[a, b], (a, b), scores, settings.confidence_level)
         notes += remarks
     adjustment = settings.correction
     if adjustment == "auto":
-        is_on_folds = design.kind != "holdout" and (name == "influence_t" or (is_default and name == "guarded_t"))
-        adjustment = "tukey" if is_on_folds and settings.baseline is None and len(results) > 1 else "holm"
-    is_widened = is_default and name == "guarded_t" and target.n_classes > 0
-    settings = replace(settings, adjustment=adjustment, is_widened=is_widened)
-    return _adjusted_pairs(results, PAIR_TESTS[name], settings, len(scores)), list(dict.fromkeys(notes)), settings
+        adjustment = default_correction(test, settings.test, design, len(names), settings.baseline)
+    settings = replace(settings, adjustment=adjustment, is_widened=False)
+    return _adjusted_pairs(results, PAIR_TESTS[test], settings, len(scores)), list(dict.fromkeys(notes)), settings
 
 
 def _adjusted_pairs(
@@ -107,21 +130,26 @@ def _adjusted_pairs(
     return tuple(pairs)
 
 
-def _many_folds(test: str, scores: Scores) -> Sequence[Note]:
-    design = scores.predictions.design
-    if test != "guarded_t" or design.kind != "kfold" or design.n_folds < _MANY_FOLDS or design.n_repeats == 1:
-        return []
-    message = "With 10 or more folds the guarded test can be too liberal for unstable learners. Five folds are safer."
-    return [Note("many_folds", message)]
+def _on_the_test(name: str, design: Design, target: Target) -> Iterator[Note]:
+    test = PAIR_TESTS[name]
+    if flaw := next(filter(None, (find(design, target) for find in test.flaws)), None):
+        message = f'The {test.title} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
+        yield Note("liberal_test", message)
+    has_many_folds = design.kind == "kfold" and design.n_folds >= _MANY_FOLDS and design.n_repeats > 1
+    if has_many_folds and test.source in ("guarded", "guarded_shares"):
+        message = (
+            "With 10 or more folds the guarded test can be too liberal for unstable learners. Five folds are safer."
+        )
+        yield Note("many_folds", message)
 
 
 def _rests_on_class_shares(
     result: TestResult, names: tuple[str, str], scores: Mapping[str, Scores], level: float
 ) -> tuple[Note, ...]:
-    """The guarded test by name keeps its formula, which takes the class shares of stratified folds as fixed."""
+    """Return a note if the guarded test's verdict needs the class shares of stratified folds to be fixed."""
     if result.pvalue >= 1 - level:
         return ()
-    wider = guarded_with_shares(*(scores[name] for name in names)).result
+    wider = t_test(estimate_by("guarded_shares", scores[names[0]], scores[names[1]]), "")
     message = (
         f"{names[0]} and {names[1]} trade one class against another, so their difference depends on the class shares, "
         f"which this test takes as fixed. Allowing for chance in them, p is {format_pvalue(wider.pvalue)}. "

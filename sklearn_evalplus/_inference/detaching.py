@@ -4,15 +4,15 @@ import math
 from dataclasses import replace
 
 from .._store.scores import Scores
-from .bootstrap import replicates_by_scorer
-from .class_shares import slopes_by_scorer
+from .variances.bootstrap import replicates_by_scorer
+from .variances.class_shares import slopes_by_scorer
 
 
 def detached(scores: Scores) -> Scores:
     """A copy without the scorer, which has first computed all that inference may want of it."""
     design, metric = scores.predictions.design, scores.metric
     if scores.formula_inputs is None and not math.isnan(scores.estimate):
-        _ = scores.units
+        _ = scores.split_values
         slopes_by_scorer(scores)
     if design.tests_rows_once and scores.formula_inputs is None and scores.can_replay:
         if design.kind == "holdout":

@@ -13,10 +13,10 @@ from .._scoring.aggregation import AGGREGATION_NAMES, why_a_mean_misleads
 from .._scoring.metric import Metric
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
-from .class_shares import slopes_by_scorer
 from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
+from .variances.class_shares import slopes_by_scorer
 
 _IMBALANCE = 3  # the largest class over the smallest
 _FEW_TEST_UNITS = 10

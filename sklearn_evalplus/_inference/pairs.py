@@ -1,4 +1,4 @@
-"""The result for one pair of estimators, and the adjustment over a family of pairs."""
+"""The result for one pair of estimators, and which pairs are tested."""
 
 import math
 from collections.abc import Sequence
@@ -65,8 +65,8 @@ class PairResult(EqualByFields):
         )
 
 
-def family_of(names: Sequence[str], baseline: str | None, correction: str | None) -> list[tuple[str, str]]:
-    check_option("correction", correction, ["auto", "holm", "bonferroni", "fdr_bh", None])
+def pairs_to_test(names: Sequence[str], baseline: str | None, correction: str | None) -> list[tuple[str, str]]:
+    check_option("correction", correction, ["auto", "tukey", "holm", "bonferroni", "fdr_bh", None])
     if len(names) < 2:
         raise ValueError(
             f"A comparison needs at least two estimators; got {list(names)}. For one, use NestedCrossValidator."

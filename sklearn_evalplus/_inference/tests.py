@@ -1,22 +1,80 @@
-"""The table of pair tests, and the choice among them. That needs no predictions, so it is made before any fit."""
+"""The tests of a pair: a t-test of any ``Estimate``, and the exact and rank tests, in one table."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+from scipy.stats import rankdata
+
 from .. import stats
 from .._data import Array, Target
 from .._scoring.metric import Metric
 from .._scoring.ranking import RocAuc
 from .._splitters._design import Design
-from .._store.predictions import Note
 from .._store.scores import Scores
-from .._validation import check_option
-from . import pair_statistics as run
-from .bootstrap import is_too_large_to_resample
-from .influence import lacks_influence
-from .pair_statistics import Finding, t_bounds
+from ..stats._differences import paired_differences, studentized_test
+from ..stats._labels import paired_proportion_bounds
+from .estimate import Estimate, Undefined
+from .variances.influence import lacks_influence
+from .variances.splits import split_values
+
+
+def t_test(estimate: Estimate, method: str) -> stats.TestResult:
+    """Test whether a difference is 0, on both sides."""
+    value, variance, df = estimate.value, estimate.variance, estimate.df
+    return studentized_test(value, variance, df, method=method, n=0, assumption="", alternative="two-sided")
+
+
+def _on_split_scores(function: Callable[[Array, Array], stats.TestResult], a: Scores, b: Scores) -> stats.TestResult:
+    return function(split_values(a), split_values(b))
+
+
+def _on_ten_splits(function: Callable[[Array, Array], stats.TestResult], a: Scores, b: Scores) -> stats.TestResult:
+    if len(a.split_values) < 10:
+        raise Undefined("some repeats have the same folds. Use five different repeats.")
+    return _on_split_scores(function, a, b)
+
+
+def _on_test_rows(
+    function: Callable[[Array, Array, Array], stats.TestResult], a: Scores, b: Scores
+) -> stats.TestResult:
+    if a.formula_inputs is None or b.formula_inputs is None:
+        raise Undefined("their predictions are not all of one kind.")
+    (truth, first), (_, second) = a.formula_inputs, b.formula_inputs
+    rewards_errors = a.metric.known.counts_errors == (a.metric.sign > 0)
+    return function(truth, second, first) if rewards_errors else function(truth, first, second)
+
+
+def _on_forecasts(a: Scores, b: Scores) -> stats.TestResult:
+    order, scale = np.argsort(a.joined[0], kind="stable"), np.ones(len(a.joined[0]))
+    if a.is_mean:  # every split counts the same in the reported score, whatever its size
+        parts, weights = a.predictions.parts, a.metric.weights
+        totals = np.array([part.size if weights is None else weights[part.array()].sum() for part in parts])
+        scale = np.repeat(totals.mean() / totals, [part.size for part in parts])
+    return stats.diebold_mariano_test((scale * a.per_row)[order], (scale * b.per_row)[order])
+
+
+def _t_bounds(result: stats.TestResult, level: float) -> tuple[float, float]:
+    interval = result.confidence_interval(level)
+    return interval.low, interval.high
+
+
+def _mcnemar_bounds(result: stats.TestResult, level: float) -> tuple[float, float]:
+    lead = round(result.difference * result.n)
+    only_a, only_b = int(result.statistic) + max(lead, 0), int(result.statistic) + max(-lead, 0)
+    return paired_proportion_bounds(only_a, only_b, result.n, level)
+
+
+def _lead_in_signs(a: Array, b: Array) -> float:
+    return float(np.sign(paired_differences(a, b)).sum())
+
+
+def lead_in_ranks(a: Array, b: Array) -> float:
+    differences = paired_differences(a, b)
+    differences = differences[differences != 0]
+    return float((np.sign(differences) * rankdata(np.abs(differences))).sum())
 
 
 def _needs_splits(design: Design, metric: Metric) -> str | None:
@@ -67,15 +125,14 @@ class PairTest:
     """All that the package knows of one value of ``test=``."""
 
     title: str
-    run: Callable[[Scores, Scores], Finding]
+    source: str | None = None  # the variance, for a t-test of an Estimate
+    run: Callable[[Scores, Scores], stats.TestResult] | None = None  # for any other test
     needs: tuple[Callable[[Design, Metric], str | None], ...] = (_needs_splits,)  # each says what is lacking
     flaws: tuple[Callable[[Design, Target], str | None], ...] = ()  # each says why it is too liberal
     compares: str = "the procedures"
-    bounds: Callable[[stats.TestResult, float], tuple[float, float]] = t_bounds
+    bounds: Callable[[stats.TestResult, float], tuple[float, float]] = _t_bounds
     lead: Callable[[Array, Array], float] | None = None  # its direction, if that can go against the mean difference
-    run_as_default: Callable[[Scores, Scores], Finding] | None = None  # if test="auto" improves on it
     is_directed: bool = True  # whether its statistic changes sign when the estimators change places
-    resamples: bool = False  # so the scorer must work on stored predictions
 
     def obstacle(self, design: Design, metric: Metric) -> str | None:
         return next(filter(None, (need(design, metric) for need in self.needs)), None)
@@ -83,83 +140,51 @@ class PairTest:
 
 def _on_independent_splits(title: str, function: Any, lead: Any = None) -> PairTest:
     return PairTest(
-        title, partial(run.on_split_scores, function), flaws=(_splits_overlap,), lead=lead, is_directed=lead is None
+        title, run=partial(_on_split_scores, function), flaws=(_splits_overlap,), lead=lead, is_directed=lead is None
     )
 
 
 def _five_by_two(title: str, function: Any, is_directed: bool = True) -> PairTest:
-    return PairTest(title, partial(run.on_split_scores, function), needs=(_needs_five_by_two,), is_directed=is_directed)
+    return PairTest(title, run=partial(_on_ten_splits, function), needs=(_needs_five_by_two,), is_directed=is_directed)
+
+
+def _by_bootstrap(title: str, source: str) -> PairTest:
+    return PairTest(title, source, needs=(_needs_rows_once,), flaws=(_models_differ,), compares="these fitted models")
 
 
 PAIR_TESTS = {
-    "influence_t": PairTest("influence t-test", run.by_influence, needs=(lacks_influence,)),
-    "guarded_t": PairTest(
-        "guarded t-test", partial(run.resampled_t, "guarded"), run_as_default=run.guarded_with_shares
-    ),
-    "corrected_t": PairTest("corrected t-test", partial(run.resampled_t, "corrected")),
+    "influence_t": PairTest("influence t-test", "influence", needs=(lacks_influence,)),
+    "guarded_t": PairTest("guarded t-test", "guarded"),
+    "guarded_shares_t": PairTest("guarded t-test, widened for the class shares", "guarded_shares"),
+    "corrected_t": PairTest("corrected t-test", "corrected"),
     "paired_t": _on_independent_splits("paired t-test", stats.paired_t_test),
-    "wilcoxon": _on_independent_splits("Wilcoxon signed-rank test", stats.wilcoxon_test, run.lead_in_ranks),
-    "sign": _on_independent_splits("sign test", stats.sign_test, run.lead_in_signs),
+    "wilcoxon": _on_independent_splits("Wilcoxon signed-rank test", stats.wilcoxon_test, lead_in_ranks),
+    "sign": _on_independent_splits("sign test", stats.sign_test, _lead_in_signs),
     "randomization": _on_independent_splits("randomisation test", stats.randomization_test),
     "5x2cv_t": _five_by_two("5x2cv t-test", stats.five_by_two_t_test),
     "5x2cv_f": _five_by_two("5x2cv F-test", stats.five_by_two_f_test, is_directed=False),
     "mcnemar": PairTest(
         "exact McNemar test",
-        partial(run.on_test_rows, stats.mcnemar_test),
+        run=partial(_on_test_rows, stats.mcnemar_test),
         needs=(_needs_rows_once, _needs_accuracy),
         flaws=(_models_differ, _rows_are_grouped),
         compares="these fitted models",
-        bounds=run.mcnemar_bounds,
+        bounds=_mcnemar_bounds,
         is_directed=False,
     ),
     "delong": PairTest(
         "DeLong test",
-        partial(run.on_test_rows, stats.delong_test),
+        run=partial(_on_test_rows, stats.delong_test),
         needs=(_needs_rows_once, _needs_auc),
         flaws=(_models_differ, _rows_are_grouped),
         compares="these fitted models",
     ),
-    "bootstrap": PairTest(
-        "paired bootstrap test",
-        run.by_bootstrap,
-        needs=(_needs_rows_once,),
-        flaws=(_models_differ,),
-        compares="these fitted models",
-        run_as_default=partial(run.by_bootstrap, is_default=True),
-        resamples=True,
-    ),
+    "bootstrap": _by_bootstrap("paired bootstrap test", "fixed_bootstrap"),
+    "bootstrap_shares": _by_bootstrap("paired bootstrap test, widened for the class shares", "bootstrap"),
     "diebold_mariano": PairTest(
         "Diebold-Mariano test",
-        run.on_forecasts,
+        run=_on_forecasts,
         needs=(_needs_rows_once, _needs_ordered_losses),
         compares="these forecasts, not the algorithms",
     ),
 }
-
-
-def choose_test(name: str, design: Design, metric: Metric, target: Target) -> tuple[str, list[Note]]:
-    check_option("test", name, ["auto", *PAIR_TESTS])
-    metric.require_direction("decide a comparison")
-    if name == "auto":
-        name = _default(design, metric, target)
-    test = PAIR_TESTS[name]
-    if obstacle := test.obstacle(design, metric):
-        raise ValueError(f'The {name!r} test cannot apply here: it needs {obstacle}. Use test="auto", or change that.')
-    for flaw in filter(None, (find(design, target) for find in test.flaws)):
-        message = f'The {test.title} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
-        return name, [Note("liberal_test", message)]
-    return name, []
-
-
-def _default(design: Design, metric: Metric, target: Target) -> str:
-    """The first test that applies, of those that suit the design."""
-    is_holdout, is_grouped = design.kind == "holdout", target.groups is not None
-    # The labelled rows of a holdout may just be in file order.
-    names = [] if is_grouped or (is_holdout and target.is_classification) else ["diebold_mariano"]
-    if not is_holdout:
-        names += ["influence_t", "guarded_t"]
-    elif not is_grouped:
-        names += ["mcnemar", "delong"]
-    if is_too_large_to_resample(design):
-        names += ["influence_t"]
-    return next((name for name in names if not PAIR_TESTS[name].obstacle(design, metric)), "bootstrap")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.model_selection import TimeSeriesSplit
 
 from .._data import Responses, RowSet, Split, Target
 from .._engine.candidates import Candidate
@@ -154,7 +155,12 @@ class Outcome:
         search, outer = procedure.search, procedure.outer
         # The splitter of the final tuning, so that fitting a clone on the same rows gives the same model.
         choices = (search.inner_cv, outer.cv) if procedure.final_tuning_is_inner else (outer.cv, search.inner_cv)
-        cv = next((cv for cv in choices if cv is not None and (is_integer(cv) or not is_ready_made(cv))), 5)
+        for_other_rows = (
+            TimeSeriesSplit() if outer.design.kind == "time_series" else 5
+        )  # ready-made splits fit no others
+        cv = next(
+            (cv for cv in choices if cv is not None and (is_integer(cv) or not is_ready_made(cv))), for_other_rows
+        )
         estimator = clone(fit.candidate.estimator)
         decided = DecidedClassifier(estimator, threshold=search.threshold, calibration=search.calibration, cv=cv)
         return decided._with_fitted(model, decision)

@@ -60,6 +60,17 @@ class Shuffle(NamedTuple):
         elif not self.permutations.is_within_folds:
             outer = outer.drawn_again(data)
         (inner,) = draw_inner_splits({"": procedure.search}, outer, data).values()
+        if run.data.sample_weight is not None:
+            weights = run.data.target.weights_after(order, run.data.sample_weight)
+            weighted = {
+                metric: metric.with_weights(weights) for metric in (*procedure.metrics, procedure.tuning_metric)
+            }
+            procedure = replace(
+                procedure,
+                metrics=[weighted[metric] for metric in procedure.metrics],
+                tuning_metric=weighted[procedure.tuning_metric],
+                decision=procedure.decision and replace(procedure.decision, sample_weight=weights),
+            )
         variant = DataVariant(permutation=RowSet.of(order))
         return replace(procedure, target=data.target, outer=outer, inner=inner, variant=variant)
 

@@ -50,7 +50,7 @@ class ComparisonReport:
     def _lead(self, pair: PairResult) -> float:
         if self.test.lead is None or np.isnan(pair.pvalue):
             return pair.difference
-        return self.test.lead(self.scores[pair.a][0].units, self.scores[pair.b][0].units)
+        return self.test.lead(self.scores[pair.a][0].split_values, self.scores[pair.b][0].split_values)
 
     def _choices(self) -> Iterator[str]:
         """Those that a table of scores would hide the most."""

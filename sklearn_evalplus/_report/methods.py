@@ -1,12 +1,14 @@
 """The sentences of a methods paragraph. Each must be true of every run that it is written for."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from .._format.numbers import format_level, join_words
-from .._inference.intervals import is_widened_for_class_shares
+from .._inference.intervals import estimate_interval
 from .._inference.pairs import PairResult
+from .._inference.variances.bootstrap import from_shares
 from .._scoring.aggregation import AGGREGATION_NAMES
 from .._store.predictions import Predictions
 from .._store.scores import Scores
@@ -79,18 +81,22 @@ def _metric_in_words(scores: Scores) -> str:
 
 
 def scores_sentences(scores: Sequence[Scores], level: float) -> str:
-    target, intervals = scores[0].predictions.target, interval_names(scores)
+    target, is_holdout = scores[0].predictions.target, scores[0].predictions.design.kind == "holdout"
     metrics = join_words(map(_metric_in_words, scores), most=100)
-    sentences = [f"We report {metrics} with {format_level(level)} confidence intervals ({intervals})."]
-    if "bootstrap" in intervals:
+    sentences = [f"We report {metrics} with {format_level(level)} confidence intervals ({interval_names(scores)})."]
+    sources = {
+        one: estimate_interval(one)[0].method.partition("_")[0] for one in scores if not math.isnan(one.estimate)
+    }
+    if "bootstrap" in sources.values():
         rows = "rows within classes" if target.n_classes else "rows"
-        units = rows if target.groups is None else "whole groups"
-        sentences.append(f"The bootstrap resampled {units} of the test set.")
-        if widened := [one.metric.title for one in scores if is_widened_for_class_shares(one)]:
+        sentences.append(
+            f"The bootstrap resampled {rows if target.groups is None else 'whole groups'} of the test set."
+        )
+        if widened := [one.metric.title for one in sources if sources[one] == "bootstrap" and from_shares(one, None)]:
             sentences.append(f"For {join_words(widened, most=100)}, chance in the class shares was added to it.")
-    if "influence" in intervals:
-        sentences.append(_JACKKNIFE if scores[0].predictions.design.kind == "holdout" else _INFLUENCE_VARIANCE)
-    if "guarded" in intervals:
+    if "influence" in sources.values():
+        sentences.append(_JACKKNIFE if is_holdout else _INFLUENCE_VARIANCE)
+    if "guarded" in sources.values():
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)
 

@@ -12,8 +12,8 @@ from .._data import Array, PickledByFields
 from .._format.document import Block
 from .._format.numbers import format_estimate, format_pvalue, join_words
 from .._format.tables import TextTable
-from .._inference.pair_statistics import lead_in_ranks
-from .._inference.pairs import PairResult, adjusted, family_of, find_pair
+from .._inference.pairs import PairResult, adjusted, find_pair, pairs_to_test
+from .._inference.tests import lead_in_ranks
 from .._report import methods, wording
 from .._scoring.pooling import quietly
 from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
@@ -65,7 +65,7 @@ class DatasetComparison(PickledByFields, Saveable):
     @cached_property
     def pairs(self) -> tuple[PairResult, ...]:
         """Wilcoxon's test of each pair, with the members of ``Comparison.pairs``."""
-        family = family_of(self.estimator_names, self._baseline, self._correction)
+        family = pairs_to_test(self.estimator_names, self._baseline, self._correction)
         return adjusted([self._test(a, b) for a, b in family], self._correction)
 
     def _columns(self, *names: str) -> list[Array]:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from .._format.document import Block
 from .._format.numbers import join_words
 from .._inference.comparing import Settings, matched, run_test, run_tests
-from .._inference.pairs import PairResult, family_of, find_pair
+from .._inference.pairs import PairResult, find_pair, pairs_to_test
 from .._inference.tests import PAIR_TESTS
 from .._report.comparison import ComparisonReport
 from .._report.wording import gathered_notes
@@ -70,6 +70,11 @@ class Comparison(Saveable):
         return dict(self._estimators)
 
     @property
+    def correction(self) -> str | None:
+        """The adjustment that was applied for the number of pairs, as ``correction=`` takes it."""
+        return self._settings.adjustment
+
+    @property
     def notes(self) -> tuple[Note, ...]:
         """The notes on the tests, then those of the evaluations, with the estimators that they concern."""
         return self._test_notes + gathered_notes(self._evaluations)
@@ -99,7 +104,7 @@ class Comparison(Saveable):
             return found
         if PAIR_TESTS[found.method].is_directed:
             return found.turned(-found.statistic)
-        return found.turned(run_test(found.method, (a, b), first, second, is_default=False).result.statistic)
+        return found.turned(run_test(found.method, (a, b), first, second)[0].statistic)
 
     def retest(self, test: str | None = None, metric: Any = None) -> "Comparison":
         """Return the comparison under another test or metric, with no refit. What is left out stays as it was.
@@ -147,8 +152,7 @@ class Comparison(Saveable):
     def bayesian(self, a: str, b: str, *, rope: float) -> BayesianResult:
         """Return the probabilities that ``a`` is better than ``b``, worse, or within ``rope`` of it.
 
-        It uses the variance of this comparison's test if that is ``influence_t`` or ``corrected_t``, and otherwise the
-        guarded one.
+        It uses the variance of this comparison's test. If that is an exact or a rank test, it uses the guarded one.
 
         Parameters
         ----------
@@ -167,10 +171,14 @@ class Comparison(Saveable):
         first, second = self._scores(a), self._scores(b)
         if first.predictions.design.kind == "holdout":
             raise ValueError("The Bayesian test needs the scores of several splits, and a holdout has one.")
-        method = self.pairs[0].method if self.pairs[0].method in ("influence_t", "corrected_t") else "guarded_t"
-        result, notes = run_test(method, (a, b), first, second, is_default=self._settings.test == "auto")
-        if math.isnan(result.standard_error):
-            raise ValueError(notes[-1].message)
+        method = self.pairs[0].method
+        if PAIR_TESTS[method].source is None:
+            method = "guarded_shares_t" if self._settings.test == "auto" else "guarded_t"
+        if method == "guarded_t" and self._settings.is_widened:
+            method = "guarded_shares_t"
+        result, notes = run_test(method, (a, b), first, second)
+        if math.isnan(result.standard_error) or (first.mixes_scales and math.isnan(self.pairs[0].pvalue)):
+            raise ValueError((notes or self._test_notes)[-1].message)
         return posterior(result, rope)
 
     def _metric_names(self) -> list[str]:
@@ -258,7 +266,7 @@ def compare(
 ) -> Comparison:
     """Test the pairs on ``metric``, which replaces that of ``settings``."""
     check_confidence_level(settings.confidence_level)
-    family_of(list(evaluations), settings.baseline, settings.correction)
+    pairs_to_test(list(evaluations), settings.baseline, settings.correction)
     evaluations, name = _with_metric(_on_common_rows(evaluations), metric)
     scores = matched({key: evaluation._metric(name) for key, evaluation in evaluations.items()})
     evaluations = {key: _with_scores(evaluation, scores[key]) for key, evaluation in evaluations.items()}

@@ -177,7 +177,8 @@ class Evaluation(Saveable):
             The coverage aimed at.
         method : str, default="auto"
             With several splits ``"influence_t"``, ``"guarded_t"``, ``"corrected_t"`` or ``"naive_t"``. With one,
-            ``"wilson"``, ``"clopper_pearson"``, ``"wald"``, ``"delong"``, ``"bootstrap"`` or ``"influence_t"``.
+            ``"wilson"``, ``"clopper_pearson"``, ``"wald"``, ``"delong"``, ``"bootstrap"`` or ``"influence_t"``. Any
+            ``method`` that an interval reports can be passed too.
         score_range : (float, float), optional
             The bounds of your own metric. ``(0, 1)`` gives it the beta interval that accuracy gets.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -57,7 +57,8 @@ class Metric(PickledByFields):
     @property
     def range(self) -> tuple[float, float]:
         """The bounds of the unsigned value."""
-        return self.known.range
+        bounds: tuple[float, float] = self.options.get("range", self.known.range)
+        return bounds
 
     @property
     def is_accuracy(self) -> bool:
@@ -114,6 +115,10 @@ class Metric(PickledByFields):
         if self.name == "score" and self.function:
             return self.function.removesuffix("_score")
         return self.name.removeprefix("neg_") if self.sign < 0 else self.name
+
+    def with_weights(self, weights: Array | None) -> "Metric":
+        """Return the metric with other weights, if it takes any."""
+        return self if self.weights is None else replace(self, metadata={**self.metadata, "sample_weight": weights})
 
     def counted(self, rows: Array) -> Array:
         """Those of these rows whose weight is not zero."""

@@ -19,7 +19,7 @@ from .._data import (
     one_for_each_row,
     sorted_codes,
 )
-from .._names import index_of, is_reordered, positions_of
+from .._names import hashed, index_of, is_reordered, positions_of
 from .._scoring.aggregation import Aggregation
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import quietly
@@ -158,6 +158,12 @@ def subgroups_of(predictions: Predictions, by: Any) -> dict[Any, Predictions]:
 def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
     n, entries, names = len(predictions.target.y), predictions.entry_rows, predictions.row_names
     if isinstance(by, Mapping):
+        may_be_positions = names is None and predictions.index is not None and set(by) == set(range(n))
+        if may_be_positions and is_reordered(hashed(range(n)), predictions.index):
+            raise ValueError(
+                "The keys of by may be positions, or labels of the data's shuffled index. Pass one label for each row "
+                "instead, in the order of the data."
+            )
         return _looked_up(by, range(n) if names is None else names.tolist())
     labels = as_column(by, "by")
     if names is None and is_reordered(index_of(by), predictions.index):
@@ -179,6 +185,12 @@ def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
             )
     if is_by_line and is_reordered(index_of(by), predictions.index):
         raise ValueError(_REORDERED)
+    has_names = names is not None and hasattr(by, "iloc") and by.index.dtype.kind not in "iuf"
+    if has_names and not np.array_equal(index_of(by), predictions.index):  # type: ignore[arg-type]
+        raise ValueError(
+            "The index of by does not hold the name of each row once. Correct it, or pass by.to_numpy() to go by "
+            "position."
+        )
     if is_by_line:
         assert entries is not None
         return one_for_each_row(labels, entries, "by")

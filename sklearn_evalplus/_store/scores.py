@@ -89,7 +89,7 @@ class Scores(PickledByFields):
         return {}
 
     @property
-    def units(self) -> Array:
+    def split_values(self) -> Array:
         """The values whose spread measures uncertainty: split scores, or their stand-ins when pooled.
 
         Repeats on the same folds are no new evidence, so their values are averaged.

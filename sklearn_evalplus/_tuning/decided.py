@@ -114,7 +114,14 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         target, weights, everything = data.target, data.sample_weight, RowSet.of(np.arange(data.n))
         threshold = None if self.threshold is None else ThresholdRule.of(self.threshold, target)
         rule = DecisionRule(self.calibration, threshold, weights, supplies_probabilities=False)
-        loop = for_decision(Loop(everything, split_inside(everything, self.cv or 5, data)), target, weights)
+        try:
+            splits = split_inside(everything, self.cv or 5, data)
+        except ValueError as error:
+            raise ValueError(
+                f"The rows cannot be split by cv={self.cv!r}. Pass groups= to fit if it needs them, or use "
+                f"set_params(cv=...). {error.__cause__}"
+            ) from error
+        loop = for_decision(Loop(everything, splits), target, weights)
         parts = [split.test for split in loop.splits]
         rule.check_validation_rows(np.concatenate([part.array() for part in parts]), target, everything.array())
         metadata = params | ({} if weights is None else {"sample_weight": weights})

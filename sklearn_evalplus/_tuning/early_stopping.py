@@ -46,8 +46,8 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         Stop after this many iterations without a gain. Left at its default, it gives way to the estimator's own
         setting, such as ``n_iter_no_change``.
     max_epochs : int, default=1000
-        The most iterations. Left at its default, it gives way to the estimator's own ``n_estimators`` or ``max_iter``,
-        if you changed that. If you set both, the lower one holds.
+        The most iterations. At 1000, it gives way to the estimator's own ``n_estimators`` or ``max_iter``, unless
+        that is at its library's default. If both differ from their defaults, the lower one holds.
     shuffle : bool, default=True
         ``False`` takes the last rows, or the last groups, as the validation rows. Use it for rows in time order.
     random_state : int, RandomState or None, default=0

@@ -181,7 +181,11 @@ def _catboost(model: Any, train: Sample, validation: Sample, patience: int, max_
 def _histogram_boosting(
     model: Any, train: Sample, validation: Sample, patience: int, max_epochs: int
 ) -> tuple[Any, int]:
-    validation = _under_class_weights(validation, train, getattr(model, "class_weight", None))
+    class_weight = getattr(model, "class_weight", None)
+    if isinstance(class_weight, dict):  # this learner looks its keys up by the classes' positions
+        labels = np.unique(as_values(train.y, "y")).tolist()
+        class_weight = {label: class_weight.get(code, 1.0) for code, label in enumerate(labels)}
+    validation = _under_class_weights(validation, train, class_weight)
     trial = clone(model).set_params(max_iter=max_epochs, early_stopping=True, n_iter_no_change=patience)
     trial.fit(
         train.X,

@@ -99,7 +99,13 @@ class _Walk:
         self.context, self.task, self.log = context, task, log
         self.verdicts: dict[ShortcutId, bool | None] = {}
         self.train = task.fits[0].train.rows.array()
-        self.X, self.target = context.data(task.fits[0].train.variant)
+        seen = context.seen_by(task.fits[0].train.variant)
+        self.X, self.target, self.metadata, self.metrics = (
+            seen.feature_sets[0],
+            seen.target,
+            seen.metadata,
+            seen.metrics,
+        )
         self.replies: dict[Fit, list[Reply]] = {}
         self.uses: dict[Fit, list[ShortcutUse]] = defaultdict(list)
         self.shares_models = sum(request.keeps_model for fit in task.fits for request in fit.replies) > 1
@@ -127,7 +133,7 @@ class _Walk:
             self._fit(node, prefix, is_last_use=node is plain[-1])
 
     def _arguments(self, step: Step) -> dict[str, Any]:
-        metadata = {name: self.context.metadata[key] for name, key in step.arguments.items()}
+        metadata = {name: self.metadata[key] for name, key in step.arguments.items()}
         return take_metadata(metadata, self.train, len(self.target.y))
 
     def _given_y(self, prefix: Prefix) -> Any:
@@ -309,9 +315,7 @@ class _Walk:
             return
         for fit in node.fits:
             predictor = Predictor(fit.candidate, fitted, prefix, self.target)
-            replies = [
-                reply_to(request, predictor, self.context.metrics, self.shares_models) for request in fit.replies
-            ]
+            replies = [reply_to(request, predictor, self.metrics, self.shares_models) for request in fit.replies]
             if may_decline and predictor.error is not None:
                 raise Declined(_reason_in(predictor.error))
             for reply in replies:

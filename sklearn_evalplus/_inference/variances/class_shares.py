@@ -5,37 +5,32 @@ from itertools import islice
 
 import numpy as np
 
-from .._data import Array, Responses, Target
-from .._scoring.metric import Metric, take_responses
-from .._scoring.pooling import quietly, score_or_nan
-from .._scoring.ranking import RocAuc
-from .._store.scores import Scores
+from ..._data import Array, Responses, Target
+from ..._scoring.metric import Metric, take_responses
+from ..._scoring.pooling import quietly, score_or_nan
+from ..._scoring.ranking import RocAuc
+from ..._store.scores import Scores
 
 _NUDGE = 1e-4
 _MOST_SETS = 25
 _MOST_CLASSES = 100  # since each slope takes a pass over the predictions
 
 
-def with_class_shares(guarded: float, from_shares: float) -> float:
-    """The guarded variance is about twice the true one for a stable learner, so half of it is room to spare."""
-    return max(guarded, guarded / 2 + from_shares)
+def share_variance(a: Scores, b: Scores | None = None, *, with_all_shares: bool = True) -> float:
+    """Return what the chance class shares of a sample add to the variance of a score, or of ``a`` minus ``b``.
 
-
-def share_variance(a: Scores, b: Scores | None = None, *, is_default: bool = False) -> float:
-    """What the chance class shares of a sample add to the variance of a score, or of ``a`` minus ``b``.
-
-    This is the delta method. The methods that are asked for by name leave out scorers without a formula.
+    This is the delta method. Without ``with_all_shares`` it leaves out scorers that have no formula, and credits a
+    stratified test set with knowing the class shares as well as the whole sample does.
     """
     slopes = [
-        slopes_by_scorer(one) if is_default and one.formula_inputs is None else _share_slopes(one)
+        slopes_by_scorer(one) if with_all_shares and one.formula_inputs is None else _share_slopes(one)
         for one in (a, b)
         if one is not None
     ]
     if not all(map(len, slopes)):
         return 0.0
     predictions, metric, target = a.predictions, a.metric, a.predictions.target
-    # A stratified test part has the shares of the whole sample. The default asks no more of it than of any test set.
-    is_whole = predictions.design.is_stratified and not (is_default and predictions.design.kind == "holdout")
+    is_whole = predictions.design.is_stratified and not (with_all_shares and predictions.design.kind == "holdout")
     rows = metric.counted(np.arange(len(target.y)) if is_whole else predictions.tested_rows)
     slope = slopes[0] - (0 if b is None else slopes[1])
     codes, weights = target.codes[rows], np.ones(len(rows)) if metric.weights is None else metric.weights[rows]

@@ -1,31 +1,35 @@
 """Resampling the test rows: whole groups if there are groups, and otherwise rows within their classes."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 from scipy import special
 
-from .._data import Array, Responses, Target, codes_by_appearance
-from .._scoring.formulas import FromCounts, LabelMean
-from .._scoring.metric import Metric, take_responses
-from .._scoring.pooling import quietly, score_or_nan
-from .._splitters._design import Design
-from .._store.scores import Scores
+from ..._data import Array, Responses, Target, codes_by_appearance
+from ..._scoring.formulas import FromCounts, LabelMean
+from ..._scoring.metric import Metric, take_responses
+from ..._scoring.pooling import quietly, score_or_nan
+from ..._store.scores import Scores
+from ...stats._differences import paired_differences, spread_of
+from ..estimate import Estimate, Undefined
+from ..information import independent_units
+from .class_shares import share_variance
 
 N_RESAMPLES = 2000
 N_RESAMPLES_BY_SCORER = 1000
 _CELLS_AT_ONCE = 1 << 19
-_MOST_ROWS = 10_000  # beyond this the default takes the influence variance, which is then as good, and far cheaper
 _FEW_CLASSES = 3
 _SEED = 0  # fixed, so that a result always prints the same
 
 
-def is_too_large_to_resample(design: Design) -> bool:
-    return design.n_test > _MOST_ROWS
+def draws_differ(metric: Metric) -> bool:
+    """Return whether ``with_all_shares`` also takes other draws, whose memory is linear in the classes."""
+    return metric.formula is not None and metric.n_classes > _FEW_CLASSES
 
 
-def normal_scores(n: int) -> Array:
+def _normal_scores(n: int) -> Array:
     """Evenly spaced quantiles of the normal distribution, in a fixed random order."""
     return np.asarray(special.ndtri((np.random.default_rng(_SEED).permutation(n) + 0.5) / n))
 
@@ -70,28 +74,28 @@ def _is_counted(metric: Metric) -> bool:
     return isinstance(metric.formula, FromCounts | LabelMean)
 
 
-def _draws_kinds(metric: Metric, target: Target, is_default: bool) -> bool:
+def _draws_kinds(metric: Metric, target: Target, with_all_shares: bool) -> bool:
     """Whether to draw counts of interchangeable rows. That is far cheaper for few classes, but is done by pair."""
     is_plain = _is_counted(metric) and target.groups is None and metric.weights is None
-    return is_plain and (target.n_classes <= _FEW_CLASSES or not is_default)
+    return is_plain and (target.n_classes <= _FEW_CLASSES or not with_all_shares)
 
 
 def by_formula(
-    metric: Metric, target: Target, rows: Array, inputs: list[tuple[Array, Array]], is_default: bool
+    metric: Metric, target: Target, rows: Array, inputs: list[tuple[Array, Array]], with_all_shares: bool
 ) -> Array:
     """The scores of several estimators, as estimators by resamples."""
     assert metric.formula is not None
     weights = np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
     kept = np.arange(len(rows))
-    draws_kinds = _draws_kinds(metric, target, is_default)
+    draws_kinds = _draws_kinds(metric, target, with_all_shares)
     if draws_kinds or (_is_counted(metric) and target.groups is not None):
         # Rows that agree in truth and in every prediction are interchangeable, so one stands for them all.
         kinds = np.zeros(len(rows), dtype=np.intp) if target.groups is None else target.groups[rows]
         for column in (inputs[0][0], *(predicted for _, predicted in inputs)):
             kinds = codes_by_appearance(kinds * target.n_classes + column)
         kept, weights = np.unique(kinds, return_index=True)[1], np.bincount(kinds, weights)
-    # The size of the blocks decides the order of the draws, and the bootstrap by name has to keep its numbers.
-    width = max(len(kept), target.n_classes if is_default else target.n_classes**2)
+    # The size of the blocks decides the order of the draws, and test="bootstrap" has to keep its numbers.
+    width = max(len(kept), target.n_classes if with_all_shares else target.n_classes**2)
     if draws_kinds:
         blocks = _multinomial_draws(inputs[0][0][kept], weights, width)
     else:
@@ -119,16 +123,62 @@ def replicates_by_scorer(scores: Scores) -> Array | None:
     return scores.derived.get("replicates")
 
 
-def replicates_of(scores: Sequence[Scores], is_default: bool) -> Array | None:
+def replicates_of(scores: Sequence[Scores], with_all_shares: bool) -> Array | None:
     """Each estimator's bootstrap scores on the same draws of the test rows; None if they cannot be had."""
     first, inputs = scores[0], [one.formula_inputs for one in scores if one.formula_inputs is not None]
     if len(inputs) < len(scores):
         replicates = [replicates_by_scorer(one) for one in scores]
         return None if any(one is None for one in replicates) else np.array(replicates)
-    resample = partial(by_formula, first.metric, first.predictions.target, first.joined[0], is_default=is_default)
-    if len(scores) > 1 and _draws_kinds(first.metric, first.predictions.target, is_default):
+    resample = partial(
+        by_formula, first.metric, first.predictions.target, first.joined[0], with_all_shares=with_all_shares
+    )
+    if len(scores) > 1 and _draws_kinds(first.metric, first.predictions.target, with_all_shares):
         return resample(inputs)
     for one, own in zip(scores, inputs, strict=True):
-        if ("replicates", is_default) not in one.cache:
-            one.cache["replicates", is_default] = resample([own])[0]
-    return np.array([one.cache["replicates", is_default] for one in scores])
+        if ("replicates", with_all_shares) not in one.cache:
+            one.cache["replicates", with_all_shares] = resample([own])[0]
+    return np.array([one.cache["replicates", with_all_shares] for one in scores])
+
+
+def _defined_replicates(a: Scores, b: Scores | None, with_all_shares: bool) -> tuple[Array, str | None]:
+    """Return the resampled scores or differences, and a caution if some were undefined and are left out."""
+    replicates = replicates_of([a] if b is None else [a, b], with_all_shares)
+    if replicates is None and b is not None and None in (a.metric.scorer, b.metric.scorer):
+        raise Undefined("the scorer was not saved with the result. Pass it again, as retest(metric=scorer).")
+    if replicates is None:
+        raise Undefined("its scorer needs the fitted model. Use cross-validation, or a metric of the predictions.")
+    is_defined = np.isfinite(replicates).all(axis=0)
+    needs_units = b is not None or a.predictions.target.groups is not None
+    if is_defined.sum() < 2 or (needs_units and independent_units(a.predictions, a.metric) < 2):
+        raise Undefined("the test set has too few groups, or rows of a class, to resample.")
+    caution = (
+        f"{a.metric.title} was undefined in {(~is_defined).sum()} of {len(is_defined)} bootstrap resamples, which were "
+        "left out. A larger test set, or cross-validation, would be more reliable."
+    )
+    values = replicates[0, is_defined] if b is None else paired_differences(*replicates[:, is_defined])
+    return values, None if is_defined.all() else caution
+
+
+def from_shares(a: Scores, b: Scores | None, with_all_shares: bool = True) -> float:
+    """Return the variance that resampling within classes leaves out."""
+    is_grouped = a.predictions.target.groups is not None
+    # A known share is never surer than a binomial one, which allows for the class shares already.
+    is_capped = b is None and a.metric.range == (0, 1) and a.metric.formula is not None
+    return 0.0 if is_grouped or is_capped else share_variance(a, b, with_all_shares=with_all_shares)
+
+
+def estimate(a: Scores, b: Scores | None, with_all_shares: bool = True) -> Estimate:
+    """Use the resamples' variance, since their percentiles are too optimistic with few groups or positives."""
+    values, caution = _defined_replicates(a, b, with_all_shares)
+    n_units = independent_units(a.predictions, a.metric)
+    variance = spread_of(values) * n_units / max(n_units - 1, 1) + from_shares(a, b, with_all_shares)
+    is_binomial = b is None and a.predictions.target.groups is None and a.metric.range == (0, 1)
+    return Estimate.of(a, b, "bootstrap", variance, None if is_binomial else n_units - 1 or None, caution=caution)
+
+
+def percentiles(scores: Scores, level: float, with_all_shares: bool) -> tuple[Array | None, str | None]:
+    """Return the bounds of the percentile interval, or None if the resamples do not vary; and any caution."""
+    values, caution = _defined_replicates(scores, None, with_all_shares)
+    if with_all_shares:
+        values = values + scores.metric.sign * math.sqrt(from_shares(scores, None)) * _normal_scores(len(values))
+    return np.quantile(values, [(1 - level) / 2, (1 + level) / 2]) if spread_of(values) else None, caution

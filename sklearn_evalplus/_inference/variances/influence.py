@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Array
-from .._scoring.aggregation import class_masses
-from .._scoring.metric import Metric
-from .._scoring.pooling import Tested, quietly
-from .._splitters._design import Design
-from .._store.scores import Scores
-from ..metrics._counts import divide
-from ..stats._differences import spread_of
-from ..stats._folds import variance_factor
-from .information import degrees_of_freedom, independent_units
+from ..._data import Array
+from ..._scoring.aggregation import class_masses
+from ..._scoring.formulas import RowMean, squared_error
+from ..._scoring.metric import Metric
+from ..._scoring.pooling import Tested, quietly
+from ..._splitters._design import Design
+from ..._store.scores import Scores
+from ...metrics._counts import divide
+from ...stats._differences import spread_of
+from ..estimate import Estimate, Undefined
+from ..information import independent_units
+from . import splits
 
 _ONE_REPEAT = 2.25  # times the variance between units, since one repeat cannot show what training adds
 _FEW_GROUPS = 20
@@ -25,14 +27,8 @@ class Influence(NamedTuple):
 
     values: Array  # the signed score minus that without the unit, centred
     folds: Array
+    units: Array  # their ids
     tilt: float  # how far the score moves when the rows on which the models waver go to one class
-
-
-class Variance(NamedTuple):
-    """An estimated variance, with its degrees of freedom."""
-
-    value: float
-    df: int
 
 
 def lacks_influence(design: Design, metric: Metric) -> str | None:
@@ -82,10 +78,11 @@ def _influence(scores: Scores) -> Influence:
     wavering = values - values.mean(axis=0)
     has_labels = metric.n_classes > 0 and metric.methods == ("predict",) and n_repeats > 1
     tilt = ((np.bincount(labels.ravel(), wavering.ravel()) / (n_repeats - 1)) ** 2).sum() / 2 if has_labels else 0.0
+    ids = counted
     if target.groups is not None:
-        _, firsts, units = np.unique(target.groups[counted], return_index=True, return_inverse=True)
+        ids, firsts, units = np.unique(target.groups[counted], return_index=True, return_inverse=True)
         values, folds = np.array([np.bincount(units, repeat) for repeat in values]), folds[:, firsts]
-    return Influence(values, folds, float(tilt))
+    return Influence(values, folds, ids, float(tilt))
 
 
 def _row_weights(scores: Scores, repeat: Tested, rows: Array) -> Array:
@@ -120,7 +117,7 @@ def _row_influence(scores: Scores, truth: Array, response: Array, part_numbers: 
 
 
 def variance_from(influence: Influence) -> float:
-    values, folds, tilt = influence
+    values, folds, _, tilt = influence
     (n_repeats, n_units), n_folds = values.shape, int(folds.max()) + 1
     if n_units < 2:
         return math.nan
@@ -144,28 +141,28 @@ def variance_from(influence: Influence) -> float:
     return float(between + wavering + helping + drift)
 
 
-def influence_variance(a: Scores, b: Scores | None = None) -> Variance:
-    """Of ``a``, or of ``a`` minus ``b``. It is NaN if the metric is undefined once some row is left out."""
-    influence = influence_of(a)
-    if b is not None:
-        other = influence_of(b)
-        difference = influence.values - other.values
-        is_rounding = np.abs(difference).max() <= 1e-9 * np.abs(influence.values).max()
-        tilt = influence.tilt + other.tilt
-        if is_rounding:  # the two waver as one
-            difference, tilt = np.zeros_like(difference), 0.0
-        influence = Influence(difference, influence.folds, tilt)
-    predictions, n_units = a.predictions, influence.values.shape[1]
-    if np.isnan(influence.values).any():
-        return Variance(math.nan, 1)
-    n_rarest = independent_units(predictions, a.metric)
-    variance = Variance(variance_from(influence), max(1, min(n_units - 1, 2 * (n_rarest - 1))))
-    design = predictions.design
-    if predictions.target.groups is None or n_rarest >= _FEW_GROUPS or design.kind == "holdout":
-        return variance
-    # Sums over a few groups are too unsteady to stand alone.
-    units = a.units if b is None else a.units - b.units
-    if np.isnan(units).any():
-        return Variance(math.nan, 1)
-    guarded = variance_factor("guarded", len(units), design.n_train, design.n_test) * spread_of(units)
-    return Variance(max(variance.value, guarded), min(variance.df, degrees_of_freedom(predictions)))
+def _difference(first: Influence, second: Influence) -> Influence:
+    values = first.values - second.values
+    if np.abs(values).max() <= 1e-9 * np.abs(first.values).max():  # the two models waver as one
+        return first._replace(values=np.zeros_like(values), tilt=0.0)
+    return first._replace(values=values, tilt=first.tilt + second.tilt)
+
+
+def estimate(a: Scores, b: Scores | None) -> Estimate:
+    """A difference gets its variance from the differences of the influences, since the floors do not subtract."""
+    if not all(has_influence(one) for one in (a, b or a)):
+        raise Undefined('the predictions are not all of one kind. Use "guarded_t".')
+    influence = influence_of(a) if b is None else _difference(influence_of(a), influence_of(b))
+    variance, n_rarest = variance_from(influence), independent_units(a.predictions, a.metric)
+    if math.isnan(variance):
+        raise Undefined("it is undefined once one row or group is left out. A class is too rare.")
+    df: float = max(1, min(len(influence.units) - 1, 2 * (n_rarest - 1)))
+    if a.predictions.target.groups is not None and n_rarest < _FEW_GROUPS and a.predictions.design.kind != "holdout":
+        guarded = splits.estimate("guarded", a, b)  # sums over a few groups are too unsteady to stand alone
+        variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
+    influences, formula, unseen = influence.values.mean(axis=0), a.metric.formula, None
+    if b is None and a.metric.range == (0, math.inf) and isinstance(formula, RowMean):
+        unseen = float((a.metric.sign * influences).max()) * (2 if formula.per_row is squared_error else 1)
+    return Estimate.of(
+        a, b, "influence", variance, df, influences=influences, units=influence.units, unseen_loss=unseen
+    )

@@ -1,0 +1,103 @@
+"""The only place that resolves "auto". It always gives a name that a user can pass back for the same numbers."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .._data import Target
+from .._scoring.catalogue import UNBOUNDED
+from .._scoring.metric import Metric
+from .._scoring.ranking import RocAuc
+from .._splitters._design import Design
+from .._store.scores import Scores
+from .estimate import Undefined
+from .tests import PAIR_TESTS
+from .variances import bootstrap, estimate_by
+from .variances.influence import has_influence
+
+_MOST_ROWS_TO_RESAMPLE = 10_000  # beyond this the influence variance is as good, and far cheaper
+
+
+def default_interval(scores: Scores) -> str:
+    design = scores.predictions.design
+    if design.kind != "holdout":
+        # The mean of R2 over folds is biased, which only the wider guarded interval covers.
+        if has_influence(scores) and not scores.metric.known.is_skill:
+            return "influence_t"
+        return "guarded_shares_t" if _differ("guarded", "guarded_shares", [(scores, None)]) else "guarded_t"
+    if proportion_of(scores) is not None:
+        return "wilson"
+    if has_delong(scores):
+        return "delong_t"
+    if has_influence(scores) and design.n_test > _MOST_ROWS_TO_RESAMPLE:
+        return "influence_t"
+    if scores.metric.range == UNBOUNDED:  # percentiles stay inside a range that is not known
+        return "bootstrap_shares" if bootstrap.from_shares(scores, None) else "bootstrap"
+    return "bootstrap_t"
+
+
+def proportion_of(scores: Scores) -> tuple[int, int] | None:
+    """Return the successes and the trials, if the score is a share of independent, unweighted rows."""
+    metric = scores.metric
+    if not _has_plain_rows(scores) or scores.formula_inputs is None:
+        return None
+    truth, predicted = scores.formula_inputs
+    n = len(truth) if metric.is_accuracy else 0
+    if metric.ratio in ("recall", "specificity", "precision"):
+        is_positive = (predicted if metric.ratio == "precision" else truth) == metric.ratio_class
+        n = int((~is_positive if metric.ratio == "specificity" else is_positive).sum())
+    return (round(metric.sign * scores.estimate * n), n) if n else None
+
+
+def has_delong(scores: Scores) -> bool:
+    return _has_plain_rows(scores) and isinstance(scores.metric.formula, RocAuc) and scores.formula_inputs is not None
+
+
+def _has_plain_rows(scores: Scores) -> bool:
+    return scores.predictions.target.groups is None and scores.metric.weights is None
+
+
+def planned_test(design: Design, metric: Metric, target: Target) -> str:
+    """Return the first test that applies, of those that suit the design. This needs no predictions."""
+    is_holdout, is_grouped = design.kind == "holdout", target.groups is not None
+    # The labelled rows of a holdout may just be in file order.
+    names = [] if is_grouped or (is_holdout and target.is_classification) else ["diebold_mariano"]
+    if not is_holdout:
+        names += ["influence_t", "guarded_t"]
+    elif not is_grouped:
+        names += ["mcnemar", "delong"]
+    if design.n_test > _MOST_ROWS_TO_RESAMPLE:
+        names += ["influence_t"]
+    return next((name for name in names if not PAIR_TESTS[name].obstacle(design, metric)), "bootstrap")
+
+
+def default_test(pairs: Sequence[tuple[Scores, Scores]]) -> str:
+    """Return the planned test, or its wider variant if that gives other numbers for any pair."""
+    predictions, metric = pairs[0][0].predictions, pairs[0][0].metric
+    is_unread = any(one.formula_inputs is None for pair in pairs for one in pair)
+    if is_unread and predictions.design.kind != "time_series":  # the formula cannot read some of these predictions
+        metric = replace(metric, is_vectorised=False)
+    name = planned_test(predictions.design, metric, predictions.target)
+    if name == "guarded_t" and _differ("guarded", "guarded_shares", pairs):
+        return "guarded_shares_t"
+    if name == "bootstrap" and (bootstrap.draws_differ(metric) or _differ("fixed_bootstrap", "bootstrap", pairs)):
+        return "bootstrap_shares"
+    return name
+
+
+def default_correction(test: str, asked_test: str, design: Design, n_pairs: int, baseline: str | None) -> str:
+    """Return Tukey's range for all pairs on folds, and otherwise Holm's method."""
+    is_on_folds = design.kind != "holdout" and PAIR_TESTS[test].source is not None
+    is_measured = test not in ("guarded_t", "corrected_t") or asked_test == "auto"
+    return "tukey" if is_on_folds and is_measured and baseline is None and n_pairs > 1 else "holm"
+
+
+def _differ(plain: str, wider: str, pairs: Sequence[tuple[Scores, Scores | None]]) -> bool:
+    for a, b in pairs:
+        try:
+            is_defined = not math.isnan(a.estimate + (b or a).estimate)
+            if is_defined and estimate_by(plain, a, b).variance != estimate_by(wider, a, b).variance:
+                return True
+        except Undefined:
+            continue
+    return False

@@ -1,0 +1,44 @@
+"""Variances from the spread of the split scores: naive, corrected and guarded."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..._data import Array
+from ..._store.scores import Scores
+from ...stats._differences import paired_differences, spread_of, variance_of
+from ...stats._folds import variance_factor
+from ..estimate import Estimate, Undefined
+from ..information import degrees_of_freedom
+from .class_shares import share_variance
+
+
+def split_values(scores: Scores) -> Array:
+    if np.isnan(scores.split_values).any():
+        raise Undefined("it is undefined once one test part is left out. A class is too rare.")
+    return scores.split_values
+
+
+def estimate(source: str, a: Scores, b: Scores | None) -> Estimate:
+    design, values = a.predictions.design, split_values(a)
+    spread = spread_of(values) if b is None else variance_of(paired_differences(values, split_values(b)))
+    n = len(values)
+    factor = 1 / n if source == "naive" else variance_factor(source, n, design.n_train, design.n_test)
+    return Estimate.of(a, b, source, factor * spread, degrees_of_freedom(a.predictions))
+
+
+def guarded(a: Scores, b: Scores | None) -> Estimate:
+    """Take the class shares as fixed, except in the interval of a known metric that has no beta interval to cap it."""
+    plain = estimate("guarded", a, b)
+    if b is None and a.predictions.design.is_stratified and plain.variance and plain.range != (0, 1):
+        return _widened(plain, share_variance(a, None, with_all_shares=False))
+    return plain
+
+
+def guarded_with_shares(a: Scores, b: Scores | None) -> Estimate:
+    return replace(_widened(estimate("guarded", a, b), share_variance(a, b)), source="guarded_shares")
+
+
+def _widened(plain: Estimate, from_shares: float) -> Estimate:
+    """The guarded variance is about twice the true one for a stable learner, so half of it is room to spare."""
+    return replace(plain, variance=max(plain.variance, plain.variance / 2 + from_shares))
