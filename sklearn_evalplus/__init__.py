@@ -1,20 +1,21 @@
 """Fast nested cross-validation and honest model comparison for scikit-learn."""
 
-from . import exceptions, metrics, stats
-from ._api.across_datasets import compare_across_datasets
-from ._api.bootstrap import bootstrap_score
+from . import exceptions, metrics, results, stats
+from ._analyses.across_datasets import compare_across_datasets
+from ._analyses.bootstrap import bootstrap_score
+from ._analyses.importance import feature_importance
+from ._analyses.learning_curve import evaluate_learning_curve
+from ._analyses.permutation import permutation_test
+from ._analyses.stability import resampling_stability
 from ._api.compare import compare_estimators, compare_evaluations
 from ._api.elsewhere import evaluate_fitted, evaluate_predictions
 from ._api.ensemble import FoldEnsembleClassifier
-from ._api.importance import feature_importance
 from ._api.nested import NestedCrossValidator
-from ._api.questions import evaluate_learning_curve, permutation_test
-from ._api.stability import resampling_stability
 from ._legacy import register_old_names
 from ._public import publish
+from ._results.base import load_result
 from ._results.comparison import Comparison
 from ._results.evaluation import Evaluation
-from ._results.loading import load_result
 from ._splitters import BootstrapSplit, HoldoutSplit, NestedKFold, PredefinedHoldoutSplit, train_validation_test_split
 from ._tuning.early_stopping import EarlyStopping
 from ._version import __version__
@@ -50,6 +51,7 @@ __all__ = [
     "metrics",
     "permutation_test",
     "resampling_stability",
+    "results",
     "stats",
     "train_validation_test_split",
     "uar_score",

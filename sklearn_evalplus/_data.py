@@ -74,7 +74,9 @@ class Target(PickledByFields):
     declared_classes: Array | None = None  # sorted, if a model knows classes that y lacks
 
     def take(self, rows: Array) -> Any:
-        """These rows' targets, for the user's code: in the shape and container, and with the labels, that came in."""
+        """Return these rows' targets for the user's code: in the shape and container, and with the labels, that came
+        in.
+        """
         return self.y[rows] if self.given is None else take_rows(self.given, rows)
 
     def with_groups(self, groups: Array | None) -> "Target":
@@ -84,11 +86,11 @@ class Target(PickledByFields):
         return replace(self, groups=codes, group_names=groups[np.unique(codes, return_index=True)[1]])
 
     def with_every_class(self) -> "Target":
-        """For trying a scorer: with a made-up row of each declared class."""
+        """Return the target with a made-up row of each declared class, on which a scorer can be tried."""
         return self if self.declared_classes is None else Target(np.append(self.y, self.classes), True)
 
     def permuted(self, order: Array) -> "Target":
-        """With the targets of the rows in ``order``; the groups stay."""
+        """Return the target in which each row has the value of the row that ``order`` gives for it. The groups stay."""
         return replace(self, y=self.y[order], given=None if self.given is None else take_rows(self.given, order))
 
     def weights_after(self, order: Array, weights: Array) -> Array:
@@ -210,6 +212,11 @@ def read_only(values: Any) -> Array:
     return array
 
 
+def first_true(mask: Array) -> int | None:
+    """Return the position of the first row in which the mask has a true value, or None."""
+    return int(np.argwhere(mask)[0, 0]) if mask.any() else None
+
+
 def as_values(values: Any, name: str) -> Array:
     """Copy labels or targets to an array of their natural dtype, and refuse missing ones."""
     if is_sparse(values):
@@ -230,7 +237,7 @@ def as_values(values: Any, name: str) -> Array:
 
 
 def with_natural_dtype(array: Array) -> Array:
-    """Objects that are all strings, or all numbers, as an array of those."""
+    """Convert an array of objects that are all strings, or all numbers, to an array of those."""
     if array.dtype.kind not in "OT":
         return array
     items = array.ravel().tolist()
@@ -245,7 +252,9 @@ def with_natural_dtype(array: Array) -> Array:
 
 
 def _is_special_label(kind: type) -> bool:
-    """Such as an Enum: it equals a string or a number, but is more."""
+    """Return whether labels of this type equal a string or a number but are more than that, as an Enum's members
+    are.
+    """
     return issubclass(kind, str | int) and kind not in (str, int, bool, np.str_)
 
 
@@ -291,8 +300,7 @@ def as_weights(sample_weight: Any) -> Array | None:
     if sample_weight is None:
         return None
     weights = as_numbers(sample_weight, "sample_weight")
-    if (weights < 0).any():
-        row = int(np.argmax(weights < 0))
+    if (row := first_true(weights < 0)) is not None:
         raise ValueError(f"sample_weight must not be negative; row {row} has {weights[row]}.")
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero.")
@@ -331,7 +339,9 @@ def codes_by_appearance(values: Array) -> Array:
 
 
 def sorted_codes(values: Array) -> tuple[Array, Array]:
-    """The distinct values, in an order that does not depend on the rows', and each value's position among them."""
+    """Return the distinct values, in an order that does not depend on the rows', and each value's position among
+    them.
+    """
     if values.dtype.kind != "O":
         return np.unique(values, return_inverse=True)
     codes = codes_by_appearance(values)
@@ -344,11 +354,9 @@ def sorted_codes(values: Array) -> tuple[Array, Array]:
 
 
 def one_for_each_row(values: Array, rows: Array, name: str) -> Array:
-    """From one value for each line of a table, in which several lines may be of the same row."""
+    """Return one value for each row, from one for each line of a table. Refuse lines of the same row that disagree."""
     firsts = np.unique(rows, return_index=True)[1]
-    is_other = (values != values[firsts][rows]).reshape(len(rows), -1).any(axis=1)
-    if is_other.any():
-        line = int(is_other.argmax())
+    if (line := first_true(values != values[firsts][rows])) is not None:
         first = firsts[rows[line]]
         raise ValueError(
             f"{name} is {values[first]} at row {first} but {values[line]} at row {line}, counting from 0, although "
@@ -368,13 +376,13 @@ def check_row_counts(n: int, **columns: Array | None) -> None:
 
 
 def as_given(y: Any) -> Any:
-    """``y`` for the user's code, checked."""
+    """Check ``y``, and return a copy in the form in which the user's code gets it."""
     values = as_values(y, "y")
     return Target(values, False, given=_as_given(y, values)).take(np.arange(len(values)))
 
 
 def _as_given(given: Any, y: Array) -> Any:
-    """A copy of ``y`` as it came in. Only values that scikit-learn would refuse or misread are converted."""
+    """Return a copy of ``y`` as it came in. Only values that scikit-learn would refuse or misread are converted."""
     if isinstance(given, list | tuple):
         has_special_strings = y.dtype.kind == "U" and any(map(_is_special_label, set(map(type, given))))
         return y.tolist() if has_special_strings else copy.deepcopy(list(given))

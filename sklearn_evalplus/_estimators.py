@@ -36,12 +36,12 @@ def is_search(estimator: Any) -> bool:
 
 
 def splits_by_groups(estimator: Any) -> bool:
-    """Whether it has its own ``cv``, to which it hands the groups that it is given."""
+    """Return whether it has its own ``cv``, to which it hands the groups that it is given."""
     return is_search(estimator) or isinstance(estimator, RFECV)
 
 
 def stops_early(estimator: Any) -> bool:
-    """Whether it is this package's ``EarlyStopping``, which lies in a higher layer."""
+    """Return whether it is this package's ``EarlyStopping``, which lies in a higher layer."""
     return isinstance(estimator, loaded("sklearn_evalplus.EarlyStopping") or ())
 
 
@@ -75,7 +75,9 @@ def last_step(estimator: Any) -> Any:
 
 
 def wrapped_by(estimator: Any) -> Any:
-    """The estimator to whose ``fit`` this one hands its keyword arguments when metadata routing is off, or None."""
+    """Return the estimator to whose ``fit`` this one hands its keyword arguments when metadata routing is off, or
+    None.
+    """
     if isinstance(estimator, TransformedTargetRegressor):
         return estimator.regressor
     if is_search(estimator) or (isinstance(estimator, _FORWARDING) and not isinstance(estimator, RFECV)):
@@ -84,15 +86,15 @@ def wrapped_by(estimator: Any) -> Any:
 
 
 def predictors_in(estimator: Any) -> Iterator[Any]:
-    """The last step, what that wraps, and so on down to the model that predicts."""
+    """Yield the last step, what that wraps, and so on down to the model that predicts."""
     while estimator is not None:
         estimator = last_step(estimator)
         yield estimator
         estimator = wrapped_by(estimator)
 
 
-def parts_in(estimator: Any) -> list[Any]:
-    """The estimator, and every estimator inside it."""
+def components_in(estimator: Any) -> list[Any]:
+    """Return the estimator, and every estimator inside it."""
     return [estimator, *filter(is_estimator, estimator.get_params().values())]
 
 
@@ -117,7 +119,7 @@ def is_at_default(estimator: Any, name: str, value: Any) -> bool:
 
 
 def loaded(name: str) -> Any:
-    """The member "module.name" of an optional library, or None if the user has not imported that."""
+    """Return the member "module.name" of an optional library, or None if the user has not imported that."""
     module, _, member = name.rpartition(".")
     return getattr(sys.modules.get(module), member, None)
 
@@ -140,3 +142,11 @@ def steps_in_words(estimator: Any) -> str:
         return f"{steps_in_words(estimator.estimator)} (stopped early on {rows}, with a patience of {patience})"
     inner = wrapped_by(estimator)
     return type(estimator).__name__ + ("" if inner is None else f" around ({steps_in_words(inner)})")
+
+
+def copy_fitted_facts(model: Any, wrapper: Any, names: str = "n_features_in_ feature_names_in_") -> None:
+    """Give a wrapper these attributes of its fitted model, and none that are left from an earlier fit."""
+    for name in names.split():
+        vars(wrapper).pop(name, None)
+        if hasattr(model, name):
+            setattr(wrapper, name, getattr(model, name))

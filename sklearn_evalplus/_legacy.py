@@ -1,14 +1,19 @@
-"""The private names under which release 0.1.0 pickled its objects."""
+"""The private names under which releases 0.1.0 and 0.2.0 pickled their objects."""
 
 import sys
 import types
+from collections import namedtuple
 from dataclasses import fields
 from typing import Any
 
-from ._api.bootstrap import BootstrapResult, bootstrap_score
+from ._analyses.across_datasets import DatasetComparison
+from ._analyses.bootstrap import BootstrapResult, bootstrap_score
+from ._analyses.importance import ImportanceResult
+from ._analyses.learning_curve import LearningCurveResult
+from ._analyses.permutation import PermutationResult
+from ._analyses.stability import StabilityResult, resampling_stability
 from ._api.ensemble import FoldEnsembleClassifier
 from ._api.nested import NestedCrossValidator
-from ._api.stability import StabilityResult, resampling_stability
 from ._data import Split
 from ._inference.comparing import Settings
 from ._inference.pairs import PairResult
@@ -57,6 +62,13 @@ _OLD_NAMES: dict[str, dict[str, Any]] = {
     "_resampling.bootstrap": {"BootstrapResult": BootstrapResult, "bootstrap_score": bootstrap_score},
     "_resampling.ensemble": {"FoldEnsembleClassifier": FoldEnsembleClassifier},
     "_resampling.stability": {"StabilityResult": StabilityResult, "resampling_stability": resampling_stability},
+    "_api.bootstrap": {"BootstrapResult": BootstrapResult},
+    "_api.stability": {"StabilityResult": StabilityResult},
+    "_report.importance": {"ImportanceSetting": namedtuple("ImportanceSetting", "a b c d e f")},
+    "_results.across_datasets": {"DatasetComparison": DatasetComparison},
+    "_results.importance": {"ImportanceResult": ImportanceResult},
+    "_results.learning_curve": {"LearningCurveResult": LearningCurveResult},
+    "_results.permutation": {"PermutationResult": PermutationResult},
     "_results.comparison": {"Settings": Settings},
     "_results.pairs": {"PairResult": PairResult},
     "_results.record": {"Note": Note, "Record": _OldRecord, "Tuning": Tuning},

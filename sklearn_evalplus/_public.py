@@ -1,10 +1,13 @@
 """Public objects go by their public names, so that pickles of them depend on no private module."""
 
 import sys
+from collections.abc import Sequence
 
 
-def publish(module: str) -> None:
+def publish(module: str, but: Sequence[str] = ()) -> None:
+    """Make this module the home of each name in its ``__all__`` that is still at home in a private module."""
     members = vars(sys.modules[module])
-    for member in (members[name] for name in members["__all__"]):
-        if getattr(member, "__module__", "").startswith(f"{module}._"):
-            member.__module__ = module
+    for name in members["__all__"]:
+        home = getattr(members[name], "__module__", "")
+        if home.startswith(f"{__package__}.") and "._" in home and name not in but:
+            members[name].__module__ = module

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import sklearn_evalplus
-from sklearn_evalplus import metrics, plot, stats
+from sklearn_evalplus import metrics, plot, results, stats
 
 ROOT = Path(sklearn_evalplus.__file__).parent
 LAYERS = [
@@ -22,8 +22,10 @@ LAYERS = [
     "_results",
     "_engine",
     "_tuning",
-    "_nested_cv _importance",
-    "_api plot _legacy __init__",
+    "_nested_cv",
+    "_api",
+    "_analyses",
+    "results plot _legacy __init__",
 ]
 FITTING = (
     "_engine/fitting/",
@@ -99,7 +101,7 @@ def test_only_the_engine_fits_or_runs_in_parallel():
         assert not calls & {"fit", "fit_transform"} or file.startswith(FITTING), file
 
 
-@pytest.mark.parametrize("module", [sklearn_evalplus, metrics, stats, plot])
+@pytest.mark.parametrize("module", [sklearn_evalplus, metrics, results, stats, plot])
 def test_every_public_name_is_documented_in_the_reference(module):
     reference = (Path(__file__).parents[1] / "doc" / "reference.md").read_text()
     assert f"automodule:: {module.__name__}\n" in reference
@@ -112,3 +114,13 @@ def test_importing_loads_no_extra_beyond_what_scikit_learn_does():
         "print({'pandas', 'matplotlib', 'distributed'} & (set(sys.modules) - before))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_notes_are_made_only_where_the_guide_says():
+    guide = (Path(__file__).parents[1] / "doc" / "contributing.md").read_text()
+    for file, tree in FILES.items():
+        calls = (
+            node for node in ast.walk(tree) if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Note"
+        )
+        if any(call.args and isinstance(call.args[0], ast.Constant) for call in calls):
+            assert file.startswith(("_analyses/", "_results/")) or f"`{file}`" in guide, file

@@ -107,10 +107,10 @@ def compare_estimators(
         searches,
         X,
         y,
-        groups=groups,
-        sample_weight=sample_weight,
+        groups,
+        sample_weight,
+        scoring,
         params=params,
-        scoring=scoring,
         goals=Goals(tuning_name=tuning_name, refit=bool(refit)),
         cv=cv,
         aggregate=aggregate,
@@ -123,7 +123,7 @@ def compare_estimators(
     )
     data, outer = run.data, run.procedures[0].outer
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
-    resamples = checked_test(test, outer.design, tested, data.target, correction).startswith("bootstrap")
+    resamples = checked_test(test, outer.design, tested, data.target, correction) in ("bootstrap", "bootstrap_shares")
     if resamples and on_predictions(tested, data.target).needs_estimator:
         raise ValueError(
             f"The bootstrap resamples stored predictions, but the scorer {tested.name!r} needs a fitted model or X. "

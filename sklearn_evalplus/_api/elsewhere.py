@@ -1,6 +1,7 @@
 """Evaluate predictions, or a fitted model, that came from elsewhere."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from .._data import (
     Target,
     as_values,
     as_weights,
+    first_true,
     one_for_each_row,
     read_only,
     take_rows,
@@ -23,7 +25,7 @@ from .._estimators import name_of_model, tags_of
 from .._names import index_conflict, index_of
 from .._results.evaluation import Evaluation
 from .._scoring.metric import take_responses
-from .._scoring.recognise import parts_of
+from .._scoring.recognise import recipe_of
 from .._scoring.resolve import make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import RESPONSE_METHODS, response_of
 from .._splitters._design import Design
@@ -115,16 +117,10 @@ def evaluate_predictions(
         by_row("groups")
     )
     as_weights(sample_weight)
-    splits = [Split.of(_others(folds.rows[lines], len(y)), folds.rows[lines]) for lines in folds.lines]
-    predictions = Predictions(
-        estimator=name,
-        target=target,
-        sample_weight=as_weights(by_row("sample_weight")),
-        splits=splits,
-        design=Design.read(splits, target, is_stratified=False, source="", repeat_sizes=folds.repeat_sizes),
-        aggregate="auto",
-        responses=[take_responses(responses, lines) for lines in folds.lines],
-        versions=library_versions(),
+    splits = [Split.of(np.delete(np.arange(len(y)), folds.rows[lines]), folds.rows[lines]) for lines in folds.lines]
+    by_split = [take_responses(responses, lines) for lines in folds.lines]
+    predictions = replace(
+        outside_predictions(name, target, as_weights(by_row("sample_weight")), splits, by_split, folds.repeat_sizes),
         notes=(
             *([Note("index_order", conflict)] if conflict else []),
             *_on_margins(columns, responses),
@@ -140,14 +136,22 @@ def evaluate_predictions(
     return Evaluation(predictions, scores, next(iter(scores)))
 
 
-def _others(rows: Array, n: int) -> Array:
-    return np.delete(np.arange(n), rows)
+def outside_predictions(
+    name: str,
+    target: Target,
+    weights: Array | None,
+    splits: list[Split],
+    responses: list[Responses],
+    repeat_sizes: tuple[int, ...] = (),
+) -> Predictions:
+    design = Design.read(splits, target, is_stratified=False, source="", repeat_sizes=repeat_sizes)
+    return Predictions(name, target, weights, splits, design, "auto", responses, library_versions())
 
 
 def _responses(
     columns: Mapping[str, Array], given: Mapping[str, Any], classes: Any, is_classification: bool
 ) -> tuple[Responses, Array | None]:
-    """And the sorted classes, if there is one column of them."""
+    """Return the responses, and the sorted classes (None unless y is one column of labels)."""
     truth, predicted = columns["y_true"], columns.get("y_pred")
     if predicted is not None and predicted.shape != truth.shape:
         raise ValueError(
@@ -190,9 +194,9 @@ def _on_contradiction(
 
 def _check_given(scorers: Mapping[str, Any], responses: Responses) -> None:
     arguments = {"predict_proba": "y_proba", "decision_function": "y_score"}
-    for name, parts in ((name, parts_of(scorer)) for name, scorer in scorers.items()):
-        if parts is not None and not responses.keys() & set(parts.methods):
-            wanted = " or ".join(arguments.get(method, method) for method in sorted(parts.methods, reverse=True))
+    for name, recipe in ((name, recipe_of(scorer)) for name, scorer in scorers.items()):
+        if recipe is not None and not responses.keys() & set(recipe.methods):
+            wanted = " or ".join(arguments.get(method, method) for method in sorted(recipe.methods, reverse=True))
             raise ValueError(
                 f"The metric {name!r} needs {wanted}, which was not given. Pass it, or use another metric."
             )
@@ -252,15 +256,9 @@ def evaluate_fitted(
         if method in wanted and hasattr(model, method)
     }
     splits, decision = [Split.of(rows[:0], rows)], model.decision if isinstance(model, DecidedClassifier) else None
-    predictions = Predictions(
-        estimator=name_of_model(model.estimator_ if decision else model),
-        target=target,
-        sample_weight=data.sample_weight,
-        splits=splits,
-        design=Design.read(splits, target, is_stratified=False, source=""),
-        aggregate="auto",
-        responses=[responses],
-        versions=library_versions(),
+    name = name_of_model(model.estimator_ if decision else model)
+    predictions = replace(
+        outside_predictions(name, target, data.sample_weight, splits, [responses]),
         thresholds=np.array([decision.threshold]) if decision and decision.threshold is not None else None,
         threshold_class=decision.positive if decision else 1,
         notes=(Note("index_order", data.index_conflict),) if data.index_conflict else (),
@@ -281,7 +279,7 @@ def evaluate_fitted(
 
 
 def _metrics_of_search(search: Any) -> tuple[Any, Any]:
-    """Its scoring, and the name of the metric by which it chose, if it has one."""
+    """Return a search's scoring, and the name of the metric by which it chose, if it has one."""
     if isinstance(search, NestedCrossValidator):
         return search._scoring(search._as_search()), search.evaluation_._main
     return getattr(search, "scoring", None), getattr(search, "refit", None)
@@ -295,7 +293,7 @@ def _test_data(model: Any, X: Any, y: Any, *, groups: Any, sample_weight: Any, s
     labels, classes = as_values(y, "y"), None
     if tags_of(model).estimator_type == "classifier" and labels.ndim == 1 and hasattr(model, "classes_"):
         classes = np.sort(with_natural_dtype(np.asarray(model.classes_)))
-        for row in np.flatnonzero(~np.isin(labels.astype(object), classes.astype(object)))[:1]:
+        if (row := first_true(~np.isin(labels.astype(object), classes.astype(object)))) is not None:
             raise ValueError(
                 f"y has {labels[[row]].tolist()[0]!r} at row {row}, counting from 0, but the model's classes are "
                 f"{classes.tolist()}. Encode y as it was for the fit."

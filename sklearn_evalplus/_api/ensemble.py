@@ -9,11 +9,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Target, copy_of, n_rows
-from .._estimators import tags_of
+from .._estimators import copy_fitted_facts, tags_of
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
+from .._nested_cv.run_notes import on_arguments
 from .._nested_cv.search import Search
 from .._scoring.pooling import lack_a_class
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response, decides_by_pairs
@@ -110,19 +111,19 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         if search.threshold is not None and self.combine == "average":
             raise ValueError('combine="average" would ignore each model\'s threshold. Use combine="vote".')
         run = prepare(
-            {search.name: search},
+            search,
             X,
             y,
-            groups=groups,
-            sample_weight=sample_weight,
-            scoring=self.scoring,
+            groups,
+            sample_weight,
+            self.scoring,
             goals=Goals(keeps_models=True),
             cv=self.cv,
             n_jobs=self.n_jobs,
             progress=False,
         )
         data, outer = run.data, run.procedures[0].outer
-        for note in run.notes:  # an ensemble has no notes of its own
+        for note in on_arguments(run):  # an ensemble has no notes of its own
             warn_caller(UserWarning(note.message))
         if not data.target.n_classes:
             raise ValueError("FoldEnsembleClassifier needs a classifier, and one column of class labels.")
@@ -143,10 +144,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         self.estimators_ = outcome.outer_models()
         self.best_index_ = int(np.argmax(np.nan_to_num(self.scores_, nan=-np.inf)))
         self.classes_ = data.target.classes
-        for name in ("n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
-            if hasattr(self.estimators_[0], name):
-                setattr(self, name, getattr(self.estimators_[0], name))
+        copy_fitted_facts(self.estimators_[0], self)
         return self
 
     def _responses(self, method: str, X: Any) -> list[Array]:

@@ -193,7 +193,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         super().__setstate__({"threshold": None, "calibration": None, **state})  # release 0.1.0 had neither
 
     def _estimators(self) -> list[Any]:
-        """One for each family."""
+        """Return the estimator of each family."""
         return Search(self.estimator).unpacked().estimators if isinstance(self.estimator, Mapping) else [self.estimator]
 
     def _as_search(self, with_run_settings: bool = True) -> Search:
@@ -249,13 +249,13 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         check_flag("return_estimator", self.return_estimator)
         search = self._as_search(with_run_settings=False)
         run = prepare(
-            {search.name: search},
+            search,
             X,
             y,
-            groups=groups,
-            sample_weight=sample_weight,
+            groups,
+            sample_weight,
+            self.scoring,
             params=params,
-            scoring=self.scoring,
             goals=Goals(
                 tuning_name=self.refit if isinstance(self.refit, str) else None,
                 refit=bool(self.refit),
@@ -492,7 +492,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         return tags
 
     def _sk_visual_block_(self) -> Any:
-        """In a notebook it is drawn as a search is: around its best model, once it has one."""
+        """Draw it in a notebook as scikit-learn draws a search: around its best model, once it has one."""
         if isinstance(self.estimator, Mapping) and not hasattr(self, "best_estimator_"):  # the families, side by side
             return FeatureUnion(list(zip(self.estimator, self._estimators(), strict=True)))._sk_visual_block_()
         search = GridSearchCV(self.estimator, {})

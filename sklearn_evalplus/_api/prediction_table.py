@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Array, Responses, as_labels, as_values, codes_by_appearance, sorted_codes
+from .._data import Array, Responses, as_labels, as_values, codes_by_appearance, first_true, sorted_codes
 from .._names import as_text
 from .._scoring.formulas import are_probabilities
-from .._scoring.resolve import needs_classes, needs_values
+from .._scoring.resolve import needs_classes, targets_of
 from .._scoring.stand_in import SCORE_METHODS, scores_by_class
 from .._splitters._base import holds_class_labels
 from ..metrics._usefulness import check_probabilities
@@ -54,7 +54,7 @@ def holds_classes(columns: Mapping[str, Array], classes: Any, scoring: Any) -> b
         or truth.dtype.kind not in "iuf"
     ):
         return True
-    if needs_classes(scoring) or needs_values(scoring):
+    if targets_of(scoring):
         return needs_classes(scoring)
     are_whole = predicted.dtype.kind != "f" or not (predicted % 1).any()
     is_binary = len(np.unique(truth)) <= 2 and not (truth % 1).any()
@@ -62,11 +62,10 @@ def holds_classes(columns: Mapping[str, Array], classes: Any, scoring: Any) -> b
 
 
 def read_classes(columns: Mapping[str, Array], classes: Any) -> Array:
-    """In the order of the user's columns."""
+    """Return the classes, in the order of the user's columns of probabilities or margins."""
     labels = {name: columns[name] for name in ("y_true", "y_pred") if name in columns}
     for name, column in labels.items():
-        if column.dtype.kind == "f" and (column % 1).any():
-            row = int(np.argmax(column % 1 != 0))
+        if column.dtype.kind == "f" and (row := first_true(column % 1 != 0)) is not None:
             raise ValueError(
                 f"{name} must hold class labels, but row {row} has {column[row]:g}. Pass probabilities as y_proba and "
                 'margins as y_score; for a regression, name a metric such as scoring="r2".'
@@ -83,7 +82,7 @@ def read_classes(columns: Mapping[str, Array], classes: Any) -> Array:
         )
     for name, column in labels.items():
         is_known = np.isin(column, known) & ((column.dtype.kind in "US") == (known.dtype.kind in "US"))
-        for row in np.flatnonzero(~is_known)[:1]:
+        if (row := first_true(~is_known)) is not None:
             raise ValueError(
                 f"{name} has {column[row].item()!r} at row {row}, counting from 0, but the classes are "
                 f"{known.tolist()}. Use the same labels throughout, and name every class in classes=."
@@ -109,7 +108,7 @@ def _in_sorted_order(values: Array, given: Any, name: str, classes: Array, is_de
 def read_responses(
     columns: Mapping[str, Array], given: Mapping[str, Any], classes: Array, is_declared: bool
 ) -> Responses:
-    """As a model with the sorted classes would give them."""
+    """Return the user's columns as a model with the sorted classes would give them."""
     responses = {}
     if "y_proba" in columns:
         values = columns["y_proba"] if columns["y_proba"].dtype == np.float32 else columns["y_proba"].astype(float)
@@ -197,7 +196,7 @@ def read_folds(columns: Mapping[str, Array]) -> Folds:
 
 
 def _first_conflict(keys: Array, values: Array) -> tuple[int, int] | None:
-    """Two lines with the same key and different values."""
+    """Return the first two lines with the same key and different values, or None."""
     _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
     lines = np.flatnonzero(values != values[firsts][inverse])
     return (int(firsts[inverse[lines[0]]]), int(lines[0])) if len(lines) else None

@@ -24,7 +24,9 @@ Arguments: TypeAlias = Mapping[str, str]
 
 
 def address(estimator: Any, arguments: Arguments, has_groups: bool) -> Arguments:
-    """Add the groups for every part that takes them, and send the weights to the model that predicts."""
+    """Return the fit arguments: the groups for every component that takes them, and the weights for the model that
+    predicts.
+    """
     if not hasattr(last_step(estimator), "fit"):
         raise TypeError(
             f"The last step of a pipeline must be an estimator that predicts; got {last_step(estimator)!r}."
@@ -35,35 +37,35 @@ def address(estimator: Any, arguments: Arguments, has_groups: bool) -> Arguments
     given = {name: key for name, key in arguments.items() if name != "sample_weight"}
     _check_arguments(estimator, given)
     weights = dict.fromkeys(_weight_names(estimator), "sample_weight") if "sample_weight" in arguments else {}
-    for name in weights.keys() & given.keys():
-        raise ValueError(f"sample_weight already goes to the last step; do not also pass it as {name}.")
+    if twice := weights.keys() & given.keys():
+        raise ValueError(f"sample_weight already goes to the last step; do not also pass it as {min(twice)}.")
     groups = {name: "groups" for name, _ in group_takers(estimator)} if has_groups else {}
     return {**groups, **given, **weights}
 
 
-def takes_groups(part: Any) -> bool:
-    return "groups" in fit_parameters(part) or (splits_by_groups(part) and fit_takes_any_keyword(part))
+def takes_groups(component: Any) -> bool:
+    return "groups" in fit_parameters(component) or (splits_by_groups(component) and fit_takes_any_keyword(component))
 
 
 def group_takers(estimator: Any) -> Iterator[tuple[str, Any]]:
-    """Each part that takes groups and can be reached, with the name of the argument that reaches it."""
+    """Yield each component that takes groups and can be reached, with the name of the argument that reaches it."""
     if isinstance(estimator, Pipeline):
         for prefix, step in estimator.steps:
-            yield from ((f"{prefix}__{name}", part) for name, part in group_takers(step))
+            yield from ((f"{prefix}__{name}", component) for name, component in group_takers(step))
             if is_sampler(step):  # it makes other rows, which have no groups
                 return
     elif not is_skipped(estimator):
         if takes_groups(estimator):
             yield "groups", estimator
-        for name, part in group_takers(wrapped_by(estimator)):
+        for name, component in group_takers(wrapped_by(estimator)):
             if name != "groups" or not takes_groups(estimator):  # a search keeps that name to itself
-                yield name, part
+                yield name, component
 
 
-def gets_groups(estimator: Any, part: Any) -> bool:
+def gets_groups(estimator: Any, component: Any) -> bool:
     if get_config()["enable_metadata_routing"]:
-        return _requests_groups(estimator) and _requests_groups(part)
-    return any(taker is part for _, taker in group_takers(estimator))
+        return _requests_groups(estimator) and _requests_groups(component)
+    return any(taker is component for _, taker in group_takers(estimator))
 
 
 def _requests_groups(estimator: Any) -> bool:

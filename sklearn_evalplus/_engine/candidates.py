@@ -34,7 +34,7 @@ class Step:
     arguments: Arguments
     key: bytes
     shortcut: Shortcut | None
-    family: bytes  # equal for steps that one shortcut can serve together
+    sibling_key: bytes  # equal for steps that one shortcut can serve together
     is_flat: bool
 
     @cached_property
@@ -73,7 +73,9 @@ def _refill(estimator: Any, fitted: Iterator[Any]) -> Any:
 
 
 def _is_plain_pipeline(estimator: Any) -> bool:
-    """A subclass may do anything between its steps. What imbalanced-learn's does is known."""
+    """Return whether a pipeline can be fitted step by step. A subclass, other than imbalanced-learn's, may do anything
+    between its steps.
+    """
     may_resample = _may_resample(estimator)
     if type(estimator) is not Pipeline and not may_resample:
         return False
@@ -174,9 +176,9 @@ class CandidateBuilder:
             shortcut = (
                 shortcut_for(estimator, arguments, self._share_work == "approximate") if self._share_work else None
             )
-            family = key
+            sibling_key = key
             if shortcut is not None:
-                family = self._fingerprint((type(estimator), shortcut.fixed(estimator), dict(arguments)))
+                sibling_key = self._fingerprint((type(estimator), shortcut.fixed(estimator), dict(arguments)))
             # clone() costs as much as a small fit, and a shallow copy of immutable parameters is the same thing.
             is_flat = type(estimator).__module__.startswith("sklearn.") and all(
                 type(value) in ATOMS or isinstance(value, np.generic) for value in vars(estimator).values()
@@ -186,7 +188,7 @@ class CandidateBuilder:
                 arguments=arguments,
                 key=key,
                 shortcut=shortcut,
-                family=family,
+                sibling_key=sibling_key,
                 is_flat=is_flat,
             )
         return self._steps[key]
@@ -221,7 +223,7 @@ def _configured(base: Any, params: Mapping[str, Any]) -> Any:
 
 
 def _with_params(base: Any, params: Mapping[str, Any]) -> Any:
-    """As ``clone(base).set_params(**params)``, but unchanged steps are not copied, since none is ever fitted."""
+    """Return ``clone(base).set_params(**params)``, but without copying unchanged steps, since none is ever fitted."""
     if not params:
         return base
     if not _is_plain_pipeline(base) or not {name.partition("__")[0] for name in params} <= dict(base.steps).keys():

@@ -132,8 +132,9 @@ class Executor:
         self.caught.update(result.warnings)
         self.progress.advance(0 if result.is_counted else len(result.replies))
         if self.options.error_score == "raise":
-            for reply in (reply for replies in result.replies for reply in replies if reply.failures):
-                raise reply.failures[0].traced()
+            failures = [failure for replies in result.replies for reply in replies for failure in reply.failures]
+            if failures:
+                raise failures[0].traced()
 
 
 def _shortcuts_in(task: Task) -> set[ShortcutId]:
@@ -153,7 +154,9 @@ def _failed_trial(shortcut: ShortcutId, task: Task) -> str:
 
 @contextmanager
 def open_executor(context: Context, candidates: Mapping[Candidate, int], options: RunOptions) -> Iterator[Executor]:
-    """``candidates`` are all that may be fitted, each with the position of its X."""
+    """Start the workers, the checkpoint and the progress bar. ``candidates`` maps all that may be fitted to the
+    position of their X.
+    """
 
     def stop() -> None:
         context.is_stopped = True

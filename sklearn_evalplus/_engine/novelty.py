@@ -21,15 +21,18 @@ from .seeds import seeded
 
 
 def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet, test: RowSet) -> list[Candidate]:
-    """The candidates, with those that fail the trial set to be fitted whole."""
+    """Try the sharing of pipelines with unknown parameters, and return the candidates with those that fail set to be
+    fitted whole.
+    """
     refuted: set[tuple[str, ...]] = set()
     for alike in group_by((c for c in candidates if c.novelties), lambda candidate: candidate.novelties):
-        family = max(group_by(alike, lambda candidate: tuple(step.family for step in candidate.steps)), key=len)
-        if not _agrees_with_plain_fits(family, context, train, test):
-            refuted.add(family[0].novelties)
+        siblings = max(group_by(alike, lambda candidate: tuple(step.sibling_key for step in candidate.steps)), key=len)
+        if not _agrees_with_plain_fits(siblings, context, train, test):
+            refuted.add(siblings[0].novelties)
             warn_caller(
                 UserWarning(
-                    f"This release of sklearn_evalplus does not know {', '.join(family[0].novelties)}, and shared fits "
+                    f"This release of sklearn_evalplus does not know {', '.join(siblings[0].novelties)}, and shared "
+                    f"fits "
                     "gave other predictions than plain ones. The fits are made one by one, which is right but slower."
                 )
             )
@@ -37,13 +40,13 @@ def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet
     return [whole.candidate(c.estimator, c.arguments) if c.novelties in refuted else c for c in candidates]
 
 
-def _agrees_with_plain_fits(family: list[Candidate], context: Context, train: TrainingSet, test: RowSet) -> bool:
-    estimators = [seeded(candidate.estimator, 0) for candidate in family]
+def _agrees_with_plain_fits(siblings: list[Candidate], context: Context, train: TrainingSet, test: RowSet) -> bool:
+    estimators = [seeded(candidate.estimator, 0) for candidate in siblings]
     request = Request(test, stored=RESPONSE_METHODS[:3], must_be_exact=True)
 
     def replies(estimators: list[Any], share_work: bool) -> list[Reply]:
         builder = CandidateBuilder(share_work)
-        fits = [Fit(builder.candidate(one, family[0].arguments), train, {request: None}) for one in estimators]
+        fits = [Fit(builder.candidate(one, siblings[0].arguments), train, {request: None}) for one in estimators]
         result = run_task(replace(context, share_work=share_work, on_fits=None), Task(0, fits))
         return [reply for (reply,) in result.replies]
 

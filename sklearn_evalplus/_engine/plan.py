@@ -77,7 +77,7 @@ class Failure:
         return cls(error, f"{type(error).__name__}: {error}", trace, step)
 
     def in_words(self, candidate: Candidate) -> str:
-        """The error, and for a pipeline the step that raised it."""
+        """Return the error, and for a pipeline the step that raised it."""
         is_pipeline = isinstance(candidate.estimator, Pipeline)
         for name, part in candidate.estimator.get_params().items() if is_pipeline else ():
             if is_estimator(part) and repr(part) == self.step:
@@ -85,7 +85,7 @@ class Failure:
         return self.summary
 
     def traced(self) -> BaseException:
-        """The error, with the traceback that it lost as a note."""
+        """Return the error, with the traceback that it lost as a note."""
         self.error.__notes__ = [f"It was raised here:\n{self.trace}"]
         return self.error
 
@@ -126,7 +126,7 @@ class Reply:
         return [value for value in (self.failure, *self.scores.values()) if isinstance(value, Failure)]
 
     def score(self, metric: Metric) -> float:
-        """NaN if it failed."""
+        """Return the metric's value, or NaN if it failed."""
         value = self.scores.get(metric.slot)
         return math.nan if value is None or isinstance(value, Failure) else metric.pick(value)
 
@@ -204,7 +204,7 @@ class Plan:
         return len(later)
 
     def unfinished(self) -> Iterator[list[Fit]]:
-        """The fits that have open requests, by training set."""
+        """Yield the fits that have open requests, by training set."""
         for fits in self._fits.values():
             unfinished = [fit for fit in fits.values() if None in fit.replies.values()]
             if unfinished:

@@ -7,42 +7,42 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.svm import SVC, NuSVC
 
-from .._estimators import parts_in
+from .._estimators import components_in
 
 _RANDOM_SOLVERS = ("sag", "saga", "liblinear")
 _SEED_THEMSELVES = ("xgboost", "lightgbm")  # there, None stands for a fixed seed
 
 
-def unseeded_parts(estimators: Iterable[Any]) -> list[str]:
-    parts = (part for estimator in estimators for part in parts_in(estimator))
-    return sorted({type(part).__name__ for part in parts if _is_unseeded(part)})
+def unseeded_components(estimators: Iterable[Any]) -> list[str]:
+    components = (component for estimator in estimators for component in components_in(estimator))
+    return sorted({type(component).__name__ for component in components if _is_unseeded(component)})
 
 
 def seeded(estimator: Any, seed: int) -> Any:
     """Return the estimator, or a copy with this seed in every part that draws at random and has none."""
-    if not unseeded_parts([estimator]):
+    if not unseeded_components([estimator]):
         return estimator
     estimator = clone(estimator)
-    for part in filter(_is_unseeded, parts_in(estimator)):
-        part.random_state = seed
+    for component in filter(_is_unseeded, components_in(estimator)):
+        component.random_state = seed
     return estimator
 
 
-def _is_unseeded(part: Any) -> bool:
-    return getattr(part, "random_state", 0) is None and _draws(part)
+def _is_unseeded(component: Any) -> bool:
+    return getattr(component, "random_state", 0) is None and _draws(component)
 
 
-def _draws(part: Any) -> bool:
-    """Many estimators use their ``random_state`` only in some settings."""
-    module = type(part).__module__
-    if isinstance(part, SVC | NuSVC):
-        return getattr(part, "probability", False) is True
-    if isinstance(part, DummyClassifier):
-        return part.strategy in ("stratified", "uniform")
-    if module.startswith("sklearn.linear_model") and hasattr(part, "solver"):
-        return part.solver in _RANDOM_SOLVERS
-    if module.startswith("sklearn.linear_model") and hasattr(part, "selection"):
-        return bool(part.selection == "random")
-    if hasattr(part, "svd_solver"):
-        return part.svd_solver not in ("full", "covariance_eigh")
+def _draws(component: Any) -> bool:
+    """Return whether an estimator draws random numbers. Many use their ``random_state`` only in some settings."""
+    module = type(component).__module__
+    if isinstance(component, SVC | NuSVC):
+        return getattr(component, "probability", False) is True
+    if isinstance(component, DummyClassifier):
+        return component.strategy in ("stratified", "uniform")
+    if module.startswith("sklearn.linear_model") and hasattr(component, "solver"):
+        return component.solver in _RANDOM_SOLVERS
+    if module.startswith("sklearn.linear_model") and hasattr(component, "selection"):
+        return bool(component.selection == "random")
+    if hasattr(component, "svd_solver"):
+        return component.svd_solver not in ("full", "covariance_eigh")
     return not module.startswith(_SEED_THEMSELVES)

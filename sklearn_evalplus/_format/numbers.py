@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 def format_estimate(estimate: float, low: float = math.nan, high: float = math.nan, signed: bool = False) -> str:
-    """An estimate with its interval, to three decimals, or to as many as its size and width call for."""
+    """Return an estimate with its interval, to three decimals, or to as many as its size and width call for."""
     size = max((abs(value) for value in (estimate, low, high) if math.isfinite(value)), default=0.0)
     decimals = max(0, 3 - max(0, math.floor(math.log10(size)))) if size else 3
     finest = high - low if high > low else size

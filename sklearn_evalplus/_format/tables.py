@@ -4,6 +4,7 @@ import html
 import re
 import textwrap
 from dataclasses import dataclass
+from typing import TypeAlias
 
 LATEX_SEPARATOR = "\n\n\\medskip\n\\noindent\n"
 # In characters: across an article, between columns, and the least to which a cell is wrapped.
@@ -59,7 +60,9 @@ class TextTable:
         return "\n".join(f"| {' | '.join(row)} |" for row in lines)
 
     def to_latex(self) -> str:
-        """One ``tabular``, or several where one would leave the page. Names and headings wrap; numbers never do."""
+        """Return one ``tabular``, or several where one would leave the page. Names and headings wrap; numbers never
+        do.
+        """
         n = len(self.header)
         full = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
         widths = list(full)
@@ -96,14 +99,17 @@ class TextTable:
         )
 
 
+Block: TypeAlias = str | TextTable  # of a summary: a paragraph or a table
+
+
 def _wrap(text: str, width: int) -> list[str]:
-    """A word that is too long breaks before a capital or after an underscore, if it can."""
+    """Break a text into lines. A word that is too long breaks before a capital or after an underscore, if it can."""
     too_long = rf"(?<!\S)(?=\S{{{width + 1}}})(\S{{1,{width}}})(?:(?<=_)|(?<=[a-z])(?=[A-Z]))"
     return textwrap.wrap(re.sub(too_long, r"\1 ", one_line(text)), width)
 
 
 def _tabular(header: list[list[str]], rows: list[list[list[str]]]) -> str:
-    """Each cell is a list of lines."""
+    """Return one LaTeX ``tabular``, from cells that are each a list of lines."""
 
     def cell(lines: list[str], is_name: bool) -> str:
         text = r"\\".join(map(escape_latex, lines))

@@ -30,7 +30,7 @@ class Band(NamedTuple):
 
 
 def _masses(ranking: Ranked, bins: Array, n_bins: int, groups: Array | None, n_resamples: int) -> tuple[Array, Array]:
-    """The weight of the negative and of the positive rows in each bin: in the data, then in each resample."""
+    """Return the weight of the negative and of the positive rows in each bin: in the data, then in each resample."""
     units = np.unique(ranking.rows if groups is None else groups[ranking.rows], return_inverse=True)[1]
     n_units, rng = int(units.max()) + 1, np.random.default_rng(0)
     cells = bins + n_bins * ranking.is_positive
@@ -74,7 +74,9 @@ def benefit_band(ranking: Ranked, thresholds: Array, groups: Array | None, level
 
 
 def calibration_band(ranking: Ranked, groups: Array | None, level: float | None) -> Band:
-    """A logistic regression on a natural cubic spline of the logit, with 2 to 5 knots as the rarer class allows."""
+    """Return a logistic regression on a natural cubic spline of the logit, with 2 to 5 knots as the rarer class
+    allows.
+    """
     logits = finite_logits(ranking.scores)
     bins, n_bins = _quantile_bins(logits)
     centres = np.bincount(bins, logits) / np.bincount(bins)

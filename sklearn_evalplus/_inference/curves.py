@@ -25,7 +25,9 @@ class Ranked(NamedTuple):
 
 
 def ranked(predictions: Predictions, positive: int, sample_weight: Array | None) -> Ranked | None:
-    """None if the models gave no scores. The splits are combined as they are for ROC AUC."""
+    """Return the tested rows' scores for one class, combined over the splits as for ROC AUC; None if the models gave no
+    scores.
+    """
     target = predictions.target
     one_against_rest = replace(predictions, target=Target(target.codes == positive, True, target.groups))
     auc = describe("roc_auc", get_scorer("roc_auc"), one_against_rest.target)
@@ -53,7 +55,9 @@ def ranked(predictions: Predictions, positive: int, sample_weight: Array | None)
 
 
 def probabilities_of(predictions: Predictions, positive: int, sample_weight: Array | None) -> Ranked | None:
-    """Probabilities claim one scale, so those of all splits are taken as they are."""
+    """Return the tested rows' probabilities of one class as they are, since they claim one scale; None if there are
+    none.
+    """
     rows, responses = predictions.tested.joined()
     if "predict_proba" not in responses:
         return None

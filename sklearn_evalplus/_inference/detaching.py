@@ -9,7 +9,7 @@ from .variances.class_shares import slopes_by_scorer
 
 
 def detached(scores: Scores) -> Scores:
-    """A copy without the scorer, which has first computed all that inference may want of it."""
+    """Return a copy without the scorer, which has first computed all that inference may want of it."""
     design, metric = scores.predictions.design, scores.metric
     if scores.formula_inputs is None and not math.isnan(scores.estimate):
         _ = scores.split_values

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._store.predictions import FitLog, Note, Tuning
+from .._store.predictions import FitLog, Tuning
 from .._validation import is_integer, is_number
 
 _MOSTLY = 0.7
@@ -15,14 +15,15 @@ _FRACTIONS = ("ratio", "subsample", "max_features", "max_samples", "max_df", "fr
 _LEAST_INTEGERS = {"min_samples_split": 2, "max_leaf_nodes": 2, "C": 0, "alpha": 0, "gamma": 0}
 
 
-def grid_edges(log: FitLog) -> Iterator[Note]:
+def grid_edges(log: FitLog) -> Iterator[str]:
+    """Yield a message for each parameter whose smallest or largest value mostly won."""
     if log.tuning is not None:
         for family in log.families or [""]:
             members = [not family or params["family"] == family for params in log.tuning.params]
             yield from _edges(log.tuning, members, log.n_features)
 
 
-def _edges(tuning: Tuning, members: list[bool], n_features: int | None) -> Iterator[Note]:
+def _edges(tuning: Tuning, members: list[bool], n_features: int | None) -> Iterator[str]:
     means = np.nan_to_num(tuning.means, nan=-np.inf)
     settings = [params if is_member else {} for params, is_member in zip(tuning.params, members, strict=True)]
     for name in tuning.names:
@@ -42,8 +43,7 @@ def _edges(tuning: Tuning, members: list[bool], n_features: int | None) -> Itera
             wins = int((at_edge[tuning.winners] & is_outright).sum())
             if wins >= _MOSTLY * len(means):
                 often = f" in {wins} of {len(means)} splits" if len(means) > 1 else ""
-                message = f"The {side} {name} in the grid ({value:g}) was chosen{often}; try {further} values."
-                yield Note("grid_edge", message)
+                yield f"The {side} {name} in the grid ({value:g}) was chosen{often}; try {further} values."
 
 
 def _is_least_possible(name: str, value: Any) -> bool:

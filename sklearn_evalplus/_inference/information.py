@@ -15,7 +15,7 @@ def degrees_of_freedom(predictions: Predictions) -> int:
 
 
 def independent_units(predictions: Predictions, metric: Metric) -> int:
-    """The tested rows or groups; for a class-wise metric, those of the rarest class."""
+    """Return the number of tested units. For a class-wise metric, only those of the rarest class count."""
     if not metric.is_class_wise:
         return _count_units(predictions.target.groups, metric.counted(predictions.tested_rows))
     units = units_by_class(predictions, metric)
@@ -32,7 +32,7 @@ def _count_units(groups: Array | None, rows: Array) -> int:
 
 
 def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:
-    """The size of a test set of independent rows that would tell as much as all the tested rows at best."""
+    """Return the size of a test set of independent rows that would tell as much as all the tested rows at best."""
     target, rows = predictions.target, predictions.tested_rows
     if not metric.is_class_wise:
         return effective_rows(predictions, metric.weights, rows)
@@ -66,7 +66,7 @@ def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:
 
 
 def effective_rows(predictions: Predictions, weights: Array | None, rows: Array) -> float:
-    """Kish's effective size of these rows, over the design effect of their groups."""
+    """Return Kish's effective number of these rows, divided by the design effect of their groups."""
     weights = np.ones(len(rows)) if weights is None else weights[rows]
     if not weights.any():
         return 0.0
@@ -74,7 +74,9 @@ def effective_rows(predictions: Predictions, weights: Array | None, rows: Array)
 
 
 def _design_effect(predictions: Predictions, rows: Array) -> float:
-    """The cluster-robust variance of per-row correctness over its binomial one, kept between 1 and rows per group."""
+    """Return the cluster-robust variance of per-row correctness over its binomial one, kept between 1 and rows per
+    group.
+    """
     target = predictions.target
     if target.groups is None:
         return 1.0

@@ -68,6 +68,11 @@ def signed_interval(sign: int, value: float, low: float, high: float, level: flo
     return Interval(value, float(low), float(high), level, method)
 
 
+def source_of(method: str) -> str:
+    """Return the name of the variance, or else of the exact method, behind an interval."""
+    return _SOURCES.get(method, "bootstrap" if method == "bootstrap_shares" else method)
+
+
 def _gamma_quantile(mean: float, variance: float, probability: float) -> float:
     return float(special.gammaincinv(mean**2 / variance, probability) * variance / mean)
 

@@ -11,6 +11,7 @@ from .._format.numbers import format_estimate, join_words
 from .._scoring import pooling
 from .._scoring.aggregation import AGGREGATION_NAMES, why_a_mean_misleads
 from .._scoring.metric import Metric
+from .._scoring.stand_in import scores_by_class
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from .grid_edges import grid_edges
@@ -54,12 +55,14 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
         notes += _few_units(predictions, main)
     notes += [*_no_better_than_constant(main), *_overfitting(main), *_heavy_tails(predictions, scores)]
     if predictions.log:
-        notes += grid_edges(predictions.log)
+        notes += (Note("grid_edge", message) for message in grid_edges(predictions.log))
     return tuple(dict.fromkeys(notes))
 
 
 def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Note]:
-    """Test rows that come last need not be a time series, so the errors themselves have to show it."""
+    """Yield a note if neighbouring rows of an ordered holdout have similar errors, which shows that they are a time
+    series.
+    """
     target, design = predictions.target, predictions.design
     if design.kind != "holdout" or not design.is_ordered or target.groups is not None:
         return
@@ -164,7 +167,7 @@ def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores]) -> 
 
 
 def _predicts_labels(predictions: Predictions) -> bool:
-    """A ranker's ``predict`` gives scores."""
+    """Return whether ``predict`` gave class labels. A ranker's gives scores."""
     by_split = (responses["predict"] for responses in predictions.responses)
     return not any(predicted.dtype.kind == "f" and (predicted % 1).any() for predicted in by_split)
 
@@ -183,7 +186,7 @@ def _on_classes(predictions: Predictions, main: Scores) -> Iterator[Note]:
     if few:
         yield Note(
             "few_test_rows",
-            f"Very few {predictions.independent_unit} of class {join_words(few)} are tested, so "
+            f"Very few {predictions.unit_word} of class {join_words(few)} are tested, so "
             f"scores, intervals and tests are unsteady. {_remedy_for_few(predictions)}",
         )
 
@@ -237,7 +240,7 @@ def _untested_classes(predictions: Predictions, scores: Sequence[Scores]) -> Ite
 
 def _few_units(predictions: Predictions, main: Scores) -> Iterator[Note]:
     count, is_holdout = independent_units(predictions, main.metric), predictions.design.kind == "holdout"
-    unit = predictions.independent_unit
+    unit = predictions.unit_word
     if count < (_FEW_HELD_OUT_UNITS if is_holdout else _FEW_TEST_UNITS):
         yield Note(
             "few_test_rows",
@@ -260,7 +263,9 @@ def _constant_guesses(predictions: Predictions, rows: Array) -> Iterator[Respons
 
 
 def _is_beyond_a_constant(metric: Metric) -> bool:
-    """Guessing one class for every row gives a recall its maximum, so the comparison with a constant says nothing."""
+    """Return whether comparing with a constant guess says nothing, as for a recall, which guessing one class
+    maximises.
+    """
     if metric.ratio in ("recall", "specificity") or metric.known.ideal is not None:
         return True
     is_narrowed = len(metric.options.get("labels", [])) == 1 or "may_favour_a_class" in metric.options
@@ -316,3 +321,17 @@ def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator
             f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and r2 "
             "cover less often than they state. The absolute error, or a transformed target, is steadier.",
         )
+
+
+def on_unknown_rule(predictions: Predictions, combine: str) -> Iterator[Note]:
+    if combine == "vote" or predictions.thresholds is not None or not predictions.target.n_classes:
+        return
+    for responses in predictions.responses:
+        scores, codes = scores_by_class(responses), predictions.target.classes.searchsorted(responses["predict"])
+        if (scores[np.arange(len(scores)), np.minimum(codes, scores.shape[1] - 1)] < scores.max(axis=1)).any():
+            yield Note(
+                "labels_from_another_rule",
+                "Some rows' labels are not their highest-scoring class, as with a threshold of your own. The groups' "
+                'labels are, so they follow another rule. Use combine="vote" to keep yours.',
+            )
+            return

@@ -38,20 +38,11 @@ class PairResult(EqualByFields):
         cls, a: str, b: str, result: stats.TestResult, low: float = math.nan, high: float = math.nan
     ) -> "PairResult":
         return cls(
-            a,
-            b,
-            difference=result.difference,
-            low=low,
-            high=high,
-            statistic=result.statistic,
-            pvalue=result.pvalue,
-            adjusted_pvalue=result.pvalue,
-            method=result.method,
-            df=result.df,
+            a, b, result.difference, low, high, result.statistic, result.pvalue, result.pvalue, result.method, result.df
         )
 
     def turned(self, statistic: float) -> "PairResult":
-        """``b`` minus ``a``."""
+        """Return the result for ``b`` minus ``a``."""
         return replace(
             self,
             a=self.b,

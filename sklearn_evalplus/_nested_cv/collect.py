@@ -30,7 +30,7 @@ _MOST_FORMS = 4
 
 
 def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:
-    """The outcomes are of the same outer splits."""
+    """Return an evaluation of each outcome, by name. All outcomes must have the same outer splits."""
     splits = outcomes[0].procedure.outer.splits
     copied = [share_of_copied_rows(replace(run.data, X=X), splits) for X in run.feature_sets]
     return {
@@ -41,7 +41,7 @@ def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:
 
 def logged_predictions(outcome: Outcome, run: Run, share_copied: float) -> Predictions:
     procedure = outcome.procedure
-    notes, facts = review_run(outcome, run.data, share_copied)
+    notes, facts = review_run(outcome, run, share_copied)
     replies = [test.on_test_rows for test in outcome.tests]
     first, fits = procedure.candidates[0], outcome.fits()
     rule = procedure.decision.threshold if procedure.decision else None
@@ -63,7 +63,7 @@ def logged_predictions(outcome: Outcome, run: Run, share_copied: float) -> Predi
         threshold_aim=rule.in_words(procedure.target) if rule else "",
         **facts,
     )
-    return replace(predictions_of(outcome, run), notes=(*run.notes, *notes), log=log)
+    return replace(predictions_of(outcome, run), notes=notes, log=log)
 
 
 def predictions_of(outcome: Outcome, run: Run) -> Predictions:
@@ -90,14 +90,16 @@ def predictions_of(outcome: Outcome, run: Run) -> Predictions:
 
 
 def chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, Any] | None) -> dict[str, Any]:
-    """A candidate that the grid sets nothing of may be a search, which then has its own choice."""
+    """Return the winner's parameters. If the grid sets none and the winner is itself a search, return that search's
+    choice.
+    """
     settings = procedure.settings[winner]
     is_unset = len(settings) == (1 if procedure.search.has_families else 0)
     return {**settings, **by_own_search} if is_unset and by_own_search else settings
 
 
 def _models_in_words(procedure: Procedure, n_sets: int) -> dict[str, str]:
-    """By family: its steps, in each form that the grid gives them; empty if those are many."""
+    """Return each family's steps in words, in each form that the grid gives them, or "" if the forms are many."""
     families, words = procedure.search.families, defaultdict(set)
     inputs = f", on feature set {procedure.variant.features + 1} of {n_sets}" if n_sets > 1 else ""
     for settings, candidate in zip(procedure.settings, procedure.candidates, strict=True):

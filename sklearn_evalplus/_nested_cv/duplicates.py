@@ -12,7 +12,7 @@ _PROBED_COLUMNS = 8
 
 
 def share_of_copied_rows(data: Dataset, pairs: list[Split]) -> float:
-    """The mean share of a split's test rows that have an identical row in its training part."""
+    """Return the mean share of a split's test rows that have an identical row in its training part."""
     try:
         hashes = _row_hashes(data.X)
     except (TypeError, ValueError):  # a container whose rows cannot be hashed gets no note

@@ -82,7 +82,7 @@ class RunScorers:
     def metrics(
         self, maker: MetricMaker, metadata: Sequence[dict[str, Any]], candidates: Mapping[str, list[Candidate]]
     ) -> tuple[list[Metric], dict[str, Metric]]:
-        """The reported metrics, and each search's tuning metric. ``metadata`` is in the order of ``all()``."""
+        """Return the reported metrics, and each search's tuning metric. ``metadata`` is in the order of ``all()``."""
         every, routed = [candidate for own in candidates.values() for candidate in own], iter(metadata)
         shared = [maker.make(name, scorer, next(routed), every) for name, scorer in self.shared.items()]
         tuning = {}

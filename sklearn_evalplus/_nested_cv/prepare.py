@@ -19,7 +19,6 @@ from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import SCORE_METHODS
 from .._splitters._draw import OuterSplits, check_plan_size
-from .._store.predictions import Note
 from .._tuning.decision import DecisionRule
 from .._tuning.threshold import ThresholdRule
 from .._validation import check_option, fixed_seed
@@ -53,7 +52,7 @@ def _check_data(
 
 
 def _features_by_name(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
-    """None if all the estimators get the same X."""
+    """Return each estimator's own X by name, or None if all get the same X."""
     if not isinstance(X, Mapping) or not any(isinstance(key, str) for key in X):
         return None
     if X.keys() != set(names):
@@ -77,7 +76,7 @@ class Run:
     metadata: dict[str, Any]  # the fit parameters, weights and groups, for all rows
     options: RunOptions
     seed: int
-    notes: list[Note]  # on the arguments
+    unused_settings: dict[str, str]  # the name of an estimator's own setting -> why it was not used
 
     @property
     def metrics(self) -> Sequence[Metric]:
@@ -95,14 +94,14 @@ class Run:
 
 
 def prepare(
-    searches: Mapping[str, Search],
+    searches: Search | Mapping[str, Search],
     X: Any,
     y: Any,
+    groups: Any,
+    sample_weight: Any,
+    scoring: Any,
     *,
-    groups: Any = None,
-    sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
-    scoring: Any = None,
     goals: Goals | None = None,
     default_cv: Any = None,
     resample: Callable[[Dataset, int], list[Split]] | None = None,
@@ -113,8 +112,9 @@ def prepare(
     ``settings`` are the call's values for the names in ``settings.DEFAULTS``. ``default_cv`` serves if neither the call
     nor an estimator names a ``cv``. ``resample`` takes the place of ``cv``: it draws splits from the data and a seed.
     """
+    searches = {searches.name: searches} if isinstance(searches, Search) else searches
     own_settings = [setting for search in searches.values() for setting in search.run_settings]
-    settings, notes = settled(settings | ({"cv": resample} if resample else {}), own_settings)
+    settings, unused_settings = settled(settings | ({"cv": resample} if resample else {}), own_settings)
     options = RunOptions(**{field.name: settings[field.name] for field in fields(RunOptions)})
     check_option("aggregate", settings["aggregate"], ["auto", "mean", "pooled"])
     goals = replace(goals or Goals(), aggregate=settings["aggregate"], scores_training=settings["return_train_score"])
@@ -124,12 +124,9 @@ def prepare(
     data = _check_data(list(searches.values()), X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
     if resample is None:
         outer = OuterSplits.draw(default_cv if settings["cv"] is None else settings["cv"], data, seed)
-        notes += _on_unused_rows(outer, data.n)
     else:
         outer = OuterSplits.of(None, resample(data, seed), data)
         data = _keeping_copies_together(data, searches.values())
-    if data.index_conflict:
-        notes.append(Note("index_order", data.index_conflict))
     features = own_features or dict.fromkeys(searches, data.X)
     distinct = {id(X): X for X in (data.X, *features.values())}
     metadata = _metadata(data, params or {})
@@ -174,7 +171,7 @@ def prepare(
     ]
     for procedure in procedures:
         _check_procedure(procedure)
-    run = Run(data, list(distinct.values()), procedures, metadata, options, seed, notes)
+    run = Run(data, list(distinct.values()), procedures, metadata, options, seed, unused_settings)
     if len(procedures) > 1 or procedures[0].search.has_families:
         _check_common_score(run.candidates, scoring)
     return run
@@ -188,21 +185,10 @@ def common_scoring(scoring: Any, searches: Mapping[str, Search]) -> Any:
     return own[0] if scoring is None and own else scoring
 
 
-def _on_unused_rows(outer: OuterSplits, n: int) -> list[Note]:
-    unused = outer.unused_rows(n)
-    if not len(unused):
-        return []
-    message = (
-        f"{len(unused)} of the {n} rows, the first at position {unused[0]}, are in no split, so the scores say nothing "
-        "of them, although a final model is fitted on them. Drop those rows, or use splits that cover them."
-    )
-    return [Note("unused_rows", message)]
-
-
 def _keeping_copies_together(data: Dataset, searches: Iterable[Search]) -> Dataset:
     """Make each row a group if a step splits its own rows, so that copies of a row stay on one side."""
-    takers = (part for search in searches for one in search.estimators for _, part in group_takers(one))
-    if data.groups is None and any(hasattr(part, "cv") or stops_early(part) for part in takers):
+    takers = (component for search in searches for one in search.estimators for _, component in group_takers(one))
+    if data.groups is None and any(hasattr(component, "cv") or stops_early(component) for component in takers):
         return replace(data, groups=np.arange(data.n))
     return data
 
@@ -210,7 +196,7 @@ def _keeping_copies_together(data: Dataset, searches: Iterable[Search]) -> Datas
 def draw_inner_splits(
     searches: Mapping[str, Search], outer: OuterSplits, data: Dataset
 ) -> dict[str, list[list[Split]] | None]:
-    """For each search, the inner splits of each outer split. Searches with the same ``inner_cv`` get the same."""
+    """Return each search's inner splits, by outer split. Searches with the same ``inner_cv`` get the same splits."""
     by_splitter: dict[int, list[list[Split]]] = {}
     inner: dict[str, list[list[Split]] | None] = dict.fromkeys(searches)
     for name, search in searches.items():
@@ -282,7 +268,9 @@ def _family_of(procedure: Procedure, member: tuple[dict[str, Any], Candidate]) -
 
 
 def _may_have(candidate: Candidate, methods: Sequence[str]) -> bool:
-    """Some meta-estimators show none of their methods until they are fitted."""
+    """Return whether a candidate may have one of these methods. Some meta-estimators show none until they are
+    fitted.
+    """
     estimator = candidate.estimator
     return not hasattr(estimator, "predict") or any(hasattr(estimator, method) for method in methods)
 

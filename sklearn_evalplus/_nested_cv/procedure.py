@@ -59,7 +59,9 @@ class Procedure:
 
     @property
     def final_tuning_is_inner(self) -> bool:
-        """With one outer split, its test rows must not choose the final model."""
+        """Whether the final model is tuned on inner splits. With one outer split it is, so that the test rows do not
+        choose it.
+        """
         return self.inner is not None and self.outer.design.kind == "holdout"
 
     @cached_property
@@ -203,7 +205,7 @@ def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Ro
     yield
 
     for split, test in (*enumerate(outcome.tests), *enumerate(outcome.rebalanced_tests)):
-        for failure in filter(None, map(test.on_test_rows.failure_for, procedure.metrics)):
+        if failure := next(filter(None, map(test.on_test_rows.failure_for, procedure.metrics)), None):
             raise_failure(f"{procedure.name} failed on outer split {split}", test.fit, failure, procedure.target)
     if final is None:
         return outcome
@@ -212,8 +214,8 @@ def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Ro
     if outcome.refit is None:
         outcome.refit = plan.request(candidates[final.winner], all_rows, [THE_MODEL])
         yield
-    for failure in outcome.refit.reply(THE_MODEL).failures:
-        raise_failure(f"{procedure.name} failed in the refit on all rows", outcome.refit, failure, procedure.target)
+    if failures := outcome.refit.reply(THE_MODEL).failures:
+        raise_failure(f"{procedure.name} failed in the refit on all rows", outcome.refit, failures[0], procedure.target)
     return outcome
 
 
@@ -305,6 +307,6 @@ def _choose(tuner: Tuner, plan: Plan, procedure: Procedure, place: str) -> Round
     what, metric = f"{procedure.name} has no usable candidate in {place}", procedure.tuning_metric
     if procedure.is_rebalanced:
         what += " (whose training sets had to be cut to equal class counts; stratified folds would keep them whole)"
-    for fit, failure in tuner.failures(metric):
-        raise_failure(f"{what}: all {len(tuner.means)} failed", fit, failure, procedure.target)
+    if first := next(tuner.failures(metric), None):
+        raise_failure(f"{what}: all {len(tuner.means)} failed", *first, procedure.target)
     raise EvaluationError(f"{what}: {metric.name!r} is NaN for each. Use another metric.")

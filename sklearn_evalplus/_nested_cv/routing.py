@@ -9,7 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 
 def add_consumers(router: MetadataRouter, estimators: Sequence[Any], scorers: Sequence[Any]) -> MetadataRouter:
-    """A scorer of None is the first estimator's own ``score``."""
+    """Add the estimators and scorers to a router. A scorer of None stands for the first estimator's own ``score``."""
     for i, estimator in enumerate(estimators):
         router.add(method_mapping=MethodMapping().add(caller="fit", callee="fit"), **{f"estimator{i}": estimator})
     for i, scorer in enumerate(scorers):
@@ -21,7 +21,9 @@ def add_consumers(router: MetadataRouter, estimators: Sequence[Any], scorers: Se
 def route(
     estimators: Sequence[Any], scorers: Sequence[Any], names: Sequence[str]
 ) -> tuple[list[Mapping[str, str]], list[Mapping[str, str]]]:
-    """For each estimator and each scorer: argument name -> the name under which the user passed its value."""
+    """Return, for each estimator and each scorer, a dict from its argument's name to the name under which the user
+    passed the value.
+    """
     given = {name: name for name in names if name != "groups"}
     if not get_config()["enable_metadata_routing"] or not names:
         weights = {name: name for name in given if name == "sample_weight"}

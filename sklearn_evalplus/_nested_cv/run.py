@@ -23,7 +23,9 @@ def run_all(run: Run) -> list[Outcome]:
 
 @contextmanager
 def started(run: Run) -> Iterator[tuple[Executor, list[Procedure]]]:
-    """The executor, and the procedures with any sharing that fails its trial turned off."""
+    """Start the executor, and yield it with the procedures. Any sharing of pipeline steps that fails its trial is
+    turned off.
+    """
     outer = run.procedures[0].outer
     is_unseeded = getattr(outer.cv, "shuffle", True) and getattr(outer.cv, "random_state", 0) is None
     if run.options.checkpoint is not None and is_unseeded:

@@ -7,14 +7,14 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 
-from .._data import Dataset
 from .._engine.addressing import gets_groups, takes_groups
 from .._engine.candidates import Candidate
-from .._estimators import last_step, parts_in, stops_early
+from .._estimators import components_in, last_step, stops_early
 from .._format.numbers import join_words
 from .._scoring.aggregation import AGGREGATION_NAMES
 from .._store.predictions import Note
 from .failures import causes_of_failure
+from .prepare import Run
 from .procedure import Outcome
 
 _MANY_COPIES = 0.1
@@ -23,27 +23,44 @@ _VALIDATION_ARGUMENTS = ("eval_set", "eval_X", "X_val", "validation_data")
 _SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
 
 
-def review_run(outcome: Outcome, data: Dataset, copied: float) -> tuple[tuple[Note, ...], dict[str, Any]]:
-    """The notes, and those of their facts that the log of the fits keeps."""
-    candidates = outcome.procedure.candidates
+def review_run(outcome: Outcome, run: Run, copied: float) -> tuple[tuple[Note, ...], dict[str, Any]]:
+    """Return the run's notes, and the facts behind some of them, which the ``FitLog`` keeps."""
+    candidates, data = outcome.procedure.candidates, run.data
     steps = dict.fromkeys(step for candidate in candidates for step in candidate.steps)
-    parts = [part for step in steps for part in parts_in(step.estimator)]
-    blind = [] if data.groups is None else _without_groups(candidates, parts)
-    is_semi_supervised = any(isinstance(part, _SEMI_SUPERVISED) for part in parts)
+    components = [component for step in steps for component in components_in(step.estimator)]
+    blind = [] if data.groups is None else _without_groups(candidates, components)
+    is_semi_supervised = any(isinstance(component, _SEMI_SUPERVISED) for component in components)
     facts = {
-        "has_frozen_part": any(isinstance(part, FrozenEstimator) for part in parts),
+        "has_frozen_part": any(isinstance(component, FrozenEstimator) for component in components),
         "skips_minus_one": is_semi_supervised and -1 in data.target.classes.tolist(),
-        "splits_without_groups": any(hasattr(part, "cv") for part in blind),
+        "splits_without_groups": any(hasattr(component, "cv") for component in blind),
         "has_failed_candidates": any(np.isnan(tuner.means).any() for tuner in outcome.tuners),
     }
-    notes = [*_on_parts(facts), *_on_validation_rows(candidates)]
+    notes = [*on_arguments(run), *_on_components(facts), *_on_validation_rows(candidates)]
     if data.groups is not None:
-        notes += _on_groups(blind, parts, max(split.train.size for split in outcome.procedure.outer.splits))
-    notes += _on_time_order(outcome, parts)
+        notes += _on_groups(blind, components, max(split.train.size for split in outcome.procedure.outer.splits))
+    notes += _on_time_order(outcome, components)
     return (*notes, *_on_tuning(outcome), *_on_rows(outcome, copied)), facts
 
 
-def _on_parts(facts: Mapping[str, bool]) -> Iterator[Note]:
+def on_arguments(run: Run) -> Iterator[Note]:
+    for name, cause in run.unused_settings.items():
+        message = f"The estimators' own {name} was not used, because {cause}. Set {name} in one place only."
+        yield Note("setting_not_used", message)
+    outer = run.procedures[0].outer
+    if outer.cv is not None and len(unused := outer.unused_rows(run.data.n)):
+        yield Note(
+            "unused_rows",
+            f"{len(unused)} of the {run.data.n} rows, the first at position {unused[0]}, are in no split, so the "
+            f"scores "
+            "say nothing of them, although a final model is fitted on them. Drop those rows, or use splits that cover "
+            "them.",
+        )
+    if run.data.index_conflict:
+        yield Note("index_order", run.data.index_conflict)
+
+
+def _on_components(facts: Mapping[str, bool]) -> Iterator[Note]:
     if facts["has_frozen_part"]:
         yield Note(
             "frozen_estimator",
@@ -68,33 +85,35 @@ def _on_validation_rows(candidates: Sequence[Candidate]) -> Iterator[Note]:
         )
 
 
-def _without_groups(candidates: Sequence[Candidate], parts: Sequence[Any]) -> list[Any]:
-    """The parts that split their rows, or take groups, and do not get them."""
+def _without_groups(candidates: Sequence[Candidate], components: Sequence[Any]) -> list[Any]:
+    """Return the components that split their rows or take groups, but do not get the groups."""
 
-    def wants_groups(part: Any) -> bool:
-        return hasattr(part, "cv") or takes_groups(part)
+    def wants_groups(component: Any) -> bool:
+        return hasattr(component, "cv") or takes_groups(component)
 
-    if not any(map(wants_groups, parts)):
+    if not any(map(wants_groups, components)):
         return []
-    wholes = [(c.estimator, part) for c in candidates for part in parts_in(c.estimator)]
-    return [part for whole, part in wholes if wants_groups(part) and not gets_groups(whole, part)]
+    wholes = [(c.estimator, component) for c in candidates for component in components_in(c.estimator)]
+    return [component for whole, component in wholes if wants_groups(component) and not gets_groups(whole, component)]
 
 
-def _on_groups(blind: Sequence[Any], parts: Sequence[Any], n_train: int) -> Iterator[Note]:
-    if splitting := _names(part for part in blind if hasattr(part, "cv")):
+def _on_groups(blind: Sequence[Any], components: Sequence[Any], n_train: int) -> Iterator[Note]:
+    if splitting := _names(component for component in blind if hasattr(component, "cv")):
         yield Note(
             "internal_cv_ignores_groups",
             f"{splitting} cross-validates internally without the groups. The test scores are honest, but its own "
             "choices may be poor. Tune through param_grid instead, where that is possible.",
         )
-    if unreached := _names(part for part in blind if not hasattr(part, "cv")):
+    if unreached := _names(component for component in blind if not hasattr(component, "cv")):
         yield Note(
             "groups_not_passed",
             f"{unreached} takes groups, but did not get them where it stands. Make it a step of the pipeline, before "
             "any sampler, or turn on metadata routing and request them.",
         )
-    managed = {id(last_step(part.estimator)) for part in parts if stops_early(part)}
-    if stopping := _names(part for part in parts if id(part) not in managed and _stops_by_itself(part, n_train)):
+    managed = {id(last_step(component.estimator)) for component in components if stops_early(component)}
+    if stopping := _names(
+        component for component in components if id(component) not in managed and _stops_by_itself(component, n_train)
+    ):
         yield Note(
             "early_stopping_ignores_groups",
             f"The built-in early stopping of {stopping} sets rows aside without regard to the groups. The test scores "
@@ -102,9 +121,9 @@ def _on_groups(blind: Sequence[Any], parts: Sequence[Any], n_train: int) -> Iter
         )
 
 
-def _on_time_order(outcome: Outcome, parts: Sequence[Any]) -> Iterator[Note]:
+def _on_time_order(outcome: Outcome, components: Sequence[Any]) -> Iterator[Note]:
     if outcome.procedure.outer.design.kind == "time_series" and any(
-        stops_early(part) and part.shuffle for part in parts
+        stops_early(component) and component.shuffle for component in components
     ):
         yield Note(
             "stopping_ignores_order",
@@ -113,16 +132,20 @@ def _on_time_order(outcome: Outcome, parts: Sequence[Any]) -> Iterator[Note]:
         )
 
 
-def _names(parts: Iterable[Any]) -> str:
-    return join_words(dict.fromkeys(type(part).__name__ for part in parts))
+def _names(components: Iterable[Any]) -> str:
+    return join_words(dict.fromkeys(type(component).__name__ for component in components))
 
 
-def _stops_by_itself(part: Any, n_train: int) -> bool:
-    if getattr(part, "validation_fraction", None) is None:
+def _stops_by_itself(component: Any, n_train: int) -> bool:
+    if getattr(component, "validation_fraction", None) is None:
         return False
-    if not hasattr(part, "early_stopping"):
-        return getattr(part, "n_iter_no_change", None) is not None
-    return n_train > _MOST_ROWS_WITHOUT_EARLY_STOPPING if part.early_stopping == "auto" else bool(part.early_stopping)
+    if not hasattr(component, "early_stopping"):
+        return getattr(component, "n_iter_no_change", None) is not None
+    return (
+        n_train > _MOST_ROWS_WITHOUT_EARLY_STOPPING
+        if component.early_stopping == "auto"
+        else bool(component.early_stopping)
+    )
 
 
 def _on_tuning(outcome: Outcome) -> Iterator[Note]:

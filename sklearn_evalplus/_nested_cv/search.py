@@ -40,7 +40,9 @@ class Search:
 
     @classmethod
     def of(cls, given: Any) -> "Search":
-        """From an estimator, an (estimator, grid) pair, a search object or a ``NestedCrossValidator``."""
+        """Return the search for an estimator, an (estimator, grid) pair, a search object or a
+        ``NestedCrossValidator``.
+        """
         if isinstance(given, tuple) and len(given) == 2:
             return cls(*given).unpacked()
         search: Search = given._as_search() if hasattr(type(given), "_as_search") else cls(given).unpacked()
@@ -145,7 +147,7 @@ class Search:
         return " or ".join(dict.fromkeys(map(name_of_model, self._swapped_in() or [self.estimator])))
 
     def _swapped_in(self) -> list[Any]:
-        """The last steps among which a pipeline's grid chooses."""
+        """Return the last steps among which a pipeline's grid chooses."""
         if not isinstance(self.estimator, Pipeline) or self.param_grid is None:
             return []
         name, own = self.estimator.steps[-1]
@@ -183,7 +185,7 @@ class Search:
         return list(grids)
 
     def size_of_space(self) -> float:
-        """Counted without building the grid; infinite if it holds a distribution."""
+        """Return the number of settings without building the grid. It is infinite if the grid holds a distribution."""
         if self.has_families:
             return sum(family.size_of_space() for family in self.families.values())
         if self.param_grid is None:

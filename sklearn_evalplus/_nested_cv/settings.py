@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from .._store.predictions import Note
-
 DEFAULTS: dict[str, Any] = {
     "cv": None,
     "aggregate": "auto",
@@ -29,22 +27,20 @@ def own_run_settings(search: Any, names: Iterable[str]) -> tuple[tuple[str, Any]
     )
 
 
-def settled(given: Mapping[str, Any], own: Iterable[tuple[str, Any]]) -> tuple[dict[str, Any], list[Note]]:
-    """Return the run's settings, and a note for each setting of an estimator that could not be used.
+def settled(given: Mapping[str, Any], own: Iterable[tuple[str, Any]]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Return the run's settings, and the cause for each setting of an estimator that could not be used.
 
     The call's arguments come first. One that was left at its default takes the value on which the estimators agree.
     """
-    settings, notes, own = DEFAULTS | dict(given), [], list(own)
+    settings, unused, own = DEFAULTS | dict(given), {}, list(own)
     for name in dict(own):
         values = [value for key, value in own if key == name]
         is_agreed = all(_are_same(value, values[0]) for value in values)
         if _are_same(settings[name], DEFAULTS[name]) and (is_agreed or name in _CHANGE_NO_NUMBER):
             settings[name] = values[0]
         elif name not in _CHANGE_NO_NUMBER and not all(_are_same(value, settings[name]) for value in values):
-            cause = "this call sets it otherwise" if is_agreed else "they differ in it"
-            message = f"The estimators' own {name} was not used, because {cause}. Set {name} in one place only."
-            notes.append(Note("setting_not_used", message))
-    return settings, notes
+            unused[name] = "this call sets it otherwise" if is_agreed else "they differ in it"
+    return settings, unused
 
 
 def _are_same(first: Any, second: Any) -> bool:

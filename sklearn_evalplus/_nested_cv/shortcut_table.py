@@ -13,7 +13,7 @@ from .._engine.plan import Fit, ShortcutUse
 
 
 def shortcut_rows(candidates: Sequence[Candidate], fits: Iterable[Fit], share_work: bool | str) -> list[list[Any]]:
-    """One row for each shortcut of each kind of step. Its reasons come in order of frequency."""
+    """Return one row for each shortcut of each kind of step. Its reasons come in order of frequency."""
     uses: Counter[ShortcutUse] = Counter()
     for fit in fits:
         uses.update({use for reply in fit.replies.values() if reply for use in reply.shortcuts})
@@ -27,7 +27,9 @@ def shortcut_rows(candidates: Sequence[Candidate], fits: Iterable[Fit], share_wo
 
 
 def _refusals(candidates: Sequence[Candidate], may_approximate: bool) -> Iterator[ShortcutUse]:
-    """Those that are known before any fit, for the steps whose shortcut the grid could have used."""
+    """Yield the reasons to decline that are known before any fit, for the steps whose shortcut the grid could have
+    used.
+    """
     steps = dict.fromkeys(step for candidate in candidates for step in candidate.steps)
     for alike in group_by(steps, lambda step: type(step.estimator)):
         estimator, name = alike[0].estimator, type(alike[0].estimator).__name__

@@ -4,23 +4,25 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._engine.candidates import Candidate, Step
-from .._estimators import is_booster, last_step, loaded, parts_in, predictors_in, stops_early
+from .._estimators import components_in, is_booster, last_step, loaded, predictors_in, stops_early
 from .._tuning.stopping import stopper_for
 
 
 def check_steps(settings: Sequence[Mapping[str, Any]], candidates: Sequence[Candidate]) -> None:
     for step in dict.fromkeys(step for candidate in candidates for step in candidate.steps):
         _refuse_offsets(step)
-        for part in parts_in(step.estimator):
-            _refuse_shared_study(part)
-            if stops_early(part):
-                part._check_parameters()
+        for component in components_in(step.estimator):
+            _refuse_shared_study(component)
+            if stops_early(component):
+                component._check_parameters()
     for params, candidate in zip(settings, candidates, strict=True):
         _refuse_overruled_grid(params, candidate.estimator)
 
 
 def _refuse_shared_study(search: Any) -> None:
-    """An Optuna search refits the best trial of its study, whichever rows that trial was scored on."""
+    """Refuse an Optuna study that outlives a fit, since a search refits its best trial whichever rows that was scored
+    on.
+    """
     study: Any = getattr(search, "study", None)
     if not isinstance(study, loaded("optuna.Study") or ()):
         return
@@ -47,9 +49,11 @@ def _refuse_offsets(step: Step) -> None:
 def _refuse_overruled_grid(params: Mapping[str, Any], estimator: Any) -> None:
     """Refuse a grid over a learner's number of iterations, where ``EarlyStopping`` chooses that."""
     keys = [key for key in params if "estimator__" in key]
-    parts = estimator.get_params() if keys else {}
-    for learner in (last_step(part.estimator) for part in (estimator, *parts.values()) if stops_early(part)):
+    components = estimator.get_params() if keys else {}
+    for learner in (
+        last_step(component.estimator) for component in (estimator, *components.values()) if stops_early(component)
+    ):
         for key in keys:
             owner, _, name = key.rpartition("__")
-            if parts.get(owner) is learner and name in stopper_for(learner).epoch_names:
+            if components.get(owner) is learner and name in stopper_for(learner).epoch_names:
                 raise ValueError(f"The grid varies {key}, but EarlyStopping chooses that. Vary its max_epochs instead.")

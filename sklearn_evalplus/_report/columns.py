@@ -112,7 +112,9 @@ def confusion_matrix(predictions: Predictions, weights: Array | None) -> Confusi
 
 
 def class_recalls(predictions: Predictions, weights: Array | None) -> dict[Any, Scores]:
-    """Each tested class against the rest, pooled: as in the confusion matrix, if all rows are tested equally often."""
+    """Return each tested class against the rest, pooled: as in the confusion matrix, if all rows are tested equally
+    often.
+    """
     target = predictions.target
     require_classes(target, "Recall")
     metric = Metric(

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._format.document import Block
 from .._format.numbers import format_level, join_words
-from .._format.tables import TextTable
+from .._format.tables import Block, TextTable
 from .._inference.comparing import Settings
 from .._inference.pairs import PairResult
 from .._inference.tests import PAIR_TESTS, PairTest
-from .._store.predictions import Note, Predictions
+from .._store.predictions import Predictions
 from .._store.scores import Scores
 from . import methods, wording
 from .tuning import choices, tuning_sentences
@@ -53,12 +52,12 @@ class ComparisonReport:
         return self.test.lead(self.scores[pair.a][0].split_values, self.scores[pair.b][0].split_values)
 
     def _choices(self) -> Iterator[str]:
-        """Those that a table of scores would hide the most."""
+        """Yield each estimator's choices of family or threshold, which a table of scores would hide."""
         for name, predictions in zip(self.scores, self._all_predictions, strict=True):
             if predictions.log and (predictions.log.families or predictions.log.threshold_aim):
                 yield f"{name}: {' '.join(choices(predictions))}"
 
-    def summary(self, notes: Sequence[Note]) -> list[Block]:
+    def summary(self) -> list[Block]:
         settings, level = self.settings, self.settings.confidence_level
         ranked, pairs = self.ranked(), self.ordered_pairs()
         best = self.scores[ranked[0]]
@@ -79,7 +78,6 @@ class ComparisonReport:
             f"The test compares {self._subject()}. {wording.disagreement(pairs, level)}".rstrip(),
             f"Scores: {wording.interval_names(best)}.",
             *self._choices(),
-            *wording.note_lines(notes),
         ]
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -89,7 +87,7 @@ class ComparisonReport:
                 row |= {"fit_time": log.fit_times.mean(), "predict_time": log.predict_times.mean()}
             yield row
 
-    def methods_text(self) -> str:
+    def methods(self) -> list[str]:
         settings, first, all_predictions = self.settings, next(iter(self.scores.values())), self._all_predictions
         sentences = [
             f"We compared {join_words(self.scores, most=100)} on identical splits.",
@@ -109,4 +107,4 @@ class ComparisonReport:
             methods.adjustment_sentence(settings.adjustment, self.pairs, settings.baseline),
             methods.versions_sentence([predictions.versions for predictions in all_predictions]),
         ]
-        return " ".join(filter(None, sentences))
+        return sentences

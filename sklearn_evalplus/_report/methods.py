@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from .._format.numbers import format_level, join_words
-from .._inference.intervals import estimate_interval
+from .._inference.intervals import estimate_interval, source_of
 from .._inference.pairs import PairResult
 from .._inference.variances.bootstrap import from_shares
 from .._scoring.aggregation import AGGREGATION_NAMES
 from .._store.predictions import Predictions
 from .._store.scores import Scores
 from ..stats._adjust import CORRECTIONS
+from .tuning import tuning_sentences
 from .wording import describe_value, has_adjusted_bounds, interval_names, leaves_rows_unused, scheme, tested_parts
 
 _JACKKNIFE = "The influence variance is the jackknife variance over the test rows, summed within any groups."
@@ -29,7 +30,7 @@ _GUARDED_VARIANCE = (
 def data_sentence(predictions: Predictions) -> str:
     rows, groups = predictions.described_rows, predictions.target.groups
     subject = "The data" if predictions.subgroup is None else f"The subgroup {predictions.subgroup}"
-    text = f"{subject} had {len(rows)} {predictions.row_unit}"
+    text = f"{subject} had {len(rows)} {predictions.row_word}"
     if predictions.combined_by:
         source = "majority of the labels" if predictions.combined_by == "vote" else "mean of the outputs"
         text += f", for each of which one prediction was made from the {source} for its rows"
@@ -37,19 +38,19 @@ def data_sentence(predictions: Predictions) -> str:
 
 
 def splits_in_words(predictions: Predictions) -> str:
-    """What follows "Performance was estimated"."""
+    """Return the words on the splits that follow "Performance was estimated"."""
     design, target = predictions.design, predictions.target
     repeats = f" repeated {design.n_repeats} times" if design.n_repeats > 1 else ""
     text = {
         "holdout": f"on a {'held-out ' if predictions.log else ''}test set "
-        f"of {design.n_test:.0f} {predictions.row_unit}",
+        f"of {design.n_test:.0f} {predictions.row_word}",
         "kfold": f"by {design.n_folds}-fold cross-validation{repeats}",
         "leave_one_out": "by leave-one-out cross-validation",
     }.get(design.kind, f"on {scheme(design)}")
     if predictions.subgroup is not None:
-        text = f"on its {predictions.row_unit} in {tested_parts(design)} of the whole evaluation, without refitting"
+        text = f"on its {predictions.row_word} in {tested_parts(design)} of the whole evaluation, without refitting"
     if leaves_rows_unused(predictions):
-        text += f", training on {design.n_train:.0f} {predictions.row_unit} on average"
+        text += f", training on {design.n_train:.0f} {predictions.row_word} on average"
     if predictions.log is None:
         if target.groups is not None:
             text += ", with groups as the independent units"
@@ -84,9 +85,7 @@ def scores_sentences(scores: Sequence[Scores], level: float) -> str:
     target, is_holdout = scores[0].predictions.target, scores[0].predictions.design.kind == "holdout"
     metrics = join_words(map(_metric_in_words, scores), most=100)
     sentences = [f"We report {metrics} with {format_level(level)} confidence intervals ({interval_names(scores)})."]
-    sources = {
-        one: estimate_interval(one)[0].method.partition("_")[0] for one in scores if not math.isnan(one.estimate)
-    }
+    sources = {one: source_of(estimate_interval(one)[0].method) for one in scores if not math.isnan(one.estimate)}
     if "bootstrap" in sources.values():
         rows = "rows within classes" if target.n_classes else "rows"
         sentences.append(
@@ -96,7 +95,7 @@ def scores_sentences(scores: Sequence[Scores], level: float) -> str:
             sentences.append(f"For {join_words(widened, most=100)}, chance in the class shares was added to it.")
     if "influence" in sources.values():
         sentences.append(_JACKKNIFE if is_holdout else _INFLUENCE_VARIANCE)
-    if "guarded" in sources.values():
+    if {"guarded", "guarded_shares"} & set(sources.values()):
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)
 
@@ -105,13 +104,27 @@ def adjustment_sentence(correction: str | None, pairs: Sequence[PairResult], bas
     n_pairs = len(pairs)
     if n_pairs == 1:
         return ""
-    family = f"the {n_pairs} " + (f"comparisons with {baseline}" if baseline else "pairwise comparisons")
+    tests = f"the {n_pairs} " + (f"comparisons with {baseline}" if baseline else "pairwise comparisons")
     if correction is None:
-        return f"P-values were not adjusted for {family}."
+        return f"P-values were not adjusted for {tests}."
     what = "P-values and intervals" if has_adjusted_bounds(pairs) else "P-values, but not intervals,"
-    return f"{what} were adjusted for {family} by the {CORRECTIONS[correction]} method."
+    return f"{what} were adjusted for {tests} by the {CORRECTIONS[correction]} method."
 
 
 def versions_sentence(versions: Sequence[Mapping[str, str]]) -> str:
     used = [f"{name} {'/'.join(dict.fromkeys(one[name] for one in versions))}" for name in versions[0]]
     return f"The analysis used {join_words(used)}."
+
+
+def procedure_sentences(predictions: Predictions, with_choices: bool = True) -> list[str]:
+    return [
+        data_sentence(predictions),
+        f"Performance was estimated {splits_in_words(predictions)}",
+        *tuning_sentences(predictions.estimator, predictions, with_choices),
+    ]
+
+
+def resampling_sentences(predictions: Predictions) -> tuple[str, ...]:
+    """Return the sentences on the data, the tuning and the versions, for an analysis that words its splits itself."""
+    tuning = tuning_sentences(predictions.estimator, predictions, with_choices=False)
+    return data_sentence(predictions), *tuning, versions_sentence([predictions.versions])

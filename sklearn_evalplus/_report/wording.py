@@ -18,6 +18,7 @@ from .._store.encoding import describe
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from ..stats._adjust import CORRECTIONS
+from ..stats._types import Interval
 
 _LONGEST_ARGUMENTS = 40
 
@@ -39,7 +40,7 @@ def tested_parts(design: Design) -> str:
 
 
 def leaves_rows_unused(predictions: Predictions) -> bool:
-    """Whether the models had fewer training rows than a reader would infer, as on a learning curve."""
+    """Return whether the models had fewer training rows than a reader would infer, as on a learning curve."""
     design = predictions.design
     if predictions.log is None or predictions.subgroup is not None or design.kind in ("time_series", "bootstrap"):
         return False
@@ -48,7 +49,7 @@ def leaves_rows_unused(predictions: Predictions) -> bool:
 
 def _data_facts(predictions: Predictions) -> list[str]:
     target, rows = predictions.target, predictions.described_rows
-    facts = [f"{len(rows)} {predictions.row_unit}"]
+    facts = [f"{len(rows)} {predictions.row_word}"]
     if target.groups is not None:
         facts.append(f"{len(np.unique(target.groups[rows]))} groups")
     if target.n_classes:
@@ -61,7 +62,7 @@ def _data_facts(predictions: Predictions) -> list[str]:
 def headline(all_predictions: Sequence[Predictions]) -> str:
     predictions, is_tuned = leading(all_predictions), any(one.tuning for one in all_predictions)
     design = predictions.design
-    words = ["Nested CV" if is_tuned else "Cross-validation", scheme(design, predictions.row_unit)]
+    words = ["Nested CV" if is_tuned else "Cross-validation", scheme(design, predictions.row_word)]
     if design.kind == "holdout":
         words = ["Holdout", words[1]] if predictions.log else ["One test set"]
     if predictions.subgroup is not None:  # its design describes only the parts that hold some of its rows
@@ -71,13 +72,13 @@ def headline(all_predictions: Sequence[Predictions]) -> str:
         "grouped": predictions.target.groups is not None,
         "weighted": predictions.sample_weight is not None,
         f"each group by its {predictions.combined_by}": predictions.combined_by,
-        f"trained on {design.n_train:.0f} {predictions.row_unit}": leaves_rows_unused(predictions),
+        f"trained on {design.n_train:.0f} {predictions.row_word}": leaves_rows_unused(predictions),
     }
     return f"{', '.join([*words, *filter(traits.get, traits)])}: {', '.join(_data_facts(predictions))}"
 
 
 def leading(all_predictions: Sequence[Predictions]) -> Predictions:
-    """The one that knows most of the splits that they share."""
+    """Return the predictions that know most about their shared splits: those of a run of ours, if there are any."""
     return max(all_predictions, key=lambda one: one.log is not None)
 
 
@@ -97,7 +98,11 @@ def directed_title(metric: Metric) -> str:
 
 def score_cell(scores: Scores, level: float) -> str:
     interval, sign = estimate_interval(scores, level)[0], scores.metric.sign
-    low, high = (sign * bound for bound in (interval.low, interval.high)[::sign])
+    return interval_cell(interval, sign)
+
+
+def interval_cell(interval: Interval, sign: int) -> str:
+    low, high = sorted([sign * interval.low, sign * interval.high])  # a loss is negated, so its bounds swap
     return format_estimate(sign * interval.estimate, low, high)
 
 
@@ -131,7 +136,7 @@ def describe_value(value: object) -> str:
 
 
 def gathered_notes(results: Mapping[Any, Any]) -> tuple[Note, ...]:
-    """Each note of several results once, with the names of those that it concerns, unless it concerns all."""
+    """Return each note of several results once, with the names of those that it concerns, unless it concerns all."""
     concerned: dict[Note, list[Any]] = {}
     for name, result in results.items():
         for note in result.notes:
@@ -150,10 +155,6 @@ def score_columns(scores: Sequence[Scores], level: float) -> dict[str, float]:
     return columns
 
 
-def note_lines(notes: Sequence[Note]) -> list[str]:
-    return [f"Note: {note.message}" for note in notes]
-
-
 def adjustment(correction: str | None, n_pairs: int) -> str:
     if n_pairs == 1:
         return ""
@@ -161,7 +162,7 @@ def adjustment(correction: str | None, n_pairs: int) -> str:
 
 
 def has_adjusted_bounds(pairs: Sequence[PairResult]) -> bool:
-    """Release 0.1.0 stored none."""
+    """Return whether the pairs have adjusted intervals. Release 0.1.0 stored none."""
     return not all(np.isnan(pair.adjusted_low) for pair in pairs)
 
 
@@ -170,7 +171,7 @@ def shown_bounds(pair: PairResult) -> tuple[float, float]:
 
 
 def oriented(pair: PairResult, sign: int, keep_order: bool) -> tuple[str, float, float, float]:
-    """The label, difference and bounds of the unsigned metric, with the better estimator first."""
+    """Return the label, difference and bounds of the unsigned metric, with the better estimator first."""
     if pair.difference < 0 and not keep_order:
         pair = pair.turned(math.nan)
     low, high = sorted(sign * bound for bound in shown_bounds(pair))
@@ -187,7 +188,7 @@ def pair_table(title: str, pairs: Sequence[PairResult], sign: int, level: float,
 
 
 def disagreement(pairs: Sequence[PairResult], level: float) -> str:
-    """Why an interval and the p-value beside it tell different stories, if any do."""
+    """Return a sentence on why an interval and the p-value beside it disagree, or "" if none do."""
     if len(pairs) > 1 and not has_adjusted_bounds(pairs) and not all(np.isnan(pair.low) for pair in pairs):
         return "Its intervals are not adjusted, so one may exclude 0 where the adjusted p-value is not significant."
     for pair in pairs:
@@ -198,7 +199,7 @@ def disagreement(pairs: Sequence[PairResult], level: float) -> str:
 
 
 def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -> str:
-    """``leads`` are positive where the test favours a pair's first estimator."""
+    """Return the sentence on who is better. ``leads`` are positive where the test favours a pair's first estimator."""
     beaten: dict[str, list[str]] = {}
     for pair, lead in zip(pairs, leads, strict=True):
         if pair.adjusted_pvalue < 1 - level and lead:

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
-from .._format.document import Block
 from .._format.numbers import join_words
+from .._format.tables import Block
 from .._inference.comparing import Settings, matched, run_test, run_tests
 from .._inference.pairs import PairResult, find_pair, pairs_to_test
 from .._inference.tests import PAIR_TESTS
@@ -18,21 +18,22 @@ from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._store.predictions import Note
 from .._store.scores import Scores
 from .._store.upgrades import upgraded, was_widened
-from .._validation import check_confidence_level, check_name, import_extra
+from .._validation import check_confidence_level, check_name
 from ..stats import BayesianResult
 from ..stats._folds import posterior
+from .base import Result
 from .evaluation import Evaluation
-from .saving import Saveable
 
 _SETTINGS = "metric test baseline correction confidence_level is_widened adjustment"
 _PAIR = "a b difference low high statistic pvalue adjusted_pvalue method df adjusted_low adjusted_high"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Saveable):
+class Comparison(Result, kind="comparison"):
     """The evaluations of several estimators on matched splits, with a test of each pair. Print it for a summary.
 
-    It comes from :func:`compare_estimators`, :func:`compare_evaluations` or :func:`load_result`.
+    It comes from :func:`compare_estimators`, :func:`compare_evaluations` or :func:`load_result`. ``to_frame()`` has
+    a row for each estimator. For the tests, use ``pandas.DataFrame(comparison.pairs)``.
 
     Attributes
     ----------
@@ -52,7 +53,6 @@ class Comparison(Saveable):
     True
     """
 
-    _kind: ClassVar[str] = "comparison"
     _evaluations: dict[str, Evaluation]
     _settings: Settings
     pairs: tuple[PairResult, ...]
@@ -182,7 +182,7 @@ class Comparison(Saveable):
         return posterior(result, rope)
 
     def _metric_names(self) -> list[str]:
-        """Those that mean the same in every evaluation, the tested one first."""
+        """Return the names of the metrics that mean the same in every evaluation, the tested one first."""
         first, *others = self._evaluations.values()
         shared = [
             name
@@ -197,30 +197,14 @@ class Comparison(Saveable):
         scores = {name: [self._scores(name, metric) for metric in metrics] for name in self._evaluations}
         return ComparisonReport(scores, self.pairs, self._settings)
 
-    def to_frame(self) -> Any:
-        """Return a pandas table with a row for each estimator: its scores, their bounds, and its mean times.
+    def _frame(self) -> list[dict[str, Any]]:
+        return list(self._report.rows())
 
-        For the tests, ``pandas.DataFrame(comparison.pairs)`` works.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A new table. It needs the ``pandas`` extra.
-        """
-        return import_extra("pandas", "pandas").DataFrame(list(self._report.rows()))
-
-    def methods_text(self) -> str:
-        """Return a paragraph for a paper that says exactly what was run.
-
-        Returns
-        -------
-        str
-            The paragraph, as plain text.
-        """
-        return self._report.methods_text()
+    def _methods(self) -> list[str]:
+        return self._report.methods()
 
     def _summary(self) -> list[Block]:
-        return self._report.summary(self.notes)
+        return self._report.summary()
 
     def _dump_tests(self) -> dict[str, Any]:
         return {
@@ -275,11 +259,11 @@ def compare(
 
 
 def _on_common_rows(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
-    """Predictions from elsewhere may list the same rows and folds in another order, and leave out the training rows."""
+    """Return the evaluations with their rows and folds in one order. Tables from elsewhere may list them in any."""
     given = {name: one._predictions for name, one in evaluations.items()}
 
     def precedence(name: str) -> tuple[bool, bool, bool, int]:
-        """The choice must not depend on the order of the entries."""
+        """Return the choice must not depend on the order of the entries."""
         one = given[name]
         names = one.row_names
         return (

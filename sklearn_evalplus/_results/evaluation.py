@@ -4,17 +4,19 @@ import math
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from .._data import Array, Table, read_only
-from .._format.document import Block
+from .._format.numbers import format_estimate
+from .._format.tables import Block, TextTable
 from .._inference.detaching import detached
 from .._inference.intervals import estimate_interval, undefined_score
-from .._inference.notes import review
-from .._report import columns
-from .._report.evaluation import evaluation_methods, evaluation_summary
+from .._inference.notes import on_unknown_rule, review
+from .._report import columns, methods, wording
+from .._report.methods import procedure_sentences
+from .._report.tuning import choices
 from .._report.wording import headline
 from .._scoring.aggregation import choose_aggregation
 from .._store.archive import FORMAT_VERSION
@@ -25,22 +27,23 @@ from .._store.regrouping import by_group, metric_for_groups, score_or_explain, s
 from .._store.rescoring import score_anew
 from .._store.scores import Scores
 from .._store.upgrades import upgraded
-from .._validation import check_name, import_extra, warn_caller
+from .._validation import check_name, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix
 from ..stats import Interval
-from .saving import Saveable
+from .base import Result
 from .subgroups import Subgroups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Saveable):
+class Evaluation(Result, kind="evaluation"):
     """The stored test predictions of one estimator, and all that follows from them. Print it for a summary.
 
     It comes from ``NestedCrossValidator.evaluation_``, ``Comparison.evaluations``, :func:`evaluate_predictions`,
     :func:`evaluate_fitted` or :func:`load_result`. Scores are
     signed as in scikit-learn, so that greater is better; only the printed forms show a loss as a positive number.
     Where a method takes ``metric=None``, it means the metric that tuned. Tables are dicts of equally long columns.
+    ``to_frame()`` has a row for each split: its sizes, scores, times and chosen parameters.
 
     Examples
     --------
@@ -55,7 +58,6 @@ class Evaluation(Saveable):
     ['f1_macro', 'neg_log_loss']
     """
 
-    _kind: ClassVar[str] = "evaluation"
     _predictions: Predictions
     _scores: dict[str, Scores]
     _main: str
@@ -237,8 +239,9 @@ class Evaluation(Saveable):
         """
         predictions = self._predictions
         scores = score_anew(predictions, scoring, self._metric(None).metric.weights)
-        for one in (one for one in scores.values() if math.isnan(one.estimate)):
-            warn_caller(ReliabilityWarning(undefined_score(one).message))
+        for one in scores.values():
+            if math.isnan(one.estimate):
+                warn_caller(ReliabilityWarning(undefined_score(one).message))
         same = {name for name in scores.keys() & self._scores.keys() if scores[name].measures_like(self._metric(name))}
         scores.update({name: replace(scores[name], training=self._scores[name].training) for name in same})
         if predictions.tuning is not None and predictions.tuning.metric not in same:
@@ -261,6 +264,7 @@ class Evaluation(Saveable):
             With the groups as its rows. A group's weight is the mean of its rows' weights.
         """
         predictions = by_group(self._predictions, combine)
+        predictions = replace(predictions, notes=(*predictions.notes, *on_unknown_rule(self._predictions, combine)))
         scores = {
             name: Scores.compute(predictions, metric_for_groups(one, self._predictions.target))
             for name, one in self._scores.items()
@@ -287,28 +291,34 @@ class Evaluation(Saveable):
             evaluations[label] = Evaluation(predictions, scores, self._main)
         return Subgroups(evaluations, headline([self._predictions]))
 
-    def to_frame(self) -> Any:
-        """Return a pandas table with a row for each split: its sizes, scores, times and chosen parameters.
+    def _frame(self) -> Table:
+        return columns.by_split(self._predictions, self._scores)
 
-        Returns
-        -------
-        pandas.DataFrame
-            A new table. It needs the ``pandas`` extra.
-        """
-        return import_extra("pandas", "pandas").DataFrame(columns.by_split(self._predictions, self._scores))
-
-    def methods_text(self) -> str:
-        """Return a paragraph for a paper that says exactly what was run.
-
-        Returns
-        -------
-        str
-            The paragraph, as plain text.
-        """
-        return evaluation_methods(self._predictions, list(self._scores.values()))
+    def _methods(self) -> list[str]:
+        scores = methods.scores_sentences(list(self._scores.values()), 0.95)
+        return [
+            *procedure_sentences(self._predictions),
+            scores,
+            methods.versions_sentence([self._predictions.versions]),
+        ]
 
     def _summary(self) -> list[Block]:
-        return evaluation_summary(self._predictions, list(self._scores.values()), self.notes)
+        predictions, scores = self._predictions, list(self._scores.values())
+        header = [predictions.estimator, "test [95% CI]"]
+        rows = [[wording.directed_title(one.metric), wording.score_cell(one, 0.95)] for one in scores]
+        if any(one.training is not None for one in scores):
+            header.append("training")
+            for row, one in zip(rows, scores, strict=True):
+                row.append("" if one.training is None else format_estimate(one.metric.sign * one.training.mean()))
+        is_holdout = predictions.design.kind == "holdout"
+        subject = "this fitted model" if is_holdout else wording.with_tuning("the procedure", [predictions])
+        return [
+            wording.headline([predictions]),
+            TextTable(header, rows),
+            "",
+            f"Intervals are for {subject}: {wording.interval_names(scores)}.",
+            *choices(predictions),
+        ]
 
     def __repr__(self) -> str:
         scores = ", ".join(f"{name}={one.estimate:.4g}" for name, one in self._scores.items())
@@ -339,7 +349,9 @@ class Evaluation(Saveable):
         return cls(predictions, scores, scores[document["main_metric"]].metric.name, notes)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The saved document, and the user's own objects. A scorer that does not pickle is left out, as in a file."""
+        """Return the saved document, and the user's own objects. A scorer that does not pickle is left out, as in a
+        file.
+        """
         scores = {name: one if pickles(one.metric) else detached(one) for name, one in self._scores.items()}
         can_review_later = all(one.metric.scorer is not None for one in scores.values())
         document = self._dump(scores, None if can_review_later else self.notes)

@@ -1,20 +1,23 @@
 """One evaluation, seen apart for each subgroup."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .._format.document import Block, Reportable
+import numpy as np
+
 from .._format.numbers import join_words
-from .._report.subgroups import subgroup_methods, subgroup_rows, subgroup_summary
+from .._format.tables import Block, TextTable
+from .._report import wording
 from .._report.wording import gathered_notes
-from .._store.predictions import Note
+from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
-from .._validation import import_extra
+from .base import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Subgroups(Reportable):
-    """What :meth:`Evaluation.subgroups` returns. Print it for a summary."""
+class Subgroups(Result, kind="subgroups"):
+    """What :meth:`Evaluation.subgroups` returns. ``to_frame()`` has each subgroup's size, scores and intervals."""
 
     _evaluations: dict[Any, Any]
     _headline: str
@@ -33,28 +36,52 @@ class Subgroups(Reportable):
     def _scores(self) -> dict[Any, list[Scores]]:
         return {label: list(evaluation._scores.values()) for label, evaluation in self._evaluations.items()}
 
-    def to_frame(self) -> Any:
-        """Return a pandas table with a row for each subgroup: its size, its scores and their bounds.
-
-        Returns
-        -------
-        pandas.DataFrame
-            A new table. It needs the ``pandas`` extra.
-        """
-        return import_extra("pandas", "pandas").DataFrame(list(subgroup_rows(self._scores)))
-
-    def methods_text(self) -> str:
-        """Return a sentence for a paper, to follow the methods text of the whole evaluation.
-
-        Returns
-        -------
-        str
-            The sentence, as plain text.
-        """
-        return subgroup_methods(self._scores)
+    def _frame(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "subgroup": label,
+                **{f"n_{unit}": size for unit, size in _sizes(own[0].predictions).items()},
+                **wording.score_columns(own, 0.95),
+            }
+            for label, own in self._scores.items()
+        ]
 
     def _summary(self) -> list[Block]:
-        return subgroup_summary(self._headline, self._scores, self.notes)
+        scores = self._scores
+        first = next(iter(scores.values()))
+        titles = [f"{wording.directed_title(one.metric)} [95% CI]" for one in first]
+        rows = [
+            [
+                str(label),
+                *map(str, _sizes(own[0].predictions).values()),
+                *(wording.score_cell(one, 0.95) for one in own),
+            ]
+            for label, own in scores.items()
+        ]
+        return [
+            self._headline,
+            TextTable([first[0].predictions.estimator, *_sizes(first[0].predictions), *titles], rows),
+            "",
+            "Each interval is for that subgroup alone, and is not adjusted for their number. This is no test of "
+            "whether "
+            "the subgroups differ.",
+        ]
+
+    def _methods(self) -> Iterator[str]:
+        scores = self._scores
+        sizes = (
+            f"{label} ({len(own[0].predictions.tested_rows)} {own[0].predictions.row_word})"
+            for label, own in scores.items()
+        )
+        yield (
+            f"The same test predictions were evaluated apart for the subgroups {join_words(sizes, most=100)}, without "
+            "refitting; their 95% confidence intervals were not adjusted for multiplicity."
+        )
 
     def __repr__(self) -> str:
         return f"<Subgroups {join_words(self._evaluations)}>"
+
+
+def _sizes(predictions: Predictions) -> dict[str, int]:
+    rows, groups = predictions.tested_rows, predictions.target.groups
+    return {predictions.row_word: len(rows)} | ({} if groups is None else {"groups": len(np.unique(groups[rows]))})

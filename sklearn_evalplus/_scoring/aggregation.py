@@ -47,7 +47,7 @@ def choose_aggregation(
     is_undefined_on_a_part: bool = False,
     can_rebalance: bool = False,
 ) -> Aggregation:
-    """``aggregate`` is the user's argument. Only the labels of the ``known`` rows are looked at.
+    """Return how to combine the parts, under the user's ``aggregate``. Only the labels of the ``known`` rows are read.
 
     Some reasons show only once the models have predicted, or the parts have been scored.
     """
@@ -72,7 +72,7 @@ def choose_aggregation(
 
 
 def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation) -> float:
-    """For any aggregation but the mean."""
+    """Return the score of all splits together, under any aggregation but the mean."""
     if aggregation.kind == "within_parts":
         values, weights = _within_parts(metric, tested)
         return float(divide(values @ weights, weights.sum()))
@@ -80,7 +80,9 @@ def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation) -> 
 
 
 def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation) -> Array:
-    """One value for each split, whose mean is the combined score and whose spread is like that of split scores."""
+    """Return one value for each split, whose mean is the combined score and whose spread is like that of split
+    scores.
+    """
     if aggregation.kind == "within_parts":
         values, weights = _within_parts(metric, tested)
         whole = divide(values @ weights, weights.sum())
@@ -91,7 +93,7 @@ def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation) ->
 
 
 def class_masses(metric: Metric, tested: Tested) -> Array:
-    """The weight of each class in each part."""
+    """Return the weight of each class in each part."""
     target, by_part = tested.target, []
     for rows in (part.array() for part in tested.parts):
         weights = None if metric.weights is None else metric.weights[rows]
@@ -100,7 +102,9 @@ def class_masses(metric: Metric, tested: Tested) -> Array:
 
 
 def _within_parts(metric: Metric, tested: Tested) -> tuple[Array, Array]:
-    """Each part's score, and its weight: that of its pairs of rows of different classes, or 0 if it lacks a class."""
+    """Return each part's score, and its weight: that of its pairs of rows of different classes, or 0 if it lacks a
+    class.
+    """
     masses = class_masses(metric, tested)
     overall = masses.sum(axis=0)
     weights = (masses.sum(axis=1) ** 2 - (masses**2).sum(axis=1)) * masses[:, overall > 0].all(axis=1)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -29,6 +29,7 @@ class KnownMetric:
     function: Any = None
     range: tuple[float, float] = UNBOUNDED
     formula: FormulaFactory | None = None
+    targets: str = ""  # the kind of target that it scores: "classes" or "values"
     is_row_mean: bool = False  # the mean of one value for each row
     is_accuracy: bool = False  # the share of rows that are right, or wrong
     counts_errors: bool = False  # the share that is wrong
@@ -115,7 +116,7 @@ def _mean_recall(function: Any) -> KnownMetric:
     return KnownMetric(function, _SHARE, _of_counts(_counts.uar), averages_recalls=True, ignores_class_shares=True)
 
 
-_RECORDS = [
+_OF_CLASSES = [
     KnownMetric(
         sk.accuracy_score,
         _SHARE,
@@ -166,6 +167,9 @@ _RECORDS = [
     KnownMetric(metrics.lift_score, _POSITIVE, is_ranking=True, has_positive_class=True),
     _mean_loss(sk.log_loss, _of_classes(formulas.ProbabilityMean(formulas.log_loss))),
     _mean_loss(sk.brier_score_loss, _of_classes(formulas.ProbabilityMean(formulas.brier))),
+    KnownMetric(sk.d2_log_loss_score, _SKILL, is_skill=True),
+]
+_OF_VALUES = [
     _mean_loss(sk.mean_squared_error, _of_values(formulas.RowMean(formulas.squared_error))),
     _mean_loss(sk.mean_absolute_error, _of_values(formulas.RowMean(formulas.absolute_error))),
     _mean_loss(sk.mean_absolute_percentage_error),
@@ -180,11 +184,16 @@ _RECORDS = [
     KnownMetric(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
     KnownMetric(sk.explained_variance_score, _SKILL, is_skill=True),
     KnownMetric(sk.d2_absolute_error_score, _SKILL, is_skill=True),
-    KnownMetric(sk.d2_log_loss_score, _SKILL, is_skill=True),
 ]
 # By the function's name, under which results are saved. scikit-learn 1.7 can load a result of a function that it lacks.
-KNOWN_METRICS = {record.function.__name__: record for record in _RECORDS}
-KNOWN_METRICS["d2_brier_score"] = KnownMetric(getattr(sk, "d2_brier_score", None), _SKILL, is_skill=True)
+KNOWN_METRICS = {
+    record.function.__name__: replace(record, targets=targets)
+    for targets, records in {"classes": _OF_CLASSES, "values": _OF_VALUES}.items()
+    for record in records
+}
+KNOWN_METRICS["d2_brier_score"] = KnownMetric(
+    getattr(sk, "d2_brier_score", None), _SKILL, targets="classes", is_skill=True
+)
 UNKNOWN_METRIC = KnownMetric()
 
 # Name in scoring= -> function, and the arguments of make_scorer.
@@ -207,7 +216,7 @@ _OWN_SCORERS: dict[str, tuple[Any, dict[str, Any]]] = {
 
 
 def name_of(function: Any) -> str | None:
-    """The name of this very function in the catalogue. Another function of the same name is not known."""
+    """Return the name of this very function in the catalogue. Another function of the same name is not known."""
     return next((name for name, record in KNOWN_METRICS.items() if record.function is function), None)
 
 

@@ -23,7 +23,7 @@ class Formula(ABC):
     """The arithmetic of one metric."""
 
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
-        """The truth and the response as this formula takes them, or None if only the scorer can judge them."""
+        """Return the truth and the response as this formula takes them, or None if only the scorer can judge them."""
         if response.dtype.kind not in "iuf" or not np.isfinite(response).all():
             return None
         if not target.is_classification:
@@ -31,19 +31,21 @@ class Formula(ABC):
         return target.codes[rows], response
 
     def rounds_alike(self, response: Array, weights: Array | None) -> bool:
-        """Whether this breaks ties as the scorer does, which scores single-precision outputs in single precision."""
+        """Return whether this breaks ties as the scorer does, which scores single-precision outputs in single
+        precision.
+        """
         return bool(response.dtype != np.float32)
 
     @abstractmethod
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        """The value under each row of ``weights``; NaN where it is undefined."""
+        """Return the value under each row of ``weights``; NaN where it is undefined."""
 
     @abstractmethod
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
-        """For each row, the value without that row; NaN where it is then undefined."""
+        """Return, for each row, the value without that row; NaN where it is then undefined."""
 
     def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
-        """The responses of several models, in a form in which they can be scored together."""
+        """Return the responses of several models, in a form in which they can be scored together."""
         return response
 
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
@@ -73,7 +75,7 @@ class FromCounts(Formula):
         return [hits, _sum_by(truth, self.n_classes, weights), _sum_by(response, self.n_classes, weights)]
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
-        """Rows that agree in truth, prediction and weight share one evaluation."""
+        """Return the value without each row. Rows that agree in truth, prediction and weight share one evaluation."""
         kinds = (np.unique(weights, return_inverse=True)[1] * self.n_classes + truth) * self.n_classes + response
         _, firsts, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
         whole, values = self._margins(truth, response, weights[None]), []
@@ -87,7 +89,7 @@ class FromCounts(Formula):
 
 
 def without(total: Any, part: Array) -> Array:
-    """``total - part``, and exactly 0 where only rounding is left."""
+    """Return ``total - part``, and exactly 0 where only rounding is left."""
     rest = total - part
     return np.where(rest > 1e-12 * total, rest, 0.0)
 
@@ -123,7 +125,9 @@ class ProbabilityMean(RowMean):
 
 
 def are_probabilities(response: Array, n_classes: int) -> bool:
-    """scikit-learn refuses or warns of anything else, so the scorer has to see it."""
+    """Return whether each row is a probability distribution over the classes. Anything else is left to the scorer to
+    judge.
+    """
     if response.shape[1:] != (n_classes,) or response.dtype.kind not in "iuf":
         return False
     tolerance = 1e-5 if response.dtype == np.float32 else 1e-8

@@ -121,11 +121,11 @@ class Metric(PickledByFields):
         return self if self.weights is None else replace(self, metadata={**self.metadata, "sample_weight": weights})
 
     def counted(self, rows: Array) -> Array:
-        """Those of these rows whose weight is not zero."""
+        """Return those of these rows whose weight is not zero."""
         return rows if self.weights is None else rows[self.weights[rows] > 0]
 
     def is_like(self, other: "Metric") -> bool:
-        """Whether both are known to measure the same thing."""
+        """Return whether both are known to measure the same thing."""
         is_known = self.function is not None and not self.options.get("unusual")
         same_function = (self.function, self.sign) == (other.function, other.sign)
         if self.function is not None:
@@ -139,7 +139,7 @@ class Metric(PickledByFields):
         raise AttributeError(f"{self.name!r} needs {' or '.join(self.methods)}, which the model did not give.")
 
     def read(self, target: Target, rows: Array, responses: Responses) -> tuple[Array, Array] | None:
-        """The inputs of the fast formula, or None where the scorer has to be called."""
+        """Return the inputs of the fast formula, or None where the scorer has to be called."""
         return None if self.formula is None else self.formula.read(target, rows, self.response_of(responses))
 
     def score(self, target: Target, rows: Array, responses: Responses, weights: Array | None = None) -> float:
@@ -180,7 +180,7 @@ class Metric(PickledByFields):
         return value[self.key or next(iter(value))]
 
     def per_row(self, target: Target, rows: Array, responses: Responses) -> Array:
-        """Each row's signed and weighted part in a row mean, so that their plain mean is the score."""
+        """Return each row's signed and weighted part in a row mean, so that their plain mean is the score."""
         inputs = self.read(target, rows, responses)
         if inputs is not None and isinstance(self.formula, RowMean):
             values = self.sign * self.formula.per_row(*inputs)

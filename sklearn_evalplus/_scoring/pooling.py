@@ -17,14 +17,14 @@ from .stand_in import NeedsEstimator
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """For scores of parts or resamples that are expected to be undefined at times."""
+    """Silence warnings while scoring parts or resamples, on which a metric is expected to be undefined at times."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
 
 
 def lack_a_class(metric: Metric, target: Target, parts: Sequence[RowSet]) -> Array:
-    """For each part, whether its own score would mislead for want of a class."""
+    """Return, for each part, whether its own score would mislead for want of a class."""
     if not metric.is_class_wise:
         return np.zeros(len(parts), dtype=bool)
     expected = weighty_classes(metric, target, np.arange(len(target.y)))
@@ -33,7 +33,7 @@ def lack_a_class(metric: Metric, target: Target, parts: Sequence[RowSet]) -> Arr
 
 
 def check_tested_classes(metric: Metric, target: Target, parts: Sequence[RowSet]) -> None:
-    """Where all the tested rows are of one class, guessing that class would score perfectly."""
+    """Refuse tested rows that are all of one class, on which guessing that class would score perfectly."""
     if not metric.is_class_wise or metric.function is None or metric.is_row_mean:
         return
     tested = np.zeros(target.n_classes, dtype=bool)
@@ -54,7 +54,7 @@ def weighty_classes(metric: Metric, target: Target, rows: Array) -> Array:
 
 
 def join(parts: Sequence[RowSet], responses: Sequence[Responses]) -> tuple[Array, Responses]:
-    """Only the methods that every split's model has: a margin cannot be ranked against a probability."""
+    """Return the parts' rows and responses end to end. Only the methods that every split's model has are kept."""
     shared = [m for m in responses[0] if all(m in r and r[m].shape[1:] == responses[0][m].shape[1:] for r in responses)]
     rows = np.concatenate([part.array() for part in parts])
     return rows, {method: np.concatenate([split[method] for split in responses]) for method in shared}
@@ -79,7 +79,7 @@ class Tested(NamedTuple):
         return zip((part.array() for part in self.parts), self.responses, strict=True)
 
     def part_numbers(self) -> Array:
-        """The position of the part of each joined row."""
+        """Return the position of the part of each joined row."""
         return np.repeat(np.arange(len(self.parts)), [part.size for part in self.parts])
 
 
@@ -94,7 +94,7 @@ def pooled_score(metric: Metric, tested: Tested) -> float:
 
 
 def pseudo_values(metric: Metric, tested: Tested) -> Array:
-    """The jackknife's stand-ins for split scores, centred on the pooled score so that it stays the estimate."""
+    """Return the jackknife's stand-ins for split scores, centred on the pooled score so that it stays the estimate."""
     wholes, values = [], []
     with quietly():
         for repeat in tested.repeats():
@@ -110,7 +110,7 @@ def pseudo_values(metric: Metric, tested: Tested) -> Array:
 def score_or_nan(
     metric: Metric, target: Target, rows: Array, responses: Responses, weights: Array | None = None
 ) -> float:
-    """For a subset of rows on which the metric may be undefined."""
+    """Score some rows, and return NaN if the metric is undefined on them."""
     try:
         return metric.score(target, rows, responses, weights)
     except (NeedsEstimator, AttributeError, MemoryError):
@@ -120,5 +120,5 @@ def score_or_nan(
 
 
 def counting_once(rows: Array, weights: Array | None) -> Array:
-    """Weights under which a row counts as once, however often it was tested."""
+    """Return weights under which a row counts once, however often it was tested."""
     return np.asarray((1 if weights is None else weights[rows]) / np.bincount(rows)[rows])

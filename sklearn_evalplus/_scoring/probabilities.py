@@ -40,7 +40,7 @@ class Recalibration(Formula):
         return recalibration(truth, response, weights, self.with_slope)[0][:, -1]
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
-        """By one Newton step from the fit to all rows."""
+        """Return the value without each row, by one Newton step from the fit to all rows."""
         (coefficients,), design, offset = recalibration(truth, response, weights[None], self.with_slope)
         if np.isnan(coefficients).any():
             return np.full(len(truth), np.nan)

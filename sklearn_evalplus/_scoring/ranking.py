@@ -14,21 +14,21 @@ _MOST_DISTINCT_WEIGHTS = 64
 
 
 def scores_of_class(response: Array, code: int) -> Array:
-    """One class's column. A single column of margins is the second class's."""
+    """Return one class's column. A single column of margins is the second class's."""
     if response.ndim == 2:
         return response[:, code]
     return response if code else -response
 
 
 def weight_below(scores: Array, weights: Array) -> Array:
-    """For each row, the weight of the rows that score lower, and half that of those that tie with it."""
+    """Return, for each row, the weight of the rows that score lower, and half that of those that tie with it."""
     rank = np.unique(scores, return_inverse=True)[1]
     by_rank = np.bincount(rank, weights)
     return np.asarray((by_rank.cumsum() - by_rank / 2)[rank])
 
 
 def comparable_scores(is_positive: Array, scores: Array, part_numbers: Array, weights: Array) -> Array:
-    """The scores themselves, if the parts' models share a scale.
+    """Return the scores themselves, if the parts' models share a scale.
 
     Otherwise each becomes the share of its own part's negative rows that score lower. That keeps the order within every
     part, and the area under the ROC curve.
@@ -67,7 +67,7 @@ class Ranking(Formula):
 
     @staticmethod
     def cumulative_counts(truth: Array, scores: Array, weights: Array) -> tuple[Array, Array]:
-        """The true and the false positives at each distinct threshold, from the top."""
+        """Return the true and the false positives at each distinct threshold, from the top."""
         order = np.argsort(scores, kind="stable")[::-1]
         last = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
         weights, truth = weights[..., order], truth[order]
@@ -112,7 +112,9 @@ class AveragePrecision(Ranking):
         return np.asarray(np.ascontiguousarray(steps[:, ::-1]).sum(axis=1))
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
-        """One pass for each distinct weight. Beyond 64, a row's effect is scaled from that of a weight just below."""
+        """Return the value without each row, in one pass for each distinct weight. Beyond 64 of those, it is
+        approximate.
+        """
         levels = np.unique(weights)
         if len(levels) > _MOST_DISTINCT_WEIGHTS:
             levels = np.unique(np.quantile(weights, np.linspace(0, 1, _MOST_DISTINCT_WEIGHTS), method="lower"))

@@ -27,7 +27,7 @@ _UNUSUAL_OPTIONS = ("labels", "cost_matrix", "class_weight", "depth", "k", "mult
 _TRIAL_ROWS = 60
 
 
-class ScorerParts(NamedTuple):
+class ScorerRecipe(NamedTuple):
     """The arguments from which ``make_scorer`` made a scorer."""
 
     function: Any
@@ -36,8 +36,8 @@ class ScorerParts(NamedTuple):
     methods: tuple[str, ...]
 
 
-def parts_of(scorer: Any) -> ScorerParts | None:
-    """None for any other scorer, which then has to be given the real model."""
+def recipe_of(scorer: Any) -> ScorerRecipe | None:
+    """Return the arguments of the ``make_scorer`` call behind a scorer, or None for any other scorer."""
     if type(scorer) is not _MADE_SCORER:
         return None
     state = list(vars(scorer).values())
@@ -48,24 +48,24 @@ def parts_of(scorer: Any) -> ScorerParts | None:
         [value for value in state if type(value) is dict],
         [tuple(value) for value in names if isinstance(value, tuple | list) and set(value) <= set(RESPONSE_METHODS)],
     )
-    return ScorerParts(*(values[0] for values in found)) if all(len(values) == 1 for values in found) else None
+    return ScorerRecipe(*(values[0] for values in found)) if all(len(values) == 1 for values in found) else None
 
 
 def describe(name: str, scorer: Any, target: Target) -> Metric:
     description = re.sub(r" at 0x\w+", "", repr(scorer))
-    parts = parts_of(scorer)
-    if parts is None:
+    recipe = recipe_of(scorer)
+    if recipe is None:
         return Metric(name, scorer, name, needs_estimator=True, n_classes=target.n_classes, description=description)
-    function = catalogue.name_of(parts.function)
-    options = None if function is None else _read_options(parts.arguments, target.classes.tolist())
+    function = catalogue.name_of(recipe.function)
+    options = None if function is None else _read_options(recipe.arguments, target.classes.tolist())
     metric = Metric(
         name,
         scorer,
         name,
-        methods=parts.methods,
+        methods=recipe.methods,
         # Stored predictions have lost the shape and the label objects that the user's own function may rely on.
         needs_estimator=function is None and not target.is_given_plainly,
-        sign=parts.sign,
+        sign=recipe.sign,
         function=None if options is None else function,
         options=options or {},
         n_classes=target.n_classes,
@@ -76,7 +76,9 @@ def describe(name: str, scorer: Any, target: Target) -> Metric:
 
 
 def _read_options(arguments: Mapping[str, Any], labels: list[Any]) -> dict[str, Any] | None:
-    """None if an argument may change what the function means, as ``normalize=False`` does."""
+    """Return a scorer's arguments as options, or None if one may change what the function means, as ``normalize=False``
+    does.
+    """
     named = [label for label in (arguments.get("pos_label"), 1) if label in labels]
     options: dict[str, Any] = {"positive": labels.index(named[0]) if named else max(len(labels) - 1, 0)}
     for key, value in arguments.items():

@@ -16,7 +16,7 @@ from .._validation import suggestion
 from . import catalogue
 from .metric import Metric
 from .pooling import quietly
-from .recognise import confirmed, describe, parts_of, trial, with_ranking_noted
+from .recognise import confirmed, describe, recipe_of, trial, with_ranking_noted
 
 _DEFAULT_SCORES = {
     ClassifierMixin.score: "accuracy",
@@ -29,7 +29,7 @@ _DEFAULT_SCORES = {
 
 
 def name_scorers(scoring: Any, classes: list[Any]) -> dict[str, Any]:
-    """Name -> scorer, where None stands for the estimator's own ``score``."""
+    """Return the scorers by name. None stands for the estimator's own ``score``."""
     if scoring is None or isinstance(scoring, str) or callable(scoring):
         scoring = {scoring if isinstance(scoring, str) else "score": scoring}
     elif isinstance(scoring, list | tuple | set):
@@ -58,23 +58,17 @@ def _scorer(value: Any, classes: list[Any]) -> Any:
     return value
 
 
+def targets_of(scoring: Any) -> set[str]:
+    """Return the kinds of target, such as "classes", that these metrics are known to score."""
+    kinds = set()
+    for recipe in filter(None, map(recipe_of, name_scorers(scoring, []).values())):
+        known = catalogue.KNOWN_METRICS.get(catalogue.name_of(recipe.function) or "", catalogue.UNKNOWN_METRIC)
+        kinds.add(known.targets or ("" if "predict" in recipe.methods else "classes"))
+    return kinds - {""}
+
+
 def needs_classes(scoring: Any) -> bool:
-    """Whether a metric among these can score only a classifier."""
-    for parts in filter(None, map(parts_of, name_scorers(scoring, []).values())):
-        known = catalogue.KNOWN_METRICS.get(catalogue.name_of(parts.function) or "")
-        if "predict" not in parts.methods or (known is not None and known.range in ((0, 1), (-1, 1))):
-            return True
-    return False
-
-
-def needs_values(scoring: Any) -> bool:
-    """Whether a metric among these is known to be one of a regression."""
-    names = (
-        catalogue.name_of(parts.function) for parts in filter(None, map(parts_of, name_scorers(scoring, []).values()))
-    )
-    return any(
-        catalogue.KNOWN_METRICS[name].range[1] > 1 or catalogue.KNOWN_METRICS[name].is_skill for name in names if name
-    )
+    return "classes" in targets_of(scoring)
 
 
 def _is_metric_function(function: Any) -> bool:
@@ -90,7 +84,7 @@ def _is_metric_function(function: Any) -> bool:
 
 
 def default_score_of(estimator: Any) -> Any:
-    """``"accuracy"`` or ``"r2"`` if that is what the estimator's ``score`` computes; otherwise a name for it."""
+    """Return "accuracy" or "r2" if that is what the estimator's ``score`` computes, and otherwise a name for it."""
     final = last_step(estimator)
     if stops_early(final):
         return default_score_of(final.estimator)
@@ -151,7 +145,7 @@ def _remedy(error: Exception, target: Target) -> str:
 
 
 def on_predictions(metric: Metric, target: Target) -> Metric:
-    """The same metric on stored predictions, if a trial shows that its scorer needs nothing else."""
+    """Return the same metric on stored predictions, if a trial shows that its scorer needs nothing else."""
     if not metric.needs_estimator:
         return metric
     try:

@@ -60,7 +60,9 @@ class StoredModel:
 
 
 def aligned_response(method: str, output: Any, fitted_classes: Any, target: Target, n: int) -> Array:
-    """A model's output as one array, with a column for every class of the whole target, seen in training or not."""
+    """Return a model's output as one array, with a column for every class of the whole target, seen in training or
+    not.
+    """
     if isinstance(output, list) and method != "predict" and target.y.ndim == 2:
         # A label that training never saw positive has only the column of its absence.
         seen = [True] * len(output) if not isinstance(fitted_classes, list) else [c[-1] != 0 for c in fitted_classes]
@@ -98,7 +100,7 @@ def aligned_response(method: str, output: Any, fitted_classes: Any, target: Targ
 
 
 def class_scores(responses: Responses, code: int) -> Array:
-    """What a threshold is compared with: one class's probability, or else its decision value."""
+    """Return what a threshold is compared with: one class's probability, or else its decision value."""
     return scores_of_class(responses["predict_proba" if "predict_proba" in responses else "decision_function"], code)
 
 
@@ -116,13 +118,13 @@ def decides_by_pairs(model: Any) -> bool:
 
 
 def refuse_pairs_as_classes(model: Any, classes: Any) -> None:
-    """Three classes make three pairs, so the number of columns would not give the mistake away."""
+    """Refuse one-against-one decision values of three classes, whose three columns could be taken for the classes."""
     if decides_by_pairs(model) and len(classes) == 3:
         raise ValueError('Its decision values are for pairs of classes. Use decision_function_shape="ovr".')
 
 
 def refuse_pair_columns(scores: Array, target: Target) -> None:
-    """Above three classes, values for pairs are kept for the user's own scorers, but a column is not a class."""
+    """Refuse to read one-against-one decision values of more than three classes as a column for each class."""
     if scores.ndim == 2 and scores.shape[1] > target.n_classes > 3:
         raise ValueError(
             f"{scores.shape[1]} decision values for {target.n_classes} classes are for pairs of classes. Use "
@@ -138,5 +140,5 @@ def response_of(model: Any, method: str, X: Any, target: Target) -> Array:
 
 
 def responses_of(model: Any, methods: Sequence[str], X: Any, target: Target) -> Responses:
-    """A step may overwrite its input, so only the last method gets ``X`` itself. Never pass the user's own ``X``."""
+    """Return the model's output for each method. Pass a copy of X, since a step may overwrite its input."""
     return {name: response_of(model, name, X if name == methods[-1] else copy_of(X), target) for name in methods}

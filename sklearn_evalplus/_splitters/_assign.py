@@ -12,7 +12,7 @@ from ._groups import balance_groups, cut_groups_in_order
 
 
 def assign_folds(layout: Layout, n_folds: int, rng: np.random.Generator | None, looseness: float = 0.0) -> Array:
-    """Without groups or shuffling, these are the folds of ``KFold`` or ``StratifiedKFold``."""
+    """Return each row's fold. Without groups or shuffling, these are the folds of ``KFold`` or ``StratifiedKFold``."""
     layout.require_units(n_folds, "folds")
     if layout.groups is not None:
         return _assign_groups(layout, np.full(n_folds, layout.n / n_folds), rng, looseness)
@@ -23,7 +23,7 @@ def assign_folds(layout: Layout, n_folds: int, rng: np.random.Generator | None, 
 
 
 def assign_holdout(layout: Layout, sizes: dict[str, float], rng: np.random.Generator | None) -> Array:
-    """Part 0 trains; the named sizes follow in their order."""
+    """Return each row's part: 0 for training, then the named ``sizes`` in their order."""
     layout.require_units(len(sizes) + 1, "non-empty parts")
     held = [int(size) if is_integer(size) else math.ceil(size * layout.n - 1e-9) for size in sizes.values()]
     if min(held) < 1 or sum(held) >= layout.n:

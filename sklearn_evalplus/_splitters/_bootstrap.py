@@ -90,7 +90,7 @@ class BootstrapSplit(SeededSplitter):
 
 
 def _pools(layout: Layout, units: Array) -> list[Array]:
-    """The units of each stratum; one pool if stratifying would leave nothing to chance."""
+    """Return the units of each stratum; one pool if stratifying would leave nothing to chance."""
     rarest = np.zeros(units.max() + 1, dtype=np.intp)
     if layout.strata is not None:
         rarity = np.argsort(np.argsort(-np.bincount(layout.strata), kind="stable"))

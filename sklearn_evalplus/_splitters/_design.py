@@ -73,7 +73,7 @@ class Design:
 
 
 def find_repeats(parts: Sequence[RowSet]) -> tuple[int, ...]:
-    """The lengths of equally long runs of parts that each partition the same rows; one run if there are none."""
+    """Return the lengths of equally long runs of parts that each partition the same rows; one run if there are none."""
     runs: list[bytes] = []
     lengths = [0]
     seen = np.zeros(max(int(part.array().max()) for part in parts) + 1, dtype=bool)

@@ -7,9 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit, check_cv
+from sklearn.model_selection import (
+    PredefinedSplit,
+    RepeatedStratifiedKFold,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    StratifiedShuffleSplit,
+    check_cv,
+)
 
-from .._data import Array, Dataset, RowSet, Split, take_rows
+from .._data import Array, Dataset, RowSet, Split, Target, take_rows
 from .._validation import check_count, is_integer
 from ._base import SeededSplitter
 from ._bootstrap import BootstrapSplit
@@ -18,6 +25,7 @@ from ._holdout import HoldoutSplit, PredefinedHoldoutSplit
 from ._kfold import NestedKFold
 
 _DEFAULT_INNER_FOLDS = 5
+_STRATIFYING = (RepeatedStratifiedKFold, StratifiedGroupKFold, StratifiedKFold, StratifiedShuffleSplit)
 MOST_FITS = 10_000_000
 _MOST_SPLITS, _MOST_SPLIT_ROWS = 200_000, 5_000_000_000
 
@@ -49,7 +57,7 @@ def _is_known(splitter: Any) -> bool:
 
 
 def is_ready_made(cv: Any) -> bool:
-    """Fixed indices, also as scikit-learn's ``check_cv`` wraps them."""
+    """Return whether ``cv`` holds fixed row positions, also as scikit-learn's ``check_cv`` wraps them."""
     return not _is_splitter(cv) or isinstance(cv, PredefinedSplit | PredefinedHoldoutSplit | type(check_cv([])))
 
 
@@ -97,8 +105,10 @@ class OuterSplits:
             raise ValueError("cv gave no splits. A generator can be used only once: pass a list or a splitter.")
         if isinstance(cv, SeededSplitter):
             is_stratified = cv._layout(data.X, data.target.y, None).strata is not None
+        elif _is_known(cv) or is_ready_made(cv):
+            is_stratified = isinstance(cv, _STRATIFYING)
         else:
-            is_stratified = "Stratified" in type(cv).__name__
+            is_stratified = isinstance(cv, _STRATIFYING) or _keep_class_shares(pairs, data.target)
         source = describe_splitter(cv) if _is_splitter(cv) else "a given list of splits"
         return cls(cv, pairs, Design.read(pairs, data.target, is_stratified, source))
 
@@ -126,7 +136,9 @@ class OuterSplits:
         return np.flatnonzero(~is_used)
 
     def resolve_inner(self, inner_cv: Any) -> Any:
-        """What splits each training set: an int, a splitter, or None for the outer splitter's own inner pairs."""
+        """Return what splits each training set: an int, a splitter, or None for the outer splitter's own inner
+        pairs.
+        """
         if inner_cv is not None or hasattr(self.cv, "split_nested"):
             return inner_cv
         return _DEFAULT_INNER_FOLDS if is_ready_made(self.cv) or isinstance(self.cv, BootstrapSplit) else self.cv
@@ -150,6 +162,13 @@ class OuterSplits:
 def describe_splitter(cv: Any) -> str:
     text = " ".join(repr(cv).split())
     return type(cv).__name__ if " at 0x" in text or len(text) > 200 else text
+
+
+def _keep_class_shares(splits: list[Split], target: Target) -> bool:
+    """Return whether every test part has each class's overall share, to within one row."""
+    parts = (split.test.array() for split in splits)
+    gaps = (target.class_counts(rows) - target.class_counts() * len(rows) / len(target.y) for rows in parts)
+    return target.n_classes > 0 and all(np.abs(gap).max() <= 1 for gap in gaps)
 
 
 def split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
@@ -187,7 +206,7 @@ def _apply(splitter: Any, data: Dataset, rows: Array) -> Iterator[Any]:
 
 
 def _copy_of(splitter: Any) -> Any:
-    """One that cannot be copied, as when it holds a generator, is used itself, as scikit-learn would use it."""
+    """Return a copy of a splitter, or the splitter itself if it cannot be copied, as when it holds a generator."""
     try:
         return copy.deepcopy(splitter)
     except (TypeError, copy.Error):

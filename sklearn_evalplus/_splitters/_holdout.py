@@ -179,9 +179,9 @@ class PredefinedHoldoutSplit(HoldoutSplit):
                 f"parts holds {found[:10]}, but names is {tuple(names)}. Pass names= with the names of the training, "
                 "validation and test parts, and drop any other rows."
             )
-        for name in (name for name in names if name not in found):
+        if empty := [name for name in names if name not in found]:
             raise ValueError(
-                f"No row is in the part {name!r}; parts holds {found}. For two parts, pass cv=[(train, test)]."
+                f"No row is in the part {empty[0]!r}; parts holds {found}. For two parts, pass cv=[(train, test)]."
             )
         train, validation, test = (np.flatnonzero(parts == name) for name in names)
         return train, validation, test

@@ -16,7 +16,9 @@ LEAST_SHARE_MIXED = 0.5  # of the rarest class, in test parts that hold every cl
 
 
 def can_rebalance(splits: Sequence[Split], target: Target) -> bool:
-    """Not if a training set lacks a class, nor for time-ordered splits, whose training sets are meant to differ."""
+    """Return whether training sets may be cut to equal class counts: not if one lacks a class, or the splits are in
+    time order.
+    """
     if not target.n_classes or all(train.array().max() < test.array().min() for train, test in splits):
         return False
     is_present = np.array([target.class_counts(split.train.array()) > 0 for split in splits])

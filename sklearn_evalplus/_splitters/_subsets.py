@@ -35,7 +35,7 @@ class Subsets:
         return cls(split, inner, target, units[order], np.cumsum(sizes[order]))
 
     def cut_to(self, size: float) -> tuple[Split, list[Split]]:
-        """The outer split and its inner ones, with about ``size`` training rows."""
+        """Return the outer split and its inner ones, with about ``size`` training rows."""
         units = _units(self.target)
         is_kept = np.isin(units, self.order[: np.abs(self.totals - size).argmin() + 1], kind="table")
 
@@ -58,8 +58,8 @@ class Subsets:
             raise ValueError(f"{what} has fewer than 2 rows")
         if self.target.n_classes:
             had, has = (self.target.class_counts(rows.array()) > 0 for rows in (whole, part))
-            for label in self.target.classes[had & ~has].tolist():
-                raise ValueError(f"{what} has no row of class {label!r}")
+            if lost := self.target.classes[had & ~has].tolist():
+                raise ValueError(f"{what} has no row of class {lost[0]!r}")
 
 
 def _units(target: Target) -> Array:
@@ -67,7 +67,9 @@ def _units(target: Target) -> Array:
 
 
 def _interleaved(order: Array, strata: Array) -> Array:
-    """Keeps the order within each stratum. Each start of the result has one of each, and then their overall shares."""
+    """Mix the strata so that every start of the result holds each of them, in about their overall shares. Each keeps
+    its own order.
+    """
     codes = np.unique(strata[order], return_inverse=True)[1]
     counts, ranks = np.bincount(codes), np.empty(len(order))
     ranks[np.argsort(codes, kind="stable")] = np.arange(len(order))

@@ -27,19 +27,19 @@ _TUNING = """params is_sampled metric title sign inner selection merge_validatio
     fit_times predict_times"""
 _METRIC = "name methods sign function options n_classes is_vectorised description"
 _SCORES = "by_split estimate training derived"
-_HOLD_ARRAYS = ("responses", "rebalanced", "derived", "versions", "_versions")
+_HOLD_ARRAYS = ("responses", "rebalanced", "derived", "versions")
 
 
 def dump_fields(source: Any, names: str) -> dict[str, Any]:
     values = {name: getattr(source, name) for name in names.split()}
     return {
-        name.lstrip("_"): value if name in _HOLD_ARRAYS or isinstance(value, np.ndarray) else encode_value(value)
+        name: value if name in _HOLD_ARRAYS or isinstance(value, np.ndarray) else encode_value(value)
         for name, value in values.items()
     }
 
 
 def load_fields(document: Mapping[str, Any], names: str) -> dict[str, Any]:
-    values = {name: document[name.lstrip("_")] for name in names.split()}
+    values = {name: document[name] for name in names.split()}
     return {name: value if name in _HOLD_ARRAYS else decode_value(value) for name, value in values.items()}
 
 

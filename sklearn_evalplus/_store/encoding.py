@@ -4,7 +4,7 @@ import datetime
 import io
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from .._data import Array
 
 
 def describe(value: Any) -> str:
-    """A value on one line, without a memory address."""
+    """Return a value on one line, without a memory address."""
     if isinstance(value, np.generic):
         value = value.item()
     if callable(value) and hasattr(value, "__name__"):
@@ -22,7 +22,9 @@ def describe(value: Any) -> str:
 
 
 def described(settings: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """With descriptions in place of objects. Those that would read alike, such as two lambdas, are numbered."""
+    """Return the settings with descriptions in place of objects. Those that would read alike, such as two lambdas, are
+    numbered.
+    """
     seen: dict[tuple[str, str], list[str]] = {}
 
     def in_words(name: str, value: Any) -> Any:
@@ -48,8 +50,13 @@ def _is_data(value: Any) -> bool:
     return value is None or isinstance(value, bool | int | float | str)
 
 
-def encode_value(value: Any) -> Any:
-    """What JSON cannot hold, such as an estimator in a grid, is kept as its description."""
+def encode_value(value: Any, own_form: Callable[[Any], Any] = lambda value: None) -> Any:
+    """Return a value as JSON can hold it. An object, such as an estimator in a grid, is kept as its description.
+
+    ``own_form`` may give another form for any value inside; None leaves the value to this function.
+    """
+    if (form := own_form(value)) is not None:
+        return form
     if isinstance(value, np.generic | np.ndarray):
         value = float(value) if isinstance(value, np.floating) else value.tolist()
     if isinstance(value, float) and not math.isfinite(value):
@@ -59,23 +66,26 @@ def encode_value(value: Any) -> Any:
     if isinstance(value, datetime.date):
         return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
     if isinstance(value, list):
-        return [encode_value(item) for item in value]
+        return [encode_value(item, own_form) for item in value]
     if isinstance(value, tuple):
-        return {"tuple": encode_value(list(value))}
+        return {"tuple": encode_value(list(value), own_form)}
     if isinstance(value, dict):
-        return {"dict": [encode_value([key, item]) for key, item in value.items()]}
+        return {"dict": [encode_value([key, item], own_form) for key, item in value.items()]}
     return describe(value)
 
 
-def decode_value(value: Any) -> Any:
+def decode_value(value: Any, own_readers: Mapping[str, Any] | None = None) -> Any:
+    """Undo ``encode_value``. A form ``{tag: arguments}`` is passed to the function that ``own_readers`` has for it."""
     if isinstance(value, list):
-        return [decode_value(item) for item in value]
+        return [decode_value(item, own_readers) for item in value]
     if not isinstance(value, dict):
         return value
-    ((kind, content),) = value.items()
+    ((tag, content),) = value.items()
+    if own_readers and tag in own_readers:
+        return own_readers[tag](*content)
     dates = {"date": datetime.date.fromisoformat, "datetime": _parse_datetime}
     readers: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict, **dates}
-    return readers[kind](decode_value(content))
+    return readers[tag](decode_value(content, own_readers))
 
 
 def _parse_datetime(text: str) -> datetime.datetime:
@@ -89,7 +99,7 @@ def array_to_bytes(array: Array) -> bytes:
 
 
 def array_from_bytes(data: bytes) -> Array:
-    """A view of the bytes, so that a header cannot claim more memory than the file holds."""
+    """Return a view of the bytes, so that a header cannot claim more memory than the file holds."""
     buffer = io.BytesIO(data)
     np.lib.format.read_magic(buffer)
     shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(buffer)

@@ -18,7 +18,9 @@ def pickles(value: Any) -> bool:
 
 
 def objects_of(predictions: Predictions, scores: Mapping[str, Scores]) -> dict[str, Any]:
-    """A lambda in the grid must not keep a result from being pickled: its description then takes its place."""
+    """Return the user's own target, settings and scorers. What cannot be pickled, such as a lambda in the grid, is left
+    out.
+    """
     settings = [predictions.best_params, predictions.tuning and predictions.tuning.params]
     return {
         "y": predictions.target.given if pickles(predictions.target.given) else None,

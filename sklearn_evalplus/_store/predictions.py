@@ -90,7 +90,7 @@ class FitLog:
         return log
 
     def described(self) -> "FitLog":
-        """With descriptions in place of the estimators and functions among the parameters."""
+        """Return a copy with descriptions in place of the estimators and functions among the parameters."""
         settings = described([*(self.tuning.params if self.tuning else []), *self.best_params])
         n_candidates = len(settings) - len(self.best_params)
         tuning = self.tuning and replace(self.tuning, params=settings[:n_candidates])
@@ -122,19 +122,21 @@ class Predictions:
 
     @property
     def described_rows(self) -> Array:
-        """Those that the text speaks of. Of a run of ours, the training rows count too."""
+        """The rows that the printed text counts: all rows of a run of ours, and otherwise the tested ones."""
         return self.tested_rows if self.log is None or self.subgroup is not None else np.arange(len(self.target.y))
 
     @property
-    def row_unit(self) -> str:
+    def row_word(self) -> str:
         return "groups" if self.combined_by else "rows"
 
     @property
-    def independent_unit(self) -> str:
-        return self.row_unit if self.target.groups is None else "groups"
+    def unit_word(self) -> str:
+        return self.row_word if self.target.groups is None else "groups"
 
     def thresholds_by_scale(self) -> dict[str, Array]:
-        """Each is NaN for the other splits. The key says which scale, if the splits' models differ in it."""
+        """Return the thresholds under the words for their scale, if the splits' models differ in it; NaN for the other
+        scale's splits.
+        """
         if self.thresholds is None:
             return {}
         is_probability = np.array(["predict_proba" in responses for responses in self.responses])
@@ -146,7 +148,7 @@ class Predictions:
         }
 
     def of_splits(self, positions: Sequence[int]) -> "Predictions":
-        """With only these splits, in this order. The design is left to the caller."""
+        """Return a copy with only these splits, in this order. The caller must update the design."""
         return replace(
             self,
             splits=_picked(self.splits, positions),
@@ -169,7 +171,9 @@ class Predictions:
         return self.tuning is not None or any(self.best_params)
 
     def with_tuning_metric(self, name: str, title: str | None = None) -> "Predictions":
-        """An empty name is for an evaluation none of whose metrics is the one that tuned."""
+        """Return a copy that names the metric which tuned. The name is empty if the evaluation does not have that
+        metric.
+        """
         if self.log is None or self.log.tuning is None:
             return self
         tuning = replace(self.log.tuning, metric=name, title=title or self.log.tuning.title)

@@ -1,7 +1,7 @@
 """The same predictions seen in another way: one for each group, or those of one subgroup."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from .._data import (
     Target,
     as_column,
     codes_by_appearance,
+    first_true,
     one_for_each_row,
     sorted_codes,
 )
@@ -26,7 +27,7 @@ from .._scoring.pooling import quietly
 from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, refuse_pair_columns, scores_by_class
 from .._validation import check_option
 from ..exceptions import EvaluationError
-from .predictions import Note, Predictions
+from .predictions import Predictions
 from .scores import Scores
 
 _MOST_SUBGROUPS = 1000
@@ -47,7 +48,7 @@ def by_group(predictions: Predictions, combine: str) -> Predictions:
         raise ValueError('combine="vote" needs class labels. For a regression, use combine="mean".')
     firsts = np.unique(groups, return_index=True)[1]
     names = np.arange(len(firsts)) if target.group_names is None else target.group_names
-    for row in np.flatnonzero((target.y != target.y[firsts][groups]).reshape(len(groups), -1).any(axis=1))[:1]:
+    if (row := first_true(target.y != target.y[firsts][groups])) is not None:
         raise ValueError(
             f"Group {names[[groups[row]]].tolist()[0]!r} has several labels, such as {target.y[firsts[groups[row]]]} "
             f"and {target.y[row]}, so one decision cannot be right or wrong for it. Evaluate by rows."
@@ -66,7 +67,6 @@ def by_group(predictions: Predictions, combine: str) -> Predictions:
         design=replace(predictions.design, n_train=n_train, n_test=n_test),
         responses=combined(predictions.responses),
         rebalanced=predictions.rebalanced and combined(predictions.rebalanced),
-        notes=(*predictions.notes, *_on_unknown_rule(predictions, combine)),
         row_names=names,
         entry_rows=groups if predictions.entry_rows is None else groups[predictions.entry_rows],
         combined_by=combine,
@@ -107,20 +107,6 @@ def _combined(predictions: Predictions, split: int, responses: Responses, combin
         "predict": decide(class_scores(means, positive), predictions.thresholds[split], positive, target.classes),
         **means,
     }
-
-
-def _on_unknown_rule(predictions: Predictions, combine: str) -> Iterator[Note]:
-    if combine == "vote" or predictions.thresholds is not None or not predictions.target.n_classes:
-        return
-    for responses in predictions.responses:
-        scores, codes = scores_by_class(responses), predictions.target.classes.searchsorted(responses["predict"])
-        if (scores[np.arange(len(scores)), np.minimum(codes, scores.shape[1] - 1)] < scores.max(axis=1)).any():
-            yield Note(
-                "labels_from_another_rule",
-                "Some rows' labels are not their highest-scoring class, as with a threshold of your own. The groups' "
-                'labels are, so they follow another rule. Use combine="vote" to keep yours.',
-            )
-            return
 
 
 def _on_other_rows(scores: Scores) -> Metric:
@@ -217,7 +203,9 @@ def _looked_up(by: Mapping[Any, Any], names: Iterable[Any]) -> Array:
 
 
 def _has_evident_order(predictions: Predictions) -> bool:
-    """Where several lines make one row: whether the names are positions, or first appear in their sorted order."""
+    """Return whether the rows' order is plain from the table: their names are positions, or first appear in sorted
+    order.
+    """
     entries, names, positions = predictions.entry_rows, predictions.row_names, np.arange(len(predictions.target.y))
     if entries is None or names is None or np.array_equal(names, positions):
         return True
@@ -265,5 +253,5 @@ def score_or_explain(subgroup: Predictions, of_all_rows: Scores) -> Scores:
         target, n = subgroup.target, len(subgroup.tested_rows)
         absent = target.classes[target.class_counts(subgroup.tested_rows) == 0].tolist() if target.n_classes else []
         cause = f"none of class {absent[0]!r}" if absent else "which is too few for it"
-        reason = f"the subgroup has {n} {subgroup.row_unit}, {cause}. Merge it with another, or collect more."
+        reason = f"the subgroup has {n} {subgroup.row_word}, {cause}. Merge it with another, or collect more."
         return Scores(subgroup, metric, np.full(len(subgroup.splits), np.nan), math.nan, Aggregation("failed", reason))

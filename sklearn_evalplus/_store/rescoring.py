@@ -24,7 +24,9 @@ def score_anew(predictions: Predictions, scoring: Any, weights: Array | None) ->
 
 
 def metadata_for(scorer: Any, target: Target, weights: Array | None) -> dict[str, Any]:
-    """What a run would give this scorer: the weights unless it declines them, and the groups if it requests them."""
+    """Return what a run would give this scorer: the weights unless it declines them, and the groups if it requests
+    them.
+    """
     stored = {"sample_weight": weights, "groups": target.named_groups}
     routing = get_routing_for_object(scorer)
     requests = {"sample_weight": True} | {
@@ -41,7 +43,7 @@ def metadata_for(scorer: Any, target: Target, weights: Array | None) -> dict[str
 
 
 def entries_of(metric: Metric, predictions: Predictions, value: Any = None) -> list[Metric]:
-    """One metric for each entry, if the scorer returns a dict; ``value`` is what it returned for some split."""
+    """Return one metric for each entry, if the scorer returns a dict; ``value`` is what it returned for some split."""
     if value is None and not metric.methods:
         try:
             value = metric.replay(predictions.target, predictions.splits[0].test.array(), predictions.responses[0])

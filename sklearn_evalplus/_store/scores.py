@@ -39,7 +39,9 @@ class Scores(PickledByFields):
 
     @classmethod
     def compute(cls, predictions: Predictions, metric: Metric, by_split: Array | None = None) -> "Scores":
-        """``by_split`` is given for a scorer that needs the estimator, which only the run could call."""
+        """Score the predictions. ``by_split`` is given for a scorer that needs the fitted model, which only the run
+        could call.
+        """
         parts = predictions.parts
         pooling.check_tested_classes(metric, predictions.target, parts)
         choose = partial(predictions.aggregation_of, metric)
@@ -85,7 +87,7 @@ class Scores(PickledByFields):
 
     @cached_property
     def cache(self) -> dict[Any, Any]:
-        """For what inference derives from these scores more than once."""
+        """A store for what inference derives from these scores more than once."""
         return {}
 
     @property
@@ -137,7 +139,9 @@ class Scores(PickledByFields):
         return bool(np.allclose(again, self.by_split, rtol=1e-9, atol=0, equal_nan=True))
 
     def measures_like(self, other: "Scores") -> bool:
-        """Two of the user's own scorers may share a name, so one is tried on the other's predictions if it can be."""
+        """Return whether both have the same metric. Two own scorers may share a name, so one is tried on the other's
+        predictions.
+        """
         ours, theirs = self.metric, other.metric
         if not ours.is_like(theirs) or ours.function is not None or ours.scorer is theirs.scorer:
             return ours.is_like(theirs)

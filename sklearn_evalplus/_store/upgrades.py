@@ -19,6 +19,11 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
         return _evaluation_from_version_2(document)
     if document["version"] < 3 and document["kind"] == "comparison":
         return {**document, "evaluations": list(map(_evaluation_from_version_2, document["evaluations"]))}
+    if document["version"] < 3:  # the only other kind was across_datasets
+        notes = [
+            {"record": ["Note", encode_value({"code": code, "message": text})]} for code, text in document["notes"]
+        ]
+        return {**document, "run_notes": {"tuple": notes}, "versions": encode_value(document["versions"])}
     return document
 
 
@@ -48,7 +53,7 @@ def _evaluation_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def facts_in_notes(codes: Sequence[str]) -> dict[str, bool]:
-    """Release 0.1.0 kept these facts of a run only as notes."""
+    """Return the facts of a run that release 0.1.0 kept only as notes."""
     return {
         "has_failed_candidates": "failed_candidates" in codes,
         "has_frozen_part": "frozen_estimator" in codes,

@@ -18,7 +18,9 @@ from .tuner import Tuner
 def cv_results(
     tuner: Tuner, params: Sequence[Mapping[str, Any]], metrics: Mapping[str, Metric], error_score: float
 ) -> dict[str, Any]:
-    """``metrics`` are keyed by the suffix of their columns. ``error_score`` is shown for a failure, but never ranks."""
+    """Return scikit-learn's ``cv_results_``. ``metrics`` are keyed by their columns' suffix. ``error_score`` is shown
+    for a failure, but never ranks.
+    """
     results: dict[str, Any] = {}
     for name, read in (("fit_time", lambda a: a.fit_time), ("score_time", lambda a: a.predict_time)):
         times = tuner.table(read)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Dataset, Responses, RowSet, Target, copy_of, take_metadata, take_pairwise, take_rows
 from .._engine.addressing import address
-from .._estimators import tags_of
+from .._estimators import copy_fitted_facts, tags_of
 from .._scoring.pooling import Tested
 from .._scoring.stand_in import SCORE_METHODS, responses_of
 from .._splitters._design import find_repeats
@@ -66,7 +66,7 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.cv = cv
 
     def __getstate__(self) -> dict[str, Any]:
-        """A fitted model can be pickled even if its threshold came from a lambda."""
+        """Leave out a threshold or cv that cannot be pickled, so that a fitted model still can be."""
         state: dict[str, Any] = super().__getstate__()
         if "decision" not in state:
             return state
@@ -90,10 +90,7 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _with_fitted(self, model: Any, decision: Decision) -> "DecidedClassifier":
         self.estimator_, self.decision, self.classes_ = model, decision, decision.classes
-        for name in ("n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
-            if hasattr(model, name):
-                setattr(self, name, getattr(model, name))
+        copy_fitted_facts(model, self)
         return self
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, **params: Any) -> "DecidedClassifier":

@@ -113,7 +113,7 @@ class DecisionRule:
     supplies_probabilities: bool  # some candidate has none of its own
 
     def changes(self, metric: Metric) -> bool:
-        """Whether candidates are scored by this metric after their own decision, and not as they are."""
+        """Return whether candidates are scored by this metric after their own decision, and not as they are."""
         if "predict" in metric.wanted_methods and self.threshold is not None:
             return True
         return self.supplies_probabilities and metric.methods == ("predict_proba",)

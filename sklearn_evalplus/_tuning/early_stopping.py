@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Dataset, Target, as_values, codes_by_appearance, take_rows
 from .._engine.addressing import group_takers
-from .._estimators import is_at_default, is_sampler, is_skipped, last_step, tags_of
+from .._estimators import copy_fitted_facts, is_at_default, is_sampler, is_skipped, last_step, tags_of
 from .._splitters._assign import assign_holdout, check_sizes
 from .._splitters._base import Layout
 from .._validation import check_count, check_flag, fixed_seed
@@ -151,10 +151,7 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         training_groups = None if data.groups is None else data.groups[~is_held_out]
         self._labels = target.classes if is_encoded else None
         self.estimator_, self.best_iteration_ = self._fit_steps(model, train, validation, training_groups)
-        for name in ("classes_", "n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
-            if hasattr(self.estimator_, name):
-                setattr(self, name, getattr(self.estimator_, name))
+        copy_fitted_facts(self.estimator_, self, "classes_ n_features_in_ feature_names_in_")
         if is_encoded:
             self.classes_ = target.classes
         return self

@@ -168,7 +168,7 @@ def _lightgbm(model: Any, train: Sample, validation: Sample, patience: int, max_
 
 
 def _catboost(model: Any, train: Sample, validation: Sample, patience: int, max_epochs: int) -> tuple[Any, int]:
-    """CatBoost applies its class weights to the validation rows itself."""
+    """Stop CatBoost early. It applies its class weights to the validation rows itself."""
     settings = model.get_params()
     for names, value in ((_CATBOOST_ROUNDS, max_epochs), (_CATBOOST_PATIENCE, patience)):
         model.set_params(**{next((name for name in names if name in settings), names[0]): value})  # one alias at most

@@ -113,11 +113,11 @@ class Tuner:
         if np.isnan(self.means).all():
             return False
         rule = self.rules.selection
-        self.winner = rule(self) if callable(rule) else SELECTIONS[rule](self.means, self._units)
+        self.winner = rule(self) if callable(rule) else SELECTIONS[rule](self.means, self._split_values)
         return True
 
     def decision(self, candidate: int) -> Decision:
-        """The calibration and the threshold that this candidate's validation predictions give."""
+        """Return the calibration and the threshold that this candidate's validation predictions give."""
         assert self.rules.decision is not None
         if candidate not in self._decisions:
             responses = [fits[candidate].reply(requests[0]).responses for fits, requests in self._asked[False]]
@@ -126,17 +126,17 @@ class Tuner:
         return self._decisions[candidate]
 
     def replies(self, candidate: int, metric: Metric, of_training: bool = False) -> list[Reply]:
-        """By split, from the fits that this metric scores."""
+        """Return a candidate's reply on each split, from the fits that this metric scores."""
         asked = self._asked[self._is_rebalanced(metric)]
         return [fits[candidate].reply(requests[1 if of_training else 0]) for fits, requests in asked]
 
     def table(self, read: Callable[[Reply], Any], metric: Metric | None = None, of_training: bool = False) -> Array:
-        """One number from each reply, as candidates by splits."""
+        """Return one number from each reply, as candidates by splits."""
         metric, positions = metric or self.metrics[0], range(len(self.rules.candidates))
         return np.array([[read(reply) for reply in self.replies(i, metric, of_training)] for i in positions])
 
     def failures(self, metric: Metric | None = None) -> Iterator[tuple[Fit, Failure]]:
-        """Those that concern this metric, or any."""
+        """Yield the failures that concern this metric, or all of them."""
         for position in range(len(self.rules.candidates)):
             for fits, requests in (one for asked in self._asked.values() for one in asked):
                 reply = fits[position].reply(requests[0])
@@ -158,7 +158,7 @@ class Tuner:
     def _score_here(
         self, candidate: int, metric: Metric, score: Callable[[Tested], Any], of_training: bool = False
     ) -> Any:
-        """NaN if the candidate failed, or if this does."""
+        """Score a candidate's stored predictions, and return NaN if the candidate or the scoring failed."""
         replies = self.replies(candidate, metric)
         if any(reply.failure for reply in replies):
             return np.nan
@@ -169,7 +169,7 @@ class Tuner:
             return np.nan
 
     def split_scores(self, metric: Metric, of_training: bool = False) -> Array:
-        """Candidates by splits."""
+        """Return the scores as a table of candidates by splits."""
         if self._is_scored_by_workers(metric) or (of_training and not self._is_decided(metric)):
             return self.table(lambda reply: reply.score(metric), metric, of_training)
 
@@ -183,7 +183,7 @@ class Tuner:
         return scores
 
     def mean_scores(self, metric: Metric) -> Array:
-        """NaN for a candidate that failed anywhere."""
+        """Return each candidate's score over all splits; NaN for one that failed anywhere."""
         if self.is_averaged(metric):
             return np.asarray(self.split_scores(metric).mean(axis=1))
         combined = partial(combined_score, metric, aggregation=self.aggregations[metric.slot])
@@ -191,7 +191,7 @@ class Tuner:
             [self._score_here(candidate, metric, combined) for candidate in range(len(self.rules.candidates))]
         )
 
-    def _units(self, candidate: int) -> Array:
+    def _split_values(self, candidate: int) -> Array:
         metric = self.metrics[0]
         if self.is_averaged(metric):
             return np.asarray(self.split_scores(metric)[candidate])

@@ -91,7 +91,7 @@ def specific_agreement_score(
     sample_weight: Any = None,
     zero_division: float | str = "warn",
 ) -> Any:
-    """The chance that one rater gives a label, if the other did: ``2 * both / (first + second)``.
+    """Return the chance that one rater gives a label, if the other did: ``2 * both / (first + second)``.
 
     This equals F1.
 

@@ -57,7 +57,7 @@ def f_alpha_score(
     sample_weight: Any = None,
     zero_division: float | str = "warn",
 ) -> Any:
-    """The F-alpha measure, ``(1 + alpha**2) * P * R / (alpha**2 * P + R)``: scikit-learn's F-beta.
+    """Return the F-alpha measure, ``(1 + alpha**2) * P * R / (alpha**2 * P + R)``: scikit-learn's F-beta.
 
     Parameters
     ----------
@@ -173,7 +173,7 @@ def cost_weighted_accuracy_score(
     labels: Any = None,
     sample_weight: Any = None,
 ) -> float:
-    """One minus the cost of the predictions, as a share of the cost of the worst possible ones.
+    """Return one minus the cost of the predictions, as a share of the cost of the worst possible ones.
 
     With a weight by class this is the accuracy in which each row counts as much as its true class. With neither
     argument every error costs the same, which gives plain accuracy.

@@ -135,7 +135,7 @@ class ConfusionMatrix:
         return _counts.divide(*_counts.ratio_terms(self._tally, "specificity"))
 
     def f_alpha(self, alpha: float = 1.0) -> Array:
-        """Each class's F-alpha; ``alpha`` is how many times as much recall counts as precision.
+        """Return each class's F-alpha; ``alpha`` is how many times as much recall counts as precision.
 
         Parameters
         ----------
@@ -152,7 +152,7 @@ class ConfusionMatrix:
         return np.where(tally.present, _counts.divide(*_counts.ratio_terms(tally, "f", alpha), 0.0), np.nan)
 
     def normalized(self) -> "ConfusionMatrix":
-        """The matrix with each row scaled to sum to 1.
+        """Return the matrix with each row scaled to sum to 1.
 
         Its precision and F-alpha describe a population with equally large classes, not the real one.
 

@@ -65,7 +65,7 @@ def _mean_where(values: Array, keep: Array, weights: Array | None = None) -> Any
 
 
 def ratio_terms(counts: Counts, measure: str, beta: float = 1.0, summed: Array | None = None) -> tuple[Array, Array]:
-    """Each class's numerator and denominator, or those of the ``summed`` classes together."""
+    """Return each class's numerator and denominator, or those of the ``summed`` classes together."""
     terms = [counts.hits, counts.actual, counts.predicted, counts.total[..., None] - counts.actual]
     hits, actual, predicted, negatives = terms if summed is None else [(t * summed).sum(axis=-1) for t in terms]
     if measure == "f" and np.isposinf(beta):
@@ -87,7 +87,7 @@ def class_ratio(
     zero_division: float | str = "warn",
     among: Array | None = None,
 ) -> Any:
-    """Precision, recall, F, Jaccard or specificity, averaged as in scikit-learn, over the classes ``among``."""
+    """Return precision, recall, F, Jaccard or specificity, averaged as in scikit-learn over the classes ``among``."""
     keep = counts.present if among is None else among
     top, bottom = ratio_terms(counts, measure, beta, keep if average == "micro" else None)
     if average == "binary":

@@ -38,7 +38,7 @@ def count_all_labels(y_true: Any, y_pred: Any, labels: Any, sample_weight: Any) 
 
 
 def positive_label(classes: Array, pos_label: Any, remedy: str = "Pass pos_label.") -> Any:
-    """The positive class of a binary problem. Only 0/1, -1/1 and boolean labels have one by default."""
+    """Return the positive class of a binary problem. Only 0/1, -1/1 and boolean labels have one by default."""
     labels = classes.tolist()
     if len(labels) > 2:
         raise ValueError(f"A binary measure needs at most two labels, but the target is multiclass: {labels}. {remedy}")
@@ -58,7 +58,7 @@ def defined_or_warn(value: Any, reason: str) -> float:
 
 
 def is_labelled_table(table: Any) -> bool:
-    """A pandas table whose rows and columns name some of the same classes, other than by their positions."""
+    """Return whether a pandas table's rows and columns name some of the same classes, other than by their positions."""
     if not hasattr(table, "iloc") or table.ndim != 2:
         return False
     rows, columns = list(table.index), list(table.columns)

@@ -15,7 +15,7 @@ _NO_POSITIVES = "Lift is undefined without a positive row."
 def lift_curve(
     y_true: Any, y_score: Any, *, pos_label: Any = None, sample_weight: Any = None
 ) -> tuple[Array, Array, Array]:
-    """The lift and gain curves, with one point for each distinct score, so that tied rows enter together.
+    """Return the lift and gain curves, with one point for each distinct score, so that tied rows enter together.
 
     Parameters
     ----------
@@ -58,7 +58,7 @@ def lift_curve(
 def lift_score(
     y_true: Any, y_score: Any, *, depth: float = 0.1, pos_label: Any = None, sample_weight: Any = None
 ) -> float:
-    """The lift in the top ``depth`` of the rows. Rows tied at the cut count in proportion.
+    """Return the lift in the top ``depth`` of the rows. Rows tied at the cut count in proportion.
 
     In scikit-learn, use
     ``make_scorer(lift_score, response_method=("decision_function", "predict_proba"), depth=0.2)``.

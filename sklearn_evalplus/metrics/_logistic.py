@@ -13,7 +13,9 @@ _MOST_STEPS = 50
 
 
 def finite_logits(probabilities: Array) -> Array:
-    """An exact 0 becomes 0.001, or half of the least other probability if that is less; and 1 likewise."""
+    """Return the logits. An exact 0 counts as 0.001, or as half of the least other probability if that is less; and 1
+    likewise.
+    """
     probabilities = probabilities.astype(float)
     inner = special.logit(probabilities[(probabilities > 0) & (probabilities < 1)])
     limit = -special.logit(_NEAR_CERTAIN)
@@ -22,7 +24,7 @@ def finite_logits(probabilities: Array) -> Array:
 
 
 def fit_logistic(design: Array, truth: Array, weights: Array, offset: Any = 0.0, ridge: float = 0.0) -> Array:
-    """The coefficients under each row of ``weights``; NaN where there is no finite, unique maximum."""
+    """Return the coefficients under each row of ``weights``; NaN where there is no finite, unique maximum."""
     n_terms = design.shape[1]
     products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
     coefficients, is_open = np.zeros((len(weights), n_terms)), np.ones(len(weights), dtype=bool)
@@ -49,7 +51,9 @@ def fit_logistic(design: Array, truth: Array, weights: Array, offset: Any = 0.0,
 def recalibration(
     is_positive: Array, probabilities: Array, weights: Array, with_slope: bool
 ) -> tuple[Array, Array, Any]:
-    """The coefficients by row of ``weights``, of which the last is the measure; and the design and the offset."""
+    """Return the coefficients by row of ``weights``, of which the last is the measure; and the design and the
+    offset.
+    """
     logits = finite_logits(probabilities)
     design = np.column_stack([np.ones(len(logits)), logits]) if with_slope else np.ones((len(logits), 1))
     offset = 0.0 if with_slope else logits

@@ -25,15 +25,15 @@ def _read(y_true: Any, y_proba: Any, pos_label: Any, sample_weight: Any) -> tupl
 
 
 def check_probabilities(probabilities: Array) -> None:
-    for position in np.argwhere((probabilities < 0) | (probabilities > 1))[:1]:
+    if len(outside := np.argwhere((probabilities < 0) | (probabilities > 1))):
         raise ValueError(
-            f"y_proba must lie between 0 and 1, but row {position[0]}, counting from 0, has "
-            f"{probabilities[tuple(position)]:g}. Turn logits or percentages into probabilities first."
+            f"y_proba must lie between 0 and 1, but row {outside[0, 0]}, counting from 0, has "
+            f"{probabilities[tuple(outside[0])]:g}. Turn logits or percentages into probabilities first."
         )
 
 
 def calibration_slope(y_true: Any, y_proba: Any, *, pos_label: Any = None, sample_weight: Any = None) -> float:
-    """The slope b in ``logit P(y) = a + b logit(p)``. 1 is ideal; below 1, the probabilities are too extreme.
+    """Return the slope b in ``logit P(y) = a + b logit(p)``. 1 is ideal; below 1, the probabilities are too extreme.
 
     A probability of exactly 0 has no logit. It counts as 0.001, or as half of the least other probability if that is
     less, and 1 likewise.
@@ -72,7 +72,7 @@ def calibration_slope(y_true: Any, y_proba: Any, *, pos_label: Any = None, sampl
 
 
 def calibration_intercept(y_true: Any, y_proba: Any, *, pos_label: Any = None, sample_weight: Any = None) -> float:
-    """The intercept a in ``logit P(y) = a + logit(p)``. 0 is ideal; above 0, the probabilities are too low.
+    """Return the intercept a in ``logit P(y) = a + logit(p)``. 0 is ideal; above 0, the probabilities are too low.
 
     Probabilities of exactly 0 and 1 are treated as in :func:`calibration_slope`.
 
@@ -110,7 +110,7 @@ def calibration_intercept(y_true: Any, y_proba: Any, *, pos_label: Any = None, s
 
 
 def benefits(is_positive: Array, probabilities: Array, threshold: float) -> Array:
-    """Each row's part in the net benefit."""
+    """Return each row's part in the net benefit."""
     return np.asarray((probabilities >= threshold) * np.where(is_positive, 1, -threshold / (1 - threshold)))
 
 
@@ -122,7 +122,7 @@ def _check_threshold(threshold: Any) -> None:
 def net_benefit_score(
     y_true: Any, y_proba: Any, *, threshold: float, pos_label: Any = None, sample_weight: Any = None
 ) -> float:
-    """The net benefit ``(TP - FP t / (1 - t)) / n`` of treating each row whose probability is at least t.
+    """Return the net benefit ``(TP - FP t / (1 - t)) / n`` of treating each row whose probability is at least t.
 
     Treating nobody scores 0, and a perfect model scores the share of positive rows.
 
@@ -189,7 +189,8 @@ def make_net_benefit_scorer(threshold: float, *, pos_label: Any = None) -> Any:
 def npv_score(
     y_true: Any, y_pred: Any, *, pos_label: Any = None, sample_weight: Any = None, zero_division: float | str = "warn"
 ) -> float:
-    """The negative predictive value, ``TN / (TN + FN)``: the share of the rows called negative that are negative.
+    """Return the negative predictive value, ``TN / (TN + FN)``: the share of the rows called negative that are
+    negative.
 
     Parameters
     ----------

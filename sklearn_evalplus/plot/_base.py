@@ -16,6 +16,7 @@ BLUE, ORANGE = COLOURS[:2]
 GREY = "#8C8C8C"
 _DASHES = ("-", "--", "-.", ":")
 
+R = TypeVar("R")
 D = TypeVar("D", bound="Display")
 
 
@@ -24,19 +25,19 @@ def pyplot() -> Any:
 
 
 def line_style(position: int) -> dict[str, str]:
-    """Colour and dash change together, so that neither has to be told apart alone."""
+    """Return a line's colour and dash. They change together, so that neither has to be told apart alone."""
     return {"color": COLOURS[position % len(COLOURS)], "linestyle": _DASHES[position % len(_DASHES)]}
 
 
 def label(text: object, width: int = 32) -> str:
-    """A user's text, wrapped, which matplotlib will not read as mathematics."""
+    """Return a user's text, wrapped, which matplotlib will not read as mathematics."""
     wrapped = textwrap.wrap(one_line(str(text)), width, break_on_hyphens=False)
     uses_tex = pyplot().rcParams["text.usetex"]
     return "\n".join(escape_latex(line) if uses_tex else line.replace("$", r"\$") for line in wrapped)
 
 
 def height_for(labels: list[str]) -> float:
-    """The inches that a figure with one row for each label needs."""
+    """Return the inches that a figure with one row for each label needs."""
     return 1.1 + len(labels) * (0.16 + 0.16 * max(text.count("\n") + 1 for text in labels))
 
 
@@ -88,3 +89,9 @@ class Display(ABC):
 
     @abstractmethod
     def _draw(self, ax: Any) -> None: ...
+
+
+def checked(result: Any, kind: type[R], maker: str) -> R:
+    if not isinstance(result, kind):
+        raise TypeError(f"Expected the result of {maker}; got {type(result).__name__}.")
+    return result

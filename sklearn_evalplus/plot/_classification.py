@@ -112,7 +112,9 @@ class CurveDisplay(Display):
         self._level: float | None = None
 
     def _drawable(self, evaluations: dict[str, Evaluation], positive: int) -> list[tuple[str, Evaluation]]:
-        """A small subgroup should not cost the others their curves."""
+        """Return the evaluations that have a curve, and warn of the others, so that a small subgroup does not end the
+        figure.
+        """
         lacking = [name for name, one in evaluations.items() if _sides_tested(one, positive) < self._least_sides]
         if lacking:
             rows = "positive and negative test rows" if self._least_sides == 2 else "test rows"
@@ -196,7 +198,7 @@ class CurveDisplay(Display):
 
     @abstractmethod
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
-        """The grey lines, by name. There is no prevalence if the curves differ in it, as subgroups do."""
+        """Return the grey lines, by name. There is no prevalence if the curves differ in it, as subgroups do."""
 
 
 def _sides_tested(evaluation: Evaluation, positive: int) -> int:

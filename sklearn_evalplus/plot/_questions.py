@@ -1,26 +1,17 @@
 """Is it above chance, would more data help, and which features does it rely on?"""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from .._analyses.importance import ImportanceResult, by_importance
+from .._analyses.learning_curve import LearningCurveResult
+from .._analyses.permutation import PermutationResult
 from .._inference.intervals import estimate_interval
-from .._report.importance import by_importance
 from .._report.wording import directed_title
-from .._results.importance import ImportanceResult
-from .._results.learning_curve import LearningCurveResult
-from .._results.permutation import PermutationResult
 from .._validation import check_count
-from ._base import BLUE, GREY, Display, height_for, label, line_style
-
-R = TypeVar("R")
-
-
-def _checked(result: Any, kind: type[R], maker: str) -> R:
-    if not isinstance(result, kind):
-        raise TypeError(f"Expected the result of {maker}; got {type(result).__name__}.")
-    return result
+from ._base import BLUE, GREY, Display, checked, height_for, label, line_style
 
 
 class PermutationDisplay(Display):
@@ -33,7 +24,7 @@ class PermutationDisplay(Display):
     """
 
     def __init__(self, result: Any) -> None:
-        self._result = _checked(result, PermutationResult, "permutation_test")
+        self._result = checked(result, PermutationResult, "permutation_test")
 
     @classmethod
     def from_result(cls, result: Any, *, ax: Any = None) -> "PermutationDisplay":
@@ -80,7 +71,7 @@ class LearningCurveDisplay(Display):
     """
 
     def __init__(self, result: Any, metric: str | None = None) -> None:
-        curve = _checked(result, LearningCurveResult, "evaluate_learning_curve")
+        curve = checked(result, LearningCurveResult, "evaluate_learning_curve")
         self._sizes, self._scores = curve.sizes, [evaluation._metric(metric) for evaluation in curve.evaluations]
 
     @classmethod
@@ -125,7 +116,7 @@ class ImportanceDisplay(Display):
     """
 
     def __init__(self, result: Any, max_features: int = 20) -> None:
-        self._result = _checked(result, ImportanceResult, "feature_importance")
+        self._result = checked(result, ImportanceResult, "feature_importance")
         check_count("max_features", max_features, 1, math.inf)
         shown = by_importance(self._result.table, max_features)
         self._table = {name: column[shown] for name, column in self._result.table.items()}
@@ -160,7 +151,7 @@ class ImportanceDisplay(Display):
         ax.axvline(0, color=GREY, linewidth=0.8)
         ax.set_yticks(rows, [label(name) for name in table["feature"]])
         lines = "" if spread is None else " (lines: SD over splits)"
-        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(f"{self._result._setting.change} when shuffled{lines}", 60))
+        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(f"{self._result._change} when shuffled{lines}", 60))
         if "selected" in table:
             side = ax.secondary_yaxis("right")
             side.set_yticks(rows, [label(f"{share:.0%}") for share in table["selected"]])

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from .._analyses.across_datasets import DatasetComparison
 from .._report import wording
-from .._results.across_datasets import DatasetComparison
 from ._base import BLUE, Display, label
 
 _BAR_STEP = 0.35

@@ -23,7 +23,7 @@ def _tuning_of(result: Any) -> Tuning:
 
 
 def _distinct(settings: Sequence[Mapping[str, Any]], name: str) -> list[Any]:
-    """The values of a parameter: ascending if they are numbers, otherwise in grid order."""
+    """Return the values of a parameter: ascending if they are numbers, otherwise in grid order."""
     values = list({repr(params[name]): params[name] for params in settings if name in params}.values())
     return sorted(values) if all(map(is_number, values)) else values
 
@@ -126,7 +126,7 @@ class ChosenParamsDisplay(Display):
             raise ValueError(f"{predictions.estimator} was not tuned, so there is nothing to draw. Pass a param_grid.")
 
     def _add_ranges(self, name: str, by_split: Any) -> None:
-        """For a number that takes another value in almost every split."""
+        """Add rows for ranges of a number that takes another value in almost every split."""
         values = np.array(by_split, dtype=float)
         distinct = np.unique(values[~np.isnan(values)])
         for run in np.array_split(distinct, min(len(distinct), _MOST_RANGES)) if len(distinct) else []:

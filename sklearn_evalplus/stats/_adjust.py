@@ -14,7 +14,7 @@ CORRECTIONS = {"tukey": "Tukey", "holm": "Holm", "bonferroni": "Bonferroni", "fd
 
 
 def adjust_pvalues(pvalues: Sequence[float], correction: str | None) -> Array:
-    """A NaN counts as 1 in the family, and stays NaN."""
+    """Adjust p-values for their number. A NaN counts as 1 among them, and stays NaN."""
     undefined = np.isnan(pvalues)
     adjusted = np.where(undefined, 1.0, pvalues)
     if correction == "holm":
@@ -28,7 +28,7 @@ def adjust_pvalues(pvalues: Sequence[float], correction: str | None) -> Array:
 
 
 def adjusted_levels(pvalues: Sequence[float], correction: str | None, confidence_level: float) -> Array:
-    """The level of each interval at which it excludes 0 exactly when its adjusted p-value is significant."""
+    """Return the level of each interval at which it excludes 0 exactly when its adjusted p-value is significant."""
     alpha, n = 1 - confidence_level, len(pvalues)
     n_rejected = int((adjust_pvalues(pvalues, correction) < alpha).sum())
     divisors: Any = {None: 1, "bonferroni": n, "fdr_bh": n / max(n_rejected, 1)}.get(correction)
@@ -39,7 +39,9 @@ def adjusted_levels(pvalues: Sequence[float], correction: str | None, confidence
 
 
 def tukey_pvalue(pvalue: float, statistic: float, df: float, n_estimators: int) -> float:
-    """Tukey's range test. Far in the tail scipy's integral is only noise, so it is held within its known bounds."""
+    """Return the p-value of Tukey's range test. Far in the tail SciPy's integral is only noise, so it is held within
+    known bounds.
+    """
     bonferroni = min(1.0, pvalue * n_estimators * (n_estimators - 1) / 2)
     if bonferroni <= 1e-9 or pvalue == 1 or math.isnan(pvalue):
         return pvalue if math.isnan(pvalue) else bonferroni
@@ -48,6 +50,6 @@ def tukey_pvalue(pvalue: float, statistic: float, df: float, n_estimators: int) 
 
 @functools.lru_cache(maxsize=64)
 def tukey_level(confidence_level: float, df: float, n_estimators: int) -> float:
-    """The level at which a plain t interval is as wide as Tukey's."""
+    """Return the level at which a plain t interval is as wide as Tukey's."""
     critical = stats.studentized_range.ppf(confidence_level, n_estimators, df) / 2**0.5
     return float(1 - 2 * stats.t.sf(critical, df))

@@ -67,7 +67,9 @@ def delong_test(
 
 
 def count_wins(positive: Array, scores: Array) -> tuple[Array, Array]:
-    """For each positive row and each negative one, the number of its pairs that are ranked rightly; a tie is half."""
+    """Return, for each positive row and each negative one, the number of its pairs that are ranked rightly; a tie is
+    half.
+    """
     rank = np.unique(scores, return_inverse=True)[1]
     positives, negatives = np.bincount(rank, positive), np.bincount(rank, ~positive)
     below = negatives.cumsum() - negatives / 2

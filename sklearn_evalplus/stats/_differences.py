@@ -40,7 +40,7 @@ def paired_differences(a: Any, b: Any, minimum: int = 2) -> Array:
 
 
 def tolerance_of(*scores: Any) -> float:
-    """The relative size of a difference that is only rounding, which is far larger in single precision."""
+    """Return the relative size of a difference that is only rounding, which is far larger in single precision."""
     kinds = [np.asarray(values).dtype for values in scores]
     return max([RELATIVE_TOLERANCE, *(2 * float(np.finfo(kind).eps) for kind in kinds if kind.kind == "f")])
 
@@ -57,7 +57,7 @@ def merge_ties(values: Array, tolerance: float | Array) -> Array:
 
 
 def variance_of(values: Array) -> float:
-    """The sample variance; exactly 0 for equal values."""
+    """Return the sample variance; exactly 0 for equal values."""
     return float(values.var(ddof=1)) if np.ptp(values) else 0.0
 
 
@@ -75,53 +75,26 @@ def studentized_test(
         return degenerate_result(difference, df, method=method, n=n, assumption=assumption)
     error = math.sqrt(variance)
     pvalue = tail_probability(difference / error, df, alternative)
-    return TestResult(
-        float(difference / error),
-        pvalue,
-        method=method,
-        n=n,
-        assumption=assumption,
-        df=df,
-        difference=float(difference),
-        standard_error=error,
-    )
+    return TestResult(float(difference / error), pvalue, method, n, assumption, df, float(difference), error)
 
 
 def degenerate_result(
     difference: float, df: float | tuple[float, float] | None, *, method: str, n: int, assumption: str
 ) -> TestResult:
-    """No variation: p is 1 if there is no difference either, and otherwise undefined, never 0."""
+    """Return the result for data that do not vary: p is 1 if there is no difference either, and otherwise undefined,
+    never 0.
+    """
     if difference == 0:
-        return TestResult(
-            0.0,
-            1.0,
-            method=method,
-            n=n,
-            assumption=assumption,
-            df=df,
-            difference=0.0,
-            standard_error=0.0,
-            degenerate=True,
-        )
+        return TestResult(0.0, 1.0, method, n, assumption, df, difference=0.0, standard_error=0.0, degenerate=True)
     warnings.warn(
         f"The difference ({difference:.4g}) does not vary, so the {method} test has no variance and p is NaN. "
         "Compare the predictions row by row on a held-out set instead, as McNemar's test does.",
         ReliabilityWarning,
         stacklevel=4,
     )
-    return TestResult(
-        math.nan,
-        math.nan,
-        method=method,
-        n=n,
-        assumption=assumption,
-        df=df,
-        difference=float(difference),
-        standard_error=0.0,
-        degenerate=True,
-    )
+    return TestResult(math.nan, math.nan, method, n, assumption, df, float(difference), 0.0, degenerate=True)
 
 
 def spread_of(values: Array) -> float:
-    """The sample variance, or 0 if the values differ only by rounding."""
+    """Return the sample variance, or 0 if the values differ only by rounding."""
     return float(values.var(ddof=1)) if np.ptp(values) > RELATIVE_TOLERANCE * np.abs(values).max() else 0.0

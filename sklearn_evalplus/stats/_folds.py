@@ -19,7 +19,7 @@ _FIVE_BY_TWO = "five shuffles into halves, and a stable learner"
 
 
 def variance_factor(variance: str, n_scores: int, n_train: Any, n_test: Any) -> float:
-    """What multiplies the scores' sample variance to give the variance of their mean."""
+    """Return what multiplies the scores' sample variance to give the variance of their mean."""
     check_option("variance", variance, ["guarded", "corrected"])
     for name, size in (("n_train", n_train), ("n_test", n_test)):
         if not is_number(size) or not 0 < size < math.inf:
@@ -41,7 +41,7 @@ def fold_t_test(differences: Array, factor: float, df: float, method: str, alter
 
 
 def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative: str = "two-sided") -> TestResult:
-    """The corrected resampled t-test (Nadeau and Bengio 2003; Bouckaert and Frank 2004).
+    """Return the corrected resampled t-test (Nadeau and Bengio 2003; Bouckaert and Frank 2004).
 
     The variance of the mean difference is ``(1 / J + n_test / n_train) * s**2`` over J splits. With an unstable
     learner it raises more false alarms the more repeats there are; :func:`guarded_t_test` does not.
@@ -79,7 +79,7 @@ def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternati
 
 
 def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative: str = "two-sided") -> TestResult:
-    """The corrected t-test with a variance that does not shrink as repeats are added.
+    """Return the corrected t-test with a variance that does not shrink as repeats are added.
 
     The variance is ``(1 / k + n_test / n_train) * s**2`` for k folds: the published factor for one repeat. This
     variant is this package's own and rests on simulation, not on a theorem.
@@ -120,7 +120,7 @@ def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative
 def bayesian_t_test(
     a: Any, b: Any, *, n_train: float, n_test: float, rope: float, variance: str = "guarded"
 ) -> BayesianResult:
-    """The Bayesian correlated t-test (Corani and Benavoli 2015; Benavoli et al. 2017).
+    """Return the Bayesian correlated t-test (Corani and Benavoli 2015; Benavoli et al. 2017).
 
     It is the t-test's calculation read as a posterior, so it shares that test's calibration.
 
@@ -164,7 +164,7 @@ def bayesian_t_test(
 
 
 def posterior(result: TestResult, rope: float) -> BayesianResult:
-    """A t-test's result, read as a posterior."""
+    """Return a t-test's result, read as a posterior."""
     if not is_number(rope) or not 0 <= rope < math.inf:
         raise ValueError(f"rope must be a number of at least 0, in the metric's units; got {rope!r}.")
     assert isinstance(result.df, int | float)
@@ -198,7 +198,7 @@ def _five_by_two(a: Any, b: Any) -> tuple[Array, float]:
 
 
 def five_by_two_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
-    """The 5x2cv paired t-test (Dietterich 1998).
+    """Return the 5x2cv paired t-test (Dietterich 1998).
 
     It depends on which split comes first, compares learners trained on half of the rows, and is too liberal for
     unstable learners and weak signals.
@@ -237,7 +237,7 @@ def five_by_two_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> Tes
 
 
 def five_by_two_f_test(a: Any, b: Any) -> TestResult:
-    """The combined 5x2cv F-test (Alpaydin 1999). It gives no direction; see :func:`five_by_two_t_test`.
+    """Return the combined 5x2cv F-test (Alpaydin 1999). It gives no direction; see :func:`five_by_two_t_test`.
 
     Parameters
     ----------

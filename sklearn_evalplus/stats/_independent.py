@@ -26,7 +26,7 @@ _MOST_EXACT_SIGNS = 20
 
 
 def paired_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
-    """The paired t-test, for independent pairs.
+    """Return the paired t-test, for independent pairs.
 
     On the folds of one data set it raises far too many false alarms: use :func:`guarded_t_test` there.
 
@@ -70,7 +70,7 @@ def _from_scipy(found: Any, difference: float, error: float, *, method: str, n: 
 
 
 def two_sample_t_test(a: Any, b: Any, *, equal_var: bool = False, alternative: str = "two-sided") -> TestResult:
-    """The t-test for two independent samples of scores; Welch's, unless ``equal_var``.
+    """Return the t-test for two independent samples of scores; Welch's, unless ``equal_var``.
 
     Scores from different data sets confound the algorithm with the data.
 
@@ -186,7 +186,7 @@ def wilcoxon_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
 
 
 def sign_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
-    """The exact sign test, for independent pairs. The statistic counts the wins of ``a``; ties are dropped.
+    """Return the exact sign test, for independent pairs. The statistic counts the wins of ``a``; ties are dropped.
 
     Parameters
     ----------
@@ -223,7 +223,7 @@ def binomial_pvalue(wins: int, losses: int, alternative: str, mid: bool = False)
 def randomization_test(
     a: Any, b: Any, *, alternative: str = "two-sided", n_resamples: int = 9999, random_state: Any = 0
 ) -> TestResult:
-    """The paired randomisation test of the mean difference, for independent pairs.
+    """Return the paired randomisation test of the mean difference, for independent pairs.
 
     It is exact up to 20 non-zero differences. Beyond that it draws ``n_resamples`` random sign patterns.
 

@@ -92,7 +92,7 @@ def mcnemar_test(
 
 
 def paired_proportion_bounds(only_a: int, only_b: int, n: int, confidence_level: float) -> tuple[float, float]:
-    """Bonett and Price's (2012) interval for a difference of paired proportions. It never has zero width."""
+    """Return Bonett and Price's (2012) interval for a difference of paired proportions. It never has zero width."""
     first, second = (only_a + 1) / (n + 2), (only_b + 1) / (n + 2)
     margin = critical_value(confidence_level) * math.sqrt((first + second - (first - second) ** 2) / (n + 2))
     return max(-1.0, first - second - margin), min(1.0, first - second + margin)

@@ -13,7 +13,7 @@ PROPORTION_METHODS = ("wilson", "clopper_pearson", "wald")
 
 
 def proportion_interval(successes: int, n: int, *, confidence_level: float = 0.95, method: str = "wilson") -> Interval:
-    """An interval for a proportion, such as one fitted model's error rate on independent test rows.
+    """Return an interval for a proportion, such as one fitted model's error rate on independent test rows.
 
     Parameters
     ----------
@@ -66,7 +66,7 @@ def proportion_interval(successes: int, n: int, *, confidence_level: float = 0.9
 
 
 def beta_bounds(share: float, n: float, confidence_level: float) -> tuple[float, float]:
-    """The Clopper-Pearson bounds, for a sample size that need not be whole."""
+    """Return the Clopper-Pearson bounds, for a sample size that need not be whole."""
     tail, x = (1 - confidence_level) / 2, share * n
     low = float(special.betaincinv(x, n - x + 1, tail)) if share > 0 else 0.0
     high = float(special.betaincinv(x + 1, n - x, 1 - tail)) if share < 1 else 1.0
@@ -76,7 +76,7 @@ def beta_bounds(share: float, n: float, confidence_level: float) -> tuple[float,
 def effective_beta_bounds(
     share: float, variance: float, df: float | None, most_rows: float, confidence_level: float
 ) -> tuple[float, float]:
-    """The beta interval at the sample size that this variance implies (after Korn and Graubard 1998).
+    """Return the beta interval at the sample size that this variance implies (after Korn and Graubard 1998).
 
     The size is capped at ``most_rows``, since resampling cannot tell more than a test set of the same rows.
     """

@@ -73,7 +73,7 @@ class TestResult(EqualByFields):
     degenerate: bool = field(default=False, repr=False)
 
     def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
-        """The two-sided interval for ``difference``. Its bounds are NaN without a standard error.
+        """Return the two-sided interval for ``difference``. Its bounds are NaN without a standard error.
 
         Parameters
         ----------
@@ -114,6 +114,6 @@ class BayesianResult:
 
 
 def critical_value(confidence_level: float, df: float | None = None) -> float:
-    """The two-sided quantile of Student's t, or of the normal distribution."""
+    """Return the two-sided quantile of Student's t, or of the normal distribution."""
     level = (1 + confidence_level) / 2
     return float(special.ndtri(level) if df is None else special.stdtrit(df, level))

@@ -16,7 +16,7 @@ from ..identity.fingerprint import Fingerprinter
 from ..identity.libraries import version_of
 from ..identity.user_code import Unreadable
 from ..plan import Fit, Reply, Request
-from ..seeds import unseeded_parts
+from ..seeds import unseeded_components
 from .file import CheckpointFile
 
 _MOST_DIGESTS_KEPT = 64
@@ -56,10 +56,12 @@ class Checkpoint:
         self._digest_of = functools.lru_cache(maxsize=_MOST_DIGESTS_KEPT)(_digest_of_rows)
         self._file = CheckpointFile(path)
         self.is_empty = not self._file.n_records
-        self._warn(unseeded_parts(step.estimator for step in steps))
+        self._warn(unseeded_components(step.estimator for step in steps))
 
     def _digest(self, value: Any) -> bytes | None:
-        """None for what cannot be read. Nothing that depends on it is stored or served."""
+        """Return a value's digest, or None if it cannot be read. Nothing that depends on such a value is stored or
+        served.
+        """
         try:
             return self._fingerprint(value)
         except Unreadable as error:
@@ -98,7 +100,9 @@ class Checkpoint:
             fit.replies[request] = found.get(key)
 
     def store(self, fits: list[Fit]) -> None:
-        """A failure is not stored, since its cause may pass; nor is a model, which only pickle could hold."""
+        """Write these fits' replies, except failures, whose cause may pass, and models, which only pickle could
+        hold.
+        """
         self._file.write(
             {
                 key: reply

@@ -17,7 +17,7 @@ from ..._validation import fixed_seed
 from ..candidates import Step
 from ..context import Context
 from ..plan import Failure, Fit, Reply, ShortcutUse
-from ..seeds import seeded, unseeded_parts
+from ..seeds import seeded, unseeded_components
 from .captured import WarningKey, WarningLog, recording_warnings
 from .inputs import Prefix, SlicedInputs, TransformedInputs
 from .replies import Predictor, reply_to
@@ -51,7 +51,9 @@ def task_of(number: int, fits: Iterable[Fit]) -> Task:
 
 
 def run_task(context: Context, task: Task, log: WarningLog | None = None) -> TaskResult:
-    """``log`` is that of a process whose tasks run in threads, which cannot record warnings themselves."""
+    """Make a task's fits. ``log`` is given in a process whose tasks run in threads, which cannot record warnings
+    themselves.
+    """
     with config_context(**context.config), recording_warnings(context.warning_filters) as own_log:
         walk = _Walk(context, task, log or own_log)
         for fits in group_by(task.fits, lambda fit: fit.candidate.is_pairwise):
@@ -80,7 +82,9 @@ class _Node(NamedTuple):
     fits: list[Fit]
 
     def obstacle(self) -> str | None:
-        """Why its step's shortcut cannot serve these fits; empty if that is only as it should be."""
+        """Return why the step's shortcut cannot serve these fits: None if it can, and "" if no shortcut was to be
+        expected.
+        """
         shortcut = self.step.shortcut
         if shortcut is None or not (shortcut.serves_last_step if self.is_final else shortcut.serves_transformer):
             return ""
@@ -117,18 +121,18 @@ class _Walk:
             steps = fit.candidate.steps
             return (steps[depth].key, len(steps) == depth + 1) if self.context.share_work else fit
 
-        plain, families = [], defaultdict(list)
+        plain, by_key = [], defaultdict(list)
         for same in group_by(fits, place):
             node = _Node(same[0].candidate.steps[depth], len(same[0].candidate.steps) == depth + 1, same)
             obstacle = node.obstacle()
             if obstacle is None:
-                families[node.step.family, node.is_final].append(node)
+                by_key[node.step.sibling_key, node.is_final].append(node)
             else:
                 plain.append(node)
             if obstacle:
                 self._note_use(node, obstacle)
-        for family in families.values():
-            plain += self._try_shortcut(family, prefix)
+        for siblings in by_key.values():
+            plain += self._try_shortcut(siblings, prefix)
         for node in plain:
             self._fit(node, prefix, is_last_use=node is plain[-1])
 
@@ -174,20 +178,20 @@ class _Walk:
         fitted.output = None
         self._go_on(node, fitted, further, may_decline=False)
 
-    def _try_shortcut(self, family: list[_Node], prefix: Prefix) -> list[_Node]:
+    def _try_shortcut(self, siblings: list[_Node], prefix: Prefix) -> list[_Node]:
         """Return the nodes that are left for plain fits."""
-        step = family[0].step
+        step = siblings[0].step
         assert step.shortcut is not None
-        if len(family) < step.shortcut.fewest_members:
-            for node in family if len(family) > 1 else []:
+        if len(siblings) < step.shortcut.fewest_members:
+            for node in siblings if len(siblings) > 1 else []:
                 self._note_use(node, f"it pays only from {step.shortcut.fewest_members} values on")
-            return family
+            return siblings
         if step.shortcut_id in self.task.refuted or self.verdicts.get(step.shortcut_id) is False:
-            for node in family:
+            for node in siblings:
                 self._note_use(node, "it failed its trial against a plain fit")
-            return family
-        members = [node.step.estimator for node in family]
-        if self._is_on_trial(step) and unseeded_parts(members[:1]):  # both sides must draw the same numbers
+            return siblings
+        members = [node.step.estimator for node in siblings]
+        if self._is_on_trial(step) and unseeded_components(members[:1]):  # both sides must draw the same numbers
             seed = fixed_seed(None)
             members = [seeded(member, seed) for member in members]
         work = Work(
@@ -196,7 +200,7 @@ class _Walk:
             given_y=partial(self._given_y, prefix),
             sample_weight=self._arguments(step).get("sample_weight"),
             memory=self.context.memory,
-            is_final=family[0].is_final,
+            is_final=siblings[0].is_final,
         )
 
         def served() -> Iterator[Fitted]:  # so that an error on starting is met where the later ones are
@@ -204,7 +208,7 @@ class _Walk:
             yield from step.shortcut.serve(members, work)
 
         with threads_for(step.shortcut.size_of(work)):
-            return self._take(served(), family, members, prefix)
+            return self._take(served(), siblings, members, prefix)
 
     def _is_on_trial(self, step: Step) -> bool:
         return step.shortcut_id in self.task.on_trial and self.verdicts.get(step.shortcut_id) is None
@@ -238,8 +242,8 @@ class _Walk:
             Failure.of(error)
             self.verdicts[node.step.shortcut_id] = False
 
-    def _take(self, served: Iterator[Fitted], family: list[_Node], members: list[Any], prefix: Prefix) -> list[_Node]:
-        left, reasons, reason = dict(enumerate(family)), {}, "it is not exact for this value"
+    def _take(self, served: Iterator[Fitted], siblings: list[_Node], members: list[Any], prefix: Prefix) -> list[_Node]:
+        left, reasons, reason = dict(enumerate(siblings)), {}, "it is not exact for this value"
         shared_seconds = None
         while left:
             self._stop_if_interrupted()
@@ -247,17 +251,17 @@ class _Walk:
             try:
                 fitted = next(served)
             except StopIteration:
-                reason = reason if len(family) > 1 else ""
+                reason = reason if len(siblings) > 1 else ""
                 break
             except Exception as error:  # if a fit is at fault, the plain one reports that
                 reason = _reason_in(error)
                 break
             seconds = time.perf_counter() - start + (0.0 if fitted.is_own_fit else shared_seconds or 0.0)
             if fitted.is_own_fit is None:
-                fitted.is_own_fit = len(left) == len(family)
+                fitted.is_own_fit = len(left) == len(siblings)
             if fitted.is_own_fit or shared_seconds is None:
                 shared_seconds = seconds
-            node = family[fitted.member]
+            node = siblings[fitted.member]
             assert node.step.shortcut is not None
             stands_in = not fitted.is_own_fit or node.step.shortcut.alters_every_fit
             if stands_in and self._is_on_trial(node.step):
@@ -285,7 +289,7 @@ class _Walk:
     def _or_plain(
         self, respond: Callable[[str, RowSet], Any], node: _Node, prefix: Prefix
     ) -> Callable[[str, RowSet], Any]:
-        """A transformer's shortcut may decline when later steps are already fitted; a real fit then takes over."""
+        """Wrap a transformer's shortcut so that a real fit takes over if it declines after later steps were fitted."""
 
         @cache
         def plain() -> Any:

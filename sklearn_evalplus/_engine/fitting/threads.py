@@ -40,7 +40,9 @@ _thread_pools = functools.cache(ThreadpoolController)
 
 @contextmanager
 def threads_for(n_multiplications: float) -> Iterator[None]:
-    """One thread for a small problem: the idle pools of numpy, scipy and OpenMP spin, and slow each other down."""
+    """Limit a small problem to one thread, since the idle pools of NumPy, SciPy and OpenMP spin and slow each other
+    down.
+    """
     with ExitStack() as stack:
         if n_multiplications < _SMALL_PROBLEM:
             blas, openmp = (_thread_pools().select(user_api=name) for name in ("blas", "openmp"))

@@ -110,8 +110,8 @@ class Fingerprinter:
         self._hash.update(self._arrays[id(value)][1])
 
     def _reduced(self, value: Any) -> list[Any]:
-        """What pickle would store, and the function behind a wrapper that pickles by name."""
-        parts = user_code.parts_of(value)
+        """Return what pickle would store, and the function behind a wrapper that pickles by name."""
+        parts = user_code.contents_of(value)
         if parts is not None:
             return parts
         is_estimator = hasattr(type(value), "get_params") and hasattr(value, "__dict__")
@@ -156,7 +156,7 @@ def _as_pickled(value: Any) -> list[Any]:
 
 
 def _frame_contents(frame: Any) -> list[Any]:
-    """Column by column, because the layout of a frame's blocks is an accident of its history."""
+    """Return a table's contents column by column, because the layout of its blocks is an accident of its history."""
     if hasattr(frame, "iloc"):
         axes = [(axis.names, axis.dtype, np.asarray(axis), getattr(axis, "freqstr", None)) for axis in frame.axes]
         columns = [column for _, column in frame.items()] if frame.ndim == 2 else [frame]

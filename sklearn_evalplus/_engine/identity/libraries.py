@@ -26,7 +26,9 @@ def is_library(module: str | None) -> bool:
 
 
 def is_library_file(top: str, file: str) -> bool:
-    """A file that no distribution answers for has no version to go by, so it counts as the user's own."""
+    """Return whether an installed distribution owns the file. Any other has no version to go by, and counts as the
+    user's own.
+    """
     path = Path(file)
     if top in sys.stdlib_module_names:
         return path.is_relative_to(Path(os.__file__).parent) or path.is_relative_to(sysconfig.get_path("platstdlib"))
@@ -34,7 +36,9 @@ def is_library_file(top: str, file: str) -> bool:
 
 
 def version_of(module: str, ask_module: bool = True) -> str:
-    """The loaded module is asked too, since an upgrade does not change the code that is already running."""
+    """Return what identifies a module's version. The loaded module is asked too, since an upgrade does not change
+    running code.
+    """
     top = module.partition(".")[0]
     loaded = getattr(sys.modules.get(top), "__version__", "") if ask_module else ""
     return str(loaded) if top in sys.stdlib_module_names or top == _OWN else f"{loaded} {_installed().version_of(top)}"
@@ -48,7 +52,7 @@ class _Installed:
         self.version_of = functools.cache(self._version_of)
 
     def _version_of(self, top: str) -> str:
-        """Covers the distributions that provide this package, and all that those require."""
+        """Return the versions of the distributions that provide this package, and of all that those require."""
         names, versions = list(self.providers.get(top, [])), {}
         for name in names:  # it grows
             for found in metadata.distributions(name=name) if name.lower() not in versions else ():
@@ -71,5 +75,5 @@ def _installed() -> _Installed:
 
 @functools.lru_cache(maxsize=1)
 def _installed_in(folders: tuple[tuple[str, int], ...]) -> _Installed:
-    """Reading every distribution takes a while, so it is repeated only when one of their folders has changed."""
+    """Return the installed distributions. That takes a while, so it is cached until one of their folders changes."""
     return _Installed()

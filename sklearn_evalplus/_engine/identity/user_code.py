@@ -33,7 +33,9 @@ class _Names(NamedTuple):
 
 
 def ingredients(value: Any) -> list[Any]:
-    """A library's object counts by its name and version; the user's by its contents."""
+    """Return what identifies a value: a library's object by its name and version, and the user's own by its
+    contents.
+    """
     if isinstance(value, types.ModuleType):
         return [value.__name__, version_of(value.__name__) if is_library(value.__name__) else _source(value)]
     module, name = value.__module__, value.__qualname__
@@ -51,8 +53,8 @@ def _is_known_by_name(value: Any) -> bool:
     return found is value
 
 
-def parts_of(value: Any) -> list[Any] | None:
-    """The parts of code-bearing objects that pickle refuses, or stores by name alone."""
+def contents_of(value: Any) -> list[Any] | None:
+    """Return the contents of a function, class or other object that pickle refuses, or stores by name alone."""
     if isinstance(value, types.CodeType):
         handlers = getattr(value, "co_exceptiontable", None)
         return [value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_argcount, handlers]
@@ -90,7 +92,7 @@ def _used(scope: Mapping[str, Any], names: frozenset[str]) -> dict[str, Any]:
 
 
 def _imported(name: str, names: _Names) -> dict[str, Any]:
-    """What an import inside a function loads: a library's version, or the user's own modules, loaded now."""
+    """Return what an import inside a function loads: a library's version, or the user's own modules, loaded now."""
     top = name.partition(".")[0]
     try:
         spec = importlib.util.find_spec(top)
@@ -129,7 +131,7 @@ def _names_in(code: types.CodeType) -> _Names:
 
 
 def _source(module: types.ModuleType) -> bytes | None:
-    """The file of the user's own module. One without a file counts by the members that are used."""
+    """Return the file of the user's own module. One without a file counts by the members that are used."""
     file = getattr(module, "__file__", None)
     try:
         return None if file is None else Path(file).read_bytes()

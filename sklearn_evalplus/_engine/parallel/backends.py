@@ -72,7 +72,7 @@ class JoblibPool:
 
 
 def _reporting_to(arrived: deque[TaskResult], backend: Any) -> Any:
-    """A copy of the backend, with a wider form of the hook through which joblib gets each result."""
+    """Return a copy of the backend, with a wider form of the hook through which joblib gets each result."""
     reporting = copy.copy(backend)
     if getattr(backend, "supports_retrieve_callback", False):
         retrieve = reporting.retrieve_result_callback
@@ -89,7 +89,9 @@ def _reporting_to(arrived: deque[TaskResult], backend: Any) -> Any:
 def map_in_blocks(
     function: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], n_jobs: int | None
 ) -> list[Any]:
-    """For work that fits nothing. Each worker gets one block, and so one copy of whatever the function holds."""
+    """Apply a function that fits nothing. Each worker gets one block of items, and so one copy of whatever the function
+    holds.
+    """
     size = math.ceil(len(items) / effective_n_jobs(n_jobs))
     blocks = (parallel.delayed(function)(items[start : start + size]) for start in range(0, len(items), size))
     return [result for block in parallel.Parallel(n_jobs)(blocks) for result in block]

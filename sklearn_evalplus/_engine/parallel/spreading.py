@@ -25,7 +25,7 @@ def spread(batches: list[list[Fit]], n_workers: int) -> list[list[Fit]]:
         depths = range(max(len(fit.candidate.steps) for fit in fits))
         cuts = [_branches(fits, depth) for depth in depths]
         even = (cut for cut in cuts if len(cut) % wanted == 0 or len(cut) >= 4 * wanted)
-        # As a last resort a shortcut's family is cut too: the shortcut may well decline.
+        # As a last resort the siblings of one shortcut are parted too: the shortcut may well decline.
         pieces += _deal(next(even, cuts[-1] if len(cuts[-1]) >= wanted else [[fit] for fit in fits]), wanted)
     return pieces
 
@@ -33,13 +33,13 @@ def spread(batches: list[list[Fit]], n_workers: int) -> list[list[Fit]]:
 def _branches(fits: list[Fit], depth: int) -> list[list[Fit]]:
     def branch(fit: Fit) -> Any:
         *prefix, step = fit.candidate.steps[: depth + 1]
-        return *prefix, step.family
+        return *prefix, step.sibling_key
 
     return group_by(fits, branch)
 
 
 def _deal(branches: list[list[Fit]], n_pieces: int) -> list[list[Fit]]:
-    """Back and forth, since the cost of a fit tends to rise or fall along a grid."""
+    """Deal branches to pieces back and forth, since the cost of a fit tends to rise or fall along a grid."""
     pieces: list[list[Fit]] = [[] for _ in range(min(n_pieces, len(branches)))]
     for i, fits in enumerate(branches):
         lap, seat = divmod(i, len(pieces))

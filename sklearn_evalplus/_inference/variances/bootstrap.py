@@ -30,12 +30,12 @@ def draws_differ(metric: Metric) -> bool:
 
 
 def _normal_scores(n: int) -> Array:
-    """Evenly spaced quantiles of the normal distribution, in a fixed random order."""
+    """Return evenly spaced quantiles of the normal distribution, in a fixed random order."""
     return np.asarray(special.ndtri((np.random.default_rng(_SEED).permutation(n) + 0.5) / n))
 
 
 def _draws(target: Target, rows: Array, n_resamples: int, width: int) -> tuple[Array, Iterator[Array]]:
-    """Each row's unit, and blocks of how often each resample draws each unit."""
+    """Yield each row's unit, and blocks of how often each resample draws each unit."""
     if target.groups is not None:
         units = codes_by_appearance(target.groups[rows])
         sizes = np.array([units.max() + 1])
@@ -75,7 +75,9 @@ def _is_counted(metric: Metric) -> bool:
 
 
 def _draws_kinds(metric: Metric, target: Target, with_all_shares: bool) -> bool:
-    """Whether to draw counts of interchangeable rows. That is far cheaper for few classes, but is done by pair."""
+    """Return whether to draw counts of interchangeable rows. That is far cheaper for few classes, but is done by
+    pair.
+    """
     is_plain = _is_counted(metric) and target.groups is None and metric.weights is None
     return is_plain and (target.n_classes <= _FEW_CLASSES or not with_all_shares)
 
@@ -83,7 +85,7 @@ def _draws_kinds(metric: Metric, target: Target, with_all_shares: bool) -> bool:
 def by_formula(
     metric: Metric, target: Target, rows: Array, inputs: list[tuple[Array, Array]], with_all_shares: bool
 ) -> Array:
-    """The scores of several estimators, as estimators by resamples."""
+    """Return the scores of several estimators, as estimators by resamples."""
     assert metric.formula is not None
     weights = np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
     kept = np.arange(len(rows))
@@ -117,14 +119,14 @@ def _multinomial_draws(classes: Array, sizes: Array, width: int) -> Iterator[Arr
 
 
 def replicates_by_scorer(scores: Scores) -> Array | None:
-    """Bootstrap scores from calling the scorer, on draws that are the same for every estimator."""
+    """Return bootstrap scores from calling the scorer, on draws that are the same for every estimator."""
     if "replicates" not in scores.derived and scores.can_replay:
         scores.derived["replicates"] = by_scorer(scores.metric, scores.predictions.target, *scores.joined)
     return scores.derived.get("replicates")
 
 
 def replicates_of(scores: Sequence[Scores], with_all_shares: bool) -> Array | None:
-    """Each estimator's bootstrap scores on the same draws of the test rows; None if they cannot be had."""
+    """Return each estimator's bootstrap scores on the same draws of the test rows; None if they cannot be had."""
     first, inputs = scores[0], [one.formula_inputs for one in scores if one.formula_inputs is not None]
     if len(inputs) < len(scores):
         replicates = [replicates_by_scorer(one) for one in scores]

@@ -39,7 +39,9 @@ def share_variance(a: Scores, b: Scores | None = None, *, with_all_shares: bool 
 
 
 def _share_slopes(scores: Scores) -> Array:
-    """The change of the score with the logarithm of each class's weight; empty if it has none, or is not known."""
+    """Return the change of the score with the logarithm of each class's weight; empty if it has none, or is not
+    known.
+    """
     metric, inputs = scores.metric, scores.formula_inputs
     has_none = isinstance(metric.formula, RocAuc) or metric.known.ignores_class_shares
     if has_none or not 0 < metric.n_classes <= _MOST_CLASSES or not metric.formula or not inputs:
@@ -55,7 +57,9 @@ def _share_slopes(scores: Scores) -> Array:
 
 
 def slopes_by_scorer(scores: Scores) -> Array:
-    """The same slopes from the scorer itself, which may take no weights: it is given one class's rows twice."""
+    """Return the score's slope in the logarithm of each class's weight. A scorer may take no weights, so it gets one
+    class's rows twice.
+    """
     target = scores.predictions.target
     if "share_slopes" not in scores.derived and scores.can_replay and 0 < target.n_classes <= _MOST_CLASSES:
         tested = scores.tested

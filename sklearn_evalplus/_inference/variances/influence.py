@@ -32,7 +32,7 @@ class Influence(NamedTuple):
 
 
 def lacks_influence(design: Design, metric: Metric) -> str | None:
-    """What the method needs and does not have here."""
+    """Return what the influence variance needs and does not have here, or None."""
     if design.kind not in ("kfold", "leave_one_out", "holdout"):
         return "folds that each repeat divides the same rows among, or a holdout"
     return None if metric.formula is not None else f"a metric whose formula is known, not {metric.title}"
@@ -86,7 +86,7 @@ def _influence(scores: Scores) -> Influence:
 
 
 def _row_weights(scores: Scores, repeat: Tested, rows: Array) -> Array:
-    """The weights under which the pooled rows count as they do in the estimate."""
+    """Return the weights under which the pooled rows count as they do in the estimate."""
     metric, part_numbers = scores.metric, repeat.part_numbers()
     weights = np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
     if scores.is_mean:  # every part counts the same, whatever its size
@@ -149,7 +149,9 @@ def _difference(first: Influence, second: Influence) -> Influence:
 
 
 def estimate(a: Scores, b: Scores | None) -> Estimate:
-    """A difference gets its variance from the differences of the influences, since the floors do not subtract."""
+    """Return the estimate of ``a``, or of ``a`` minus ``b``. A difference's variance comes from the differences of the
+    influences.
+    """
     if not all(has_influence(one) for one in (a, b or a)):
         raise Undefined('the predictions are not all of one kind. Use "guarded_t".')
     influence = influence_of(a) if b is None else _difference(influence_of(a), influence_of(b))

@@ -40,5 +40,7 @@ def guarded_with_shares(a: Scores, b: Scores | None) -> Estimate:
 
 
 def _widened(plain: Estimate, from_shares: float) -> Estimate:
-    """The guarded variance is about twice the true one for a stable learner, so half of it is room to spare."""
+    """Add the class shares' variance. The guarded variance is about twice the true one for a stable learner, so half of
+    it is spare.
+    """
     return replace(plain, variance=max(plain.variance, plain.variance / 2 + from_shares))

@@ -46,7 +46,7 @@ SHORTCUTS: tuple[Shortcut, ...] = (
 
 
 def shortcuts_of(estimator: Any, may_approximate: bool = False) -> list[Shortcut]:
-    """Those that were written for its class."""
+    """Return the shortcuts that were written for this estimator's class."""
     return [one for one in SHORTCUTS if one.is_for(estimator) and (may_approximate or not one.is_approximate)]
 
 

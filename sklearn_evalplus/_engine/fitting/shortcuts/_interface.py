@@ -61,11 +61,11 @@ class Fitted:
 
 
 class Shortcut(ABC):
-    """Serves a family of estimators that differ only in the ``varied`` parameters."""
+    """Serves siblings, which are estimators that differ only in the ``varied`` parameters."""
 
     name: ClassVar[str]  # for users
     classes: ClassVar[tuple[type | str, ...]]  # another library's as "module.Class", so that it need not be imported
-    varied: ClassVar[tuple[str, ...]]  # the parameters in which the members of a family may differ
+    varied: ClassVar[tuple[str, ...]]  # the parameters in which the siblings may differ
     known: ClassVar[str]  # all other parameters that the shortcut has been checked with
     serves_last_step: ClassVar[bool] = True
     serves_transformer: ClassVar[bool] = False
@@ -75,7 +75,9 @@ class Shortcut(ABC):
     alters_every_fit: ClassVar[bool] = False  # not even the first member is fitted in the plain way
 
     def is_for(self, estimator: Any) -> bool:
-        """Not for a subclass, which may do anything."""
+        """Return whether the estimator is of one of ``classes``. A subclass does not count, since it may do
+        anything.
+        """
         return type(estimator) in self._loaded_classes()
 
     def is_for_a_parent_of(self, estimator: Any) -> bool:
@@ -85,9 +87,9 @@ class Shortcut(ABC):
         return tuple(filter(None, (loaded(kind) if isinstance(kind, str) else kind for kind in self.classes)))
 
     def obstacle(self, estimator: Any, arguments: Mapping[str, str]) -> str | None:
-        """Why it cannot serve this estimator with these fit parameters."""
-        for name in arguments.keys() - ({"sample_weight"} if self.takes_weights else set()):
-            return f"the fit takes {name}"
+        """Return why this shortcut cannot serve the estimator with these fit parameters, or None if it can."""
+        if others := arguments.keys() - ({"sample_weight"} if self.takes_weights else set()):
+            return f"the fit takes {min(others)}"
         for name, value in self.unknown(estimator).items():
             if not self.is_unset(estimator, name, value):
                 return f"{name} is set"
@@ -101,7 +103,7 @@ class Shortcut(ABC):
         return {name: value for name, value in estimator.get_params(deep=False).items() if name not in known}
 
     def fixed(self, estimator: Any) -> dict[str, Any]:
-        """All of its state that the members of a family have in common."""
+        """Return the part of the estimator's state that all its siblings share."""
         return {name: value for name, value in vars(estimator).items() if name not in self.varied}
 
     @abstractmethod
@@ -113,15 +115,15 @@ class Shortcut(ABC):
         """Yield members in any order, and leave them unfitted. Each is used up before the next is asked for."""
 
     def size_of(self, work: Work) -> float:
-        """Roughly the multiplications that ``serve`` takes, if a small problem should run on one thread."""
+        """Return roughly the multiplications that ``serve`` takes. A small problem is run on one thread."""
         return math.inf
 
     def prepare(self, estimator: Any, X: Any, memory: dict[Any, Any]) -> None:  # noqa: B027
-        """For a pipeline's first step: do, before any task starts, what depends on no training set."""
+        """Do, before any task starts, the work of a pipeline's first step that depends on no training set."""
 
 
 def first_unmet(conditions: Mapping[str, Any]) -> str | None:
-    """From reason for refusing -> what must hold."""
+    """Return the first reason whose condition is false, or None."""
     return next((reason for reason, holds in conditions.items() if not holds), None)
 
 
@@ -130,7 +132,7 @@ def is_count(value: Any, least: int = 1) -> bool:
 
 
 def decline_near_ties(scores: Array) -> None:
-    """Rounding could put scores that are almost equal in another order than a separate fit gives them."""
+    """Decline if scores are so close that rounding could put them in another order than a separate fit does."""
     ordered = np.sort(scores.reshape(len(scores), -1), axis=0)
     is_close = np.diff(ordered, axis=0) <= _NEAR * np.abs(ordered).max()
     is_certain = (np.diff(ordered, axis=0) == 0) & ((ordered[1:] == 0) | (ordered[1:] == 1))  # a unanimous vote
@@ -148,5 +150,5 @@ def unchanged(X: Any) -> Iterator[None]:
 
 
 def ascending(members: list[Any], parameter: str) -> list[tuple[int, Any]]:
-    """Each member's position and value, from the least value up."""
+    """Return each member's position and value, from the least value up."""
     return sorted(((i, getattr(member, parameter)) for i, member in enumerate(members)), key=lambda pair: pair[1])

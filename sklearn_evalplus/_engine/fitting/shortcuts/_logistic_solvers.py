@@ -46,7 +46,9 @@ class Problem:
         return self.X.astype(np.float32)
 
     def loss_and_probabilities(self, margins: Array) -> tuple[float, Array]:
-        """``margins`` and the probabilities are outputs by rows; two classes have one output."""
+        """Return the loss and the probabilities. Those and ``margins`` are outputs by rows; two classes have one
+        output.
+        """
         if len(margins) == 1:
             losses = np.logaddexp(0, margins[0]) - self.codes * margins[0]
             return float(self.weights @ losses), special.expit(margins)
@@ -58,7 +60,9 @@ class Problem:
 
 
 def solve_smooth(problem: Problem, strength: float, guesses: list[Array]) -> Array:
-    """For an L2 penalty: L-BFGS from the best guess, in coordinates in which the curvature there is about 1."""
+    """Solve with an L2 penalty, by L-BFGS from the best guess, in coordinates in which the curvature there is about
+    1.
+    """
     X, single, total = problem.X, problem.single, problem.weights.sum()
     penalty = strength * problem.is_penalised
     tried = [problem.loss_and_probabilities(guess.T.astype(np.float32) @ single.T) for guess in guesses]
@@ -94,7 +98,9 @@ def solve_smooth(problem: Problem, strength: float, guesses: list[Array]) -> Arr
 
 
 def solve_sparse(problem: Problem, strength: float, l1_ratio: float, start: Array) -> Array:
-    """With an L1 penalty, for two classes: Newton steps, each a weighted elastic net on the features that matter."""
+    """Solve two classes with an L1 penalty, by Newton steps that are each a weighted elastic net on the active
+    features.
+    """
     X, weights, is_penalised = problem.X, problem.weights, problem.is_penalised
 
     def objective(solution: Array) -> tuple[float, Array]:
@@ -126,7 +132,7 @@ def solve_sparse(problem: Problem, strength: float, l1_ratio: float, start: Arra
 def _newton_target(
     problem: Problem, active: Array, curvature: Array, residuals: Array, solution: Array, penalty: tuple[float, float]
 ) -> Array:
-    """The minimum of the quadratic approximation, with the other features at 0."""
+    """Return the minimum of the quadratic approximation, with the other features at 0."""
     X, target = problem.X[:, active], np.zeros(len(solution))
     working = problem.X @ solution + divide(residuals, curvature, 0.0)
     X_mean, y_mean = np.zeros(len(active)), 0.0

@@ -121,7 +121,7 @@ class _Forest:
         return mean if method == self.method else np.asarray(self.model.classes_.take(mean.argmax(axis=1)))
 
     def trees_for(self, member: Any) -> list[Any] | None:
-        """Those of a forest with tighter limits, or None if it needs a fit of its own."""
+        """Return the trees of a forest with tighter limits, or None if it needs a fit of its own."""
         model, limits = self.model, tree_limits(member)
         is_within = member.n_estimators <= model.n_estimators and np.less_equal(limits, tree_limits(model)).all()
         if not is_within or model.ccp_alpha or model.n_jobs not in (None, 1) or self._training is None:

@@ -131,7 +131,9 @@ def _training_kernel(X: Array, gamma: float) -> Array:
 
 
 def _linear_response(model: Any, method: str, X: Array) -> Array:
-    """libsvm visits every support vector for every row. Two classes' labels need only the sign of one product."""
+    """Return a linear SVM's output by one product where that is enough, since libsvm visits every support vector for
+    every row.
+    """
     if method == "predict" and isinstance(model, SVC) and len(model.classes_) == 2:
         dual, vectors = model.dual_coef_[0], model.support_vectors_
         margins = X @ (dual @ vectors) + model.intercept_[0]

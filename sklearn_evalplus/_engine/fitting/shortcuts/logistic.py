@@ -72,7 +72,7 @@ class LogisticPath(Shortcut):
 
 
 def _strength(estimator: Any) -> float:
-    """What multiplies the penalty beside the summed loss: ``alpha``, which is ``1 / C``."""
+    """Return what multiplies the penalty beside the summed loss: ``alpha``, which is ``1 / C``."""
     cost, alpha = getattr(estimator, "C", "deprecated"), getattr(estimator, "alpha", None)
     if isinstance(cost, str):
         return float(alpha) if cost == "deprecated" and alpha is not None and is_number(alpha) else math.nan

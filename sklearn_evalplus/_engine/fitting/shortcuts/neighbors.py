@@ -57,7 +57,7 @@ class _Index:
         self._queries: dict[RowSet, tuple[Array, Array, Array]] = {}
 
     def _query(self, rows: RowSet) -> tuple[Array, Array, Array]:
-        """The distances, the neighbours' targets, and for each k whether it cuts through a tie that matters."""
+        """Return the distances, the neighbours' targets, and for each k whether it cuts through a tie that matters."""
         if rows not in self._queries:
             X = self._work.inputs.part(rows)
             distances, neighbours = self._model.kneighbors(X, self._depth)
@@ -66,11 +66,11 @@ class _Index:
         return self._queries[rows]
 
     def has_ties(self, rows: RowSet) -> bool:
-        """Tied neighbours may come in another order, and their sum then rounds differently."""
+        """Return whether any neighbours tie. They may then come in another order, and their sum rounds differently."""
         return bool(self._query(rows)[2].any())
 
     def _ties(self, X: Any, distances: Array) -> Array:
-        """Whether each neighbour is as far as the next, up to the rounding of any search algorithm."""
+        """Return whether each neighbour is as far as the next, up to the rounding of any search algorithm."""
         values: Any = X if is_sparse(X) else np.asarray(X)
         error = _ROUNDING_STEPS * np.finfo(np.float32 if values.dtype == np.float32 else float).eps
         gaps, farther = np.diff(distances, axis=1), distances[:, 1:]
@@ -84,7 +84,9 @@ class _Index:
         return np.asarray(gaps <= error * (norms + farther))
 
     def _ambiguous_cuts(self, ties: Array, targets: Array) -> Array:
-        """A run of ties is harmless if its neighbours all have one target, and it ends in sight."""
+        """Return for each k whether it cuts a run of tied neighbours whose targets differ, or whose end is not
+        known.
+        """
         differ = (targets[:, 1:] != targets[:, :-1]).reshape(*ties.shape, -1).any(axis=2)
         harmful = ties & differ
         if self._depth < len(self._targets):
@@ -120,7 +122,7 @@ class _Index:
 
 
 def _inverse(distances: Array) -> Array:
-    """Neighbours at distance zero take all of the weight."""
+    """Return weights of one over the distance. Neighbours at distance zero take all of the weight."""
     with np.errstate(divide="ignore"):
         weights = 1.0 / distances
     exact = np.isinf(weights)

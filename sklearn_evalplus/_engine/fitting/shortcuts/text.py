@@ -67,7 +67,7 @@ class _Corpus:
         self._alphabetical = np.empty(0, dtype=np.intp)
 
     def count(self, texts: Any, vectorizer: Any) -> tuple[Array, Array, Array]:
-        """The terms, their counts and where each text starts, as in a CSR matrix."""
+        """Return the terms, their counts and where each text starts, as in a CSR matrix."""
         if getattr(texts, "ndim", 1) != 1 or not all(isinstance(text, str | bytes) for text in texts):
             raise Declined("the input is not one column of texts")
         with _growing:
@@ -84,7 +84,7 @@ class _Corpus:
         return pairs[:, 0], pairs[:, 1], np.cumsum([0, *map(len, rows)]) // 8
 
     def sort(self, terms: Array) -> Array:
-        """The order that puts these terms in alphabetical order."""
+        """Return the order that puts these terms in alphabetical order."""
         return np.argsort(self._alphabetical[terms])
 
 

@@ -44,7 +44,7 @@ class Trees(GrowsTrees):
         )
 
     def limits_of(self, members: list[Any]) -> list[Limits]:
-        """Those under which each member's tree is grown."""
+        """Return the limits under which each member's tree is grown."""
         return [tree_limits(member) for member in members]
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
@@ -96,7 +96,7 @@ class GrownTree:
         return levels
 
     def _find_ends(self, depth: float, ccp_alpha: float) -> Array:
-        """For each node, the node at which a row that is bound for it stops."""
+        """Return, for each node, the node at which a row that is bound for it stops."""
         nodes = self._nodes
         left, right = nodes.children_left, nodes.children_right
         kept = self._levels[: int(min(depth, len(self._levels)))]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Responses, take_rows
-from .._scoring.aggregation import combined_score
-from .._scoring.pooling import quietly
-from .._scoring.stand_in import responses_of
-from .._store.scores import Scores
+from ..._data import Array, Responses, take_rows
+from ..._scoring.aggregation import combined_score
+from ..._scoring.pooling import quietly
+from ..._scoring.stand_in import responses_of
+from ..._store.scores import Scores
 from .columns import with_borrowed_columns
 
 _LEAST_UNITS_IN_A_PART = 5  # in a smaller part, most rows would get their own group's values back
@@ -46,7 +46,9 @@ class Shuffling:
         return [[order[tested.searchsorted(rows)] for rows in parts] for order in orders]
 
     def falls(self, features: Sequence[list[int]]) -> list[tuple[float, float]]:
-        """For each feature, the mean fall, and its standard deviation over the splits if those are averaged."""
+        """Return each feature's mean fall in the score, and its standard deviation over the splits if those are
+        averaged.
+        """
         parts, found = [part.array() for part in self.scores.predictions.parts], []
         with quietly():
             baseline = self._score(take_rows(self.X, rows) for rows in parts)
@@ -63,7 +65,7 @@ class Shuffling:
         return found
 
     def _score(self, inputs: Iterable[Any]) -> Array:
-        """One score for each split, or one for all."""
+        """Return one score for each split, or one for all."""
         metric, tested = self.scores.metric, self.scores.predictions.tested
         target, parts = tested.target, [part.array() for part in tested.parts]
         if metric.needs_estimator:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, is_sparse, take_rows, with_natural_dtype
-from .._validation import is_integer, suggestion
+from ..._data import Array, is_sparse, take_rows, with_natural_dtype
+from ..._validation import is_integer, suggestion
 
 
 def with_columns(X: Any) -> Any:
-    """X, if its columns can be shuffled."""
+    """Return X as a table whose columns can be shuffled, or refuse it."""
     if isinstance(X, list | tuple) and len({np.shape(row) for row in X}) == 1 and np.ndim(X[0]):
         return with_natural_dtype(np.array(X, dtype=object))
     is_known = isinstance(X, np.ndarray) or is_sparse(X) or hasattr(X, "iloc") or hasattr(X, "with_columns")
@@ -28,7 +28,7 @@ def column_names(X: Any) -> list[Any]:
 
 
 def read_features(features: Any, X: Any) -> tuple[list[Any], list[list[int]]]:
-    """The name of each feature, and the positions of its columns."""
+    """Return the name of each feature, and the positions of its columns."""
     names = column_names(X)
     if features is None:
         return names, [[position] for position in range(len(names))]
@@ -58,7 +58,7 @@ def read_features(features: Any, X: Any) -> tuple[list[Any], list[list[int]]]:
 
 
 def with_borrowed_columns(X: Any, rows: Array, columns: list[int], donors: Array) -> Any:
-    """These rows, with the donor rows' values in these columns."""
+    """Return these rows of X, with the donor rows' values in these columns."""
     own = take_rows(X, rows)
     if is_sparse(X):
         # Not by multiplying with a mask, since 0 times NaN is NaN.

@@ -1,30 +1,32 @@
-"""Permutation importance on the outer test rows."""
+"""Which features do the outer models rely on? Shuffle each among the test rows."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from sklearn.utils import get_tags
 
-from .._data import as_sliceable, as_values, n_rows, read_only, take_rows
-from .._engine.execute import RunOptions
-from .._engine.parallel.backends import map_in_blocks
-from .._importance.columns import column_names, read_features, with_columns
-from .._importance.selection import Untraceable, nogueira_stability, selected_columns, selects
-from .._importance.shuffling import Shuffling
-from .._report.importance import ImportanceSetting
-from .._report.wording import headline
-from .._results.importance import ImportanceResult
-from .._scoring.aggregation import Aggregation
-from .._scoring.resolve import make_metric, name_scorers
-from .._scoring.stand_in import SCORE_METHODS, response_of
-from .._store.predictions import Note, Predictions
-from .._store.rescoring import metadata_for
-from .._store.scores import Scores
-from .._validation import check_count, fixed_seed
-from .nested import NestedCrossValidator
+from ..._api.nested import NestedCrossValidator
+from ..._data import Array, Table, as_sliceable, as_values, n_rows, read_only, take_rows
+from ..._engine.execute import RunOptions
+from ..._engine.parallel.backends import map_in_blocks
+from ..._format.tables import Block, TextTable
+from ..._report.wording import headline
+from ..._results.base import Result
+from ..._scoring.aggregation import Aggregation
+from ..._scoring.resolve import make_metric, name_scorers
+from ..._scoring.stand_in import SCORE_METHODS, response_of
+from ..._store.predictions import Note, Predictions
+from ..._store.rescoring import metadata_for
+from ..._store.scores import Scores
+from ..._validation import check_count, fixed_seed
+from .columns import column_names, read_features, with_columns
+from .selection import Untraceable, nogueira_stability, selected_columns, selects
+from .shuffling import Shuffling
 
+_MOST_FEATURES_PRINTED = 20
 _POOLED_RANKING = Note(
     "pooled",
     "The scores of different splits' models are ranked together, which can lower a score below chance and so "
@@ -34,6 +36,87 @@ _SMALL_PARTS = Note(
     "shuffled_across_parts",
     "The test parts hold too few rows or groups to shuffle within them, so values were taken from all test rows.",
 )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ImportanceResult(Result, kind="importance"):
+    """What :func:`feature_importance` returns. Print it for a summary.
+
+    ``stability`` is Nogueira's index of the columns that the splits selected: 1 if all chose the same, and about 0 if
+    they chose at random. It is NaN if nothing selects, or with one split.
+    """
+
+    _table: Table
+    stability: float
+    notes: tuple[Note, ...]
+    _headline: str
+    _estimator: str
+    _metric: str  # its title
+    _sign: int
+    _n_repeats: int
+    _is_within_parts: bool
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        names = [field.name for field in fields(self)][3:]  # release 0.2.0 kept these in one tuple
+        super().__setstate__(dict(zip(names, state.get("_setting", ()), strict=False)) | state)
+
+    @property
+    def _change(self) -> str:
+        return f"{'rise' if self._sign < 0 else 'fall'} in {self._metric}"
+
+    @property
+    def _place(self) -> str:
+        return "within each outer test part" if self._is_within_parts else "among all test rows"
+
+    @property
+    def table(self) -> Table:
+        """Columns: ``feature``, ``importance``, ``std`` and, if the model selects, ``selected``. In the order of X."""
+        return dict(self._table)
+
+    def _frame(self) -> Table:
+        return self.table
+
+    def _summary(self) -> list[Block]:
+        table, stability = self._table, self.stability
+        shown, n_features = by_importance(table, _MOST_FEATURES_PRINTED), len(table["feature"])
+        largest = np.nan_to_num(np.abs(table["importance"])).max() or 1
+        decimals = max(0, 2 - math.floor(math.log10(largest)))
+        columns = {
+            "feature": [str(name) for name in table["feature"][shown]],
+            self._change: [f"{value:+.{decimals}f}" for value in table["importance"][shown]],
+        }
+        if not np.isnan(table["std"]).all():
+            columns["SD over splits"] = [f"{value:.{decimals}f}" for value in table["std"][shown]]
+        if "selected" in table:
+            columns["selected"] = [f"{share:.0%}" for share in table["selected"][shown]]
+        lines = [f"These are the first {len(shown)} of {n_features} features."] if len(shown) < n_features else []
+        lines.append(
+            f"Each feature was shuffled {self._place}. That shows what {self._estimator} relies on, not what causes "
+            "the target; features that stand in for each other each look unimportant. The SD is no standard error."
+        )
+        if not math.isnan(stability):
+            lines.append(
+                f"Stability of the selection: {stability:.2f} (1 is always the same, 0 is chance). The training sets "
+                "overlap, so new data would agree less."
+            )
+        rows = [list(row) for row in zip(*columns.values(), strict=True)]
+
+        return [self._headline, TextTable(list(columns), rows), "", *lines]
+
+    def _methods(self) -> Iterator[str]:
+        yield (
+            f"The importance of a feature was the mean {self._change} on the test rows when its values were permuted "
+            f"{self._place} ({self._n_repeats} times), with the fitted models held fixed (Breiman, 2001)."
+        )
+        if not math.isnan(self.stability):
+            yield "The stability of the selection over the outer splits is the index of Nogueira et al. (2018)."
+
+    def __repr__(self) -> str:
+        return f"<Importance of {len(self._table['feature'])} features for {self._estimator}>"
+
+
+def by_importance(table: Table, most: int) -> Array:
+    return np.argsort(-table["importance"], kind="stable")[:most]
 
 
 def feature_importance(
@@ -122,14 +205,13 @@ def feature_importance(
         notes.append(Note("untraced_selection", message))
     notes += (note for note in model.evaluation_.notes if note.code == "no_better_than_constant")
     metric = scores.metric
-    setting = ImportanceSetting(
-        headline([predictions]), predictions.estimator, metric.title, metric.sign, n_repeats, shuffling.is_within_parts
-    )
-    return ImportanceResult({name: read_only(one) for name, one in table.items()}, stability, tuple(notes), setting)
+    table = {name: read_only(one) for name, one in table.items()}
+    words = headline([predictions]), predictions.estimator, metric.title
+    return ImportanceResult(table, stability, tuple(notes), *words, metric.sign, n_repeats, shuffling.is_within_parts)
 
 
 def _check_same_data(models: Sequence[Any], predictions: Predictions, X: Any, y: Any) -> None:
-    """X is not stored, but the models must predict from it what they did."""
+    """Refuse another X or y than that of the fit. X is not stored, so the models must predict from it what they did."""
     target, remedy = predictions.target, "Pass the X and y that the model was fitted on, in the same order."
     if n_rows(X) != len(target.y) or not np.array_equal(as_values(y, "y"), target.y):
         raise ValueError(f"The model was fitted on {len(target.y)} other rows, or other targets. {remedy}")

@@ -8,9 +8,9 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from .._data import Array
-from .._estimators import is_estimator, is_sampler, is_search, is_skipped, parts_in, stops_early
-from .._tuning.decided import DecidedClassifier
+from ..._data import Array
+from ..._estimators import components_in, is_estimator, is_sampler, is_search, is_skipped, stops_early
+from ..._tuning.decided import DecidedClassifier
 
 
 class Untraceable(Exception):
@@ -23,28 +23,28 @@ def _unwrapped(step: Any) -> Any:
     return _unwrapped(step.estimator_) if stops_early(step) or isinstance(step, DecidedClassifier) else step
 
 
-def _parts(step: Any) -> list[Any]:
+def _components(step: Any) -> list[Any]:
     if isinstance(step, Pipeline):
-        return [part for _, part in step.steps]
+        return [component for _, component in step.steps]
     if isinstance(step, ColumnTransformer):
-        return [part for _, part, _ in step.transformers_]
-    return [part for _, part in step.transformer_list] if isinstance(step, FeatureUnion) else []
+        return [component for _, component, _ in step.transformers_]
+    return [component for _, component in step.transformer_list] if isinstance(step, FeatureUnion) else []
 
 
 def selects(step: Any) -> bool:
     step = _unwrapped(step)
-    if parts := _parts(step):
-        return any(map(selects, parts))
-    return is_estimator(step) and any(hasattr(part, "get_support") for part in parts_in(step))
+    if components := _components(step):
+        return any(map(selects, components))
+    return is_estimator(step) and any(hasattr(component, "get_support") for component in components_in(step))
 
 
 def selected_columns(model: Any, names: list[Any]) -> Array:
-    """Whether anything made from each column is left after the model's last selection."""
+    """Return whether anything made from each column is left after the model's last selection."""
     return np.isin(np.arange(len(names)), _origins(model, np.arange(len(names)), is_last=True))
 
 
 def _origins(step: Any, origins: Array, is_last: bool) -> Array:
-    """From the column of X behind each input of the step, that behind each output.
+    """Return the column of X behind each output of a step, given the column behind each of its inputs.
 
     Unless a selection follows, only which of them occur matters.
     """
@@ -54,16 +54,21 @@ def _origins(step: Any, origins: Array, is_last: bool) -> Array:
     if isinstance(step, str):  # "drop"
         return origins[:0]
     if isinstance(step, ColumnTransformer):
-        inputs = [(part, origins[_positions(step, columns, len(origins))]) for _, part, columns in step.transformers_]
-        return np.concatenate([_origins(part, own, is_last) if len(own) else own for part, own in inputs])
+        inputs = [
+            (component, origins[_positions(step, columns, len(origins))])
+            for _, component, columns in step.transformers_
+        ]
+        return np.concatenate([_origins(component, own, is_last) if len(own) else own for component, own in inputs])
     if isinstance(step, FeatureUnion):
-        return np.concatenate([_origins(part, origins, is_last) for part in _parts(step)])
+        return np.concatenate([_origins(component, origins, is_last) for component in _components(step)])
     if isinstance(step, Pipeline):
-        parts = _parts(step)
-        while is_last and parts and not selects(parts[-1]):  # what follows the last selection need not be traced
-            parts = parts[:-1]
-        for position, part in enumerate(parts, start=1):
-            origins = _origins(part, origins, is_last and position == len(parts))
+        components = _components(step)
+        while (
+            is_last and components and not selects(components[-1])
+        ):  # what follows the last selection need not be traced
+            components = components[:-1]
+        for position, component in enumerate(components, start=1):
+            origins = _origins(component, origins, is_last and position == len(components))
         return origins
     if hasattr(step, "get_support"):
         return np.asarray(origins[step.get_support()])
@@ -83,7 +88,7 @@ def _positions(step: ColumnTransformer, columns: Any, n_inputs: int) -> Array:
 
 
 def _inputs_by_name(step: Any, n_inputs: int) -> list[int]:
-    """The input behind each output, for a step that keeps its columns' names, or one-hot encodes them."""
+    """Return the input behind each output, for a step that keeps its columns' names, or one-hot encodes them."""
     names = list(getattr(step, "feature_names_in_", [f"x{position}" for position in range(n_inputs)]))
     try:
         outputs = list(step.get_feature_names_out(names))
@@ -99,7 +104,9 @@ def _inputs_by_name(step: Any, n_inputs: int) -> list[int]:
 
 
 def nogueira_stability(selected: Array) -> float:
-    """Of a table of splits by columns. NaN with one split, or if all or none were always selected."""
+    """Return Nogueira's index of a boolean table of splits by columns. It is NaN with one split, or if all or no
+    columns were always selected.
+    """
     share = selected.mean()
     if len(selected) < 2 or share in (0, 1):
         return math.nan

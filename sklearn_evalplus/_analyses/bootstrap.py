@@ -3,23 +3,26 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .._data import Array, Dataset, Responses, Split, Target
 from .._format.numbers import format_estimate
+from .._format.tables import Block
 from .._nested_cv.collect import logged_predictions
 from .._nested_cv.duplicates import share_of_copied_rows
 from .._nested_cv.prepare import prepare
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
-from .._report.wording import directed_title, note_lines
+from .._report.methods import resampling_sentences
+from .._report.wording import directed_title
+from .._results.base import Result
 from .._scoring import formulas, pooling
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import counting_once
 from .._scoring.resolve import on_predictions
-from .._splitters import BootstrapSplit
+from .._splitters._bootstrap import BootstrapSplit
 from .._splitters._draw import check_split_count
 from .._store.predictions import Note, Predictions
 from .._validation import check_count, check_option
@@ -29,8 +32,8 @@ _SHUFFLES = 50
 _MOST_PAIRINGS = 2_000_000  # rows times classes; beyond it, shuffles stand in for all pairings
 
 
-@dataclass(frozen=True)
-class BootstrapResult:
+@dataclass(frozen=True, repr=False)
+class BootstrapResult(Result, kind="bootstrap"):
     """What :func:`bootstrap_score` returns. Scores are signed so that greater is better.
 
     Attributes
@@ -53,18 +56,32 @@ class BootstrapResult:
     notes: tuple[Note, ...]
     _title: str
     _sign: int
+    _procedure: tuple[str, ...] = ()  # sentences on the data and the tuning
+    _text_width: ClassVar[int] = 1000
 
     def __repr__(self) -> str:
         return f"<BootstrapResult {self.method}: {self.estimate:.4g}>"
 
-    def __str__(self) -> str:
+    def _summary(self) -> list[Block]:
         parts = {"out of bag": self.out_of_bag, "apparent": self.apparent, "no information": self.no_information}
         known = [
             f"{name} {format_estimate(self._sign * value)}" for name, value in parts.items() if not math.isnan(value)
         ]
         estimate = format_estimate(self._sign * self.estimate)
         head = f"{self.method} bootstrap, {self.n_resamples} resamples: {self._title} {estimate}"
-        return "\n".join([f"{head} ({', '.join(known)})", *note_lines(self.notes)])
+        return [f"{head} ({', '.join(known)})"]
+
+    def _frame(self) -> list[dict[str, Any]]:
+        names = "method", "estimate", "out_of_bag", "apparent", "no_information", "n_resamples"
+        return [{name: getattr(self, name) for name in names}]
+
+    def _methods(self) -> list[str]:
+        method = "out-of-bag" if self.method == "oob" else self.method
+        return [
+            f"We estimated {self._title} by the {method} bootstrap (Efron and Tibshirani, 1997), with "
+            f"{self.n_resamples} resamples.",
+            *self._procedure,
+        ]
 
 
 def bootstrap_score(
@@ -134,15 +151,7 @@ def bootstrap_score(
         return splits if method == "oob" else [*splits, Split.of(everything, everything)]
 
     run = prepare(
-        {search.name: search},
-        X,
-        y,
-        groups=groups,
-        sample_weight=sample_weight,
-        scoring=scoring,
-        resample=resample,
-        n_jobs=n_jobs,
-        random_state=random_state,
+        search, X, y, groups, sample_weight, scoring, resample=resample, n_jobs=n_jobs, random_state=random_state
     )
     target, everything = run.data.target, np.arange(run.data.n)
     copied = share_of_copied_rows(run.data, run.procedures[0].outer.splits) if method == "oob" else 0.0
@@ -164,16 +173,9 @@ def bootstrap_score(
         estimate -= drop * 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
     if not math.isfinite(estimate):
         raise EvaluationError(f"{metric.name!r} is undefined for these predictions. Use another metric.")
+    words = directed_title(metric), metric.sign, resampling_sentences(predictions)
     return BootstrapResult(
-        estimate=estimate,
-        method=method,
-        out_of_bag=out_of_bag,
-        apparent=apparent,
-        no_information=no_information,
-        n_resamples=n_resamples,
-        notes=predictions.notes,
-        _title=directed_title(metric),
-        _sign=metric.sign,
+        estimate, method, out_of_bag, apparent, no_information, n_resamples, predictions.notes, *words
     )
 
 
@@ -207,7 +209,7 @@ def _out_of_bag(predictions: Predictions, metric: Metric, n_resamples: int) -> f
 
 
 def _no_information(metric: Metric, target: Target, responses: Responses) -> float:
-    """The score over all pairings of a target with a prediction, without forming the pairs."""
+    """Return the score over all pairings of a target with a prediction, without forming the pairs."""
     n = len(target.y)
     weights = np.ones(n) if metric.weights is None else metric.weights
     unweighted = replace(metric, metadata={})

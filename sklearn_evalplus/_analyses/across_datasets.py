@@ -1,27 +1,161 @@
-"""Compare estimators across data sets."""
+"""Which estimator ranks best over several data sets?"""
 
 from collections.abc import Mapping
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from .._data import read_only
-from .._format.numbers import join_words
-from .._inference.pairs import pairs_to_test
+from .. import stats
+from .._api.compare import named_searches
+from .._data import Array, read_only
+from .._format.numbers import format_estimate, format_pvalue, join_words
+from .._format.tables import Block, TextTable
+from .._inference.pairs import PairResult, adjusted, find_pair, pairs_to_test
+from .._inference.tests import lead_in_ranks
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import common_scoring, prepare
 from .._nested_cv.run import run_all
+from .._report import methods, wording
 from .._report.methods import splits_in_words
 from .._report.tuning import tuning_sentences
-from .._results.across_datasets import DatasetComparison
+from .._results.base import Result
 from .._results.evaluation import Evaluation
+from .._scoring.pooling import quietly
 from .._scoring.resolve import name_scorers
 from .._store.predictions import Note, library_versions
-from .._validation import check_confidence_level, check_flag, check_option
+from .._validation import check_confidence_level, check_flag, check_name, check_option, import_extra
+from ..stats._differences import paired_differences
 from ..stats._friedman import as_score_table
-from .compare import named_searches
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DatasetComparison(Result, kind="across_datasets"):
+    """What :func:`compare_across_datasets` returns. Print it for a summary.
+
+    Attributes
+    ----------
+    scores : ndarray of shape (n_datasets, n_estimators)
+        Signed so that greater is better.
+    dataset_names, estimator_names : tuple of str
+        The names of its rows and columns.
+    """
+
+    scores: Array
+    dataset_names: tuple[str, ...]
+    estimator_names: tuple[str, ...]
+    _title: str
+    _sign: int
+    _baseline: str | None
+    _correction: str | None
+    _confidence_level: float
+    _provenance: str  # where the scores came from, as a sentence
+    _versions: dict[str, str]
+    _run_notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def friedman(self) -> stats.FriedmanResult:
+        """Friedman's test in Iman and Davenport's form, with its ``statistic`` and ``pvalue``."""
+        return stats.friedman_test(self.scores)
+
+    @property
+    def mean_ranks(self) -> dict[str, float]:
+        """Each estimator's mean rank, where 1 is best."""
+        return dict(zip(self.estimator_names, self.friedman.mean_ranks, strict=True))
+
+    @cached_property
+    def pairs(self) -> tuple[PairResult, ...]:
+        """Wilcoxon's test of each pair, with the members of ``Comparison.pairs``."""
+        names = pairs_to_test(self.estimator_names, self._baseline, self._correction)
+        return adjusted([self._test(a, b) for a, b in names], self._correction)
+
+    def _columns(self, *names: str) -> list[Array]:
+        for name in names:
+            check_name("estimator", name, self.estimator_names)
+        return [self.scores[:, self.estimator_names.index(name)] for name in names]
+
+    def _test(self, a: str, b: str) -> PairResult:
+        with quietly():  # too few data sets become a note
+            return PairResult.of(a, b, stats.wilcoxon_test(*self._columns(a, b)))
+
+    def pair(self, a: str, b: str) -> PairResult:
+        """Return the test of ``a`` minus ``b``, in either order.
+
+        Parameters
+        ----------
+        a : str
+            The name of one estimator.
+        b : str
+            The name of the other.
+
+        Returns
+        -------
+        PairResult
+            With the members that ``Comparison.pairs`` lists.
+        """
+        return replace(self._test(a, b), adjusted_pvalue=find_pair(self.pairs, a, b).adjusted_pvalue)
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What a careful reviewer would point out, each with a ``code`` and a ``message``."""
+        columns = (self._columns(pair.a, pair.b) for pair in self.pairs)
+        least = [replace(pair, pvalue=_least_pvalue(a, b)) for pair, (a, b) in zip(self.pairs, columns, strict=True)]
+        level = 1 - self._confidence_level
+        stuck = [f"{p.a} - {p.b}" for p in adjusted(least, self._correction) if p.adjusted_pvalue >= level]
+        if not stuck:
+            return self._run_notes
+        message = f"Too few data sets differ for {join_words(stuck, most=4)} ever to be significant. Add data sets."
+        return (Note("few_datasets", message), *self._run_notes)
+
+    def _frame(self) -> Any:
+        return import_extra("pandas", "pandas").DataFrame(
+            self.scores, list(self.dataset_names), list(self.estimator_names)
+        )
+
+    def _methods(self) -> list[str]:
+        form = "Iman and Davenport's F form" if isinstance(self.friedman.df, tuple) else "its chi-square form"
+        names = join_words(self.estimator_names, most=100)
+        return [
+            f"We compared {names} by {self._title} on {len(self.scores)} data sets.",
+            self._provenance,
+            f"Ranks were compared by Friedman's test in {form}, corrected for ties, and pairs by the two-sided "
+            "Wilcoxon signed-rank test.",
+            methods.adjustment_sentence(self._correction, self.pairs, self._baseline),
+            methods.versions_sentence([self._versions]),
+        ]
+
+    def __post_init__(self) -> None:
+        if self.scores.shape != (len(self.dataset_names), len(self.estimator_names)):
+            raise ValueError("its arrays do not fit together")
+
+    def _summary(self) -> list[Block]:
+        ranks, friedman = self.mean_ranks, self.friedman
+        title = wording.with_direction(self._title, self._sign)
+        rows = [
+            [name, f"{ranks[name]:.2f}", format_estimate(self._sign * float(np.median(self._columns(name)[0])))]
+            for name in sorted(ranks, key=ranks.__getitem__)
+        ]
+        leads = [lead_in_ranks(*self._columns(pair.a, pair.b)) for pair in self.pairs]
+        form = "Iman-Davenport F" if isinstance(friedman.df, tuple) else "chi-square"
+        test = f"Wilcoxon signed-rank test{wording.adjustment(self._correction, len(self.pairs))}"
+        return [
+            f"{len(ranks)} estimators on {len(self.scores)} data sets. Friedman test: {form} = "
+            f"{friedman.statistic:.2f}, p {'' if friedman.pvalue < 0.001 else '= '}{format_pvalue(friedman.pvalue)}",
+            TextTable(["", "mean rank", f"median {title}"], rows),
+            wording.pair_table(test, self.pairs, self._sign, self._confidence_level, self._baseline is not None),
+            "",
+            wording.verdict(self.pairs, self._confidence_level, leads),
+        ]
+
+    def __repr__(self) -> str:
+        return f"<DatasetComparison of {join_words(self.estimator_names)} on {len(self.scores)} data sets>"
+
+
+def _least_pvalue(a: Array, b: Array) -> float:
+    """Return the p-value of Wilcoxon's test if every data set that differs favoured the same estimator."""
+    return min(1.0, 2.0 ** (1 - int(np.count_nonzero(paired_differences(a, b)))))
 
 
 def compare_across_datasets(
@@ -117,8 +251,9 @@ def compare_across_datasets(
                 searches,
                 given[0],
                 given[1],
-                groups=groups,
-                scoring=scoring,
+                groups,
+                None,
+                scoring,
                 cv=cv,
                 aggregate=aggregate,
                 error_score=error_score,
@@ -184,7 +319,7 @@ def _read_table(table: Any) -> tuple[Any, tuple[str, ...], tuple[str, ...]]:
 
 
 def _gathered_notes(results: Mapping[str, list[Evaluation]]) -> tuple[Note, ...]:
-    """One note of each kind that the runs gave, with where it arose."""
+    """Return one note of each kind that the runs gave, with where it arose."""
     found: dict[str, dict[str, str]] = {}
     for dataset, evaluations in results.items():
         for evaluation in evaluations:

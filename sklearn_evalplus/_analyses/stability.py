@@ -1,21 +1,24 @@
-"""How much a score depends on which training rows were drawn."""
+"""How much does a score depend on which training rows were drawn?"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data import Array, Dataset, Split, Target, read_only
+from .._data import Array, Dataset, Split, Table, Target, read_only
 from .._format.numbers import format_estimate
+from .._format.tables import Block
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import prepare
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
-from .._report.wording import directed_title, note_lines
-from .._splitters import BootstrapSplit
+from .._report.methods import resampling_sentences
+from .._report.wording import directed_title
+from .._results.base import Result
 from .._splitters._assign import assign_holdout, check_sizes
 from .._splitters._base import Layout
+from .._splitters._bootstrap import BootstrapSplit
 from .._splitters._draw import check_split_count
 from .._store.predictions import Note
 from .._validation import check_count, check_option
@@ -24,8 +27,8 @@ from ..exceptions import EvaluationError
 _LEFT_OUT = 0.2
 
 
-@dataclass(frozen=True, eq=False)
-class StabilityResult:
+@dataclass(frozen=True, eq=False, repr=False)
+class StabilityResult(Result, kind="stability"):
     """What :func:`resampling_stability` returns. Scores are signed so that greater is better.
 
     Attributes
@@ -47,18 +50,27 @@ class StabilityResult:
     notes: tuple[Note, ...]
     _title: str
     _sign: int
+    _procedure: tuple[str, ...] = ()  # sentences on the data and the tuning
+    _text_width: ClassVar[int] = 1000
 
     def __repr__(self) -> str:
         return f"<StabilityResult {self.method}: mean {self.mean:.4g}, std {self.std:.2g}>"
 
-    def __str__(self) -> str:
-        return "\n".join(
-            [
-                f"{len(self.scores)} training sets by {self.method}, {len(self.test_rows)} test rows: {self._title} "
-                f"{format_estimate(self._sign * self.mean)}, standard deviation {format_estimate(self.std)}",
-                *note_lines(self.notes),
-            ]
-        )
+    def _summary(self) -> list[Block]:
+        return [
+            f"{len(self.scores)} training sets by {self.method}, {len(self.test_rows)} test rows: {self._title} "
+            f"{format_estimate(self._sign * self.mean)}, standard deviation {format_estimate(self.std)}"
+        ]
+
+    def _frame(self) -> Table:
+        return {"resample": np.arange(len(self.scores)), "score": self.scores}
+
+    def _methods(self) -> list[str]:
+        return [
+            f"We set {len(self.test_rows)} test rows aside, drew {len(self.scores)} training sets from the rest (by "
+            f"{self.method}), and report the mean and standard deviation of their models' {self._title} on those rows.",
+            *self._procedure,
+        ]
 
 
 def resampling_stability(
@@ -125,15 +137,7 @@ def resampling_stability(
         return [Split.of(rest[rows], test) for rows in _training_sets(method, n_resamples, layout.subset(rest), rng)]
 
     run = prepare(
-        {search.name: search},
-        X,
-        y,
-        groups=groups,
-        sample_weight=sample_weight,
-        scoring=scoring,
-        resample=resample,
-        n_jobs=n_jobs,
-        random_state=random_state,
+        search, X, y, groups, sample_weight, scoring, resample=resample, n_jobs=n_jobs, random_state=random_state
     )
     test = run.procedures[0].outer.splits[0].test.array()
     _check_test_part(run.data.target, test, run.only_metric.is_class_wise)
@@ -146,15 +150,10 @@ def resampling_stability(
         "The spread shows stability only: it leaves out the test part's own noise. "
         "For an interval, use NestedCrossValidator.",
     )
+    values, notes = read_only(scores.by_split), (caution, *scores.predictions.notes)
+    words = directed_title(scores.metric), scores.metric.sign, resampling_sentences(scores.predictions)
     return StabilityResult(
-        scores=read_only(scores.by_split),
-        mean=float(scores.by_split.mean()),
-        std=float(scores.by_split.std(ddof=1)),
-        method=method,
-        test_rows=read_only(test),
-        notes=(caution, *evaluation._predictions.notes),
-        _title=directed_title(scores.metric),
-        _sign=scores.metric.sign,
+        values, float(values.mean()), float(values.std(ddof=1)), method, read_only(test), notes, *words
     )
 
 

@@ -1,0 +1,332 @@
+"""Is a procedure above chance? Repeat all of it on permuted targets."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data import Array, RowSet, read_only
+from .._engine.plan import DataVariant, Plan, Rounds
+from .._format.numbers import format_estimate, format_pvalue
+from .._format.tables import Block, TextTable
+from .._nested_cv.collect import collect, evaluation_of, predictions_of
+from .._nested_cv.failures import warn_of_failures
+from .._nested_cv.prepare import Run, draw_inner_splits, prepare
+from .._nested_cv.procedure import Goals, Procedure, nested_cv
+from .._nested_cv.run import run_together, started
+from .._nested_cv.search import Search
+from .._report import methods, wording
+from .._report.methods import procedure_sentences
+from .._results.base import Result
+from .._results.evaluation import Evaluation
+from .._scoring.pooling import quietly
+from .._splitters._design import Design
+from .._splitters._draw import check_plan_size
+from .._splitters._permutations import Permutations
+from .._store.predictions import Note
+from .._store.scores import Scores
+from .._validation import check_count, check_option
+from ..exceptions import EvaluationError
+
+_SHUFFLES = {
+    "rows": "among the rows",
+    "between_groups": "between whole groups, since each group has one",
+    "within_groups": "within each group",
+}
+_FEW_PERMUTATIONS = 200
+_MANY_FIXED_ROWS = 0.5
+_PERMUTATIONS_PER_WORKER = 4  # in one plan, so that no worker waits for a round's last fit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PermutationResult(Result, kind="permutation"):
+    """What :func:`permutation_test` returns.
+
+    Attributes
+    ----------
+    evaluation : Evaluation
+        The evaluation on the true target.
+    null_scores : ndarray of shape (n_permutations,)
+        The score on each permuted target, signed so that greater is better.
+    shuffle : {"free", "within_folds"}
+        How the targets were shuffled.
+    """
+
+    evaluation: Evaluation
+    null_scores: Array
+    _scheme: str
+    _own_notes: tuple[Note, ...]
+    shuffle: str = "free"
+
+    @property
+    def score(self) -> float:
+        """The score on the true target, signed so that greater is better."""
+        return self.evaluation.score()
+
+    @property
+    def pvalue(self) -> float:
+        """(1 + the number of null scores at least as good) / (1 + their number). An undefined one counts as good."""
+        is_worse = self.null_scores < self.score - 1e-12 * abs(self.score)  # a tie may be off by rounding
+        return float((1 + (~is_worse).sum()) / (1 + len(is_worse)))
+
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """The notes on the test, then those on the evaluation."""
+        return (*self._own_notes, *self.evaluation.notes)
+
+    @property
+    def _scores(self) -> Scores:
+        return self.evaluation._metric(None)
+
+    def _row(self) -> dict[str, Any]:
+        defined = self.null_scores[~np.isnan(self.null_scores)]
+        return {
+            "metric": self._scores.metric.name,
+            "score": self.score,
+            "null_mean": defined.mean() if len(defined) else math.nan,
+            "null_std": defined.std() if len(defined) else math.nan,
+            "n_permutations": len(self.null_scores),
+            "pvalue": self.pvalue,
+        }
+
+    def _frame(self) -> list[dict[str, Any]]:
+        return [self._row()]
+
+    def _summary(self) -> list[Block]:
+        predictions, metric, row = self._scores.predictions, self._scores.metric, self._row()
+        cells = [
+            wording.directed_title(metric),
+            format_estimate(metric.sign * self.score),
+            f"{format_estimate(metric.sign * row['null_mean'])} ({format_estimate(row['null_std'])})",
+            format_pvalue(self.pvalue),
+        ]
+        where = " within groups" if self._scheme == "within_groups" else ""
+        finding = f"No skill above chance detected{where}. This does not show that there is none."
+        if self.pvalue <= 0.05:
+            finding = (
+                f"At the 5% level, the features tell something of the target{where}. That does not show that the score "
+                "is useful, nor that no confounder is behind it."
+            )
+        inside = ", inside each fold" if self.shuffle == "within_folds" else ""
+        return [
+            wording.headline([predictions]),
+            TextTable([predictions.estimator, "score", "by chance (SD)", "p"], [cells]),
+            "",
+            f"Chance is the score of {wording.with_tuning('the procedure', [predictions])}, on {len(self.null_scores)} "
+            f"permutations of the target {_SHUFFLES[self._scheme]}{inside}.",
+            finding,
+        ]
+
+    def _methods(self) -> list[str]:
+        predictions, n_permutations = self._scores.predictions, len(self.null_scores)
+        splits = "with any stratified splits drawn again"
+        if self.shuffle == "within_folds":
+            splits = "on the same splits, with the targets shuffled only inside each fold"
+        return [
+            *procedure_sentences(predictions),
+            f"To test against chance, the target was permuted {n_permutations} times {_SHUFFLES[self._scheme]}, and "
+            f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
+            f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
+            "and Garriga, 2010).",
+            methods.versions_sentence([predictions.versions]),
+        ]
+
+    def __repr__(self) -> str:
+        return f"<Permutation test of {self._scores.predictions.estimator}: p={self.pvalue:.3g}>"
+
+
+def permutation_test(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    n_permutations: int = 999,
+    scoring: Any = None,
+    cv: Any = "auto",
+    shuffle: str = "auto",
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    progress: bool | str = "auto",
+    checkpoint: str | PathLike[str] | None = None,
+) -> PermutationResult:
+    """Test whether a procedure scores above chance, by repeating all of it on permuted targets.
+
+    A target that is constant within each group is permuted between whole groups; any other, within each group. The
+    mean weight of the rows with each target moves with that target, so weights may balance the classes.
+
+    Parameters
+    ----------
+    estimator : estimator, pair, search or dict
+        Anything that :func:`compare_estimators` takes as an entry. Its tuning is repeated for each permutation.
+    X, y, groups, sample_weight
+        As in ``NestedCrossValidator.fit``.
+    n_permutations : int, default=999
+        The least possible p-value is ``1 / (n_permutations + 1)``.
+    scoring : str or callable, optional
+        The metric. By default a search's own, or else the estimator's ``score``. Of several, the main one is tested.
+    cv : int, splitter or list of splits, default="auto"
+        As in :class:`NestedCrossValidator`. ``"auto"`` is the estimator's own ``cv`` if it is one of those and has one,
+        and otherwise 5 folds.
+    shuffle : {"auto", "free", "within_folds"}, default="auto"
+        ``"free"`` shuffles across the folds, and draws stratified splits again; ready-made splits move with the
+        targets. ``"within_folds"`` keeps the splits and shuffles inside each fold. ``"auto"`` takes that for ready-made
+        splits, if it leaves enough distinct permutations.
+    n_jobs, random_state, progress, checkpoint
+        As in :class:`NestedCrossValidator`. ``random_state`` also seeds the permutations.
+
+    Returns
+    -------
+    PermutationResult
+        With ``score``, ``null_scores``, ``pvalue``, ``evaluation`` and ``notes``.
+
+    References
+    ----------
+    Ojala, M. and Garriga, G. C. (2010). Permutation tests for studying classifier performance. Journal of Machine
+    Learning Research 11.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn_evalplus import permutation_test
+    >>> X, y = load_iris(return_X_y=True)
+    >>> permutation_test(GaussianNB(), X, y, n_permutations=19).pvalue
+    0.05
+    """
+    check_count("n_permutations", n_permutations, 1)
+    check_option("shuffle", shuffle, ["auto", "free", "within_folds"])
+    search, is_default = Search.of(estimator), isinstance(cv, str) and cv == "auto"
+    run = prepare(
+        search,
+        X,
+        y,
+        groups,
+        sample_weight,
+        scoring,
+        goals=Goals(varies_rows=True),
+        default_cv=5 if is_default else None,
+        cv=None if is_default else cv,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        progress=progress,
+        checkpoint=checkpoint,
+    )
+    (procedure,) = run.procedures
+    tuning = procedure.tuning_metric
+    next((one for one in run.metrics if one.slot == tuning.slot), run.metrics[0]).require_direction("be tested")
+    n_fits = len(procedure.outer.splits) + len(procedure.candidates) * sum(map(len, procedure.inner or []))
+    check_plan_size(n_permutations * n_fits, f"A test with {n_permutations:,} permutations")
+    chosen = Shuffle.choose(shuffle, run)
+    evaluation, null_scores, causes = _run_permutations(run, chosen, n_permutations)
+    notes = tuple(_notes(chosen.permutations, null_scores, procedure.outer.design, causes))
+    shuffle = "within_folds" if chosen.permutations.is_within_folds else "free"
+    return PermutationResult(evaluation, null_scores, chosen.permutations.scheme, notes, shuffle)
+
+
+class Shuffle(NamedTuple):
+    """How a permutation test shuffles, and what becomes of the splits."""
+
+    permutations: Permutations
+    moves_splits: bool = False  # each target takes its place in the splits with it
+
+    @classmethod
+    def choose(cls, shuffle: str, run: Run) -> "Shuffle":
+        """Choose a shuffle under which the splits suit every permuted target as well as they suit the true one."""
+        free, outer = Permutations.of(run.data.target), run.procedures[0].outer
+        if shuffle != "within_folds":
+            other = replace(run.data, target=run.data.target.permuted(free.draw(np.random.default_rng(0))))
+            if not outer.are_fixed(other):
+                return cls(free)
+        within = free.within_folds(outer.splits)
+        if shuffle == "within_folds" or outer.design.is_ordered or (shuffle == "auto" and within.loses_little_of(free)):
+            return cls(within)
+        return cls(free, moves_splits=free.scheme != "within_groups")
+
+    def applied(self, run: Run, rng: np.random.Generator) -> Procedure:
+        (procedure,), order = run.procedures, self.permutations.draw(rng)
+        data, outer = replace(run.data, target=run.data.target.permuted(order)), procedure.outer
+        if self.moves_splits:
+            outer = outer.moved(order, data)
+        elif not self.permutations.is_within_folds:
+            outer = outer.drawn_again(data)
+        (inner,) = draw_inner_splits({"": procedure.search}, outer, data).values()
+        if run.data.sample_weight is not None:
+            weights = run.data.target.weights_after(order, run.data.sample_weight)
+            weighted = {
+                metric: metric.with_weights(weights) for metric in (*procedure.metrics, procedure.tuning_metric)
+            }
+            procedure = replace(
+                procedure,
+                metrics=[weighted[metric] for metric in procedure.metrics],
+                tuning_metric=weighted[procedure.tuning_metric],
+                decision=procedure.decision and replace(procedure.decision, sample_weight=weights),
+            )
+        variant = DataVariant(permutation=RowSet.of(order))
+        return replace(procedure, target=data.target, outer=outer, inner=inner, variant=variant)
+
+
+def _run_permutations(run: Run, shuffle: Shuffle, n_permutations: int) -> tuple[Evaluation, Array, list[str]]:
+    """Return the evaluation on the true target, the score on each permuted one, and why any of those is NaN."""
+    scores: list[float] = []
+    causes: list[str] = []
+
+    def score_permuted(position: int, plan: Plan) -> Rounds[float]:
+        try:
+            # A stream for each, so that a run with more permutations resumes from the checkpoint of one with fewer.
+            permuted = shuffle.applied(run, np.random.default_rng([run.seed, position]))
+            outcome = yield from nested_cv(permuted, plan, refits_beside_tests=False)
+            with quietly():
+                return evaluation_of(outcome, predictions_of(outcome, run)).score()
+        except ValueError as error:  # such as a training set that is left with one class
+            causes.append(str(error))
+            return math.nan
+
+    with started(run) as (executor, procedures):
+        run = replace(run, procedures=procedures)
+        (outcome,) = run_together(procedures, executor, n_plans_to_follow=n_permutations)
+        (evaluation,) = collect(run, [outcome]).values()
+        if math.isnan(evaluation.score()):
+            raise EvaluationError("The score is undefined for these splits, so it cannot be tested. Use fewer folds.")
+        n_workers = executor.pool.n_workers
+        size = 1 if n_workers == 1 else _PERMUTATIONS_PER_WORKER * n_workers
+        for start in range(0, n_permutations, size):
+            plan = Plan(run.options.share_work)
+            batch = [score_permuted(position, plan) for position in range(start, min(start + size, n_permutations))]
+            scores += executor.run(plan, batch, (n_permutations - start - 1) // size)
+    warn_of_failures({procedures[0].name: outcome.tuners} if outcome.inner else {})
+    return evaluation, read_only(scores), causes
+
+
+def _notes(permutations: Permutations, null_scores: Array, design: Design, causes: Sequence[str]) -> Iterator[Note]:
+    n_distinct, n_drawn = permutations.count(), len(null_scores)
+    if n_distinct < _FEW_PERMUTATIONS:
+        yield Note(
+            "few_permutations",
+            f"The target has only {n_distinct:.0f} distinct permutations, so even a perfect model gets a p of about "
+            f"{1 / n_distinct:.2g} or more. A large p says little here; only more data can change that.",
+        )
+    if n_drawn < 99:
+        yield Note("few_permutations", f"p cannot be below {1 / (1 + n_drawn):.2g}. Raise n_permutations.")
+    if permutations.scheme == "within_groups" and (fixed := permutations.share_of_fixed_rows()) >= _MANY_FIXED_ROWS:
+        yield Note(
+            "mostly_fixed_targets",
+            f"{fixed:.0%} of the rows are in groups with one target, which no shuffle within groups changes. To test "
+            "differences between groups, give every group one label, or leave out the groups that have several.",
+        )
+    if n_undefined := int(np.isnan(null_scores).sum()):
+        yield Note(
+            "undefined_null_scores",
+            f"{n_undefined} null scores are undefined and count as good ones, so p is too large. Use fewer folds."
+            + "".join(f" The first cause: {cause.splitlines()[0]}" for cause in causes[:1]),
+        )
+    if design.kind == "time_series":
+        yield Note(
+            "ordered_rows",
+            "Shuffling destroys the order in time. If neighbouring targets are alike, p is too small: compare with a "
+            "naive forecast instead.",
+        )
