@@ -6,19 +6,19 @@ import re
 import pytest
 
 import sklearn_evalplus
-from sklearn_evalplus import metrics, plot, stats
+from sklearn_evalplus import metrics, plot, results, stats
 
 PUBLISHED = """bootstrap_score compare_across_datasets bayesian_t_test cochran_q_test corrected_t_test delong_test
     diebold_mariano_test five_by_two_f_test five_by_two_t_test friedman_test guarded_t_test marginal_homogeneity_test
     mcnemar_test proportion_interval wilcoxon_test fleiss_kappa_score gwet_ac1_score scott_pi_score
     permutation_test feature_importance calibration_slope calibration_intercept net_benefit_score"""
 # These are only ever returned, so their fields are documented in place of their constructors.
-RESULTS = ("Evaluation", "Comparison", "Interval", "Result")
+RESULTS = ("Evaluation", "Comparison", "Interval", "Result", "Note", "Subgroups")
 
 
 def public_callables():
     found = {}
-    for module in (sklearn_evalplus, metrics, stats, plot):
+    for module in (sklearn_evalplus, metrics, results, stats, plot):
         for name in module.__all__:
             member = getattr(module, name)
             if callable(member):

@@ -1,6 +1,6 @@
 """Would more data help? Repeat a whole procedure on smaller training sets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
@@ -55,11 +55,8 @@ class LearningCurveResult(Result, kind="learning_curve"):
     def _scores(self) -> list[list[Scores]]:
         return [list(evaluation._scores.values()) for evaluation in self._evaluations]
 
-    def _frame(self) -> Iterator[dict[str, Any]]:
-        scores = self._scores
-        for own in scores:
-            sizes = {f"n_{unit}": size for unit, size in _sizes(own[0].predictions).items()}
-            yield sizes | wording.score_columns(own, 0.95)
+    def _frame(self) -> list[dict[str, Any]]:
+        return [wording.score_row(own, _sizes(own[0].predictions)) for own in self._scores]
 
     def _summary(self) -> list[Block]:
         scores = self._scores
@@ -67,10 +64,8 @@ class LearningCurveResult(Result, kind="learning_curve"):
         header = [f"training {unit}" for unit in _sizes(predictions)]
         header += [f"{wording.directed_title(one.metric)} [95% CI]" for one in scores[-1]]
         rows = [
-            [
-                *(f"{size:.0f}" for size in _sizes(own[0].predictions).values()),
-                *(wording.score_cell(one, 0.95) for one in own),
-            ]
+            [f"{size:.0f}" for size in _sizes(own[0].predictions).values()]
+            + [wording.score_cell(one, 0.95) for one in own]
             for own in scores
         ]
         return [

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from .._data import RowSet, group_by
 from .._scoring.stand_in import RESPONSE_METHODS
 from .._validation import warn_caller
 from .candidates import Candidate, CandidateBuilder
 from .context import Context
 from .fitting.task import Task, run_task
+from .fitting.trial import agrees
 from .plan import Fit, Reply, Request, TrainingSet
 from .seeds import seeded
 
@@ -32,8 +31,8 @@ def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet
             warn_caller(
                 UserWarning(
                     f"This release of sklearn_evalplus does not know {', '.join(siblings[0].novelties)}, and shared "
-                    f"fits "
-                    "gave other predictions than plain ones. The fits are made one by one, which is right but slower."
+                    f"fits gave other predictions than plain ones. The fits are made one by one, which is right but "
+                    f"slower."
                 )
             )
     whole = CandidateBuilder(share_work=False)
@@ -50,13 +49,5 @@ def _agrees_with_plain_fits(siblings: list[Candidate], context: Context, train: 
         result = run_task(replace(context, share_work=share_work, on_fits=None), Task(0, fits))
         return [reply for (reply,) in result.replies]
 
-    ours, theirs = (
-        replies(some, share_work)[-1].responses for some, share_work in ((estimators, True), (estimators[-1:], False))
-    )
-    return ours.keys() == theirs.keys() and all(_are_close(ours[method], theirs[method]) for method in ours)
-
-
-def _are_close(first: Any, second: Any) -> bool:
-    if first.shape != second.shape or first.dtype.kind != "f":
-        return np.array_equal(first, second)
-    return np.allclose(first, second, rtol=1e-9, atol=1e-9, equal_nan=True)
+    ours, plain = replies(estimators, True)[-1].responses, replies(estimators[-1:], False)[-1].responses
+    return ours.keys() == plain.keys() and agrees(ours, lambda _: plain, is_approximate=False)

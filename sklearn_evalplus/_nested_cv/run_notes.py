@@ -52,9 +52,8 @@ def on_arguments(run: Run) -> Iterator[Note]:
         yield Note(
             "unused_rows",
             f"{len(unused)} of the {run.data.n} rows, the first at position {unused[0]}, are in no split, so the "
-            f"scores "
-            "say nothing of them, although a final model is fitted on them. Drop those rows, or use splits that cover "
-            "them.",
+            f"scores say nothing of them, although a final model is fitted on them. Drop those rows, or use splits "
+            f"that cover them.",
         )
     if run.data.index_conflict:
         yield Note("index_order", run.data.index_conflict)

@@ -30,9 +30,8 @@ def _refuse_shared_study(search: Any) -> None:
     if not is_copied or any(trial.state.is_finished() for trial in study.get_trials(deepcopy=False)):
         raise ValueError(
             f"The study of {type(search).__name__} is stored, or holds finished trials, so a split could choose a "
-            "trial "
-            "that was scored on its test rows. Leave study out, or pass a new one without storage. To resume a run, "
-            "use checkpoint=."
+            "trial that was scored on its test rows. Leave study out, or pass a new one without storage. To resume a "
+            "run, use checkpoint=."
         )
 
 
@@ -41,8 +40,7 @@ def _refuse_offsets(step: Step) -> None:
     if offsets and any(map(is_booster, predictors_in(step.estimator))):
         raise ValueError(
             f"{offsets[0]} would reach the fits but not the predictions, which would then be wrong. Put the offset in "
-            "a "
-            "column of X, and wrap the booster in an estimator that passes it on in both fit and predict."
+            "a column of X, and wrap the booster in an estimator that passes it on in both fit and predict."
         )
 
 

@@ -155,6 +155,10 @@ def score_columns(scores: Sequence[Scores], level: float) -> dict[str, float]:
     return columns
 
 
+def score_row(scores: Sequence[Scores], sizes: Mapping[str, float]) -> dict[str, Any]:
+    return {f"n_{counted}": size for counted, size in sizes.items()} | score_columns(scores, 0.95)
+
+
 def adjustment(correction: str | None, n_pairs: int) -> str:
     if n_pairs == 1:
         return ""

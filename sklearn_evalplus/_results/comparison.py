@@ -1,21 +1,24 @@
 """Several estimators on the same splits, and whether they differ."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from .._format.numbers import join_words
-from .._format.tables import Block
+import numpy as np
+
+from .._format.numbers import format_level, join_words
+from .._format.tables import Block, TextTable
 from .._inference.comparing import Settings, matched, run_test, run_tests
 from .._inference.pairs import PairResult, find_pair, pairs_to_test
-from .._inference.tests import PAIR_TESTS
-from .._report.comparison import ComparisonReport
+from .._inference.tests import PAIR_TESTS, PairTest
+from .._report import methods, wording
+from .._report.tuning import choices, tuning_sentences
 from .._report.wording import gathered_notes
-from .._store.aligning import Mismatch, aligned, check_same_pairing
 from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
-from .._store.predictions import Note
+from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from .._store.upgrades import upgraded, was_widened
 from .._validation import check_confidence_level, check_name
@@ -23,6 +26,7 @@ from ..stats import BayesianResult
 from ..stats._folds import posterior
 from .base import Result
 from .evaluation import Evaluation
+from .pairing import on_common_rows, with_metric, with_scores
 
 _SETTINGS = "metric test baseline correction confidence_level is_widened adjustment"
 _PAIR = "a b difference low high statistic pvalue adjusted_pvalue method df adjusted_low adjusted_high"
@@ -191,20 +195,95 @@ class Comparison(Result, kind="comparison"):
         ]
         return list(dict.fromkeys([self._settings.metric, *shared]))
 
-    @property
-    def _report(self) -> ComparisonReport:
+    @cached_property
+    def _table(self) -> dict[str, list[Scores]]:
+        """Each estimator's scores on the metrics that all of them share, the tested one first."""
         metrics = self._metric_names()
-        scores = {name: [self._scores(name, metric) for metric in metrics] for name in self._evaluations}
-        return ComparisonReport(scores, self.pairs, self._settings)
+        return {name: [self._scores(name, metric) for metric in metrics] for name in self._evaluations}
 
-    def _frame(self) -> list[dict[str, Any]]:
-        return list(self._report.rows())
+    @property
+    def _test(self) -> PairTest:
+        return PAIR_TESTS[self.pairs[0].method]
 
-    def _methods(self) -> list[str]:
-        return self._report.methods()
+    @property
+    def _all_predictions(self) -> list[Predictions]:
+        return [tested.predictions for tested, *_ in self._table.values()]
+
+    def _ranked(self) -> list[str]:
+        return sorted(self._table, key=lambda name: -np.nan_to_num(self._table[name][0].estimate, nan=-np.inf))
+
+    def _ordered_pairs(self) -> list[PairResult]:
+        rank = {name: position for position, name in enumerate(self._ranked())}
+        return sorted(self.pairs, key=lambda pair: sorted([rank[pair.a], rank[pair.b]]))
+
+    def _subject(self) -> str:
+        subject = self._test.compares
+        if self._all_predictions[0].design.kind == "holdout" and subject == PairTest.compares:
+            return "these fitted models"
+        return wording.with_tuning(subject, self._all_predictions) if subject == PairTest.compares else subject
+
+    def _lead(self, pair: PairResult) -> float:
+        if self._test.lead is None or np.isnan(pair.pvalue):
+            return pair.difference
+        return self._test.lead(self._table[pair.a][0].split_values, self._table[pair.b][0].split_values)
+
+    def _choices(self) -> Iterator[str]:
+        """Yield each estimator's choices of family or threshold, which a table of scores would hide."""
+        for name, predictions in zip(self._table, self._all_predictions, strict=True):
+            if predictions.log and (predictions.log.families or predictions.log.threshold_aim):
+                yield f"{name}: {' '.join(choices(predictions))}"
 
     def _summary(self) -> list[Block]:
-        return self._report.summary()
+        settings, level = self._settings, self._settings.confidence_level
+        ranked, pairs = self._ranked(), self._ordered_pairs()
+        best = self._table[ranked[0]]
+        header = ["", *(f"{wording.directed_title(one.metric)} [{format_level(level)} CI]" for one in best)]
+        rows = [[name, *(wording.score_cell(one, level) for one in self._table[name])] for name in ranked]
+        title = f"{best[0].metric.title}, {self._test.title}{wording.adjustment(settings.adjustment, len(pairs))}"
+        verdict = wording.verdict(pairs, level, [self._lead(pair) for pair in pairs])
+        if best[0].mixes_scales:
+            verdict = (
+                f'No verdict: pooled {best[0].metric.title} can differ between equal models. Use aggregate="auto".'
+            )
+        return [
+            wording.headline(self._all_predictions),
+            TextTable(header, rows),
+            wording.pair_table(title, pairs, best[0].metric.sign, level, keep_order=settings.baseline is not None),
+            "",
+            verdict,
+            f"The test compares {self._subject()}. {wording.disagreement(pairs, level)}".rstrip(),
+            f"Scores: {wording.interval_names(best)}.",
+            *self._choices(),
+        ]
+
+    def _frame(self) -> Iterator[dict[str, Any]]:
+        for name, scores in self._table.items():
+            row: dict[str, Any] = {"estimator": name, **wording.score_columns(scores, self._settings.confidence_level)}
+            if log := scores[0].predictions.log:
+                row |= {"fit_time": log.fit_times.mean(), "predict_time": log.predict_times.mean()}
+            yield row
+
+    def _methods(self) -> list[str]:
+        settings, first, all_predictions = self._settings, next(iter(self._table.values())), self._all_predictions
+        sentences = [
+            f"We compared {join_words(self._table, most=100)} on identical splits.",
+            methods.data_sentence(wording.leading(all_predictions)),
+            f"Performance was estimated {methods.splits_in_words(wording.leading(all_predictions))}",
+        ]
+        for name, predictions in zip(self._table, all_predictions, strict=True):
+            sentences += tuning_sentences(name, predictions)
+        sentences += [
+            methods.scores_sentences(first, settings.confidence_level),
+            f"Differences in {first[0].metric.title} were tested with the two-sided {self._test.title}, which "
+            f"compares {self._subject()}.",
+        ]
+        if settings.is_widened:
+            sentences.append("Its variance was widened to allow for chance in the sample's class shares.")
+        sentences += [
+            methods.adjustment_sentence(settings.adjustment, self.pairs, settings.baseline),
+            methods.versions_sentence([predictions.versions for predictions in all_predictions]),
+        ]
+        return sentences
 
     def _dump_tests(self) -> dict[str, Any]:
         return {
@@ -251,73 +330,8 @@ def compare(
     """Test the pairs on ``metric``, which replaces that of ``settings``."""
     check_confidence_level(settings.confidence_level)
     pairs_to_test(list(evaluations), settings.baseline, settings.correction)
-    evaluations, name = _with_metric(_on_common_rows(evaluations), metric)
+    evaluations, name = with_metric(on_common_rows(evaluations), metric)
     scores = matched({key: evaluation._metric(name) for key, evaluation in evaluations.items()})
-    evaluations = {key: _with_scores(evaluation, scores[key]) for key, evaluation in evaluations.items()}
+    evaluations = {key: with_scores(evaluation, scores[key]) for key, evaluation in evaluations.items()}
     pairs, notes, settings = run_tests(scores, replace(settings, metric=name))
     return Comparison(evaluations, settings, pairs, tuple(notes), dict(estimators))
-
-
-def _on_common_rows(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
-    """Return the evaluations with their rows and folds in one order. Tables from elsewhere may list them in any."""
-    given = {name: one._predictions for name, one in evaluations.items()}
-
-    def precedence(name: str) -> tuple[bool, bool, bool, int]:
-        """Return the choice must not depend on the order of the entries."""
-        one = given[name]
-        names = one.row_names
-        return (
-            one.log is not None,
-            names is None,
-            names is not None and names.dtype.kind in "iuf",
-            one.target.y.itemsize,
-        )
-
-    reference, common = max(given, key=precedence), dict(evaluations)
-    tables = [name for name in given if given[name].log is None and name != reference]
-    named = [name for name in tables if given[name].row_names is not None and given[reference].row_names is None]
-    for name in tables:
-        other = reference
-        try:
-            predictions, scores = aligned(given[name], evaluations[name]._scores, given[reference])
-            if name in named[1:]:
-                check_same_pairing(given[name], given[other := named[0]], given[reference])
-        except Mismatch as aspect:
-            raise ValueError(
-                f"{name} and {other} have different {aspect}, so their scores are not paired. Pass the same rows, "
-                "folds, groups and weights for both, and row= if their order differs."
-            ) from None
-        common[name] = Evaluation(predictions, scores, evaluations[name]._main, evaluations[name]._notes)
-    return common
-
-
-def _with_scores(evaluation: Evaluation, scores: Scores) -> Evaluation:
-    name = scores.metric.name
-    if evaluation._scores.get(name) is scores:
-        return evaluation
-    predictions, earlier = evaluation._predictions, evaluation._scores.get(name)
-    if (
-        earlier is not None
-        and predictions.tuning
-        and predictions.tuning.metric == name
-        and not scores.measures_like(earlier)
-    ):
-        predictions = predictions.with_tuning_metric("")  # another scorer has taken its name
-    return Evaluation(predictions, {**evaluation._scores, name: scores}, evaluation._main)
-
-
-def _with_metric(evaluations: Mapping[str, Evaluation], metric: Any) -> tuple[dict[str, Evaluation], str]:
-    if metric is None:
-        metric = next(iter(evaluations.values()))._main
-    if not isinstance(metric, str) and not callable(metric):
-        raise ValueError(f"metric must be one metric name or one scorer; got {metric!r}.")
-    completed = {}
-    for key, evaluation in evaluations.items():
-        if isinstance(metric, str) and metric in evaluation._scores:
-            completed[key] = evaluation
-        else:
-            try:
-                completed[key] = _with_scores(evaluation, evaluation.rescore(metric)._metric(None))
-            except ValueError as error:
-                raise type(error)(f"{key}: {error}") from error
-    return completed, metric if isinstance(metric, str) else "score"

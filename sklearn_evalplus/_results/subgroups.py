@@ -38,11 +38,7 @@ class Subgroups(Result, kind="subgroups"):
 
     def _frame(self) -> list[dict[str, Any]]:
         return [
-            {
-                "subgroup": label,
-                **{f"n_{unit}": size for unit, size in _sizes(own[0].predictions).items()},
-                **wording.score_columns(own, 0.95),
-            }
+            {"subgroup": label} | wording.score_row(own, _sizes(own[0].predictions))
             for label, own in self._scores.items()
         ]
 
@@ -63,8 +59,7 @@ class Subgroups(Result, kind="subgroups"):
             TextTable([first[0].predictions.estimator, *_sizes(first[0].predictions), *titles], rows),
             "",
             "Each interval is for that subgroup alone, and is not adjusted for their number. This is no test of "
-            "whether "
-            "the subgroups differ.",
+            "whether the subgroups differ.",
         ]
 
     def _methods(self) -> Iterator[str]:

@@ -42,9 +42,7 @@ def check_split_count(n_splits: int, n_rows: int, what: str) -> None:
     if n_splits > _MOST_SPLITS or n_splits * n_rows > _MOST_SPLIT_ROWS:
         raise ValueError(
             f"{what} would need {n_splits:,} splits of {n_rows:,} rows. The limit for one run is {_MOST_SPLITS:,} "
-            "splits, "
-            "and "
-            f"{_MOST_SPLIT_ROWS:,} for splits times rows. Use fewer splits."
+            f"splits, and {_MOST_SPLIT_ROWS:,} for splits times rows. Use fewer splits."
         )
 
 

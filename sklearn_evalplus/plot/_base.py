@@ -43,7 +43,7 @@ def height_for(labels: list[str]) -> float:
 
 def evaluations_in(result: Any) -> dict[str, Evaluation]:
     if isinstance(result, Comparison):
-        return {name: result.evaluations[name] for name in result._report.ranked()}
+        return {name: result.evaluations[name] for name in result._ranked()}
     if isinstance(result, Subgroups):
         return {str(name): evaluation for name, evaluation in result.evaluations.items()}
     evaluation = one_evaluation(result)

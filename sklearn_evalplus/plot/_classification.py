@@ -17,6 +17,7 @@ from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix, lift_curve
 from ._base import GREY, Display, evaluations_in, label, line_style, one_evaluation
 
+B = TypeVar("B", bound="BandDisplay")
 C = TypeVar("C", bound="CurveDisplay")
 _MANY_CLASSES = 8
 
@@ -182,16 +183,6 @@ class CurveDisplay(Display):
                 f"{format_level(self._level)} pointwise bands" + ("" if self._groups is None else ", by groups"), 40
             )
 
-    def _with_bands(self, confidence_level: float | None) -> None:
-        if confidence_level is not None:
-            check_confidence_level(confidence_level)
-        self._level = confidence_level
-
-    @staticmethod
-    def _shade(ax: Any, band: Band, colour: str) -> None:
-        if not np.isnan(band.low).all():
-            ax.fill_between(band.x, band.low, band.high, color=colour, alpha=0.16, linewidth=0)
-
     @abstractmethod
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
         """Draw one estimator's curve, and return its line and what the legend adds to its name."""
@@ -220,27 +211,19 @@ def _ranking(name: str, evaluation: Evaluation, positive: int) -> Ranked:
     return ranking
 
 
-class RocDisplay(CurveDisplay):
-    """ROC curves of the test predictions of all splits. Their area can differ a little from the mean AUC over splits.
-
-    Parameters
-    ----------
-    result : Comparison, Evaluation or fitted NestedCrossValidator
-        The result to draw.
-    pos_label : label, optional
-        The class to draw against the rest.
-    confidence_level : float or None, default=0.95
-        Of the pointwise bands, which come from resampling rows, or groups, with the models held fixed.
-    """
+class BandDisplay(CurveDisplay):
+    """Curves with pointwise confidence bands."""
 
     def __init__(self, result: Any, pos_label: Any = None, confidence_level: float | None = 0.95) -> None:
+        if confidence_level is not None:
+            check_confidence_level(confidence_level)
         super().__init__(result, pos_label)
-        self._with_bands(confidence_level)
+        self._level = confidence_level
 
     @classmethod
     def from_result(
-        cls, result: Any, *, pos_label: Any = None, confidence_level: float | None = 0.95, ax: Any = None
-    ) -> "RocDisplay":
+        cls: type[B], result: Any, *, pos_label: Any = None, confidence_level: float | None = 0.95, ax: Any = None
+    ) -> B:
         """Draw one curve for each estimator, or for each subgroup.
 
         Parameters
@@ -256,10 +239,29 @@ class RocDisplay(CurveDisplay):
 
         Returns
         -------
-        RocDisplay
+        Display
             The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, pos_label, confidence_level).plot(ax)
+
+    @staticmethod
+    def _shade(ax: Any, band: Band, colour: str) -> None:
+        if not np.isnan(band.low).all():
+            ax.fill_between(band.x, band.low, band.high, color=colour, alpha=0.16, linewidth=0)
+
+
+class RocDisplay(BandDisplay):
+    """ROC curves of the test predictions of all splits. Their area can differ a little from the mean AUC over splits.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation or fitted NestedCrossValidator
+        The result to draw.
+    pos_label : label, optional
+        The class to draw against the rest.
+    confidence_level : float or None, default=0.95
+        Of the pointwise bands, which come from resampling rows, or groups, with the models held fixed.
+    """
 
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
         _, truth, scores, weights, _ = ranking

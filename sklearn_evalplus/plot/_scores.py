@@ -91,7 +91,7 @@ class DifferencesDisplay(Display):
     def __init__(self, comparison: Comparison) -> None:
         if not isinstance(comparison, Comparison):
             raise TypeError(f"Differences need a Comparison; got {type(comparison).__name__}.")
-        self._settings, self._pairs = comparison._settings, comparison._report.ordered_pairs()
+        self._settings, self._pairs = comparison._settings, comparison._ordered_pairs()
         self._metric = comparison._scores(self._pairs[0].a).metric
         self._rows = [
             wording.oriented(pair, self._metric.sign, self._settings.baseline is not None) for pair in self._pairs

@@ -9,12 +9,12 @@ from .._inference.bands import benefit_band, calibration_band
 from .._inference.curves import Ranked, probabilities_of
 from .._results.evaluation import Evaluation
 from ..metrics._counts import divide
-from ._classification import CurveDisplay
+from ._classification import BandDisplay
 
 _SPREAD_MIDDLE, _SPREAD_HEIGHT = -0.13, 0.09
 
 
-class _ProbabilityDisplay(CurveDisplay):
+class _ProbabilityDisplay(BandDisplay):
     """Curves of the probabilities as they are."""
 
     _least_sides = 1
@@ -42,34 +42,6 @@ class CalibrationCurveDisplay(_ProbabilityDisplay):
     confidence_level : float or None, default=0.95
         Of the pointwise bands, which come from resampling rows, or groups, with the models held fixed.
     """
-
-    def __init__(self, result: Any, pos_label: Any = None, confidence_level: float | None = 0.95) -> None:
-        super().__init__(result, pos_label)
-        self._with_bands(confidence_level)
-
-    @classmethod
-    def from_result(
-        cls, result: Any, *, pos_label: Any = None, confidence_level: float | None = 0.95, ax: Any = None
-    ) -> "CalibrationCurveDisplay":
-        """Draw one curve for each estimator, or for each subgroup.
-
-        Parameters
-        ----------
-        result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
-            The result to draw.
-        pos_label : label, optional
-            The class to draw against the rest. By default the positive class of the metric, or the second of two.
-        confidence_level : float or None, default=0.95
-            Of the pointwise bands; ``None`` draws none.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        CalibrationCurveDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
-        """
-        return cls(result, pos_label, confidence_level).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 7.4, 5.2
@@ -121,8 +93,7 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
         )
         if len(self._thresholds) < 2 or self._thresholds[0] < 0 or self._thresholds[-1] >= 1:
             raise ValueError(f"thresholds must be two or more probabilities, from 0 to below 1; got {thresholds!r}.")
-        super().__init__(result, pos_label)
-        self._with_bands(confidence_level)
+        super().__init__(result, pos_label, confidence_level)
 
     @classmethod
     def from_result(

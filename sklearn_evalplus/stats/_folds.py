@@ -29,15 +29,8 @@ def variance_factor(variance: str, n_scores: int, n_train: Any, n_test: Any) -> 
 
 
 def fold_t_test(differences: Array, factor: float, df: float, method: str, alternative: str) -> TestResult:
-    return studentized_test(
-        differences.mean(),
-        factor * variance_of(differences),
-        df,
-        method=method,
-        n=len(differences),
-        assumption=_MATCHED_SPLITS,
-        alternative=alternative,
-    )
+    mean, variance, n = differences.mean(), factor * variance_of(differences), len(differences)
+    return studentized_test(mean, variance, df, method=method, n=n, assumption=_MATCHED_SPLITS, alternative=alternative)
 
 
 def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative: str = "two-sided") -> TestResult:
@@ -176,13 +169,7 @@ def posterior(result: TestResult, rope: float) -> BayesianResult:
         warnings.warn(message, ReliabilityWarning, stacklevel=3)
         better, worse = float(mean > rope), float(mean < -rope)
     return BayesianResult(
-        p_better=better,
-        p_equivalent=max(0.0, 1 - better - worse),
-        p_worse=worse,
-        rope=rope,
-        method=f"bayesian_{result.method}",
-        df=df,
-        degenerate=not scale,
+        better, max(0.0, 1 - better - worse), worse, rope, f"bayesian_{result.method}", df, degenerate=not scale
     )
 
 
@@ -269,6 +256,4 @@ def five_by_two_f_test(a: Any, b: Any) -> TestResult:
         return replace(result, difference=float(d.mean()))
     statistic = float((d**2).mean() / variance)
     pvalue = float(special.fdtrc(10, 5, statistic))
-    return TestResult(
-        statistic, pvalue, method="5x2cv_f", n=10, assumption=_FIVE_BY_TWO, df=(10, 5), difference=float(d.mean())
-    )
+    return TestResult(statistic, pvalue, "5x2cv_f", 10, _FIVE_BY_TWO, (10, 5), difference=float(d.mean()))

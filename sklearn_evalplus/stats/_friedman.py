@@ -58,11 +58,8 @@ def friedman_test(scores: Any, *, tie_correction: bool = True) -> FriedmanResult
     if math.isclose(chi2, n * (m - 1)):
         method, statistic, df, pvalue = "friedman_chi2", chi2, m - 1, special.chdtrc(m - 1, chi2)
     else:
-        method, statistic, df = (
-            "friedman_iman_davenport",
-            (n - 1) * chi2 / (n * (m - 1) - chi2),
-            (m - 1, (m - 1) * (n - 1)),
-        )
+        method, df = "friedman_iman_davenport", (m - 1, (m - 1) * (n - 1))
+        statistic = (n - 1) * chi2 / (n * (m - 1) - chi2)
         pvalue = special.fdtrc(*df, statistic)
     return FriedmanResult(
         statistic,

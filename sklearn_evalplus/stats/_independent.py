@@ -58,12 +58,12 @@ def paired_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
 
 def _from_scipy(found: Any, difference: float, error: float, *, method: str, n: int, assumption: str) -> TestResult:
     return TestResult(
-        statistic=float(found.statistic),
-        pvalue=float(found.pvalue),
-        method=method,
-        n=n,
-        assumption=assumption,
-        df=np.asarray(found.df).item(),
+        float(found.statistic),
+        float(found.pvalue),
+        method,
+        n,
+        assumption,
+        np.asarray(found.df).item(),
         difference=float(difference),
         standard_error=float(error),
     )

@@ -80,14 +80,7 @@ def mcnemar_test(
     name = "mcnemar" if method == "exact" else f"mcnemar_{method}"
     df = 1 if method == "chi2" else None
     return TestResult(
-        statistic,
-        pvalue,
-        method=name,
-        n=len(true),
-        assumption=INDEPENDENT_ROWS,
-        df=df,
-        difference=lead / len(true),
-        degenerate=not disputed,
+        statistic, pvalue, name, len(true), INDEPENDENT_ROWS, df, difference=lead / len(true), degenerate=not disputed
     )
 
 
@@ -149,19 +142,10 @@ def marginal_homogeneity_test(pred_a: Any, pred_b: Any, *, method: str = "stuart
     if method == "bhapkar" and math.isclose(statistic, n):
         message = "Bhapkar's statistic is undefined when every row is disputed in the same direction; p is NaN."
         warnings.warn(message, ReliabilityWarning, stacklevel=2)
-        return TestResult(
-            math.nan, math.nan, method=method, n=n, assumption=INDEPENDENT_ROWS, df=len(free), degenerate=True
-        )
+        return TestResult(math.nan, math.nan, method, n, INDEPENDENT_ROWS, len(free), degenerate=True)
     if method == "bhapkar":
         statistic /= 1 - statistic / n
-    return TestResult(
-        statistic,
-        float(special.chdtrc(len(free), statistic)),
-        method=method,
-        n=n,
-        assumption=INDEPENDENT_ROWS,
-        df=len(free),
-    )
+    return TestResult(statistic, float(special.chdtrc(len(free), statistic)), method, n, INDEPENDENT_ROWS, len(free))
 
 
 def cochran_q_test(y_true: Any, *predictions: Any) -> TestResult:
@@ -199,12 +183,4 @@ def cochran_q_test(y_true: Any, *predictions: Any) -> TestResult:
     spread = models * total - (right.sum(axis=1) ** 2).sum()
     statistic = float((models - 1) * (models * (right.sum(axis=0) ** 2).sum() - total**2) / spread) if spread else 0.0
     pvalue = float(special.chdtrc(models - 1, statistic))
-    return TestResult(
-        statistic,
-        pvalue,
-        method="cochran_q",
-        n=len(true),
-        assumption=INDEPENDENT_ROWS,
-        df=models - 1,
-        degenerate=not spread,
-    )
+    return TestResult(statistic, pvalue, "cochran_q", len(true), INDEPENDENT_ROWS, models - 1, degenerate=not spread)

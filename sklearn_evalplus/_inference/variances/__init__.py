@@ -5,8 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from ..._store.scores import Scores
+from ...stats._delong import auc_and_variance, count_wins
 from ..estimate import Estimate
-from . import bootstrap, delong, influence, splits
+from . import bootstrap, influence, splits
 
 
 class Variance(NamedTuple):
@@ -14,6 +15,12 @@ class Variance(NamedTuple):
 
     title: str
     make: Callable[[Scores, Scores | None], Estimate]
+
+
+def _delong(a: Scores, b: Scores | None) -> Estimate:
+    """Return the estimate of one model's ROC AUC. ``stats.delong_test`` has that of a difference."""
+    assert a.formula_inputs is not None
+    return Estimate.of(a, None, "delong", auc_and_variance(*count_wins(*a.formula_inputs))[1], None)
 
 
 VARIANCES = {
@@ -24,7 +31,7 @@ VARIANCES = {
     "naive": Variance("a variance that takes the splits as independent", partial(splits.estimate, "naive")),
     "bootstrap": Variance("the bootstrap variance", bootstrap.estimate),
     "fixed_bootstrap": Variance("the bootstrap variance", partial(bootstrap.estimate, with_all_shares=False)),
-    "delong": Variance("DeLong's variance", delong.estimate),
+    "delong": Variance("DeLong's variance", _delong),
 }
 
 

@@ -10,7 +10,14 @@ from sklearn.model_selection import LeaveOneGroupOut, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 from support import Counting, codes, evaluate
 
-from sklearn_evalplus import HoldoutSplit, compare_estimators, compare_evaluations, load_result, stats
+from sklearn_evalplus import (
+    HoldoutSplit,
+    compare_estimators,
+    compare_evaluations,
+    evaluate_predictions,
+    load_result,
+    stats,
+)
 from sklearn_evalplus._data import Target
 from sklearn_evalplus._scoring.resolve import make_metric, name_scorers
 
@@ -186,3 +193,41 @@ def test_diebold_mariano_keeps_its_level_on_short_series():
     cosines = [np.sqrt(2 / 12) * d @ np.cos(np.pi * j * times / 12) for j in (1, 2)]
     result = stats.diebold_mariano_test(*losses[0])
     assert (result.df, result.statistic) == (2, approx(d.mean() / np.sqrt(np.mean(np.square(cosines)) / 12)))
+
+
+def as_repeats(values):
+    """An evaluation of 5 folds x 4 repeats whose absolute errors are these, its folds, and its influences."""
+    n = values(np.zeros((4, 200), dtype=int)).shape[1]
+    folds = np.array([np.random.default_rng(repeat).permutation(n) % 5 for repeat in range(4)])
+    errors, (repeat, row) = values(folds), np.indices(folds.shape).reshape(2, -1)
+    table = {"fold": folds.ravel(), "repeat": repeat, "row": row, "scoring": "neg_mean_absolute_error"}
+    ours, perfect = (evaluate_predictions(0.5 + row, 0.5 + row + e, **table) for e in (errors.ravel(), 0))
+    pair = compare_evaluations({"a": ours, "b": perfect}).pairs[0]
+    return (pair.difference / pair.statistic) ** 2, (errors.mean(axis=1, keepdims=True) - errors) / (n - 1), folds
+
+
+@pytest.mark.parametrize("term", ["drift", "helping"])
+def test_whole_models_that_move_widen_the_variance(term):
+    rng = np.random.default_rng(0)
+    hard, shifts = rng.uniform(size=200), rng.normal(size=(4, 5))
+
+    def errors(folds):
+        of_the_rest = np.array([[hard[k != j].mean() for j in range(5)] for k in folds])
+        by_fold = 0.1 * shifts if term == "drift" else 4 * of_the_rest
+        noise = np.random.default_rng(1).normal(size=folds.shape) * (0.15 if term == "helping" else 0)
+        return 5 + hard + np.take_along_axis(by_fold, folds, axis=1) + noise
+
+    variance, influences, folds = as_repeats(errors)
+    between = (influences.mean(axis=0) ** 2).sum() * 200 / 199
+    assert variance == approx(by_hand(influences, folds, 0))
+    assert variance > 2.05 * between  # more than the rows' own wavering could add
+
+
+def test_the_gamma_interval_allows_for_one_more_row_like_the_worst():
+    errors = np.random.default_rng(0).exponential(size=200)
+    result = evaluate_predictions(np.full(200, 0.5), 0.5 + errors, scoring="neg_mean_absolute_error")
+    variance = scipy.stats.sem(errors) ** 2 * (scipy.stats.t.ppf(0.975, 199) / scipy.stats.norm.ppf(0.975)) ** 2
+    worst = (errors.max() - errors.mean()) / 199
+    mean, variance = errors.mean() + worst, variance + worst**2
+    expected = scipy.stats.gamma.ppf(0.975, mean**2 / variance, scale=variance / mean)
+    assert -result.interval(method="influence_t").low == approx(expected)

@@ -1,4 +1,4 @@
-"""``CASES=5000 pytest tests/test_differential.py`` searches for longer, from the seed ``FIRST_CASE``."""
+"""``CASES=5000 pytest tests/engine/test_differential.py`` searches for longer, from the seed ``FIRST_CASE``."""
 
 import inspect
 import os

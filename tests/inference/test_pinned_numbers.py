@@ -7,7 +7,7 @@ import numpy as np
 import pinned
 import pytest
 
-EXPECTED = json.loads((Path(__file__).parent / "samples" / "pinned-0.2.0.json").read_text())
+EXPECTED = json.loads((Path(__file__).parents[1] / "samples" / "pinned-0.2.0.json").read_text())
 
 
 @pytest.mark.parametrize("target", pinned.TARGETS)

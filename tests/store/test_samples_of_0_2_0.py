@@ -11,7 +11,7 @@ from support import bounds
 
 from sklearn_evalplus import load_result
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 EXPECTED = json.loads((SAMPLES / "objects-0.2.0.json").read_text())
 
 

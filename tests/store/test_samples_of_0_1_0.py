@@ -20,7 +20,7 @@ from sklearn_evalplus import (
     load_result,
 )
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 EXPECTED = json.loads((SAMPLES / "objects-0.1.0.json").read_text())
 
 
