@@ -1,13 +1,13 @@
 """Measure false alarms, power, coverage and width, through the package's splitters, scoring and statistics."""
 
 import argparse
+import importlib
 import warnings
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import calibration_of_reports as reports
 import numpy as np
 import populations as pop
 from harness import is_too_often, print_row, rate
@@ -38,6 +38,7 @@ SPLITTERS = {
 TESTS, FIVE_BY_TWO = ("guarded_t", "corrected_t", "paired_t"), ("5x2cv_t", "5x2cv_f")
 METHODS = ("guarded_t", "corrected_t", "naive_t")
 RARE = ("uar", "f1", "roc_auc")
+PARTS = ("on_real_data", "of_reports", "of_decisions")
 MSE = "neg_mean_squared_error"
 
 
@@ -67,6 +68,7 @@ small_groups = partial(pop.grouped, size=4, label_by_group=True)
 large_groups = partial(pop.grouped, size=30, label_by_group=False)
 weak = partial(pop.gaussian, positives=0.1, distance=1)
 weighted = partial(pop.gaussian, weighted=True)
+tenth = partial(pop.gaussian, positives=0.1)
 fifth = partial(pop.gaussian, positives=0.2)
 no_signal = partial(small_groups, distance=0)
 CELLS = {
@@ -117,6 +119,15 @@ CELLS = {
     "99% level, 1-NN, n=200": Cell(200, pop.Neighbours, level=0.99),
     "nearest mean, 5% positives, n=600": Cell(600, pop.NearestMean, rare, ("accuracy", "neg_log_loss")),
     "one repeat, nearest mean, 5% positives": Cell(600, pop.NearestMean, rare, ("accuracy", "neg_log_loss"), "5"),
+    "balanced weights, 10% positives, n=300": Cell(300, pop.Balanced, tenth, ("accuracy", "uar", "neg_log_loss")),
+    "one repeat, balanced weights": Cell(300, pop.Balanced, tenth, ("accuracy", "uar", "neg_log_loss"), "5"),
+    "tuned threshold, 10% positives, n=300": Cell(300, pop.TunedThreshold, tenth, ("accuracy", "uar")),
+    "one repeat, tuned threshold": Cell(300, pop.TunedThreshold, tenth, ("accuracy", "uar"), "5"),
+    "one repeat, three classes, n=200": Cell(200, pop.Centroids, pop.three_classes, ("f1_macro",), "5"),
+    "one repeat, weights, n=200": Cell(200, draw=weighted, cv="5"),
+    "one repeat, 50 groups of 4": Cell(200, draw=small_groups, cv="5"),
+    "one repeat, regression, n=100": Cell(100, pop.LeastSquares, pop.linear, (MSE,), "5"),
+    "leave-one-site-out, 10 unequal sites": Cell(600, pop.Posterior, pop.sites, ("neg_brier_score", "roc_auc"), "loso"),
     "holdout, own scorer, n=1000": Cell(1000, pop.FixedPosterior, weak, tuple(OWN), "holdout", share_of_runs=0.3),
     "holdout, n=250": Cell(250, pop.FixedClassifier, metrics=("accuracy", "uar", "roc_auc"), cv="holdout"),
     "holdout, 5% positives, n=1000": Cell(1000, pop.FixedClassifier, rare, RARE, "holdout"),
@@ -171,7 +182,7 @@ def through_engine(cell, sample, cv, block=0, refit=False):
 
 def evaluate(cell, sample, cv):
     """One evaluation for each block. Plain cells skip the engine, which costs more than their fits."""
-    if cell.grid or cell.cv == "loso":
+    if cell.grid or cell.cv in ("loso", "5"):
         return [through_engine(cell, sample, cv, block).evaluation_ for block in range(cell.n_blocks)]
     data = Dataset.check(*sample, is_classifier(cell.learner()))
     outer, metrics = OuterSplits.draw(cv, data, 0), metrics_for(cell, data)
@@ -278,11 +289,12 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="*", default=[""], help="run the cells whose names hold one of these")
     parser.add_argument("--n-jobs", type=int, default=-1)
-    parser.add_argument("--reports", action="store_true", help="run the cells of calibration_of_reports.py instead")
+    parser.add_argument("--part", choices=PARTS, help="run the cells of calibration_<part>.py instead")
     options = parser.parse_args()
     known, run, show = CELLS, run_cell, report
-    if options.reports:
-        known, run, show = reports.INTERVALS | reports.PERMUTATIONS, reports.run_cell, reports.report
+    if options.part:
+        part = importlib.import_module(f"calibration_{options.part}")
+        known, run, show = part.CELLS, part.run_cell, part.report
     names = [name for name in known if any(part in name for part in options.only)]
     cells = Parallel(options.n_jobs, batch_size=1)(delayed(run)(name, options.runs, options.seed) for name in names)
     show({key: found for cell in cells for key, found in cell.items()})

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import populations as pop
-from harness import is_too_often, print_row, rate
+from harness import is_too_often, print_row, rate, seeded
 from scipy.special import expit
+from sklearn.metrics import roc_curve
 
 from sklearn_evalplus import (
     NestedCrossValidator,
@@ -16,6 +17,8 @@ from sklearn_evalplus import (
     evaluate_learning_curve,
     permutation_test,
 )
+from sklearn_evalplus._inference.bands import benefit_band, roc_band
+from sklearn_evalplus._inference.curves import probabilities_of, ranked
 from sklearn_evalplus.metrics import make_net_benefit_scorer
 
 CLINICAL = {name: name for name in ("calibration_slope", "calibration_intercept", "npv")}
@@ -106,6 +109,44 @@ def coverage(name, n_runs, rng):
     return found
 
 
+BANDS = {
+    "bands, test set, 10% positives, n=200": Cell(200, partial(pop.gaussian, positives=0.1), {}, is_one_model=True),
+    "bands, test set, 60 groups of 4": Cell(240, subjects, {}, is_one_model=True),
+    "bands, folds, n=200": Cell(200, fifth, {}),
+}
+RATES, THRESHOLDS = np.array([0.1, 0.4, 0.8]), np.array([0.1, 0.4, 0.8])
+
+
+def bands_of(evaluation, level):
+    """The curves' values and bounds at some points, by name."""
+    predictions, groups = evaluation._predictions, evaluation._predictions.target.groups
+    roc = roc_band(ranked(predictions, 1, None), groups, 0.95) if level else None
+    risks = probabilities_of(predictions, 1, None)
+    if roc is None:
+        alarms, hits, _ = roc_curve(risks.is_positive, risks.scores)
+        roc = alarms, hits, hits, hits
+    curves = {"ROC": (RATES, roc), "net benefit": (THRESHOLDS, benefit_band(risks, THRESHOLDS, groups, level))}
+    return {
+        f"{name} at {x:g}": [np.interp(x, band[0], side) for side in band[1:]]
+        for name, (points, band) in curves.items()
+        for x in points
+    }
+
+
+def band_coverage(name, n_runs, rng):
+    cell, found = BANDS[name]._replace(scoring=USUAL), defaultdict(list)
+    models = [Risk().fit(*cell.draw(rng, cell.n)[:2]) for _ in range(200)]
+    models = models[:1] * len(models) if cell.is_one_model else models
+    fresh = [bands_of(tested(cell, model, cell.draw(rng, FRESH_ROWS)), None) for model in models]
+    truths = {point: np.mean([one[point][0] for one in fresh]) for point in fresh[0]}
+    for seed in range(n_runs):
+        sample = cell.draw(rng, cell.n)
+        evaluation = tested(cell, models[0], sample) if cell.is_one_model else cross_validated(cell, sample, seed)
+        for point, (_, low, high) in bands_of(evaluation, 0.95).items():
+            found[point].append(not low <= truths[point] <= high)
+    return found
+
+
 def labels_within_subjects(rng, n):
     """Subjects differ in their features and in their share of positives, but no row tells its own label."""
     groups = np.arange(n) // 10
@@ -133,22 +174,21 @@ def false_alarms(name, n_runs, rng):
     return {"roc_auc": alarms}
 
 
+CELLS = INTERVALS | BANDS | PERMUTATIONS
+
+
 def run_cell(name, n_runs, seed):
-    measure = coverage if name in INTERVALS else false_alarms
+    measure = coverage if name in INTERVALS else band_coverage if name in BANDS else false_alarms
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return {(name, metric): errors for metric, errors in measure(name, n_runs, seeded(name, seed)).items()}
 
 
-def seeded(name, seed):
-    return np.random.default_rng([seed, *name.encode()])
-
-
 def report(results):
-    for cells, title in ((INTERVALS, "coverage"), (PERMUTATIONS, "false alarms")):
+    for cells, title in ((INTERVALS | BANDS, "coverage"), (PERMUTATIONS, "false alarms")):
         print()
         print_row(["cell", "metric", title], is_header=True)
         for (name, metric), errors in results.items():
             if name in cells:
                 label = f"**{name} (misses)**" if is_too_often(errors, 0.05) else name
-                print_row([label, metric, rate(np.logical_not(errors) if cells is INTERVALS else errors, True)])
+                print_row([label, metric, rate(np.logical_not(errors) if title == "coverage" else errors, True)])

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import sklearn
 
 import sklearn_evalplus
@@ -90,3 +91,7 @@ def time_shares(function: Callable[[], Any]) -> dict[str, float]:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, previous)
     return {kind: spent[kind] / spent.total() for kind in ("estimators", "shortcuts", "overhead")}
+
+
+def seeded(name, seed):
+    return np.random.default_rng([seed, *name.encode()])

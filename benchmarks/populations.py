@@ -57,6 +57,15 @@ def grouped(rng, n, size, label_by_group, positives=0.5, distance=1.68):
     return Sample(noise / np.sqrt(2) + distance * STRENGTH * (y[:, None] - 0.5), y, groups)
 
 
+def sites(rng, n):
+    """Sites of 20 to 100 rows, which differ in their share of positives and in the strength of the signal."""
+    groups = np.repeat(np.arange(n // 60), np.resize([20, 100, 40, 80], n // 60))
+    groups = np.append(groups, np.full(max(n - len(groups), 0), groups[-1]))[:n]
+    y = 1 * (rng.random(n) < expit(rng.normal(-0.5, 0.5, n // 60))[groups])
+    strengths = np.repeat(rng.normal(1.68, 0.3, (n // 60, 3)), WIDTH, axis=1)[groups] * STRENGTH
+    return Sample(rng.normal(size=(n, len(STRENGTH))) + strengths * (y[:, None] - 0.5), y, groups)
+
+
 def linear(rng, n, tail_df=None, memory=0.0):
     """With ``memory``, features and noise follow an AR(1) process."""
     draws = np.column_stack([rng.normal(size=(n, len(STRENGTH))), rng.standard_t(tail_df or 1e6, n)])
@@ -246,6 +255,30 @@ class NearestMean(Posterior):
 
     def fit(self, X, y):
         super().fit(X, y).log_odds_ = 0
+        return self
+
+
+class Balanced(Posterior):
+    """Logistic regression with ``class_weight="balanced"``, by a few Newton steps."""
+
+    def fit(self, X, y):
+        design, weights = np.column_stack([self.features(X), np.ones(len(y))]), (len(y) / 2 / np.bincount(y))[y]
+        coef, penalty = np.zeros(WIDTH + 1), np.diag([1.0] * WIDTH + [0.0])
+        for _ in range(6):
+            fitted = expit(design @ coef)
+            curvature = (design.T * weights * fitted * (1 - fitted)) @ design + penalty
+            coef += np.linalg.solve(curvature, design.T @ (weights * (y - fitted)) - penalty @ coef)
+        self.direction_, self.middle_, self.log_odds_ = coef[:-1], 0, coef[-1]
+        return self
+
+
+class TunedThreshold(Posterior):
+    """Its threshold maximises the UAR of its own training rows."""
+
+    def fit(self, X, y):
+        margins = super().fit(X, y).decision_function(X)
+        order = np.argsort(-margins)
+        self.log_odds_ -= margins[order][np.cumsum((y - y.mean())[order]).argmax()] - 1e-9
         return self
 
 

@@ -78,7 +78,7 @@ class DatasetComparison(Result, kind="across_datasets"):
 
     def _test(self, a: str, b: str) -> PairResult:
         with quietly():  # too few data sets become a note
-            return PairResult.of(a, b, stats.wilcoxon_test(*self._columns(a, b)))
+            return PairResult._of(a, b, stats.wilcoxon_test(*self._columns(a, b)))
 
     def pair(self, a: str, b: str) -> PairResult:
         """Return the test of ``a`` minus ``b``, in either order.

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_evalplus._inference.tests import PAIR_TESTS
+
 from .._inference.comparing import Settings, checked_test
 from .._inference.pairs import pairs_to_test
 from .._nested_cv.collect import collect
@@ -123,11 +125,17 @@ def compare_estimators(
     )
     data, outer = run.data, run.procedures[0].outer
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
-    resamples = checked_test(test, outer.design, tested, data.target, correction) in ("bootstrap", "bootstrap_shares")
-    if resamples and on_predictions(tested, data.target).needs_estimator:
+    source = PAIR_TESTS[checked_test(test, outer.design, tested, data.target, correction)].source
+    resamples = source in ("bootstrap", "fixed_bootstrap", "influence", "training")
+    if (
+        resamples
+        and (test != "auto" or outer.design.kind == "holdout")
+        and on_predictions(tested, data.target).needs_estimator
+    ):
         raise ValueError(
-            f"The bootstrap resamples stored predictions, but the scorer {tested.name!r} needs a fitted model or X. "
-            "Use a scorer from make_scorer, or cross-validation."
+            f"The bootstrap and the influence test resample stored predictions, but the scorer {tested.name!r} needs "
+            f"a fitted model or X. "
+            'Use a scorer from make_scorer, or cross-validation with test="auto".'
         )
     outcomes = run_all(run)
     evaluations = collect(run, outcomes)

@@ -299,7 +299,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             "refit_time_": refit.fit_time,
         }
         if procedure.search.choose is None:
-            fitted["best_score_"] = float(tuner.means[tuner.winner]) if outcome.inner else evaluation.score()
+            fitted["best_score_"] = (
+                float(tuner.means[tuner.winner]) if outcome.inner else evaluation._metric(None).as_in_tuning
+            )
         if procedure.search.threshold is not None:
             fitted["best_threshold_"] = tuner.decision(tuner.winner).threshold
         return fitted

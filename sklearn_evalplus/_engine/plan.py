@@ -40,6 +40,7 @@ class Request(NamedTuple):
     needs_model: bool = False  # whether a really fitted estimator must exist, for a scorer or for the user
     keeps_model: bool = False
     must_be_exact: bool = False  # so that no approximate shortcut may answer
+    may_fail: bool = False  # the run can do without the reply
 
     @classmethod
     def of(

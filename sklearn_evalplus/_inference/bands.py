@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse, special
 from scipy.interpolate import CubicSpline
 
+from sklearn_evalplus.stats._proportion import effective_beta_bounds
+
 from .._data import Array
 from .._scoring.pooling import quietly
 from ..metrics._counts import divide
@@ -41,6 +43,10 @@ def _masses(ranking: Ranked, bins: Array, n_bins: int, groups: Array | None, n_r
     return np.array(masses)[:, :n_bins], np.array(masses)[:, n_bins:]
 
 
+def _unit_masses(ranking: Ranked, groups: Array | None, is_counted: Array) -> Array:
+    return np.bincount(ranking.rows if groups is None else groups[ranking.rows], ranking.weights * is_counted)
+
+
 def _band(x: Array, curves: Array, level: float | None) -> Band:
     if level is None or len(curves) == 1:
         return Band(x, curves[0], np.full(len(x), np.nan), np.full(len(x), np.nan))
@@ -62,7 +68,18 @@ def roc_band(ranking: Ranked, groups: Array | None, level: float) -> Band:
         divide(np.pad(mass.cumsum(axis=1), ((0, 0), (1, 0))), mass.sum(axis=1, keepdims=True)) for mass in masses
     )
     x = np.linspace(0, 1, 201)
-    return _band(x, np.array([np.interp(x, *curve) for curve in zip(alarms, hits, strict=True)]), level)
+    curves = np.array([np.interp(x, *curve) for curve in zip(alarms, hits, strict=True)])
+    if len(curves) == 1:
+        return _band(x, curves, None)
+    # Where a sample has found all its positives no resample misses one, so percentiles would have no width.
+    masses_of_positives = _unit_masses(ranking, groups, ranking.is_positive)
+    most_rows = masses_of_positives.sum() ** 2 / (masses_of_positives**2).sum()
+    with quietly():  # a resample may lack a class
+        variances = np.nanvar(curves[1:], axis=0)
+    low, high = np.transpose(
+        [effective_beta_bounds(y, v, None, most_rows, level) for y, v in zip(curves[0], variances, strict=True)]
+    )
+    return Band(x, curves[0], np.where(x == 1, 1, low), high)
 
 
 def benefit_band(ranking: Ranked, thresholds: Array, groups: Array | None, level: float | None) -> Band:
@@ -70,7 +87,11 @@ def benefit_band(ranking: Ranked, thresholds: Array, groups: Array | None, level
     negatives, positives = _masses(ranking, bins, len(thresholds) + 1, groups, 0 if level is None else _N_RESAMPLES)
     alarms, hits = (mass[:, ::-1].cumsum(axis=1)[:, ::-1][:, 1:] for mass in (negatives, positives))
     totals = (negatives + positives).sum(axis=1, keepdims=True)
-    return _band(thresholds, divide(hits - alarms * thresholds / (1 - thresholds), totals), level)
+    odds = thresholds / (1 - thresholds)
+    band = _band(thresholds, divide(hits - alarms * odds, totals), level)
+    # No resample holds a kind of row that the sample lacks, so each end allows for one more: treated in vain, or well.
+    one_row = 1 / len(np.unique(ranking.rows))
+    return band._replace(low=band.low - odds * one_row, high=band.high + one_row)
 
 
 def calibration_band(ranking: Ranked, groups: Array | None, level: float | None) -> Band:

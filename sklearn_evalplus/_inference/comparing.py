@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, has_influence
+
 from .._data import Target
 from .._format.numbers import format_pvalue
 from .._scoring.aggregation import Aggregation
@@ -59,6 +61,7 @@ def run_test(
 ) -> tuple[TestResult, list[Note]]:
     """Return the test of one pair and its notes. With a ``refusal``, the result is undefined for that reason."""
     test, label, notes = PAIR_TESTS[name], f"{names[0]} and {names[1]}", []
+    is_identical = False
     try:
         if math.isnan(a.estimate) or math.isnan(b.estimate) or refusal:
             raise Undefined(refusal or f"{a.metric.title} is undefined for these splits.")
@@ -67,6 +70,7 @@ def run_test(
                 result = test.run(a, b)
             else:
                 estimate = estimate_by(str(test.source), a, b)
+                is_identical = not estimate.value and estimate.influences is not None and not estimate.influences.any()
                 result, notes = t_test(estimate, name), list(filter(None, [resample_note(estimate.caution)]))
     except Undefined as why:
         undefined = TestResult(math.nan, math.nan, name, 0, "", difference=a.estimate - b.estimate)
@@ -74,7 +78,7 @@ def run_test(
     if result.degenerate and math.isnan(result.pvalue):
         cause = "their difference does not vary, or there are too few rows. Try McNemar's test on a held-out set."
         notes.append(Note("undefined_test", f"{label} cannot be tested: {cause}"))
-    elif result.degenerate:
+    elif result.degenerate or is_identical:
         notes.append(Note("identical_scores", f"{label} score the same throughout. Check that they really differ."))
     return result, notes
 
@@ -83,7 +87,10 @@ def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[P
     first, names = next(iter(scores.values())), pairs_to_test(list(scores), settings.baseline, settings.correction)
     design, target, test, refusal = first.predictions.design, first.predictions.target, settings.test, ""
     checked_test(test, design, first.metric, target, settings.correction)
-    if test == "auto":
+    if PAIR_TESTS.get(test) and PAIR_TESTS[test].source in ("influence", "training") and first.metric.formula is None:
+        if not all(has_influence(one) or math.isnan(one.estimate) for one in scores.values()):
+            raise ValueError(f'The {test!r} test cannot apply here: it needs {NEEDS_PREDICTIONS}. Use test="auto".')
+    elif test == "auto":
         with quietly():
             test = default_test([(scores[a], scores[b]) for a, b in names])
         if first.mixes_scales:
@@ -125,7 +132,7 @@ def _adjusted_pairs(
     pairs = []
     for (names, result), pvalue, own_level in zip(results.items(), adjusted, levels, strict=True):
         low, high = bounds(result, float(own_level))
-        pair = PairResult.of(*names, result, *bounds(result, level))
+        pair = PairResult._of(*names, result, *bounds(result, level))
         pairs.append(replace(pair, adjusted_pvalue=float(pvalue), adjusted_low=low, adjusted_high=high))
     return tuple(pairs)
 
@@ -177,7 +184,7 @@ def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
                     "with the same data, scoring and seeded cv, or together with compare_estimators."
                 )
     kinds = {one.aggregation.kind for one in scores.values()}
-    for kind, replaced in (("pooled", kinds), ("within_parts", {"mean"})):
+    for kind, replaced in (("levelled", {"pooled"}), ("pooled", kinds), ("within_parts", {"mean", "by_rows"})):
         if kind in kinds:
             common = Aggregation(kind, "another estimator's is")
             changed = {name for name, one in scores.items() if one.aggregation.kind in replaced - {kind}}

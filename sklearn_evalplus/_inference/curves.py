@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
+from sklearn_evalplus._scoring.aggregation import are_unequal, row_weights
+from sklearn_evalplus.metrics._counts import divide
+
 from .._data import Array, Target
 from .._scoring.pooling import counting_once
 from .._scoring.ranking import comparable_scores, scores_of_class
@@ -31,7 +34,8 @@ def ranked(predictions: Predictions, positive: int, sample_weight: Array | None)
     target = predictions.target
     one_against_rest = replace(predictions, target=Target(target.codes == positive, True, target.groups))
     auc = describe("roc_auc", get_scorer("roc_auc"), one_against_rest.target)
-    aggregation = one_against_rest.aggregation_of(replace(auc, metadata={"sample_weight": sample_weight}))
+    auc = replace(auc, metadata={"sample_weight": sample_weight})
+    aggregation = one_against_rest.aggregation_of(auc)
     tested = predictions.tested_for(aggregation)
     rows, responses = tested.joined()
     # Probabilities first: those of different splits' models are more likely to share a scale than margins are.
@@ -41,7 +45,9 @@ def ranked(predictions: Predictions, positive: int, sample_weight: Array | None)
     refuse_pair_columns(given, target)
     is_positive, scores = target.codes[rows] == positive, scores_of_class(given, positive)
     weights = counting_once(rows, sample_weight)
-    if aggregation.kind in ("mean", "within_parts") and len(tested.parts) > 1:
+    if aggregation.kind == "by_rows" or (aggregation.kind == "mean" and are_unequal(tested.parts)):
+        weights = row_weights(auc, one_against_rest.tested, aggregation) / np.bincount(rows)[rows]
+    if aggregation.kind in ("mean", "by_rows", "within_parts") and len(tested.parts) > 1:
         part_numbers = tested.part_numbers()
         masses = np.array([np.bincount(part_numbers, weights * (is_positive == label)) for label in (False, True)])
         is_mixed = masses.all(axis=0)
@@ -63,4 +69,9 @@ def probabilities_of(predictions: Predictions, positive: int, sample_weight: Arr
         return None
     probabilities = responses["predict_proba"][:, positive].astype(float)
     is_positive = predictions.target.codes[rows] == positive
-    return Ranked(rows, is_positive, probabilities, counting_once(rows, sample_weight), mixes_scales=False)
+    weights = counting_once(rows, sample_weight)
+    if predictions.aggregate == "mean" and are_unequal(predictions.parts):  # each counts the same, as in the table
+        part_numbers = predictions.tested.part_numbers()
+        totals = np.bincount(part_numbers, weights)
+        weights = weights * divide(totals.mean(), totals, 0.0)[part_numbers]
+    return Ranked(rows, is_positive, probabilities, weights, mixes_scales=False)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from sklearn_evalplus._inference.variances.influence import has_training_term, influence_of
+
 from .._data import Target
 from .._scoring.catalogue import UNBOUNDED
 from .._scoring.metric import Metric
@@ -22,14 +24,18 @@ def default_interval(scores: Scores) -> str:
     design = scores.predictions.design
     if design.kind != "holdout":
         # The mean of R2 over folds is biased, which only the wider guarded interval covers.
-        if has_influence(scores) and not scores.metric.known.is_skill:
-            return "influence_t"
+        if (
+            has_influence(scores)
+            and not scores.metric.known.is_skill
+            and (scores.metric.formula or influence_of(scores).values.any())
+        ):
+            return "training_t" if has_training_term(scores) else "influence_t"
         return "guarded_shares_t" if _differ("guarded", "guarded_shares", [(scores, None)]) else "guarded_t"
     if proportion_of(scores) is not None:
         return "wilson"
     if has_delong(scores):
         return "delong_t"
-    if has_influence(scores) and design.n_test > _MOST_ROWS_TO_RESAMPLE:
+    if _is_beyond_resampling(design, scores.metric) and has_influence(scores):
         return "influence_t"
     if scores.metric.range == UNBOUNDED:  # percentiles stay inside a range that is not known
         return "bootstrap_shares" if bootstrap.from_shares(scores, None) else "bootstrap"
@@ -57,7 +63,11 @@ def _has_plain_rows(scores: Scores) -> bool:
     return scores.predictions.target.groups is None and scores.metric.weights is None
 
 
-def planned_test(design: Design, metric: Metric, target: Target) -> str:
+def _is_beyond_resampling(design: Design, metric: Metric) -> bool:
+    return design.n_test > _MOST_ROWS_TO_RESAMPLE or metric.formula is None
+
+
+def planned_test(design: Design, metric: Metric, target: Target, may_use_influence: bool = True) -> str:
     """Return the first test that applies, of those that suit the design. This needs no predictions."""
     is_holdout, is_grouped = design.kind == "holdout", target.groups is not None
     # The labelled rows of a holdout may just be in file order.
@@ -66,8 +76,9 @@ def planned_test(design: Design, metric: Metric, target: Target) -> str:
         names += ["influence_t", "guarded_t"]
     elif not is_grouped:
         names += ["mcnemar", "delong"]
-    if design.n_test > _MOST_ROWS_TO_RESAMPLE:
+    if _is_beyond_resampling(design, metric):
         names += ["influence_t"]
+    names = [name for name in names if may_use_influence or name != "influence_t"]
     return next((name for name in names if not PAIR_TESTS[name].obstacle(design, metric)), "bootstrap")
 
 
@@ -78,6 +89,12 @@ def default_test(pairs: Sequence[tuple[Scores, Scores]]) -> str:
     if is_unread and predictions.design.kind != "time_series":  # the formula cannot read some of these predictions
         metric = replace(metric, is_vectorised=False)
     name = planned_test(predictions.design, metric, predictions.target)
+    if name == "influence_t" and not all(
+        has_influence(one) or math.isnan(one.estimate) for pair in pairs for one in pair
+    ):
+        name = planned_test(predictions.design, metric, predictions.target, may_use_influence=False)
+    if name == "influence_t" and any(all(map(has_training_term, pair)) for pair in pairs):
+        return "training_t"
     if name == "guarded_t" and _differ("guarded", "guarded_shares", pairs):
         return "guarded_shares_t"
     if name == "bootstrap" and (bootstrap.draws_differ(metric) or _differ("fixed_bootstrap", "bootstrap", pairs)):

@@ -3,6 +3,9 @@
 import math
 from dataclasses import replace
 
+from sklearn_evalplus._inference.variances.by_scorer import one_row_effect
+from sklearn_evalplus._inference.variances.influence import has_influence
+
 from .._store.scores import Scores
 from .variances.bootstrap import replicates_by_scorer
 from .variances.class_shares import slopes_by_scorer
@@ -13,11 +16,14 @@ def detached(scores: Scores) -> Scores:
     design, metric = scores.predictions.design, scores.metric
     if scores.formula_inputs is None and not math.isnan(scores.estimate):
         _ = scores.split_values
+        _ = scores.on_all_rows
         slopes_by_scorer(scores)
+        if has_influence(scores):
+            one_row_effect(scores)
     if design.tests_rows_once and scores.formula_inputs is None and scores.can_replay:
         if design.kind == "holdout":
             replicates_by_scorer(scores)
-        if metric.is_row_mean and design.is_ordered:
+        if metric.has_row_losses and design.is_ordered:
             _ = scores.per_row
     weights = {} if metric.weights is None else {"sample_weight": metric.weights}
     return replace(scores, metric=replace(metric, scorer=None, metadata=weights))

@@ -62,7 +62,10 @@ def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:
     # These also move with the class shares, by up to p(1 - p) for each unit of log odds, which stratifying hides.
     follows_shares = metric.known.follows_class_shares
     from_shares = value * (1 - value) * 4 if follows_shares and metric.options.get("average") != "micro" else 0
-    return float(n_classes**2 / imprecision / (1 + from_shares))
+    most = float(n_classes**2 / imprecision / (1 + from_shares))
+    if metric.ratio in ("f", "jaccard") and value < 1:  # near 0, it is no surer than the recall
+        return min(most, float(sizes[positive]) / (1 - value) ** 2)
+    return most
 
 
 def effective_rows(predictions: Predictions, weights: Array | None, rows: Array) -> float:

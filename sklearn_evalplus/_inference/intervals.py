@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, lacks_one_repeat
+
 from .._store.predictions import Note
 from .._store.scores import Scores
 from .._validation import check_confidence_level, check_option, is_number
@@ -17,7 +19,7 @@ from .estimate import Estimate, Undefined
 from .variances import VARIANCES, bootstrap, estimate_by
 from .variances.influence import has_influence, lacks_influence
 
-_ON_SPLITS = ("influence", "guarded", "guarded_shares", "corrected", "naive")
+_ON_SPLITS = ("influence", "training", "guarded", "guarded_shares", "corrected", "naive")
 _ON_ONE_TEST_SET = ("influence", "bootstrap", "delong")
 _FORMS = {"beta": "beta interval", "log_t": "log-scale t interval", "t": "t interval", "gamma": "gamma interval"}
 # The name of an interval from a variance -> the name of that variance. "<variance>_t" takes the form that suits.
@@ -38,7 +40,9 @@ def interval_of(estimate: Estimate, level: float) -> Interval:
     value, variance, (least, most) = estimate.sign * estimate.value, estimate.variance, estimate.range
     critical = critical_value(level, estimate.df)
     # On a small test set, a t interval for a coefficient such as kappa covers too little.
-    if (least, most) == (0, 1) or ((least, most) == (-1, 1) and estimate.source in ("bootstrap", "influence")):
+    if (least, most) == (0, 1) or (
+        (least, most) == (-1, 1) and estimate.source in ("bootstrap", "influence", "training")
+    ):
         span, bounds = most - least, (0.0, 1.0)
         if estimate.most_rows:
             bounds = effective_beta_bounds(
@@ -140,9 +144,10 @@ def _by_name(scores: Scores, level: float, method: str) -> tuple[Interval, Note 
 
 
 def _check_applies(scores: Scores, method: str) -> None:
-    if _SOURCES.get(method) == "influence" and not has_influence(scores):
-        lacking = lacks_influence(scores.predictions.design, scores.metric) or "predictions that are all of one kind"
-        raise ValueError(f"The {method!r} interval needs {lacking}. Use 'auto'.")
+    if _SOURCES.get(method) in ("influence", "training"):
+        lacks = lacks_influence if _SOURCES[method] == "influence" else lacks_one_repeat
+        if (lacking := lacks(scores.predictions.design, scores.metric)) or not has_influence(scores):
+            raise ValueError(f"The {method!r} interval needs {lacking or NEEDS_PREDICTIONS}. Use 'auto'.")
     is_delong = method.startswith("delong")
     if (method in PROPORTION_METHODS and proportion_of(scores) is None) or (is_delong and not has_delong(scores)):
         kind = "a binary ROC AUC" if is_delong else "a proportion, such as accuracy or one class's recall,"

@@ -6,6 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import stats
 
+from sklearn_evalplus._inference.variances.influence import has_influence, influence_of
+from sklearn_evalplus._scoring.aggregation import UNEQUAL
+from sklearn_evalplus.metrics._counts import divide
+
 from .._data import Array, Responses
 from .._format.numbers import format_estimate, join_words
 from .._scoring import pooling
@@ -17,7 +21,6 @@ from .._store.scores import Scores
 from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
-from .variances.class_shares import slopes_by_scorer
 
 _IMBALANCE = 3  # the largest class over the smallest
 _FEW_TEST_UNITS = 10
@@ -26,6 +29,7 @@ _FEW_HELD_OUT_UNITS = 30  # of a regression, whose losses are skewed
 _FEW_POSITIVES_PER_PART = 5
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
 _HEAVY_EXCESS_KURTOSIS = 2
+_UNLIKE_FOLDS = 3  # times the variance between folds that their rows explain
 _PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
 
 _APPROXIMATE_DESIGNS = {
@@ -53,7 +57,12 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
         ]
     else:
         notes += _few_units(predictions, main)
-    notes += [*_no_better_than_constant(main), *_overfitting(main), *_heavy_tails(predictions, scores)]
+    notes += [
+        *_no_better_than_constant(main),
+        *_overfitting(main),
+        *_heavy_tails(predictions, scores),
+        *_folds_like_sites(main),
+    ]
     if predictions.log:
         notes += (Note("grid_edge", message) for message in grid_edges(predictions.log))
     return tuple(dict.fromkeys(notes))
@@ -93,7 +102,11 @@ def _certain_probabilities(scores: Sequence[Scores]) -> Iterator[Note]:
 def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
     design, target = scores[0].predictions.design, scores[0].predictions.target
     if design.is_stratified and design.kind != "holdout" and target.n_classes:
-        blind = [one.metric.title for one in scores if one.metric.needs_estimator and not len(slopes_by_scorer(one))]
+        blind = [
+            one.metric.title
+            for one in scores
+            if one.metric.needs_estimator and not one.can_replay and "share_slopes" not in one.derived
+        ]
         if blind:
             yield Note(
                 "fixed_class_shares",
@@ -107,7 +120,9 @@ def _on_aggregation(scores: Scores) -> Iterator[Note]:
     kind, reason = scores.aggregation
     if math.isnan(scores.estimate):
         return  # its interval says why
-    if kind in ("within_parts", "rebalanced"):
+    if reason == UNEQUAL:
+        yield from _on_unequal_parts(scores)
+    elif kind in ("within_parts", "rebalanced", "levelled"):
         yield Note("pooled", f"{metric.title} is computed {AGGREGATION_NAMES[kind]}, because {reason}.")
     elif kind == "pooled" and (predictions.aggregate == "auto" or metric.is_ranking):
         caveat = " That mixes the scores of several models, which need not share a scale, and can be far too low."
@@ -134,6 +149,37 @@ def _on_aggregation(scores: Scores) -> Iterator[Note]:
                 f"With about {rarest:.1f} rows of the rarest class in a test part, the mean of {metric.title} is "
                 'biased low. Use aggregate="pooled".',
             )
+
+
+def _on_unequal_parts(scores: Scores) -> Iterator[Note]:
+    if scores.predictions.subgroup is None:
+        sizes, metric = [part.size for part in scores.predictions.parts], scores.metric
+        yield Note(
+            "unequal_parts",
+            f"The test parts have {min(sizes)} to {max(sizes)} {scores.predictions.row_word}, so in {metric.title} "
+            f"each "
+            f"counts by its size. scikit-learn's plain mean over splits is "
+            f'{format_estimate(metric.sign * scores.by_split.mean())}; aggregate="mean" gives that.',
+        )
+
+
+def _folds_like_sites(scores: Scores) -> Iterator[Note]:
+    """Yield a note if folds that were not drawn at random differ by far more than chance in their rows explains."""
+    predictions, design = scores.predictions, scores.predictions.design
+    may_be_sites = design.kind == "kfold" and design.n_repeats == 1 and predictions.target.groups is None
+    if not may_be_sites or (predictions.log and predictions.log.is_shuffled) or not has_influence(scores):
+        return
+    (values,), (folds,), *_ = influence_of(scores)
+    sums, sizes = np.bincount(folds, values), np.bincount(folds)
+    by_chance = sizes / sizes.sum() * (values**2).sum()
+    excess, df = divide(sums**2, by_chance, 0.0).sum(), len(sums) - 1
+    if excess > max(_UNLIKE_FOLDS * df, stats.chi2.isf(0.001, df)):
+        yield Note(
+            "folds_differ",
+            f"{scores.metric.title} differs between the folds by more than chance. If they are sites or periods, the "
+            "interval holds for these ones only, and is too narrow for new ones. Pass them as groups, and use "
+            "by_site().",
+        )
 
 
 def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:

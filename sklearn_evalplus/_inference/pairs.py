@@ -34,14 +34,14 @@ class PairResult(EqualByFields):
     adjusted_high: float = math.nan
 
     @classmethod
-    def of(
+    def _of(
         cls, a: str, b: str, result: stats.TestResult, low: float = math.nan, high: float = math.nan
     ) -> "PairResult":
         return cls(
             a, b, result.difference, low, high, result.statistic, result.pvalue, result.pvalue, result.method, result.df
         )
 
-    def turned(self, statistic: float) -> "PairResult":
+    def _turned(self, statistic: float) -> "PairResult":
         """Return the result for ``b`` minus ``a``."""
         return replace(
             self,

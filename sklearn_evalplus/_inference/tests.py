@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from sklearn_evalplus._inference.variances.influence import lacks_one_repeat
+
 from .. import stats
 from .._data import Array, Target
 from .._scoring.metric import Metric
@@ -103,7 +105,7 @@ def _needs_auc(design: Design, metric: Metric) -> str | None:
 def _needs_ordered_losses(design: Design, metric: Metric) -> str | None:
     if not design.is_ordered:
         return "time-ordered splits, as with cv=TimeSeriesSplit()"
-    return None if metric.is_row_mean else f"a metric that is a mean of per-row losses, not {metric.title}"
+    return None if metric.has_row_losses else f"a metric that is a mean of per-row losses, not {metric.title}"
 
 
 def _splits_overlap(design: Design, target: Target) -> str | None:
@@ -154,6 +156,7 @@ def _by_bootstrap(title: str, source: str) -> PairTest:
 
 PAIR_TESTS = {
     "influence_t": PairTest("influence t-test", "influence", needs=(lacks_influence,)),
+    "training_t": PairTest("influence t-test with a training term", "training", needs=(lacks_one_repeat,)),
     "guarded_t": PairTest("guarded t-test", "guarded"),
     "guarded_shares_t": PairTest("guarded t-test, widened for the class shares", "guarded_shares"),
     "corrected_t": PairTest("corrected t-test", "corrected"),

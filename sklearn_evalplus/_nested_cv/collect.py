@@ -61,6 +61,7 @@ def logged_predictions(outcome: Outcome, run: Run, share_copied: float) -> Predi
         stopped_at=[reply.stopped_at for reply in replies],
         calibration=procedure.search.calibration,
         threshold_aim=rule.in_words(procedure.target) if rule else "",
+        is_shuffled=getattr(procedure.outer.cv, "shuffle", False) is True,
         **facts,
     )
     return replace(predictions_of(outcome, run), notes=notes, log=log)
@@ -86,7 +87,18 @@ def predictions_of(outcome: Outcome, run: Run) -> Predictions:
         thresholds=np.array([tuner.decision(tuner.winner).threshold for tuner in outcome.inner]) if rule else None,
         threshold_class=rule.positive if rule else 1,
         rebalanced=decided(outcome.rebalanced_tests) or None,
+        on_all_rows=_on_all_rows(outcome),
     )
+
+
+def _on_all_rows(outcome: Outcome) -> list[Responses] | None:
+    request = outcome.procedure.all_rows_request
+    by_split = [] if request is None else [test.fit.reply(request).responses for test in outcome.tests]
+    if not by_split or any(
+        one.keys() != test.on_test_rows.responses.keys() for one, test in zip(by_split, outcome.tests, strict=True)
+    ):
+        return None
+    return [outcome.decided(split, responses) for split, responses in enumerate(by_split)]
 
 
 def chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, Any] | None) -> dict[str, Any]:

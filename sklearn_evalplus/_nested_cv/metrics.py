@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from sklearn_evalplus._scoring.aggregation import are_unequal
+
 from .._data import Split, Target, as_weights, check_row_counts
 from .._engine.candidates import Candidate
 from .._scoring.aggregation import choose_aggregation
@@ -49,6 +51,8 @@ class MetricMaker:
 
     def _would_pool(self, metric: Metric) -> bool:
         choose = partial(choose_aggregation, replace(metric, needs_estimator=False), self.aggregate, self.target)
+        if self.aggregate == "auto" and are_unequal([split.test for split in self.loops[0]]):
+            return True
         return any(choose([split.test for split in splits]).kind != "mean" for splits in self.loops)
 
 

@@ -26,6 +26,8 @@ from ..exceptions import EvaluationError
 from .failures import raise_failure
 from .search import Search
 
+_MOST_FOLDS, _MOST_CELLS = 20, 5_000_000  # for predicting all rows with each fold's model
+
 
 @dataclass(frozen=True)
 class Goals:
@@ -97,12 +99,23 @@ class Procedure:
         """Whether training sets were cut for the sake of a threshold or calibration."""
         return self.loops != self._whole_loops
 
+    @cached_property
+    def all_rows_request(self) -> Request | None:
+        """What the models of a single cross-validation give on all rows, which shows how much training moves them."""
+        design, n = self.outer.design, len(self.target.y)
+        is_single = design.kind == "kfold" and design.n_repeats == 1 and self.variant.permutation is None
+        is_small = design.n_splits <= _MOST_FOLDS and design.n_splits * n * max(self.target.n_classes, 1) <= _MOST_CELLS
+        sides = zip(self.loops, self.outer.splits, strict=True)
+        if not (is_single and is_small and all(loop.train.size + split.test.size == n for loop, split in sides)):
+            return None
+        return Request.of(RowSet.of(np.arange(n)), [], _stored_methods(self), is_test=True)._replace(may_fail=True)
+
 
 class OuterTest(NamedTuple):
     """The fit of one outer split's winner, and what was requested of it."""
 
     fit: Fit
-    requests: list[Request]  # for the test rows; then, as far as wanted, the training rows and the model
+    requests: list[Request]  # for the test rows; then, as far as wanted, the training rows, all rows and the model
 
     @property
     def on_test_rows(self) -> Reply:
@@ -289,6 +302,7 @@ def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Req
         requests.append(
             Request.of(train, [], _stored_methods(procedure)) if is_decided else Request.of(train, procedure.metrics)
         )
+    requests += filter(None, [procedure.all_rows_request])
     if procedure.goals.keeps_models:
         requests.append(THE_MODEL)
     return TrainingSet(train, procedure.variant), requests

@@ -18,6 +18,7 @@ from .prepare import Run
 from .procedure import Outcome
 
 _MANY_COPIES = 0.1
+_FEW_FOR_A_THRESHOLD = 20
 _MOST_ROWS_WITHOUT_EARLY_STOPPING = 10_000  # with histogram boosting's early_stopping="auto"
 _VALIDATION_ARGUMENTS = ("eval_set", "eval_X", "X_val", "validation_data")
 _SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
@@ -40,7 +41,7 @@ def review_run(outcome: Outcome, run: Run, copied: float) -> tuple[tuple[Note, .
     if data.groups is not None:
         notes += _on_groups(blind, components, max(split.train.size for split in outcome.procedure.outer.splits))
     notes += _on_time_order(outcome, components)
-    return (*notes, *_on_tuning(outcome), *_on_rows(outcome, copied)), facts
+    return (*notes, *_on_tuning(outcome), *_on_threshold(outcome), *_on_rows(outcome, copied)), facts
 
 
 def on_arguments(run: Run) -> Iterator[Note]:
@@ -173,6 +174,26 @@ def _on_tuning(outcome: Outcome) -> Iterator[Note]:
             "failed_candidates",
             f"{failed.sum()} of {len(failed)} candidates failed or had no score at least once, and were not chosen "
             f"there{cause}. Fix them or take them out of the grid.",
+        )
+
+
+def _on_threshold(outcome: Outcome) -> Iterator[Note]:
+    procedure, target = outcome.procedure, outcome.procedure.target
+    rule = procedure.decision.threshold if procedure.decision else None
+    if rule is None or rule.metric is not None:
+        return
+    code, counts = rule.positive if rule.goal == "sensitivity" else 1 - rule.positive, []
+    for loop in procedure.loops:
+        rows = np.concatenate([split.test.array() for split in loop.splits])
+        rows = rows[target.codes[rows] == code]
+        counts.append(len(np.unique(rows if target.groups is None else target.groups[rows])))
+    if np.median(counts) < _FEW_FOR_A_THRESHOLD:
+        yield Note(
+            "few_rows_for_threshold",
+            f"The threshold rests on only {np.median(counts):.0f} {'rows' if target.groups is None else 'groups'} of "
+            f"class "
+            f"{target.classes[code].item()!r}, so on new data the {rule.goal} can fall well short of {rule.least:g}. "
+            "Go by its interval, and ask for more than you need.",
         )
 
 

@@ -135,6 +135,7 @@ def class_recalls(predictions: Predictions, weights: Array | None) -> dict[Any, 
             target=Target(target.y == label, True, target.groups, declared_classes=np.array([False, True])),
             responses=[{"predict": split["predict"] == label} for split in predictions.responses],
             aggregate="pooled",
+            on_all_rows=None,
         )
         recalls[label] = Scores.compute(binary, metric)
     return recalls

@@ -18,9 +18,15 @@ from .wording import describe_value, has_adjusted_bounds, interval_names, leaves
 
 _JACKKNIFE = "The influence variance is the jackknife variance over the test rows, summed within any groups."
 _INFLUENCE_VARIANCE = (
-    "The influence variance is the jackknife variance over the tested rows, summed within any groups, with an "
-    "allowance for the overlap of training sets that rests on simulation."
+    "The influence variance starts from the jackknife variance over the tested rows, summed within any groups, which "
+    "is the cross-validation variance of Bayle, Bayle, Janson and Mackey (2020), and for ROC AUC that of LeDell, "
+    "Petersen and van der Laan (2015)."
 )
+_ENLARGED = {
+    "repeats": "terms for how much the predictions change between repeats",
+    "one repeat": "a factor of 2.25, since a single repeat cannot show what training adds",
+    "training": "the jackknife variance of the folds' models' scores on all rows, and a factor of 1.25",
+}
 _GUARDED_VARIANCE = (
     "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
     "conservative variant that rests on simulation."
@@ -66,7 +72,9 @@ def _metric_in_words(scores: Scores) -> str:
     metric, predictions = scores.metric, scores.predictions
     kind = scores.aggregation.kind
     shown = {
-        key: value for key, value in metric.options.items() if key not in ("positive", "ranks") and value != "binary"
+        key: value
+        for key, value in metric.options.items()
+        if key not in ("positive", "ranks", "averages_rows") and value != "binary"
     }
     if metric.options.get("unusual"):
         details = [metric.description]
@@ -81,23 +89,46 @@ def _metric_in_words(scores: Scores) -> str:
     return f"{metric.title} ({', '.join(details)})" if details else metric.title
 
 
-def scores_sentences(scores: Sequence[Scores], level: float) -> str:
+def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Scores] = ()) -> str:
+    """Return the sentences on one estimator's metrics, which hold for those of the ``others`` too."""
     target, is_holdout = scores[0].predictions.target, scores[0].predictions.design.kind == "holdout"
     metrics = join_words(map(_metric_in_words, scores), most=100)
-    sentences = [f"We report {metrics} with {format_level(level)} confidence intervals ({interval_names(scores)})."]
-    sources = {one: source_of(estimate_interval(one)[0].method) for one in scores if not math.isnan(one.estimate)}
+    sentences = [
+        f"We report {metrics} with {format_level(level)} confidence intervals ({interval_names([*scores, *others])})."
+    ]
+    sources = {
+        one: source_of(estimate_interval(one)[0].method) for one in (*scores, *others) if not math.isnan(one.estimate)
+    }
     if "bootstrap" in sources.values():
         rows = "rows within classes" if target.n_classes else "rows"
         sentences.append(
             f"The bootstrap resampled {rows if target.groups is None else 'whole groups'} of the test set."
         )
         if widened := [one.metric.title for one in sources if sources[one] == "bootstrap" and from_shares(one, None)]:
-            sentences.append(f"For {join_words(widened, most=100)}, chance in the class shares was added to it.")
-    if "influence" in sources.values():
-        sentences.append(_JACKKNIFE if is_holdout else _INFLUENCE_VARIANCE)
+            sentences.append(
+                f"For {join_words(dict.fromkeys(widened), most=100)}, chance in the class shares was added to it."
+            )
+    if by_influence := [one for one in sources if sources[one] in ("influence", "training")]:
+        sentences.append(_JACKKNIFE if is_holdout else _influence_sentences(by_influence, set(sources.values())))
+        if by_scorer := [one.metric.title for one in by_influence if one.metric.formula is None]:
+            sentences.append(
+                f"For {join_words(dict.fromkeys(by_scorer))}, rows were repeated under a balanced design instead of "
+                f"left out."
+            )
     if {"guarded", "guarded_shares"} & set(sources.values()):
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)
+
+
+def _influence_sentences(scores: Sequence[Scores], sources: set[str]) -> str:
+    blind = _ENLARGED["repeats" if scores[0].predictions.distinct_repeats.any() else "one repeat"]
+    ways = [way for source, way in (("training", _ENLARGED["training"]), ("influence", blind)) if source in sources]
+    joined = "; or, for a model that memorises its training rows or whose scores on them are unknown, by ".join(ways)
+    return (
+        f"{_INFLUENCE_VARIANCE} To allow for the overlap of training sets it was enlarged by {joined}. That "
+        f"enlargement "
+        "rests on simulation."
+    )
 
 
 def adjustment_sentence(correction: str | None, pairs: Sequence[PairResult], baseline: str | None) -> str:

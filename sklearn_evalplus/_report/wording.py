@@ -107,11 +107,11 @@ def interval_cell(interval: Interval, sign: int) -> str:
 
 
 def interval_names(scores: Sequence[Scores]) -> str:
-    methods = {
-        one.metric.title: INTERVAL_NAMES[estimate_interval(one)[0].method]
-        for one in scores
-        if not math.isnan(one.estimate)
-    }
+    """Return the kinds of interval in words, with their metrics if they differ. Scores may share a metric."""
+    by_title: dict[str, dict[str, None]] = {}
+    for one in (one for one in scores if not math.isnan(one.estimate)):
+        by_title.setdefault(one.metric.title, {})[INTERVAL_NAMES[estimate_interval(one)[0].method]] = None
+    methods = {title: ", or ".join(names) for title, names in by_title.items()}
     if len(set(methods.values())) == 1:
         return next(iter(methods.values()))
     alike = group_by(methods, methods.get)
@@ -177,7 +177,7 @@ def shown_bounds(pair: PairResult) -> tuple[float, float]:
 def oriented(pair: PairResult, sign: int, keep_order: bool) -> tuple[str, float, float, float]:
     """Return the label, difference and bounds of the unsigned metric, with the better estimator first."""
     if pair.difference < 0 and not keep_order:
-        pair = pair.turned(math.nan)
+        pair = pair._turned(math.nan)
     low, high = sorted(sign * bound for bound in shown_bounds(pair))
     return f"{pair.a} - {pair.b}", sign * pair.difference, low, high
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_evalplus._format.numbers import format_pvalue
+
 from .._format.numbers import format_level, join_words
 from .._format.tables import Block, TextTable
 from .._inference.comparing import Settings, matched, run_test, run_tests
@@ -28,6 +30,7 @@ from .base import Result
 from .evaluation import Evaluation
 from .pairing import on_common_rows, with_metric, with_scores
 
+_MOST_PAIRS_IN_WORDS = 15
 _SETTINGS = "metric test baseline correction confidence_level is_widened adjustment"
 _PAIR = "a b difference low high statistic pvalue adjusted_pvalue method df adjusted_low adjusted_high"
 
@@ -107,8 +110,8 @@ class Comparison(Result, kind="comparison"):
         if found.a == a:
             return found
         if PAIR_TESTS[found.method].is_directed:
-            return found.turned(-found.statistic)
-        return found.turned(run_test(found.method, (a, b), first, second)[0].statistic)
+            return found._turned(-found.statistic)
+        return found._turned(run_test(found.method, (a, b), first, second)[0].statistic)
 
     def retest(self, test: str | None = None, metric: Any = None) -> "Comparison":
         """Return the comparison under another test or metric, with no refit. What is left out stays as it was.
@@ -209,6 +212,10 @@ class Comparison(Result, kind="comparison"):
     def _all_predictions(self) -> list[Predictions]:
         return [tested.predictions for tested, *_ in self._table.values()]
 
+    @property
+    def _all_scores(self) -> list[Scores]:
+        return [one for scores in self._table.values() for one in scores]
+
     def _ranked(self) -> list[str]:
         return sorted(self._table, key=lambda name: -np.nan_to_num(self._table[name][0].estimate, nan=-np.inf))
 
@@ -252,7 +259,7 @@ class Comparison(Result, kind="comparison"):
             "",
             verdict,
             f"The test compares {self._subject()}. {wording.disagreement(pairs, level)}".rstrip(),
-            f"Scores: {wording.interval_names(best)}.",
+            f"Scores: {wording.interval_names(self._all_scores)}.",
             *self._choices(),
         ]
 
@@ -273,10 +280,11 @@ class Comparison(Result, kind="comparison"):
         for name, predictions in zip(self._table, all_predictions, strict=True):
             sentences += tuning_sentences(name, predictions)
         sentences += [
-            methods.scores_sentences(first, settings.confidence_level),
+            methods.scores_sentences(first, settings.confidence_level, self._all_scores),
             f"Differences in {first[0].metric.title} were tested with the two-sided {self._test.title}, which "
             f"compares {self._subject()}.",
         ]
+        sentences.append(self._beside_corrected_t())
         if settings.is_widened:
             sentences.append("Its variance was widened to allow for chance in the sample's class shares.")
         sentences += [
@@ -284,6 +292,22 @@ class Comparison(Result, kind="comparison"):
             methods.versions_sentence([predictions.versions for predictions in all_predictions]),
         ]
         return sentences
+
+    def _beside_corrected_t(self) -> str:
+        """Return the p-values of a default test on folds, which is our own, beside those of the published test."""
+        is_ours = self._test.source in ("influence", "training", "guarded", "guarded_shares")
+        pairs = [pair for pair in self._ordered_pairs() if not math.isnan(pair.pvalue)]
+        if not (is_ours and pairs) or self._all_predictions[0].design.kind == "holdout":
+            return ""
+        cells = []
+        for pair in pairs[:_MOST_PAIRS_IN_WORDS]:
+            corrected = run_test("corrected_t", (pair.a, pair.b), self._scores(pair.a), self._scores(pair.b))[0]
+            cells.append(f"{pair.a} against {pair.b}, {format_pvalue(pair.pvalue)} ({format_pvalue(corrected.pvalue)})")
+        which = f" of the {len(cells)} leading pairs" if len(cells) < len(pairs) else ""
+        return (
+            f"The unadjusted p-values{which}, with those of Nadeau and Bengio's (2003) corrected t-test in brackets, "
+            f"were: {'; '.join(cells)}."
+        )
 
     def _dump_tests(self) -> dict[str, Any]:
         return {

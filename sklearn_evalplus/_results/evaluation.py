@@ -18,7 +18,6 @@ from .._report import columns, methods, wording
 from .._report.methods import procedure_sentences
 from .._report.tuning import choices
 from .._report.wording import headline
-from .._scoring.aggregation import choose_aggregation
 from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_notes, dump_predictions, dump_scores, load_notes, load_predictions, load_scores
 from .._store.pickling import objects_of, pickles, predictions_with, scores_with
@@ -127,12 +126,8 @@ class Evaluation(Result, kind="evaluation"):
         tuning = self._predictions.tuning
         if tuning is None or tuning.metric not in self._scores:
             return float("nan")
-        scores, predictions = self._metric(tuning.metric), self._predictions
-        # Tuning averages a precision that is 0/0 on a part, so like is compared with like.
-        as_in_tuning = choose_aggregation(scores.metric, predictions.aggregate, predictions.target, predictions.parts)
-        is_averaged = as_in_tuning.kind == "mean"
-        outer = scores.by_split.mean() if is_averaged and np.isfinite(scores.by_split).all() else scores.estimate
-        return float(tuning.means[np.arange(len(tuning.winners)), tuning.winners].mean() - outer)
+        inner = tuning.means[np.arange(len(tuning.winners)), tuning.winners].mean()
+        return float(inner - self._metric(tuning.metric).as_in_tuning)
 
     @property
     def n_fits(self) -> int:

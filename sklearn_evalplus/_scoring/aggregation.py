@@ -1,10 +1,12 @@
 """The one place that decides how the predictions of several splits become one score."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from sklearn_evalplus._scoring.formulas import Slope
 
 from .._data import Array, Responses, RowSet, Target
 from .._splitters._rebalance import LEAST_SHARE_MIXED, share_in_mixed_parts
@@ -13,9 +15,12 @@ from .formulas import without
 from .metric import Metric
 from .pooling import Tested, pooled_score, pseudo_values, quietly, score_or_nan, weighty_classes
 
+UNEQUAL = "the test parts differ much in size"
 AGGREGATION_NAMES = {
     "mean": "mean over splits",
     "pooled": "on pooled predictions",
+    "by_rows": "as the mean over splits, weighted by their test rows",
+    "levelled": "on pooled predictions, with an intercept for each part",
     "within_parts": "within the parts that hold every class",
     "rebalanced": "on the pooled predictions of models whose training sets were cut to equal class counts",
     "undefined": "undefined for these splits",
@@ -27,9 +32,9 @@ class Aggregation(NamedTuple):
     """A way to combine the splits, and why it is not their mean.
 
     ``"pooled"`` scores each repeat's predictions together. That would mix the scales of several models in a ranking
-    metric, which is therefore taken ``"within_parts"`` that hold every class, or pooled over models fitted on
-    ``"rebalanced"`` training sets, or left ``"undefined"``. A subgroup's score, or a calibration measure, may have
-    ``"failed"``.
+    metric, which is therefore averaged ``"by_rows"``, or taken ``"within_parts"`` that hold every class, or pooled over
+    models fitted on ``"rebalanced"`` training sets, or left ``"undefined"``. A slope is ``"levelled"`` if the models
+    differ in their level. A subgroup's score, or a calibration measure, may have ``"failed"``.
     """
 
     kind: str = "mean"
@@ -71,25 +76,106 @@ def choose_aggregation(
     return Aggregation("within_parts" if share_mixed else "undefined", reason)
 
 
-def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation) -> float:
-    """Return the score of all splits together, under any aggregation but the mean."""
-    if aggregation.kind == "within_parts":
-        values, weights = _within_parts(metric, tested)
-        return float(divide(values @ weights, weights.sum()))
+def are_unequal(parts: Sequence[RowSet]) -> bool:
+    """Return whether a mean over these parts would let a few rows count as much as many."""
+    sizes = [part.size for part in parts]
+    return len(sizes) > 1 and bool(max(sizes) > 2 * min(sizes) or np.median(sizes) == 1)
+
+
+def for_outer_parts(aggregation: Aggregation, metric: Metric, tested: Tested) -> Aggregation:
+    """Return what ``aggregate="auto"`` makes of the aggregation that would tune, for the score that is reported."""
+    if aggregation.kind == "mean" and are_unequal(tested.parts):
+        aggregation = Aggregation("by_rows" if metric.is_ranking or metric.needs_estimator else "pooled", UNEQUAL)
+    if aggregation.kind == "pooled" and isinstance(metric.formula, Slope):
+        for inputs in _inputs_by_repeat(metric, tested):
+            if not metric.formula.share_a_level(*inputs):
+                return Aggregation("levelled", "the parts' models differ in their level")
+    return aggregation
+
+
+def _inputs_by_repeat(metric: Metric, tested: Tested) -> Iterator[tuple[Array, Array, Array, Array]]:
+    """Yield the formula's truth and response, and each row's part and weight."""
+    for repeat in tested.repeats():
+        rows, responses = repeat.joined()
+        if responses.keys() & set(metric.methods) and (inputs := metric.read(tested.target, rows, responses)):
+            yield *inputs, repeat.part_numbers(), metric.weights_of(rows)
+
+
+def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation, by_split: Array | None = None) -> float:
+    """Return the score of all splits together. ``by_split`` has their own scores, if those are known."""
+    if aggregation.kind in ("mean", "by_rows", "within_parts"):
+        values, weights = _weighted_parts(metric, tested, aggregation, by_split)
+        return float(values.mean() if aggregation.kind == "mean" else divide(values @ weights, weights.sum()))
+    if aggregation.kind == "levelled":
+        formula = metric.formula
+        assert isinstance(formula, Slope)
+        by_repeat = [
+            formula.one(truth, formula.levelled(truth, response, part_numbers, weights), weights)
+            for truth, response, part_numbers, weights in _inputs_by_repeat(metric, tested)
+        ]
+        return metric.sign * float(np.mean(by_repeat))
     return math.nan if aggregation.kind == "undefined" else pooled_score(metric, tested)
 
 
-def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation) -> Array:
-    """Return one value for each split, whose mean is the combined score and whose spread is like that of split
-    scores.
-    """
-    if aggregation.kind == "within_parts":
-        values, weights = _within_parts(metric, tested)
+def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation, by_split: Array | None = None) -> Array:
+    """Return a value for each split, with the combined score as their mean and a spread like that of split scores."""
+    if aggregation.kind in ("by_rows", "within_parts"):
+        values, weights = _weighted_parts(metric, tested, aggregation, by_split)
         whole = divide(values @ weights, weights.sum())
         effects = whole - divide(values @ weights - values * weights, without(weights.sum(), weights))
         return np.asarray(whole + (len(values) - 1) * (effects - effects.mean()))
-    is_undefined = aggregation.kind in ("undefined", "failed")
-    return np.full(len(tested.parts), np.nan) if is_undefined else pseudo_values(metric, tested)
+    if aggregation.kind in ("undefined", "failed"):
+        return np.full(len(tested.parts), np.nan)
+    if aggregation.kind == "levelled":  # the sum of a part's influences is what leaving it out would change
+        assert isinstance(metric.formula, Slope)
+        by_part = []
+        for truth, response, part_numbers, weights in _inputs_by_repeat(metric, tested):
+            left_out = metric.formula.left_out(
+                truth, metric.formula.levelled(truth, response, part_numbers, weights), weights
+            )
+            by_part.append((part_numbers.max() + 1) * np.bincount(part_numbers, left_out.mean() - left_out))
+        return np.asarray(combined_score(metric, tested, aggregation) + metric.sign * np.concatenate(by_part))
+    return pseudo_values(metric, tested)
+
+
+def part_weights(metric: Metric, tested: Tested, aggregation: Aggregation) -> Array:
+    """Return how much each part counts in a mean of the parts' scores."""
+    if aggregation.kind == "within_parts":  # its pairs of rows of different classes, or 0 if it lacks a class
+        masses = class_masses(metric, tested)
+        pairs = masses.sum(axis=1) ** 2 - (masses**2).sum(axis=1)
+        return np.asarray(pairs * masses[:, masses.any(axis=0)].all(axis=1))
+    if aggregation.kind == "mean":
+        return np.ones(len(tested.parts))
+    return np.array([metric.weights_of(part.array()).sum() for part in tested.parts])
+
+
+def _weighted_parts(
+    metric: Metric, tested: Tested, aggregation: Aggregation, by_split: Array | None
+) -> tuple[Array, Array]:
+    weights = part_weights(metric, tested, aggregation)
+    if aggregation.kind == "within_parts":
+        return _within_parts(metric, tested, weights)
+    if by_split is None:
+        by_split = np.array([metric.score(tested.target, *part) for part in tested.by_part()])
+    return by_split, weights
+
+
+def row_weights(metric: Metric, tested: Tested, aggregation: Aggregation) -> Array:
+    """Return the weights under which the parts' rows, end to end, count as they do in the combined score."""
+    rows, part_numbers = np.concatenate([part.array() for part in tested.parts]), tested.part_numbers()
+    weights = metric.weights_of(rows)
+    if aggregation.kind == "mean":  # every part counts the same, whatever its size
+        totals = np.bincount(part_numbers, weights)
+        return np.asarray(weights * divide(totals.mean(), totals, 0.0)[part_numbers])
+    if aggregation.kind not in ("by_rows", "within_parts") or not tested.target.n_classes:
+        return weights
+    masses, codes = class_masses(metric, tested), tested.target.codes[rows]
+    if aggregation.kind == "by_rows":  # a part's own class shares must not rank it above another
+        expected = np.outer(masses.sum(axis=1), masses.sum(axis=0)) / masses.sum()
+        return np.asarray(weights * divide(expected, masses, 0.0)[part_numbers, codes])
+    is_mixed = masses[:, masses.any(axis=0)].all(axis=1)
+    to_overall_shares = divide(masses.sum(axis=0), masses[is_mixed].sum(axis=0), 0.0)
+    return np.asarray(weights * is_mixed[part_numbers] * to_overall_shares[codes])
 
 
 def class_masses(metric: Metric, tested: Tested) -> Array:
@@ -101,13 +187,10 @@ def class_masses(metric: Metric, tested: Tested) -> Array:
     return np.array(by_part, dtype=float)
 
 
-def _within_parts(metric: Metric, tested: Tested) -> tuple[Array, Array]:
-    """Return each part's score, and its weight: that of its pairs of rows of different classes, or 0 if it lacks a
-    class.
-    """
+def _within_parts(metric: Metric, tested: Tested, weights: Array) -> tuple[Array, Array]:
+    """Return the score of each part that has a weight, and the weights, with 0 where the score is undefined."""
     masses = class_masses(metric, tested)
     overall = masses.sum(axis=0)
-    weights = (masses.sum(axis=1) ** 2 - (masses**2).sum(axis=1)) * masses[:, overall > 0].all(axis=1)
     values = np.zeros(len(weights))
     for position, (rows, responses) in enumerate(tested.by_part()):
         if weights[position]:

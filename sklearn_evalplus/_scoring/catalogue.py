@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 from sklearn import metrics as sk
 
+from sklearn_evalplus._scoring.probabilities import LogisticSlope
+
 from .. import metrics
 from ..metrics import _counts
 from ..metrics._usefulness import benefits
@@ -31,6 +33,7 @@ class KnownMetric:
     formula: FormulaFactory | None = None
     targets: str = ""  # the kind of target that it scores: "classes" or "values"
     is_row_mean: bool = False  # the mean of one value for each row
+    is_cost: bool = False  # given the true labels, each row adds a cost that depends on its predicted label
     is_accuracy: bool = False  # the share of rows that are right, or wrong
     counts_errors: bool = False  # the share that is wrong
     ratio: str | None = None  # "precision", "recall", "specificity", "jaccard" or "f": a ratio of one class's counts
@@ -105,7 +108,8 @@ def _net_benefit(options: Mapping[str, Any], n_classes: int) -> Formula | None:
 
 
 def _recalibration(with_slope: bool) -> FormulaFactory:
-    return lambda options, n_classes: Recalibration(options["positive"], with_slope) if n_classes == 2 else None
+    kind = LogisticSlope if with_slope else Recalibration
+    return lambda options, n_classes: kind(options["positive"], with_slope) if n_classes == 2 else None
 
 
 def _mean_loss(function: Any, formula: FormulaFactory | None = None) -> KnownMetric:
@@ -149,7 +153,7 @@ _OF_CLASSES = [
     KnownMetric(
         metrics.calibration_intercept, formula=_recalibration(with_slope=False), has_positive_class=True, ideal=0
     ),
-    KnownMetric(metrics.cost_weighted_accuracy_score, _SHARE),
+    KnownMetric(metrics.cost_weighted_accuracy_score, _SHARE, is_cost=True),
     KnownMetric(sk.top_k_accuracy_score, _SHARE),
     KnownMetric(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
     KnownMetric(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),

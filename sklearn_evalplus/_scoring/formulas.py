@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,7 @@ from ..metrics._counts import Counts, divide
 
 _MOST_CLASSES_IN_A_MATRIX = 128
 _CELLS_AT_ONCE = 1 << 20
+_MOST_BIAS = 0.5  # standard errors
 
 
 class Formula(ABC):
@@ -50,6 +51,43 @@ class Formula(ABC):
 
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
         return float(self.many(truth, response, (np.ones(len(truth)) if weights is None else weights)[None])[0])
+
+
+class Slope(Formula):
+    """A measure of how the truth rises with the prediction, which models of different levels would bias if pooled.
+
+    A model that has left a part out is too low where that part is high. Its ``response`` may be levelled: two columns,
+    with the prediction less its part's mean, and the part's own level of the truth.
+    """
+
+    least_rows_in_a_part: ClassVar[int] = 2
+
+    @abstractmethod
+    def residuals(self, truth: Array, response: Array, weights: Array) -> tuple[Array, Array, Array]:
+        """Return each row's weighted residual about one common level, its information, and its prediction."""
+
+    @abstractmethod
+    def fit_levels(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        """Return the levelled response."""
+
+    def share_a_level(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> bool:
+        """Return whether pooling the parts biases the slope by less than half of its standard error."""
+        residuals, information, predicted = self.residuals(truth, response, weights / weights.mean())
+        others = without(information.sum(), np.bincount(part_numbers, information))
+        pull = divide(np.bincount(part_numbers, residuals) ** 2, others, 0.0).sum()
+        precision = information @ (predicted - divide(information @ predicted, information.sum())) ** 2
+        return not pull > _MOST_BIAS * math.sqrt(precision)
+
+    def levelled(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        """Return the levelled response, or one with no slope if the parts are too small for a level of their own."""
+        sizes = np.bincount(part_numbers)
+        if np.median(sizes[part_numbers]) < self.least_rows_in_a_part:
+            return np.zeros((len(truth), 2))
+        return self.fit_levels(truth, response, part_numbers, weights)
+
+    def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        given = truth, response, part_numbers, weights
+        return response if self.share_a_level(*given) else self.levelled(*given)
 
 
 @dataclass(frozen=True)

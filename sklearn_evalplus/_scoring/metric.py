@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
+from sklearn_evalplus._data import codes_by_appearance
+
 from .._data import Array, PickledByFields, Responses, Target, take_metadata
 from . import catalogue
 from .formulas import Formula, RowMean
@@ -69,6 +71,16 @@ class Metric(PickledByFields):
         return self.known.is_row_mean
 
     @property
+    def has_row_losses(self) -> bool:
+        """Whether its value on a part is the mean of one loss for each row."""
+        return self.is_row_mean or self.known.is_cost or "averages_rows" in self.options
+
+    @property
+    def reads_labels(self) -> bool:
+        """Whether it may depend on the predicted labels of one column of classes."""
+        return self.n_classes > 0 and "predict" in self.wanted_methods and not self.is_ranking
+
+    @property
     def is_class_wise(self) -> bool:
         """Whether a part that lacks a class gets a misleading score, as far as is known."""
         return self.n_classes > 0 and not (self.is_accuracy or isinstance(self.formula, RowMean))
@@ -123,6 +135,9 @@ class Metric(PickledByFields):
     def counted(self, rows: Array) -> Array:
         """Return those of these rows whose weight is not zero."""
         return rows if self.weights is None else rows[self.weights[rows] > 0]
+
+    def weights_of(self, rows: Array) -> Array:
+        return np.ones(len(rows)) if self.weights is None else np.asarray(self.weights[rows])
 
     def is_like(self, other: "Metric") -> bool:
         """Return whether both are known to measure the same thing."""
@@ -180,16 +195,22 @@ class Metric(PickledByFields):
         return value[self.key or next(iter(value))]
 
     def per_row(self, target: Target, rows: Array, responses: Responses) -> Array:
-        """Return each row's signed and weighted part in a row mean, so that their plain mean is the score."""
+        """Return a signed value for each row, whose weighted mean is the score of these rows."""
         inputs = self.read(target, rows, responses)
         if inputs is not None and isinstance(self.formula, RowMean):
-            values = self.sign * self.formula.per_row(*inputs)
-        else:
-            counts = np.ones(len(rows), dtype=bool) if self.weights is None else self.weights[rows] > 0
-            values = np.zeros(len(rows))
-            for i in np.flatnonzero(counts):
+            return self.sign * self.formula.per_row(*inputs)
+        weights, values = self.weights_of(rows), np.zeros(len(rows))
+        if not self.known.is_cost:
+            for i in np.flatnonzero(weights):
                 values[i] = self.score(target, rows[[i]], take_responses(responses, np.array([i])))
-        return values if self.weights is None else values * self.weights[rows] / self.weights[rows].mean()
+            return values
+        truth, predicted = target.y[rows], responses["predict"]
+        cells = target.codes[rows] * len(rows) + codes_by_appearance(predicted)
+        perfect = self.score(target, rows, {"predict": truth})
+        for members in (cells == cell for cell in np.unique(cells[weights > 0])):
+            fall = perfect - self.score(target, rows, {"predict": np.where(members, predicted, truth)})
+            values[members] = perfect - fall * weights.sum() / weights[members].sum()
+        return values
 
 
 def take_responses(responses: Responses, positions: Array) -> Responses:

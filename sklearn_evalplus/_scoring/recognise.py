@@ -6,6 +6,7 @@ the very function that it was written for, and only after it has matched the sco
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -139,19 +140,34 @@ def _with_usable_weights(metric: Metric, target: Target) -> dict[str, Any]:
     return {**metric.metadata, **weights}
 
 
-def with_ranking_noted(metric: Metric, target: Target) -> Metric:
-    """Mark an unknown scorer whose value follows the order of a model's scores, and nothing else about them."""
-    if metric.function is not None or not target.n_classes or metric.methods == ("predict",):
+def with_traits_noted(metric: Metric, target: Target) -> Metric:
+    """Mark an unknown scorer that a trial shows to compare rows with each other, or to average a loss for each."""
+    if metric.function is not None:
         return metric
-    rows, responses = trial(target)
-    # This keeps every order, and crosses the usual thresholds.
-    flattened = (responses["predict_proba"] + 9 * np.eye(target.n_classes)[0]) / 10
-    shifted = {**responses, "predict_proba": flattened, "predict_log_proba": np.log(flattened)}
-    shifted["decision_function"] = responses["decision_function"] / 10 - 5
-    reordered = {method: one if method == "predict" else one[::-1] for method, one in responses.items()}
-    try:
-        with quietly():
-            plain, moved, mixed = (metric.score(target, rows, given) for given in (responses, shifted, reordered))
-    except Exception:
-        return metric
-    return replace(metric, options={"ranks": True}) if np.isclose(plain, moved) and plain != mixed else metric
+    rows, responses = trial(target, metric.methods)
+    for trait, has_it in {"ranks": _compares_rows, "averages_rows": _averages_rows}.items():
+        with suppress(Exception), quietly():
+            if has_it(metric, target, rows, responses):
+                return replace(metric, options={**metric.options, trait: True})
+    return metric
+
+
+def _compares_rows(metric: Metric, target: Target, rows: Array, responses: Responses) -> bool:
+    """Return whether the value follows the order of a model's scores, and not their level."""
+    if target.is_classification:
+        # This keeps every order, and crosses the usual thresholds.
+        flattened = (responses["predict_proba"] + 9 * np.eye(target.n_classes)[0]) / 10
+        shifted = {**responses, "predict_proba": flattened, "predict_log_proba": np.log(flattened)}
+        shifted["decision_function"] = responses["decision_function"] / 10 - 5
+        reordered = {method: one if method == "predict" else one[::-1] for method, one in responses.items()}
+    else:
+        predicted = responses["predict"]
+        shifted, reordered = {"predict": 2 * predicted + np.abs(predicted).max()}, {"predict": predicted[::-1]}
+    plain, moved, mixed = (metric.score(target, rows, given) for given in (responses, shifted, reordered))
+    return bool(np.isclose(plain, moved, atol=0) and plain != mixed)
+
+
+def _averages_rows(metric: Metric, target: Target, rows: Array, responses: Responses) -> bool:
+    values = metric.per_row(target, rows, responses)
+    mean = np.average(values, weights=metric.weights_of(rows))
+    return bool(np.ptp(values) and np.isclose(mean, metric.score(target, rows, responses), rtol=1e-9, atol=0))

@@ -16,7 +16,7 @@ from .._validation import suggestion
 from . import catalogue
 from .metric import Metric
 from .pooling import quietly
-from .recognise import confirmed, describe, recipe_of, trial, with_ranking_noted
+from .recognise import confirmed, describe, recipe_of, trial, with_traits_noted
 
 _DEFAULT_SCORES = {
     ClassifierMixin.score: "accuracy",
@@ -114,7 +114,7 @@ def make_metric(
         return replace(metric, description=own_score or metric.description)
     try:
         with quietly():
-            return with_ranking_noted(confirmed(metric, target, *trial(target, metric.methods)), target)
+            return with_traits_noted(confirmed(metric, target, *trial(target, metric.methods)), target)
     except Exception as error:
         if metric.function is None and "sample_weight" not in str(error) and "pos_label" not in str(error):
             return metric  # the user's own function may only dislike made-up predictions
@@ -153,4 +153,4 @@ def on_predictions(metric: Metric, target: Target) -> Metric:
             metric.score(target, *trial(target, metric.methods))
     except Exception:
         return metric
-    return with_ranking_noted(replace(metric, needs_estimator=False), target)
+    return with_traits_noted(replace(metric, needs_estimator=False), target)

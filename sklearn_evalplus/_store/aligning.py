@@ -55,7 +55,8 @@ def aligned(
         entry_rows=reference.entry_rows,
         index=reference.index,
     )
-    return moved, {name: _moved(one, moved, order) for name, one in scores.items()}
+    is_in_order = np.array_equal(ours, theirs) and order == sorted(order)
+    return moved, {name: _moved(one, moved, order, is_in_order) for name, one in scores.items()}
 
 
 def paired_rows(given: Predictions, reference: Predictions) -> tuple[Array, Array]:
@@ -125,11 +126,11 @@ def _check_rows(given: Predictions, ours: Array, reference: Predictions, theirs:
             raise Mismatch(aspect)
 
 
-def _moved(scores: Scores, predictions: Predictions, order: list[int]) -> Scores:
+def _moved(scores: Scores, predictions: Predictions, order: list[int], is_in_order: bool) -> Scores:
     stored = {"sample_weight": predictions.sample_weight, "groups": predictions.target.named_groups}
     metric = replace(
         scores.metric, metadata={name: stored.get(name, value) for name, value in scores.metric.metadata.items()}
     )
-    # The others depend on the order of the rows.
-    derived = {name: value for name, value in scores.derived.items() if name == "share_slopes"}
+    kept = ["share_slopes", *(["influences", "tilt", "one_row"] if is_in_order else [])]  # the rest follows the order
+    derived = {name: value for name, value in scores.derived.items() if name in kept}
     return replace(scores, predictions=predictions, metric=metric, by_split=scores.by_split[order], derived=derived)

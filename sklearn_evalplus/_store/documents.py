@@ -18,16 +18,16 @@ from .predictions import FitLog, Note, Predictions, Tuning
 from .scores import Scores
 
 _PREDICTIONS = """estimator sample_weight aggregate responses rebalanced thresholds threshold_class row_names entry_rows
-    index combined_by subgroup versions"""
+    index combined_by subgroup versions on_all_rows"""
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
-    calibration threshold_aim"""
+    calibration threshold_aim is_shuffled"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
     fit_times predict_times"""
 _METRIC = "name methods sign function options n_classes is_vectorised description"
 _SCORES = "by_split estimate training derived"
-_HOLD_ARRAYS = ("responses", "rebalanced", "derived", "versions")
+_HOLD_ARRAYS = ("responses", "rebalanced", "on_all_rows", "derived", "versions")
 
 
 def dump_fields(source: Any, names: str) -> dict[str, Any]:
@@ -104,6 +104,8 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
     for by_split in filter(None, [predictions.responses, predictions.rebalanced]):
         for part, responses in zip(predictions.parts, by_split, strict=True):
             _check_lengths(part.size, responses["predict"], *responses.values())
+    for responses in predictions.on_all_rows or []:
+        _check_lengths(len(target.y), *responses.values())
     return predictions
 
 

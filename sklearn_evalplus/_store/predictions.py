@@ -10,6 +10,8 @@ import numpy as np
 import scipy
 import sklearn
 
+from sklearn_evalplus._scoring.aggregation import for_outer_parts
+
 from .._data import Array, Responses, RowSet, Split, Target
 from .._scoring.aggregation import Aggregation, choose_aggregation
 from .._scoring.metric import Metric
@@ -76,6 +78,7 @@ class FitLog:
     stopped_at: Sequence[int | None] = ()  # by split, the best iteration of an early stopping
     calibration: str | None = None
     threshold_aim: str = ""
+    is_shuffled: bool = False  # whether the rows are known to have been dealt to the folds at random
 
     @property
     def families(self) -> list[str]:
@@ -119,6 +122,7 @@ class Predictions:
     index: Array | None = None  # a hash of each line's entry in a pandas index, if the data had one
     combined_by: str = ""  # "mean" or "vote", if each row stands for a group
     subgroup: str | None = None  # the label, if only its rows are kept in the test parts
+    on_all_rows: list[Responses] | None = None  # by split, if there is one repeat: its model's output for every row
 
     @property
     def described_rows(self) -> Array:
@@ -154,6 +158,7 @@ class Predictions:
             splits=_picked(self.splits, positions),
             responses=_picked(self.responses, positions),
             rebalanced=_picked(self.rebalanced, positions),
+            on_all_rows=_picked(self.on_all_rows, positions) if len(positions) == len(self.splits) else None,
             thresholds=_picked(self.thresholds, positions),
             log=self.log and self.log.of_splits(positions),
         )
@@ -200,12 +205,7 @@ class Predictions:
             is_undefined_on_a_part=is_undefined_on_a_part,
             can_rebalance=self.rebalanced is not None,
         )
-        if self.subgroup is None or aggregation.kind != "mean" or self.aggregate != "auto" or metric.is_ranking:
-            return aggregation
-        sizes = [part.size for part in self.parts]
-        if max(sizes) > 2 * min(sizes):  # a mean would let a few rows count as much as many
-            return Aggregation("pooled", "the subgroup is spread unevenly over the parts")
-        return aggregation
+        return for_outer_parts(aggregation, metric, self.tested) if self.aggregate == "auto" else aggregation
 
     @property
     def parts(self) -> list[RowSet]:

@@ -67,6 +67,7 @@ def by_group(predictions: Predictions, combine: str) -> Predictions:
         design=replace(predictions.design, n_train=n_train, n_test=n_test),
         responses=combined(predictions.responses),
         rebalanced=predictions.rebalanced and combined(predictions.rebalanced),
+        on_all_rows=None,
         row_names=names,
         entry_rows=groups if predictions.entry_rows is None else groups[predictions.entry_rows],
         combined_by=combine,

@@ -7,7 +7,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._data import Array, Target
 from .._scoring.metric import Metric
-from .._scoring.recognise import with_ranking_noted
+from .._scoring.recognise import with_traits_noted
 from .._scoring.resolve import make_metric, name_scorers
 from .._scoring.stand_in import NeedsEstimator
 from .predictions import Predictions
@@ -19,7 +19,7 @@ def score_anew(predictions: Predictions, scoring: Any, weights: Array | None) ->
     for name, scorer in name_scorers(scoring, target.classes.tolist()).items():
         metric = make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, weights), [])
         for entry in entries_of(replace(metric, needs_estimator=False), predictions):
-            scores[entry.name] = Scores.compute(predictions, with_ranking_noted(entry, target.with_every_class()))
+            scores[entry.name] = Scores.compute(predictions, with_traits_noted(entry, target.with_every_class()))
     return scores
 
 

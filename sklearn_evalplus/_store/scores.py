@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+
+from sklearn_evalplus._scoring.aggregation import choose_aggregation
+from sklearn_evalplus._scoring.metric import take_responses
 
 from .._data import Array, PickledByFields, Responses
 from .._scoring import pooling
@@ -21,6 +24,12 @@ from .predictions import Predictions
 _NO_RECALIBRATION = (
     "it needs rows of both classes, and a slope also needs probabilities that vary without separating the classes "
     "perfectly. Look at the calibration curve, or test on more rows."
+)
+
+
+_NO_COMMON_LEVEL = (
+    "the splits' models differ in their level, which would bias it if they were pooled, and the test parts are too "
+    "small to measure it within them. Use fewer folds."
 )
 
 
@@ -53,9 +62,10 @@ class Scores(PickledByFields):
                     by_split = _split_scores(predictions, metric, may_be_nan)
                 if np.isnan(by_split).any():
                     aggregation = choose(is_undefined_on_a_part=True)
-            is_mean = aggregation.kind == "mean"
-            tested = predictions.tested_for(aggregation)
-            estimate = float(by_split.mean()) if is_mean else combined_score(metric, tested, aggregation)
+            is_mean = aggregation.kind in ("mean", "by_rows")
+            estimate = combined_score(metric, predictions.tested_for(aggregation), aggregation, by_split)
+        if not math.isfinite(estimate) and aggregation.kind == "levelled":
+            return cls(predictions, metric, by_split, math.nan, Aggregation("failed", _NO_COMMON_LEVEL))
         if not math.isfinite(estimate) and metric.known.ideal is not None:  # it chooses nothing, so the rest stands
             return cls(predictions, metric, by_split, math.nan, Aggregation("failed", _NO_RECALIBRATION))
         if not math.isfinite(estimate) and aggregation.kind != "undefined":
@@ -72,6 +82,15 @@ class Scores(PickledByFields):
         return self.aggregation.kind == "mean"
 
     @property
+    def as_in_tuning(self) -> float:
+        """The score as a search would give it, which averages also unequal parts and a precision that is 0/0 on one."""
+        predictions = self.predictions
+        is_averaged = (
+            choose_aggregation(self.metric, predictions.aggregate, predictions.target, predictions.parts).kind == "mean"
+        )
+        return float(self.by_split.mean()) if is_averaged and np.isfinite(self.by_split).all() else self.estimate
+
+    @property
     def mixes_scales(self) -> bool:
         """Whether it ranks rows by the scores of different models, which can reverse the classes' order."""
         return self.aggregation.kind == "pooled" and self.metric.is_ranking
@@ -82,7 +101,7 @@ class Scores(PickledByFields):
 
     def combined_by(self, aggregation: Aggregation) -> "Scores":
         with _explained(self.metric, self.predictions):
-            estimate = combined_score(self.metric, self.predictions.tested_for(aggregation), aggregation)
+            estimate = combined_score(self.metric, self.predictions.tested_for(aggregation), aggregation, self.by_split)
         return replace(self, estimate=estimate, aggregation=aggregation, derived={})
 
     @cached_property
@@ -91,13 +110,18 @@ class Scores(PickledByFields):
         return {}
 
     @property
+    def kept(self) -> dict[Any, Any]:
+        """A store that is saved with the result if only the scorer could fill it again."""
+        return self.derived if self.metric.formula is None else self.cache
+
+    @property
     def split_values(self) -> Array:
         """The values whose spread measures uncertainty: split scores, or their stand-ins when pooled.
 
         Repeats on the same folds are no new evidence, so their values are averaged.
         """
         if not self.is_mean and "pseudo_values" not in self.derived:
-            self.derived["pseudo_values"] = split_stand_ins(self.metric, self.tested, self.aggregation)
+            self.derived["pseudo_values"] = split_stand_ins(self.metric, self.tested, self.aggregation, self.by_split)
         values, numbers = (
             self.by_split if self.is_mean else self.derived["pseudo_values"],
             self.predictions.distinct_splits,
@@ -110,9 +134,25 @@ class Scores(PickledByFields):
 
     @property
     def per_row(self) -> Array:
+        """Each tested row's signed and weighted loss, so that their plain mean is the pooled score."""
         if "per_row" not in self.derived:
-            self.derived["per_row"] = self.metric.per_row(self.predictions.target, *self.joined)
+            sets = self.tested.by_part() if self.is_mean else [self.joined]
+            values = np.concatenate([self.metric.per_row(self.predictions.target, *one) for one in sets])
+            weights = self.metric.weights_of(self.joined[0])
+            self.derived["per_row"] = values * weights / weights.mean()
         return self.derived["per_row"]
+
+    @property
+    def on_all_rows(self) -> Array:
+        """Each split's model's score on all tested rows, its own training rows included; empty if that is not known."""
+        predictions, rows = self.predictions, self.predictions.tested_rows
+        if "on_all_rows" not in self.kept and predictions.on_all_rows is not None and self.can_replay:
+            with pooling.quietly(), suppress(AttributeError):  # some split's model lacks the method
+                by_split = (take_responses(responses, rows) for responses in predictions.on_all_rows)
+                self.kept["on_all_rows"] = np.array(
+                    [pooling.score_or_nan(self.metric, predictions.target, rows, one) for one in by_split]
+                )
+        return np.asarray(self.kept.get("on_all_rows", []))
 
     @cached_property
     def formula_inputs(self) -> tuple[Array, Array] | None:

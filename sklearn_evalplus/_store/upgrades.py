@@ -28,7 +28,8 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _evaluation_from_version_2(document: dict[str, Any]) -> dict[str, Any]:
-    return {"index": None, **document}
+    log = document["log"] and {"is_shuffled": False, **document["log"]}
+    return {"index": None, "on_all_rows": None, **document, "log": log}
 
 
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A classifier's confusion matrix and curves, from stored predictions."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import Any, TypeVar
@@ -91,6 +92,7 @@ class CurveDisplay(Display):
     """One curve for each estimator, from its scores for one class."""
 
     _least_sides = 2  # of positive and negative rows
+    _function, _abbreviation = "", ""  # of the metric that the legend shows
 
     def __init__(self, result: Any, pos_label: Any = None) -> None:
         evaluations = evaluations_in(result)
@@ -109,6 +111,7 @@ class CurveDisplay(Display):
         self._positive, self._groups = label(f"positive: {pos_label}"), target.groups
         positive = classes.index(pos_label)
         self._curves = {name: self._read(name, one, positive) for name, one in self._drawable(evaluations, positive)}
+        self._in_table = {name: _score_in_table(one, self._function, positive) for name, one in evaluations.items()}
         self._is_pooled = len(first._predictions.splits) > 1
         self._level: float | None = None
 
@@ -157,7 +160,10 @@ class CurveDisplay(Display):
         lines = [line for line in ax.lines if line.get_gid() == "curve" or not line.get_label().startswith("_")]
         for name, ranking in self._curves.items():
             style = line_style(len(lines))
-            line, summary = self._curve(ax, ranking, style["color"])
+            line, area = self._curve(ax, ranking, style["color"])
+            summary = (
+                f" ({self._abbreviation} {np.nan_to_num(self._in_table[name], nan=area):.2f})" if self._function else ""
+            )
             line.set(**style, label=label(name + summary, 30), gid="curve")
             lines.append(line)
         names = [line.get_label() for line in lines]
@@ -184,8 +190,8 @@ class CurveDisplay(Display):
             )
 
     @abstractmethod
-    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
-        """Draw one estimator's curve, and return its line and what the legend adds to its name."""
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
+        """Draw one estimator's curve, and return its line and the area that it stands for, if any."""
 
     @abstractmethod
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
@@ -196,6 +202,19 @@ def _sides_tested(evaluation: Evaluation, positive: int) -> int:
     predictions = evaluation._predictions
     rows = evaluation._metric(None).metric.counted(predictions.tested_rows)
     return len(np.unique(predictions.target.codes[rows] == positive))
+
+
+def _score_in_table(evaluation: Evaluation, function: str, positive: int) -> float:
+    """Return the evaluation's own score by this function for this class, or NaN if it has none."""
+    for one in evaluation._scores.values():
+        metric = one.metric
+        if (
+            (metric.function, metric.n_classes) == (function, 2)
+            and metric.is_ranking
+            and metric.positive in (None, positive)
+        ):
+            return metric.sign * one.estimate
+    return math.nan
 
 
 def _ranking(name: str, evaluation: Evaluation, positive: int) -> Ranked:
@@ -251,7 +270,7 @@ class BandDisplay(CurveDisplay):
 
 
 class RocDisplay(BandDisplay):
-    """ROC curves of the test predictions of all splits. Their area can differ a little from the mean AUC over splits.
+    """ROC curves of the test predictions of all splits. The legend has the AUC of the result's table, if that has one.
 
     Parameters
     ----------
@@ -263,13 +282,15 @@ class RocDisplay(BandDisplay):
         Of the pointwise bands, which come from resampling rows, or groups, with the models held fixed.
     """
 
-    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+    _function, _abbreviation = "roc_auc_score", "AUC"
+
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
         _, truth, scores, weights, _ = ranking
         drawn = sklearn_metrics.RocCurveDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
         ax.set(xlabel="false positive rate", ylabel="true positive rate")
         if self._level is not None:
             self._shade(ax, roc_band(ranking, self._groups, self._level), colour)
-        return drawn.line_, f" (AUC {drawn.roc_auc:.2f})"
+        return drawn.line_, drawn.roc_auc
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         return {"chance": ([0, 1], [0, 1])}
@@ -286,11 +307,13 @@ class PrecisionRecallDisplay(CurveDisplay):
         The class to draw against the rest.
     """
 
-    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+    _function, _abbreviation = "average_precision_score", "AP"
+
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
         _, truth, scores, weights, _ = ranking
         drawn = sklearn_metrics.PrecisionRecallDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
         ax.set(xlabel="recall", ylabel="precision")
-        return drawn.line_, f" (AP {drawn.average_precision:.2f})"
+        return drawn.line_, drawn.average_precision
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         return {} if prevalence is None else {"chance": ([0, 1], [prevalence, prevalence])}
@@ -338,14 +361,16 @@ class LiftDisplay(CurveDisplay):
         """
         return cls(result, pos_label, kind).plot(ax)
 
-    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
         _, truth, scores, weights, _ = ranking
         depth, lift, gain = lift_curve(truth, scores, sample_weight=weights)
         ax.set(
             xlabel="share of rows, from the highest score",
             ylabel="share of positives found" if self._is_gain else "lift",
         )
-        return ax.plot(np.append(0, depth), np.append(0, gain) if self._is_gain else np.append(lift[0], lift))[0], ""
+        return ax.plot(np.append(0, depth), np.append(0, gain) if self._is_gain else np.append(lift[0], lift))[
+            0
+        ], math.nan
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         return {"chance": ([0, 1], [0 if self._is_gain else 1, 1])}

@@ -56,7 +56,10 @@ class ScoresDisplay(Display):
     def _draw(self, ax: Any) -> None:
         scores, rows = list(self._scores.values()), np.arange(len(self._scores))
         metric = scores[0].metric
-        are_matched = all(one.is_mean and one.predictions.splits == scores[0].predictions.splits for one in scores)
+        are_matched = all(
+            one.aggregation.kind in ("mean", "by_rows") and one.predictions.splits == scores[0].predictions.splits
+            for one in scores
+        )
         if len(scores[0].by_split) > 1 and are_matched:
             by_split = metric.sign * np.array([one.by_split for one in scores])
             lines = ax.plot(by_split, rows, color=GREY, alpha=0.5, linewidth=0.6, marker=".", markersize=4)

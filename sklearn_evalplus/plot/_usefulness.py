@@ -1,5 +1,6 @@
 """Whether a model's probabilities can be taken at their word, and whether acting on them does good."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ class CalibrationCurveDisplay(_ProbabilityDisplay):
     def _size(self) -> tuple[float, float]:
         return 7.4, 5.2
 
-    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
         band = calibration_band(ranking, self._groups, self._level)
         self._shade(ax, band, colour)
         for side, members in ((1, ranking.is_positive), (-1, ~ranking.is_positive)):
@@ -59,7 +60,7 @@ class CalibrationCurveDisplay(_ProbabilityDisplay):
         ax.set(
             xlim=(-0.02, 1.02), ylim=(-0.24, 1.02), xlabel="predicted probability", ylabel="observed share of positives"
         )
-        return ax.plot(band.x, band.y, marker="o" if len(band.x) == 1 else "")[0], ""
+        return ax.plot(band.x, band.y, marker="o" if len(band.x) == 1 else "")[0], math.nan
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         return {"ideal": ([0, 1], [0, 1])}
@@ -127,14 +128,14 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
         """
         return cls(result, pos_label, thresholds, confidence_level).plot(ax)
 
-    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, str]:
+    def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
         band = benefit_band(ranking, self._thresholds, self._groups, self._level)
         self._shade(ax, band, colour)
         most = max(float(np.average(one.is_positive, weights=one.weights)) for one in self._curves.values()) or 1
         ax.set(
             xlim=band.x[[0, -1]], ylim=(-0.25 * most, 1.2 * most), xlabel="threshold probability", ylabel="net benefit"
         )
-        return ax.plot(band.x, band.y)[0], ""
+        return ax.plot(band.x, band.y)[0], math.nan
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         x = self._thresholds

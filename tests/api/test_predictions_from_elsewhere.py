@@ -111,7 +111,7 @@ def test_a_regression_by_folds_with_named_rows_survives_saving(tmp_path):
     theirs = evaluate_predictions(
         table.y_true, table.y_pred, fold=table.split, row=names, scoring="neg_mean_absolute_error"
     )
-    assert bounds(theirs.interval()) == pytest.approx(bounds(ours.interval()))
+    assert bounds(theirs.interval()) == pytest.approx(bounds(ours.interval(method="influence_t")))
     theirs.save(tmp_path / "result")
     assert sorted(load_result(tmp_path / "result").predictions["row"]) == sorted(names)
 

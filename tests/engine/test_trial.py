@@ -59,8 +59,8 @@ def test_a_transformers_shortcut_is_tried_too(data, monkeypatch):
 @pytest.mark.filterwarnings("error")
 def test_an_estimator_that_draws_at_random_passes(data):
     forest = evaluate(RandomForestClassifier(), *data, {"n_estimators": [2, 4]}, cv=CV)
-    noisy = make_pipeline(SelectKBest(lambda X, y: np.random.default_rng().random(3)), GaussianNB())
-    for result in (forest, evaluate(noisy, *data, {"selectkbest__k": [1, 2]}, cv=CV)):
+    noisy = make_pipeline(SelectKBest(lambda X, y: np.random.default_rng().random(60)), GaussianNB())
+    for result in (forest, evaluate(noisy, np.tile(data[0], 20), data[1], {"selectkbest__k": [20, 30]}, cv=CV)):
         assert result.shortcuts["declined"] == [""]
 
 

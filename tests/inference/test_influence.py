@@ -104,7 +104,13 @@ def test_a_small_group_counts_as_much_as_in_the_mean_over_folds():
     groups = np.repeat(np.arange(30), [2, 40] * 15)
     y = rng.normal(size=len(groups)) * np.where(groups % 2, 0.01, 10)
     evaluation = evaluate(
-        Ridge(), y[:, None] * 0, y, cv=LeaveOneGroupOut(), groups=groups, scoring="neg_mean_absolute_error"
+        Ridge(),
+        y[:, None] * 0,
+        y,
+        cv=LeaveOneGroupOut(),
+        groups=groups,
+        scoring="neg_mean_absolute_error",
+        aggregate="mean",
     )
     interval = evaluation.interval()
     assert interval.high - interval.low > 3.92 * scipy.stats.sem(evaluation.scores["neg_mean_absolute_error"])
@@ -120,7 +126,10 @@ def test_a_loss_gets_a_gamma_interval_and_r2_the_guarded_one():
 
 @pytest.mark.parametrize(
     ("options", "lacking"),
-    [({"cv": ShuffleSplit(4, random_state=0)}, "folds"), ({"scoring": sk.make_scorer(lambda a, b: 1.0)}, "formula")],
+    [
+        ({"cv": ShuffleSplit(4, random_state=0)}, "folds"),
+        ({"scoring": lambda model, X, y: model.shift + X.mean()}, "predictions"),
+    ],
 )
 def test_it_is_refused_where_it_cannot_apply(data, options, lacking):
     with pytest.raises(ValueError, match=lacking):
@@ -226,7 +235,9 @@ def test_whole_models_that_move_widen_the_variance(term):
 def test_the_gamma_interval_allows_for_one_more_row_like_the_worst():
     errors = np.random.default_rng(0).exponential(size=200)
     result = evaluate_predictions(np.full(200, 0.5), 0.5 + errors, scoring="neg_mean_absolute_error")
-    variance = scipy.stats.sem(errors) ** 2 * (scipy.stats.t.ppf(0.975, 199) / scipy.stats.norm.ppf(0.975)) ** 2
+    variance = (scipy.stats.sem(errors) * 200 / 199) ** 2 * (
+        scipy.stats.t.ppf(0.975, 199) / scipy.stats.norm.ppf(0.975)
+    ) ** 2
     worst = (errors.max() - errors.mean()) / 199
     mean, variance = errors.mean() + worst, variance + worst**2
     expected = scipy.stats.gamma.ppf(0.975, mean**2 / variance, scale=variance / mean)

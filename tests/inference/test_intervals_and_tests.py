@@ -123,8 +123,10 @@ def test_intervals_of_unbounded_metrics(data):
         -loss * np.exp(np.array([1, -1]) * margins[MSE] / loss)
     )
     for name in ("r2", "own"):
-        assert bounds(evaluation.interval(name)) == approx(evaluation.score(name) + np.array([-1, 1]) * margins[name])
-    assert evaluation.interval("own", score_range=(0, 1)).method == "guarded_beta"
+        assert bounds(evaluation.interval(name, method="guarded_t")) == approx(
+            evaluation.score(name) + np.array([-1, 1]) * margins[name]
+        )
+    assert evaluation.interval("own", score_range=(0, 1)).method == "training_beta"
     with pytest.warns(ReliabilityWarning, match="too narrow"):
         naive = evaluation.interval("r2", method="naive_t")
     assert bounds(naive) == approx(scipy.stats.ttest_1samp(evaluation.scores["r2"], 0).confidence_interval())
@@ -211,15 +213,16 @@ def test_undefined_resamples_are_counted(large):
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"cv": 3}, "influence_t"),
+        ({"cv": 3}, "training_t"),
+        ({"cv": None}, "influence_t"),
         ({"cv": ms.ShuffleSplit(6, random_state=0)}, "guarded_t"),
-        ({"cv": ms.LeaveOneGroupOut(), "groups": np.arange(400) // 80}, "influence_t"),
+        ({"cv": ms.LeaveOneGroupOut(), "groups": np.arange(400) // 80}, "training_t"),
         ({"cv": ms.TimeSeriesSplit(3)}, "diebold_mariano"),
         ({"cv": ms.TimeSeriesSplit(3), "scoring": "uar"}, "guarded_t"),
         ({"cv": HOLDOUT}, "mcnemar"),
         ({"cv": HOLDOUT, "scoring": "roc_auc"}, "delong"),
         ({"cv": HOLDOUT, "scoring": "uar"}, "bootstrap"),
-        ({"cv": HOLDOUT, "scoring": lambda model, X, y: np.mean(model.predict(X) == y)}, "bootstrap"),
+        ({"cv": HOLDOUT, "scoring": lambda model, X, y: np.mean(model.predict(X) == y)}, "influence_t"),
         ({"cv": HOLDOUT, "groups": np.arange(400) // 4}, "bootstrap"),
         ({"cv": HOLDOUT, "scoring": "roc_auc", "sample_weight": np.arange(400)}, "bootstrap"),
     ],
@@ -232,9 +235,8 @@ def test_the_default_test_suits_the_design(large, options, expected):
     assert pair.low < pair.difference < pair.high
     assert (swapped.difference, swapped.pvalue) == approx((-pair.difference, pair.pvalue))
     assert "liberal_test" not in codes(comparison)
-    assert {"guarded_t": "procedures", "influence_t": "procedures", "diebold_mariano": "forecasts"}.get(
-        expected, "fitted models"
-    ) in str(comparison)
+    subject = "forecasts" if expected == "diebold_mariano" else "procedures"
+    assert ("fitted models" if options["cv"] is HOLDOUT else subject) in str(comparison)
 
 
 def test_tests_on_predictions_equal_the_functions(large):

@@ -77,7 +77,7 @@ def test_npv_and_net_benefit_equal_scikit_learns_loop():
     assert evaluation.score() == pytest.approx(
         cross_val_score(LogisticRegression(), X, Y, cv=KFold(4), scoring=scorer).mean()
     )
-    assert evaluation.interval().method == "influence_t"
+    assert evaluation.interval().method == "training_t"
 
 
 def test_a_measure_without_a_better_direction_neither_tunes_nor_decides():

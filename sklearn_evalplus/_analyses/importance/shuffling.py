@@ -68,16 +68,22 @@ class Shuffling:
         """Return one score for each split, or one for all."""
         metric, tested = self.scores.metric, self.scores.predictions.tested
         target, parts = tested.target, [part.array() for part in tested.parts]
+        by_split: Array | None
         if metric.needs_estimator:
             calls = zip(self.models, inputs, parts, strict=True)
-            return np.array(
+            by_split = np.array(
                 [metric.pick(metric.call(model, X, target.take(rows), target, rows)) for model, X, rows in calls]
             )
-        responses = [self._responses(model, X) for model, X in zip(self.models, inputs, strict=True)]
-        tested = tested._replace(responses=responses)
-        if self.scores.is_mean:
-            return np.array([metric.score(target, *part) for part in tested.by_part()])
-        return np.array([combined_score(metric, tested, self.scores.aggregation)])
+        else:
+            tested = tested._replace(
+                responses=[self._responses(model, X) for model, X in zip(self.models, inputs, strict=True)]
+            )
+            by_split = (
+                np.array([metric.score(target, *part) for part in tested.by_part()]) if self.scores.is_mean else None
+            )
+        if self.scores.is_mean and by_split is not None:
+            return by_split
+        return np.array([combined_score(metric, tested, self.scores.aggregation, by_split)])
 
     def _responses(self, model: Any, X: Any) -> Responses:
         metric, target = self.scores.metric, self.scores.predictions.target

@@ -75,7 +75,8 @@ def reply_to(request: Request, predictor: Predictor, metrics: Mapping[str, Metri
     try:
         reply.responses = _responses(predictor, request.stored, request.rows)
     except Exception as error:
-        reply.failure = Failure.of(error)
+        failure = Failure.of(error)
+        reply.failure = None if request.may_fail else failure
     reply.predict_time = predictor.seconds.get(request.rows, 0.0)
     return reply
 

@@ -25,6 +25,7 @@ def _delong(a: Scores, b: Scores | None) -> Estimate:
 
 VARIANCES = {
     "influence": Variance("the influence variance", influence.estimate),
+    "training": Variance("the influence variance and a training term", partial(influence.estimate, source="training")),
     "guarded": Variance("the guarded variance", splits.guarded),
     "guarded_shares": Variance("the guarded variance, widened for the class shares", splits.guarded_with_shares),
     "corrected": Variance("Nadeau and Bengio's corrected variance", partial(splits.estimate, "corrected")),

@@ -1,12 +1,19 @@
 """The variance of a score, or of a difference, from each row's influence on it. ``doc/methods.md`` has the rule."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from sklearn_evalplus._inference.variances.by_scorer import influences_by_scorer, one_row_effect, tilt_by_scorer
+from sklearn_evalplus._scoring.aggregation import row_weights
+from sklearn_evalplus._scoring.catalogue import UNBOUNDED
+from sklearn_evalplus._scoring.formulas import Slope
+from sklearn_evalplus.stats._differences import paired_differences
+
 from ..._data import Array
-from ..._scoring.aggregation import class_masses
 from ..._scoring.formulas import RowMean, squared_error
 from ..._scoring.metric import Metric
 from ..._scoring.pooling import Tested, quietly
@@ -19,7 +26,12 @@ from ..information import independent_units
 from . import splits
 
 _ONE_REPEAT = 2.25  # times the variance between units, since one repeat cannot show what training adds
-_FEW_GROUPS = 20
+_WITH_TRAINING = 1.25  # times the sum of that and the variance that training adds
+_MEMORISES = 1.5  # standard errors by which a model's score on all rows may exceed that on its test rows
+_FEW_GROUPS, _FEW_GROUPS_BY_SCORER = 20, 60
+
+
+NEEDS_PREDICTIONS = "predictions that are all of one kind, and a scorer that reads only those, in any order"
 
 
 class Influence(NamedTuple):
@@ -32,14 +44,19 @@ class Influence(NamedTuple):
 
 
 def lacks_influence(design: Design, metric: Metric) -> str | None:
-    """Return what the influence variance needs and does not have here, or None."""
-    if design.kind not in ("kfold", "leave_one_out", "holdout"):
-        return "folds that each repeat divides the same rows among, or a holdout"
-    return None if metric.formula is not None else f"a metric whose formula is known, not {metric.title}"
+    """Return what the influence variance needs of the splits and does not have here, or None."""
+    is_met = design.kind in ("kfold", "leave_one_out", "holdout")
+    return None if is_met else "folds that each repeat divides the same rows among, or a holdout"
+
+
+def lacks_one_repeat(design: Design, metric: Metric) -> str | None:
+    return None if design.kind == "kfold" and design.n_repeats == 1 else "a single cross-validation, as with cv=5"
 
 
 def has_influence(scores: Scores) -> bool:
-    return not lacks_influence(scores.predictions.design, scores.metric) and scores.formula_inputs is not None
+    if lacks_influence(scores.predictions.design, scores.metric) or math.isnan(scores.estimate):
+        return False
+    return scores.formula_inputs is not None or (scores.metric.formula is None and influence_of(scores).values.size > 0)
 
 
 def influence_of(scores: Scores) -> Influence:
@@ -51,59 +68,65 @@ def influence_of(scores: Scores) -> Influence:
 
 
 def _influence(scores: Scores) -> Influence:
-    target, metric, n_repeats = scores.predictions.target, scores.metric, scores.predictions.design.n_repeats
-    counted = metric.counted(scores.predictions.tested_rows)
-    values, folds, labels = (np.zeros((n_repeats, len(counted)), dtype=kind) for kind in (float, np.intp, np.intp))
-    assert scores.formula_inputs is not None
-    start = 0
-    for position, repeat in enumerate(scores.tested.repeats()):
-        rows, part_numbers = np.concatenate([part.array() for part in repeat.parts]), repeat.part_numbers()
-        truth, response = (given[start : start + len(rows)] for given in scores.formula_inputs)
-        start += len(rows)
-        weights = _row_weights(scores, repeat, rows)
-        is_counted = np.ones(len(rows), dtype=bool) if metric.weights is None else metric.weights[rows] > 0
-        places = counted.searchsorted(rows[is_counted])
-        by_row = np.zeros(len(rows))
-        used = weights > 0
-        if used.any():
-            by_row[used] = _row_influence(scores, truth[used], response[used], part_numbers[used], weights[used])
-        values[position, places], folds[position, places] = by_row[is_counted], part_numbers[is_counted]
-        if metric.n_classes and metric.methods == ("predict",):
-            labels[position, places] = response[is_counted]
-    repeats = scores.predictions.distinct_repeats
-    if repeats.max() + 1 < n_repeats:  # repeats on the same folds are no new evidence
-        firsts, n_repeats = np.unique(repeats, return_index=True)[1], repeats.max() + 1
-        values = np.array([values[repeats == repeat].mean(axis=0) for repeat in range(n_repeats)])
-        folds, labels = folds[firsts], labels[firsts]
-    wavering = values - values.mean(axis=0)
-    has_labels = metric.n_classes > 0 and metric.methods == ("predict",) and n_repeats > 1
-    tilt = ((np.bincount(labels.ravel(), wavering.ravel()) / (n_repeats - 1)) ** 2).sum() / 2 if has_labels else 0.0
-    ids = counted
+    predictions, metric, target = scores.predictions, scores.metric, scores.predictions.target
+    counted, repeats = metric.counted(predictions.tested_rows), list(scores.tested.repeats())
+    ids, firsts, units = np.unique(counted if target.groups is None else target.groups[counted], True, True)
+    # Repeats on the same folds are no new evidence.
+    numbers = predictions.distinct_repeats
+    distinct = np.unique(numbers, return_index=True)[1]
+    folds = np.array([_by_row(repeats[i], repeats[i].part_numbers())[counted[firsts]] for i in distinct])
+    if metric.formula is None:
+        unit_of_row, repeats = np.zeros(len(target.y), dtype=np.intp), [repeats[i] for i in distinct]
+        unit_of_row[counted] = units
+        values = influences_by_scorer(scores, repeats, unit_of_row, folds)
+        return Influence(values, folds[: len(values)], ids, tilt_by_scorer(scores, repeats) if values.size else 0.0)
+    values, labels = (np.array(side)[:, counted] for side in zip(*_by_formula(scores, repeats), strict=True))
+    if len(distinct) < len(repeats):
+        values, labels = (
+            np.array([values[numbers == number].mean(axis=0) for number in numbers[distinct]]),
+            labels[distinct],
+        )
+    tilt = 0.0
+    if metric.reads_labels and len(values) > 1:
+        wavering = values - values.mean(axis=0)
+        tilt = ((np.bincount(labels.ravel(), wavering.ravel()) / (len(values) - 1)) ** 2).sum() / 2
     if target.groups is not None:
-        ids, firsts, units = np.unique(target.groups[counted], return_index=True, return_inverse=True)
-        values, folds = np.array([np.bincount(units, repeat) for repeat in values]), folds[:, firsts]
+        values = np.array([np.bincount(units, repeat) for repeat in values])
     return Influence(values, folds, ids, float(tilt))
 
 
-def _row_weights(scores: Scores, repeat: Tested, rows: Array) -> Array:
-    """Return the weights under which the pooled rows count as they do in the estimate."""
-    metric, part_numbers = scores.metric, repeat.part_numbers()
-    weights = np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
-    if scores.is_mean:  # every part counts the same, whatever its size
-        totals = np.bincount(part_numbers, weights)
-        return np.asarray(weights * divide(totals.mean(), totals, 0.0)[part_numbers])
-    if scores.aggregation.kind == "within_parts":
-        masses = class_masses(metric, repeat)
-        is_mixed = masses[:, masses.any(axis=0)].all(axis=1)
-        to_overall_shares = divide(masses.sum(axis=0), masses[is_mixed].sum(axis=0), 0.0)
-        return np.asarray(weights * is_mixed[part_numbers] * to_overall_shares[repeat.target.codes[rows]])
-    return weights
+def _by_row(repeat: Tested, values: Array) -> Array:
+    """Return values that are given for the parts end to end, at the positions of their rows."""
+    placed = np.zeros(len(repeat.target.y), dtype=values.dtype)
+    placed[np.concatenate([part.array() for part in repeat.parts])] = values
+    return placed
+
+
+def _by_formula(scores: Scores, repeats: list[Tested]) -> Iterator[tuple[Array, Array]]:
+    """Yield, for each repeat, every row's influence, and the code of its predicted label if the metric reads that."""
+    assert scores.formula_inputs is not None
+    start = 0
+    for repeat in repeats:
+        weights = row_weights(scores.metric, repeat, scores.aggregation)
+        truth, response = (given[start : start + len(weights)] for given in scores.formula_inputs)
+        start, used, values = start + len(weights), weights > 0, np.zeros(len(weights))
+        if used.any():
+            values[used] = _row_influence(
+                scores, truth[used], response[used], repeat.part_numbers()[used], weights[used]
+            )
+        yield (
+            _by_row(repeat, values),
+            _by_row(repeat, response if scores.metric.reads_labels else np.zeros(len(values), bool)),
+        )
 
 
 def _row_influence(scores: Scores, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
     formula = scores.metric.formula
     assert formula is not None
-    if scores.aggregation.kind in ("mean", "within_parts") and part_numbers.any():
+    if scores.aggregation.kind == "levelled":
+        assert isinstance(formula, Slope)
+        response = formula.levelled(truth, response, part_numbers, weights)
+    elif scores.aggregation.kind in ("mean", "by_rows", "within_parts") and part_numbers.any():
         response = formula.on_one_scale(truth, response, part_numbers, weights)
     left_out = formula.left_out(truth, response, weights)
     if spread_of(left_out) == 0 and not np.isnan(left_out).any():
@@ -116,13 +139,19 @@ def _row_influence(scores: Scores, truth: Array, response: Array, part_numbers: 
     return np.asarray(influence)
 
 
+def between_units(influence: Influence) -> float:
+    """Return the jackknife variance: that of the score if the fitted models stayed as they are."""
+    n_units = len(influence.units)
+    return float(n_units / (n_units - 1) * (influence.values.mean(axis=0) ** 2).sum()) if n_units > 1 else math.nan
+
+
 def variance_from(influence: Influence) -> float:
     values, folds, _, tilt = influence
     (n_repeats, n_units), n_folds = values.shape, int(folds.max()) + 1
     if n_units < 2:
         return math.nan
     mean, unbias = values.mean(axis=0), n_units / (n_units - 1)
-    between = float(unbias * (mean**2).sum())
+    between = between_units(influence)
     if n_folds == 1:  # one fitted model
         return between
     if n_repeats == 1:
@@ -148,23 +177,46 @@ def _difference(first: Influence, second: Influence) -> Influence:
     return first._replace(values=values, tilt=first.tilt + second.tilt)
 
 
-def estimate(a: Scores, b: Scores | None) -> Estimate:
-    """Return the estimate of ``a``, or of ``a`` minus ``b``. A difference's variance comes from the differences of the
-    influences.
-    """
-    if not all(has_influence(one) for one in (a, b or a)):
-        raise Undefined('the predictions are not all of one kind. Use "guarded_t".')
+def has_training_term(scores: Scores) -> bool:
+    """Return whether the folds' models' scores on all rows are known, and are not just what they have memorised."""
+    if not has_influence(scores) or not len(scores.on_all_rows) or "sums" in scores.derived:
+        return False
+    return bool(
+        scores.on_all_rows.mean() - scores.estimate <= _MEMORISES * math.sqrt(between_units(influence_of(scores)))
+    )
+
+
+def estimate(a: Scores, b: Scores | None, source: str = "influence") -> Estimate:
+    """Return the estimate of ``a``, or of ``a`` minus ``b``. The source "training" adds the term for one repeat."""
+    both = [a] if b is None else [a, b]
+    if not all(map(has_influence, both)):
+        raise Undefined(f'it needs {NEEDS_PREDICTIONS}. Use "guarded_t".')
     influence = influence_of(a) if b is None else _difference(influence_of(a), influence_of(b))
     variance, n_rarest = variance_from(influence), independent_units(a.predictions, a.metric)
     if math.isnan(variance):
         raise Undefined("it is undefined once one row or group is left out. A class is too rare.")
+    if source == "training" and all(map(has_training_term, both)):
+        on_all_rows = a.on_all_rows if b is None else paired_differences(a.on_all_rows, b.on_all_rows)
+        variance = _WITH_TRAINING * (between_units(influence) + (len(on_all_rows) - 1) * on_all_rows.var())
     df: float = max(1, min(len(influence.units) - 1, 2 * (n_rarest - 1)))
-    if a.predictions.target.groups is not None and n_rarest < _FEW_GROUPS and a.predictions.design.kind != "holdout":
+    formula, is_holdout = a.metric.formula, a.predictions.design.kind == "holdout"
+    if (
+        a.predictions.target.groups is not None
+        and not is_holdout
+        and n_rarest < (_FEW_GROUPS if formula else _FEW_GROUPS_BY_SCORER)
+    ):
         guarded = splits.estimate("guarded", a, b)  # sums over a few groups are too unsteady to stand alone
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
-    influences, formula, unseen = influence.values.mean(axis=0), a.metric.formula, None
+    influences, unseen = influence.values.mean(axis=0), None
     if b is None and a.metric.range == (0, math.inf) and isinstance(formula, RowMean):
         unseen = float((a.metric.sign * influences).max()) * (2 if formula.per_row is squared_error else 1)
-    return Estimate.of(
-        a, b, "influence", variance, df, influences=influences, units=influence.units, unseen_loss=unseen
-    )
+    found = Estimate.of(a, b, source, variance, df, influences=influences, units=influence.units, unseen_loss=unseen)
+    # A class that the models never find has no influence, yet one more row of it would move the score.
+    if (b is not None or a.metric.range == UNBOUNDED) and (variance > 0 or all(map(_misses_a_class, both))):
+        return replace(found, variance=max(variance, min(map(one_row_effect, both)) ** 2))
+    return found
+
+
+def _misses_a_class(scores: Scores) -> bool:
+    truth, predicted = scores.predictions.target.y[scores.joined[0]], scores.joined[1]["predict"]
+    return scores.metric.reads_labels and not np.isin(truth, truth[truth == predicted]).all()
