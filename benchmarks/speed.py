@@ -7,6 +7,7 @@ import warnings
 from functools import partial
 from statistics import geometric_mean
 
+import long_workloads
 import numpy as np
 from field_workloads import FIELD, splitting
 from harness import peak_megabytes, print_machine, print_row, time_shares, timed
@@ -123,6 +124,9 @@ def main():
     parser.add_argument("workloads", nargs="*")
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--rows", type=int, default=1, help="multiply the number of rows by this")
+    parser.add_argument("--long", action="store_true", help="run the jobs of long_workloads.py instead")
+    parser.add_argument("--features", type=int, default=1, help="with --long, multiply the number of features by this")
+    parser.add_argument("--permutations", type=int, default=199)
     parser.add_argument("--n-jobs", type=int, default=1)
     parser.add_argument("--threads", type=int, help="limit BLAS and OpenMP threads on both sides")
     parser.add_argument("--approximate", action="store_true", help='with share_work="approximate"')
@@ -144,9 +148,15 @@ def main():
     }
     extra = [title for option, titles in columns.items() if getattr(options, option) for title in titles]
     print_row(["workload", "scikit-learn (s)", "ours (s)", "speed-up", *extra], is_header=True)
-    names = options.workloads or (APPROXIMATE if options.approximate else [*EVERY, "unshared"])
-    ratios = {name: measure(name, options) for name in names}
-    for title, members in (("first set", WORKLOADS), ("field", FIELD), ("all", EVERY)):
+    if options.long:
+        long, further = long_workloads.jobs()
+        sets, every = {"long jobs": long}, long | further
+        ratios = {name: long_workloads.measure(name, every[name], options) for name in options.workloads or every}
+    else:
+        sets = {"first set": WORKLOADS, "field": FIELD, "all": EVERY}
+        names = options.workloads or (APPROXIMATE if options.approximate else [*EVERY, "unshared"])
+        ratios = {name: measure(name, options) for name in names}
+    for title, members in sets.items():
         if found := [ratio for name, ratio in ratios.items() if name in members]:
             print(f"{title} ({len(found)}): {geometric_mean(found):.1f}x, from {min(found):.1f} to {max(found):.1f}")
 

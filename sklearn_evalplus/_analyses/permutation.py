@@ -1,15 +1,22 @@
 """Is a procedure above chance? Repeat all of it on permuted targets."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Array, RowSet, read_only
-from .._engine.plan import DataVariant, Plan, Rounds
+from sklearn_evalplus._engine.execute import Executor
+from sklearn_evalplus._engine.seeds import unseeded_components
+from sklearn_evalplus._nested_cv.many_targets import agrees_with, batch_size, nested_cv_of_targets
+from sklearn_evalplus._nested_cv.procedure import Outcome
+from sklearn_evalplus._validation import warn_caller
+
+from .._data import Array, read_only
+from .._engine.plan import Plan, Rounds
 from .._format.numbers import format_estimate, format_pvalue
 from .._format.tables import Block, TextTable
 from .._nested_cv.collect import collect, evaluation_of, predictions_of
@@ -38,6 +45,7 @@ _SHUFFLES = {
 }
 _FEW_PERMUTATIONS = 200
 _MANY_FIXED_ROWS = 0.5
+_TRIALS = 4
 _PERMUTATIONS_PER_WORKER = 4  # in one plan, so that no worker waits for a round's last fit
 
 
@@ -174,8 +182,9 @@ def permutation_test(
         and otherwise 5 folds.
     shuffle : {"auto", "free", "within_folds"}, default="auto"
         ``"free"`` shuffles across the folds, and draws stratified splits again; ready-made splits move with the
-        targets. ``"within_folds"`` keeps the splits and shuffles inside each fold. ``"auto"`` takes that for ready-made
-        splits, if it leaves enough distinct permutations.
+        targets. ``"within_folds"`` keeps the splits and shuffles inside each fold. That is far faster, since the
+        permutations then share work. ``"auto"`` takes it for stratified or ready-made splits, if it leaves enough
+        distinct permutations. Splits that do not depend on the target stay as they are under a free shuffle too.
     n_jobs, random_state, progress, checkpoint
         As in :class:`NestedCrossValidator`. ``random_state`` also seeds the permutations.
 
@@ -232,54 +241,68 @@ class Shuffle(NamedTuple):
     """How a permutation test shuffles, and what becomes of the splits."""
 
     permutations: Permutations
-    moves_splits: bool = False  # each target takes its place in the splits with it
+    # "kept"; "moved", each with its target; "drawn" again; or "inner drawn", under outer splits that are kept
+    splits: str
 
     @classmethod
     def choose(cls, shuffle: str, run: Run) -> "Shuffle":
         """Choose a shuffle under which the splits suit every permuted target as well as they suit the true one."""
-        free, outer = Permutations.of(run.data.target), run.procedures[0].outer
-        if shuffle != "within_folds":
-            other = replace(run.data, target=run.data.target.permuted(free.draw(np.random.default_rng(0))))
-            if not outer.are_fixed(other):
-                return cls(free)
+        (procedure,), free = run.procedures, Permutations.of(run.data.target)
+        outer, drawn = procedure.outer, cls(free, "drawn")
+        other = replace(run.data, target=run.data.target.permuted(free.draw(np.random.default_rng(0))))
+        are_fixed = outer.are_fixed(other)
+        if shuffle != "within_folds" and not are_fixed:
+            if drawn._keeps(run, attrgetter("outer.splits")):
+                return drawn._or_kept(run)
+            if shuffle == "free":
+                return drawn
         within = free.within_folds(outer.splits)
-        if shuffle == "within_folds" or outer.design.is_ordered or (shuffle == "auto" and within.loses_little_of(free)):
-            return cls(within)
-        return cls(free, moves_splits=free.scheme != "within_groups")
+        if not (
+            shuffle == "within_folds" or outer.design.is_ordered or (shuffle == "auto" and within.loses_little_of(free))
+        ):
+            return cls(free, "moved" if free.scheme != "within_groups" else "drawn") if are_fixed else drawn
+        # A splitter's own inner splits cannot be drawn again without its outer ones.
+        if procedure.inner is None or outer.resolve_inner(procedure.search.inner_cv) is not None:
+            return cls(within, "inner drawn")._or_kept(run)
+        within_all = within.within_folds([split for splits in procedure.inner for split in splits])
+        return (
+            cls(within_all, "kept")
+            if shuffle == "within_folds" or are_fixed or within_all.loses_little_of(free)
+            else drawn
+        )
 
-    def applied(self, run: Run, rng: np.random.Generator) -> Procedure:
-        (procedure,), order = run.procedures, self.permutations.draw(rng)
-        data, outer = replace(run.data, target=run.data.target.permuted(order)), procedure.outer
-        if self.moves_splits:
-            outer = outer.moved(order, data)
-        elif not self.permutations.is_within_folds:
-            outer = outer.drawn_again(data)
-        (inner,) = draw_inner_splits({"": procedure.search}, outer, data).values()
-        if run.data.sample_weight is not None:
-            weights = run.data.target.weights_after(order, run.data.sample_weight)
-            weighted = {
-                metric: metric.with_weights(weights) for metric in (*procedure.metrics, procedure.tuning_metric)
-            }
-            procedure = replace(
-                procedure,
-                metrics=[weighted[metric] for metric in procedure.metrics],
-                tuning_metric=weighted[procedure.tuning_metric],
-                decision=procedure.decision and replace(procedure.decision, sample_weight=weights),
-            )
-        variant = DataVariant(permutation=RowSet.of(order))
-        return replace(procedure, target=data.target, outer=outer, inner=inner, variant=variant)
+    def _keeps(self, run: Run, read: Callable[[Procedure], Any]) -> bool:
+        """Return whether some splits come out the same for several permuted targets, and so do not read the target."""
+        trials = (self.applied(run, self.permutations.draw(np.random.default_rng(seed))) for seed in range(_TRIALS))
+        try:
+            return all(read(one) == read(run.procedures[0]) for one in trials)
+        except ValueError:
+            return False
+
+    def _or_kept(self, run: Run) -> "Shuffle":
+        return self._replace(splits="kept") if self._keeps(run, attrgetter("inner")) else self
+
+    def applied(self, run: Run, order: Array) -> Procedure:
+        procedure = run.procedures[0].permuted(order, run.data.sample_weight)
+        data, outer = replace(run.data, target=procedure.target), procedure.outer
+        if self.splits == "kept":
+            return procedure
+        if self.splits != "inner drawn":
+            outer = outer.moved(order, data) if self.splits == "moved" else outer.drawn_again(data)
+        return replace(procedure, outer=outer, inner=draw_inner_splits({"": procedure.search}, outer, data)[""])
 
 
 def _run_permutations(run: Run, shuffle: Shuffle, n_permutations: int) -> tuple[Evaluation, Array, list[str]]:
     """Return the evaluation on the true target, the score on each permuted one, and why any of those is NaN."""
-    scores: list[float] = []
     causes: list[str] = []
+
+    def order_of(position: int) -> Array:
+        """A stream for each, so that a run with more permutations resumes from the checkpoint of one with fewer."""
+        return shuffle.permutations.draw(np.random.default_rng([run.seed, position]))
 
     def score_permuted(position: int, plan: Plan) -> Rounds[float]:
         try:
-            # A stream for each, so that a run with more permutations resumes from the checkpoint of one with fewer.
-            permuted = shuffle.applied(run, np.random.default_rng([run.seed, position]))
-            outcome = yield from nested_cv(permuted, plan, refits_beside_tests=False)
+            outcome = yield from nested_cv(shuffle.applied(run, order_of(position)), plan, refits_beside_tests=False)
             with quietly():
                 return evaluation_of(outcome, predictions_of(outcome, run)).score()
         except ValueError as error:  # such as a training set that is left with one class
@@ -292,14 +315,49 @@ def _run_permutations(run: Run, shuffle: Shuffle, n_permutations: int) -> tuple[
         (evaluation,) = collect(run, [outcome]).values()
         if math.isnan(evaluation.score()):
             raise EvaluationError("The score is undefined for these splits, so it cannot be tested. Use fewer folds.")
-        n_workers = executor.pool.n_workers
+        scores = {}
+        if shuffle.splits == "kept":
+            scores = dict(_in_batches(executor, run, outcome, evaluation._metric(None), order_of, n_permutations))
+        left, n_workers = (
+            [position for position in range(n_permutations) if position not in scores],
+            executor.pool.n_workers,
+        )
         size = 1 if n_workers == 1 else _PERMUTATIONS_PER_WORKER * n_workers
-        for start in range(0, n_permutations, size):
-            plan = Plan(run.options.share_work)
-            batch = [score_permuted(position, plan) for position in range(start, min(start + size, n_permutations))]
-            scores += executor.run(plan, batch, (n_permutations - start - 1) // size)
+        for start in range(0, len(left), size):
+            plan, positions = Plan(run.options.share_work), left[start : start + size]
+            found = executor.run(
+                plan, [score_permuted(one, plan) for one in positions], (len(left) - start - 1) // size
+            )
+            scores.update(zip(positions, found, strict=True))
     warn_of_failures({procedures[0].name: outcome.tuners} if outcome.inner else {})
-    return evaluation, read_only(scores), causes
+    return evaluation, read_only([scores[position] for position in range(n_permutations)]), causes
+
+
+def _in_batches(
+    executor: Executor, run: Run, outcome: Outcome, true: Scores, order_of: Callable[[int], Array], n_permutations: int
+) -> Iterator[tuple[int, float]]:
+    """Yield the position and score of each permutation that can share work with others.
+
+    The true target leads the first batch. Unless it gets the result of its own run there, nothing is yielded.
+    """
+    size = batch_size(outcome, true.metric)
+    for start in range(-1, n_permutations, size) if size else ():
+        plan, positions = Plan(run.options.share_work), range(start, min(start + size, n_permutations))
+        orders = np.array([order_of(position) if position >= 0 else np.arange(run.data.n) for position in positions])
+        batch = nested_cv_of_targets(outcome, true.metric, run, orders, plan)
+        (found,) = executor.run(plan, [batch], (n_permutations - start - 1) // size)
+        if start < 0 and not agrees_with(outcome, true, found[0]):
+            if found[0] is not None and not unseeded_components(one.estimator for one in run.candidates):
+                warn_caller(
+                    UserWarning(
+                        "Sharing work between permutations changed a score, so each was run alone. The results are "
+                        "right, but took longer."
+                    )
+                )
+            return
+        yield from (
+            (position, one.score) for position, one in zip(positions, found, strict=True) if one and position >= 0
+        )
 
 
 def _notes(permutations: Permutations, null_scores: Array, design: Design, causes: Sequence[str]) -> Iterator[Note]:

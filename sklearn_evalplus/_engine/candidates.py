@@ -12,6 +12,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
+from sklearn_evalplus._engine.fitting.threads import following_openmp
+from sklearn_evalplus._engine.unsupervised import ignores_target
+
 from .._estimators import is_at_default, is_skipped, loaded, own_tags, tags_of
 from .._validation import suggestion
 from .addressing import Arguments, address, addressed_to
@@ -41,8 +44,19 @@ class Step:
     def shortcut_id(self) -> ShortcutId:
         return ShortcutId(type(self.estimator).__name__, self.shortcut.name if self.shortcut else "")
 
-    def fresh(self) -> Any:
-        return copy.copy(self.estimator) if self.is_flat else clone(self.estimator)
+    @cached_property
+    def within_thread_limit(self) -> Any:
+        return following_openmp(self.estimator)
+
+    @cached_property
+    def ignores_target(self) -> bool:
+        """Whether one fit of this transformer serves every target."""
+        return not self.arguments and ignores_target(self.estimator)
+
+    def fresh(self, is_returned: bool = False) -> Any:
+        if self.is_flat:
+            return copy.copy(self.estimator)
+        return clone(self.estimator if is_returned else self.within_thread_limit)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,9 @@ from .candidates import Candidate
 from .checkpoint.keys import Checkpoint
 from .context import Context
 from .fitting.captured import WarningKey, noticing_interrupts, recording_warnings, reissue
-from .fitting.task import Task, TaskResult, task_of
+from .fitting.task import TaskResult, task_of
 from .fitting.trial import ShortcutId
+from .fitting.walk import Task
 from .parallel.backends import DaskPool, JoblibPool, open_pool
 from .parallel.spreading import spread
 from .plan import Fit, Plan, Rounds

@@ -13,8 +13,9 @@ from .._scoring.stand_in import RESPONSE_METHODS
 from .._validation import warn_caller
 from .candidates import Candidate, CandidateBuilder
 from .context import Context
-from .fitting.task import Task, run_task
+from .fitting.task import run_task
 from .fitting.trial import agrees
+from .fitting.walk import Task
 from .plan import Fit, Reply, Request, TrainingSet
 from .seeds import seeded
 

@@ -21,7 +21,7 @@ class DataVariant(NamedTuple):
     """Which of a run's data a fit sees."""
 
     features: int = 0  # the position of its X among the run's
-    permutation: RowSet | None = None  # the rows from which the targets are taken
+    permutation: RowSet | None = None  # the rows from which the targets are taken; for several targets, end to end
 
 
 class TrainingSet(NamedTuple):
@@ -41,6 +41,7 @@ class Request(NamedTuple):
     keeps_model: bool = False
     must_be_exact: bool = False  # so that no approximate shortcut may answer
     may_fail: bool = False  # the run can do without the reply
+    targets: tuple[int, ...] | None = None  # which of the variant's, if it has several: see fitting/many_targets.py
 
     @classmethod
     def of(

@@ -1,13 +1,15 @@
 """The nested procedure: tune in each training set, test the winners, then tune and refit on all rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
+
+from sklearn_evalplus._data import Array
 
 from .._data import Responses, RowSet, Split, Target
 from .._engine.candidates import Candidate
@@ -98,6 +100,22 @@ class Procedure:
     def is_rebalanced(self) -> bool:
         """Whether training sets were cut for the sake of a threshold or calibration."""
         return self.loops != self._whole_loops
+
+    def permuted(self, order: Array, sample_weight: Array | None) -> "Procedure":
+        """Return the procedure, on the same splits, in which each row has the target of the row that ``order``
+        gives.
+        """
+        moved = replace(self, target=self.target.permuted(order), variant=DataVariant(permutation=RowSet.of(order)))
+        if sample_weight is None:
+            return moved
+        weights = self.target.weights_after(order, sample_weight)
+        weighted = {metric: metric.with_weights(weights) for metric in (*self.metrics, self.tuning_metric)}
+        return replace(
+            moved,
+            metrics=[weighted[metric] for metric in self.metrics],
+            tuning_metric=weighted[self.tuning_metric],
+            decision=self.decision and replace(self.decision, sample_weight=weights),
+        )
 
     @cached_property
     def all_rows_request(self) -> Request | None:

@@ -52,6 +52,12 @@ class Formula(ABC):
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
         return float(self.many(truth, response, (np.ones(len(truth)) if weights is None else weights)[None])[0])
 
+    def by_target(self, truths: Array, responses: Array) -> Array:
+        """Return ``one`` for each of several unweighted targets, to the last bit. Both arrays have a first axis for
+        them.
+        """
+        return np.array([self.one(truth, response, None) for truth, response in zip(truths, responses, strict=True)])
+
 
 class Slope(Formula):
     """A measure of how the truth rises with the prediction, which models of different levels would bias if pooled.
@@ -108,6 +114,14 @@ class FromCounts(Formula):
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         return np.asarray(self.measure(Counts.from_margins(*self._margins(truth, response, weights))))
 
+    def by_target(self, truths: Array, responses: Array) -> Array:
+        cells = self.n_classes * np.arange(len(truths))[:, None]
+        counted = ((truths + cells)[truths == responses], truths + cells, responses + cells)
+        margins = (
+            np.bincount(one.ravel(), minlength=cells.size * self.n_classes).reshape(len(truths), -1) for one in counted
+        )
+        return np.asarray(self.measure(Counts.from_margins(*(margin.astype(float) for margin in margins))))
+
     def _margins(self, truth: Array, response: Array, weights: Array) -> list[Array]:
         hits = _sum_by(truth, self.n_classes, weights * (truth == response))
         return [hits, _sum_by(truth, self.n_classes, weights), _sum_by(response, self.n_classes, weights)]
@@ -147,6 +161,13 @@ class RowMean(Formula):
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         means = divide(weights @ self.per_row(truth, response), weights.sum(axis=1))
         return np.sqrt(means) if self.root else means
+
+    def by_target(self, truths: Array, responses: Array) -> Array:
+        values = self.per_row(truths.ravel(), responses.reshape(truths.size, *responses.shape[2:])).reshape(
+            truths.shape
+        )
+        means = values.sum(axis=1) / len(values[0])
+        return np.asarray(np.sqrt(means) if self.root else means)
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
         values = weights * self.per_row(truth, response)
@@ -220,6 +241,11 @@ class RSquared(Formula):
         spread = (weights * (truth - means[:, None]) ** 2).sum(axis=1)
         values = np.where(spread == 0, residual == 0, 1 - divide(residual, spread))
         return values if len(truth) > 1 else np.full(len(weights), np.nan)
+
+    def by_target(self, truths: Array, responses: Array) -> Array:
+        spread = ((truths - truths.mean(axis=1, keepdims=True)) ** 2).sum(axis=1)
+        values = 1 - divide(squared_error(truths, responses).sum(axis=1), spread)
+        return values if spread.all() else super().by_target(truths, responses)
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
         errors = weights * squared_error(truth, response)

@@ -172,6 +172,15 @@ class Metric(PickledByFields):
             raise ValueError(f"The scorer of {self.name!r} was not kept with this result. Pass it to rescore().")
         return self.pick(self.replay(target, rows, responses, weights))
 
+    def score_targets(self, target: Target, donors: Array, responses: Responses) -> Array:
+        """Score several targets at once, unweighted. ``donors`` is targets by rows: the rows whose values each has."""
+        flat = {method: one.reshape(donors.size, *one.shape[2:]) for method, one in responses.items()}
+        inputs = self.read(target, donors.ravel(), flat)
+        if inputs is None or self.formula is None or not self.formula.rounds_alike(inputs[1], None):
+            by_target = ({method: one[i] for method, one in responses.items()} for i in range(len(donors)))
+            return np.array([self.score(target, rows, one) for rows, one in zip(donors, by_target, strict=True)])
+        return self.sign * self.formula.by_target(*(one.reshape(*donors.shape, *one.shape[1:]) for one in inputs))
+
     def replay(self, target: Target, rows: Array, responses: Responses, weights: Array | None = None) -> Any:
         if self.methods:
             self.response_of(responses)  # its error is clearer than the scorer's

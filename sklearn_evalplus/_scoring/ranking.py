@@ -87,6 +87,18 @@ class RocAuc(Ranking):
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         return self._area(*self.cumulative_counts(truth, response, weights))
 
+    def by_target(self, truths: Array, responses: Array) -> Array:
+        order = np.argsort(-responses, axis=1)
+        if truths.shape[1] < 3 or not np.diff(np.take_along_axis(responses, order, axis=1)).all():
+            return super().by_target(truths, responses)
+        hits = np.take_along_axis(truths, order, axis=1).cumsum(axis=1, dtype=float)
+        alarms, values = np.arange(1, hits.shape[1] + 1) - hits, np.empty(len(hits))
+        corners = np.pad(np.diff(hits, 2) != 0, ((0, 0), (1, 1)), constant_values=True)
+        for count in np.unique(corners.sum(axis=1)):  # sums of one length round alike
+            alike = corners.sum(axis=1) == count
+            values[alike] = self._area(*(one[alike][corners[alike]].reshape(-1, count) for one in (hits, alarms)))
+        return values
+
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
         positives, negatives = weights * truth, weights * ~truth
         wins = weights * np.where(truth, weight_below(response, negatives), weight_below(-response, positives))

@@ -121,7 +121,7 @@ class Tuner:
         assert self.rules.decision is not None
         if candidate not in self._decisions:
             responses = [fits[candidate].reply(requests[0]).responses for fits, requests in self._asked[False]]
-            tested = Tested(self.rules.target, self._parts, responses, self._repeat_sizes)
+            tested = Tested(self.rules.target, self._parts, responses, self.repeat_sizes)
             self._decisions[candidate] = self.rules.decision.fit_to(tested)
         return self._decisions[candidate]
 
@@ -145,7 +145,7 @@ class Tuner:
                     yield fits[position], failure
 
     @cached_property
-    def _repeat_sizes(self) -> tuple[int, ...]:
+    def repeat_sizes(self) -> tuple[int, ...]:
         return find_repeats(self._parts)
 
     def _tested(self, candidate: int, metric: Metric, of_training: bool = False) -> Tested:
@@ -153,7 +153,7 @@ class Tuner:
         if self._is_decided(metric):
             responses = list(map(self.decision(candidate).apply, responses))
         parts = [split.train for split in self.splits] if of_training else self._parts
-        return Tested(self.rules.target, parts, responses, self._repeat_sizes)
+        return Tested(self.rules.target, parts, responses, self.repeat_sizes)
 
     def _score_here(
         self, candidate: int, metric: Metric, score: Callable[[Tested], Any], of_training: bool = False

@@ -89,6 +89,8 @@ class Checkpoint:
             parts.append(b"approximate")
         if permutation is not None:
             parts.append(b"permuted" + self._digest_of(permutation))
+        if request.targets is not None:
+            parts.append(repr(request.targets).encode())
         parts += [self._digest_of(request.rows), *(self._metrics[slot] for slot in request.slots)]
         joined = _joined([*parts, repr((request.slots, request.stored)).encode()])
         return joined and hashlib.sha256(joined).digest()

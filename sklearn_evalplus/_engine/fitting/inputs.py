@@ -13,6 +13,7 @@ class SlicedInputs:
 
     def __init__(self, X: Any, train: Array, is_pairwise: bool) -> None:
         self._X, self._train, self._is_pairwise = X, train, is_pairwise
+        self.memo: dict[bytes, Any] | None = None  # see TransformedInputs
         self.positions = functools.cache(RowSet.array)  # every candidate asks for the same few parts
 
     def _take(self, rows: Array) -> Any:
@@ -42,9 +43,10 @@ class TransformedInputs:
     def __init__(self, train: Any, transform: Callable[[RowSet], Any], before: "Inputs") -> None:
         self._train, self._transform, self._before = _reusable(train), transform, before
         self._parts: dict[RowSet, tuple[Any, float]] = {}
+        self.memo: dict[bytes, Any] | None = None  # while several targets use these inputs: what they share
 
     def train(self, *, own: bool = False, is_last_use: bool = False) -> Any:
-        train = self._train
+        train, is_last_use = self._train, is_last_use and self.memo is None
         if is_last_use:
             self._train = None
         return copy_of(train) if own and not is_last_use else train

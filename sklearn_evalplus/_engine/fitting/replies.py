@@ -73,7 +73,7 @@ def reply_to(request: Request, predictor: Predictor, metrics: Mapping[str, Metri
         except Exception as error:
             reply.scores[slot] = Failure.of(error)
     try:
-        reply.responses = _responses(predictor, request.stored, request.rows)
+        reply.responses = _responses(predictor, request.stored, request.rows, may_rank=not request.may_fail)
     except Exception as error:
         failure = Failure.of(error)
         reply.failure = None if request.may_fail else failure
@@ -97,14 +97,14 @@ def _score(predictor: Predictor, metric: Metric, rows: RowSet) -> Any:
     return metric.score(target, positions, {method: predictor.respond(method, rows, metric.may_rank)})
 
 
-def _responses(predictor: Predictor, methods: tuple[str, ...], rows: RowSet) -> dict[str, Array]:
+def _responses(predictor: Predictor, methods: tuple[str, ...], rows: RowSet, may_rank: bool = True) -> dict[str, Array]:
     responses = {}
     for method in methods:
         if method == "predict":
-            responses[method] = predictor.respond(method, rows)
+            responses[method] = predictor.respond(method, rows, may_rank)
         elif hasattr(predictor.fitted.model, method):
             try:
-                responses[method] = predictor.respond(method, rows)
+                responses[method] = predictor.respond(method, rows, may_rank)
             except Exception as error:  # a metric that needs it will say so; the others are not harmed
                 Failure.of(error)
     return responses

@@ -1,39 +1,21 @@
-"""Fit the candidates of one training set, walking their steps as a tree so that a common prefix is fitted once."""
+"""What a worker does with a task: the fits of one training set."""
 
-import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import nullcontext, suppress
-from functools import cache, partial
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from sklearn import config_context
-from sklearn.base import clone
 
-from ..._data import RowSet, as_values, copy_of, group_by, take_metadata
-from ..._estimators import is_sampler
-from ..._scoring.stand_in import RESPONSE_METHODS
-from ..._validation import fixed_seed
-from ..candidates import Step
+from sklearn_evalplus._engine.fitting.threads import openmp_threads_for
+
+from ..._data import group_by
 from ..context import Context
-from ..plan import Failure, Fit, Reply, ShortcutUse
-from ..seeds import seeded, unseeded_components
+from ..plan import Fit, Reply
 from .captured import WarningKey, WarningLog, recording_warnings
-from .inputs import Prefix, SlicedInputs, TransformedInputs
-from .replies import Predictor, reply_to
-from .shortcuts import Fitted, Work
-from .shortcuts._interface import Declined
-from .threads import threads_for
-from .trial import Outputs, ShortcutId, agrees
-
-
-class Task(NamedTuple):
-    """Fits on one training set, which one worker makes together."""
-
-    number: int
-    fits: list[Fit]  # copies that hold only their open requests
-    on_trial: frozenset[ShortcutId] = frozenset()
-    refuted: frozenset[ShortcutId] = frozenset()  # these failed their trial, and must not be used
+from .inputs import Prefix, SlicedInputs
+from .many_targets import TargetsWalk
+from .trial import ShortcutId
+from .walk import Task, Walk
 
 
 class TaskResult(NamedTuple):
@@ -55,287 +37,14 @@ def run_task(context: Context, task: Task, log: WarningLog | None = None) -> Tas
     themselves.
     """
     with config_context(**context.config), recording_warnings(context.warning_filters) as own_log:
-        walk = _Walk(context, task, log or own_log)
+        has_targets = next(iter(task.fits[0].replies)).targets is not None
+        walk = (TargetsWalk if has_targets else Walk)(context, task, log or own_log)
         for fits in group_by(task.fits, lambda fit: fit.candidate.is_pairwise):
             inputs = SlicedInputs(walk.X, walk.train, fits[0].candidate.is_pairwise)
-            walk.descend(fits, Prefix(inputs, inputs))
+            with openmp_threads_for(walk.X, len(walk.train)):
+                walk.descend(fits, Prefix(inputs, inputs))
     for fit, uses in walk.uses.items():
         for reply in walk.replies[fit]:
             reply.shortcuts = tuple(uses)
     replies = [walk.replies[fit] for fit in task.fits]
     return TaskResult(task.number, replies, (log or own_log).take(), context.on_fits is not None, walk.verdicts)
-
-
-def _fit_step(model: Any, is_final: bool, X: Any, y: Any, arguments: dict[str, Any]) -> Any:
-    """Return what the next step trains on."""
-    if not is_final and hasattr(model, "fit_transform"):  # not always fit, then transform: TargetEncoder cross-fits
-        return model.fit_transform(X, y, **arguments)
-    model.fit(X, y, **arguments)
-    return None if is_final else model.transform(X)
-
-
-class _Node(NamedTuple):
-    """The fits that have the same next step."""
-
-    step: Step
-    is_final: bool
-    fits: list[Fit]
-
-    def obstacle(self) -> str | None:
-        """Return why the step's shortcut cannot serve these fits: None if it can, and "" if no shortcut was to be
-        expected.
-        """
-        shortcut = self.step.shortcut
-        if shortcut is None or not (shortcut.serves_last_step if self.is_final else shortcut.serves_transformer):
-            return ""
-        requests = [request for fit in self.fits for request in fit.replies]
-        if any(request.needs_model and request.rows is not None for request in requests):
-            return "a scorer needs the fitted model"
-        if any(request.needs_model or (request.must_be_exact and shortcut.is_approximate) for request in requests):
-            return ""
-        return None
-
-
-class _Walk:
-    """Goes down the tree of one task's steps, depth first."""
-
-    def __init__(self, context: Context, task: Task, log: WarningLog) -> None:
-        self.context, self.task, self.log = context, task, log
-        self.verdicts: dict[ShortcutId, bool | None] = {}
-        self.train = task.fits[0].train.rows.array()
-        seen = context.seen_by(task.fits[0].train.variant)
-        self.X, self.target, self.metadata, self.metrics = (
-            seen.feature_sets[0],
-            seen.target,
-            seen.metadata,
-            seen.metrics,
-        )
-        self.replies: dict[Fit, list[Reply]] = {}
-        self.uses: dict[Fit, list[ShortcutUse]] = defaultdict(list)
-        self.shares_models = sum(request.keeps_model for fit in task.fits for request in fit.replies) > 1
-
-    def descend(self, fits: list[Fit], prefix: Prefix) -> None:
-        depth = len(prefix.models)
-
-        def place(fit: Fit) -> Hashable:
-            steps = fit.candidate.steps
-            return (steps[depth].key, len(steps) == depth + 1) if self.context.share_work else fit
-
-        plain, by_key = [], defaultdict(list)
-        for same in group_by(fits, place):
-            node = _Node(same[0].candidate.steps[depth], len(same[0].candidate.steps) == depth + 1, same)
-            obstacle = node.obstacle()
-            if obstacle is None:
-                by_key[node.step.sibling_key, node.is_final].append(node)
-            else:
-                plain.append(node)
-            if obstacle:
-                self._note_use(node, obstacle)
-        for siblings in by_key.values():
-            plain += self._try_shortcut(siblings, prefix)
-        for node in plain:
-            self._fit(node, prefix, is_last_use=node is plain[-1])
-
-    def _arguments(self, step: Step) -> dict[str, Any]:
-        metadata = {name: self.metadata[key] for name, key in step.arguments.items()}
-        return take_metadata(metadata, self.train, len(self.target.y))
-
-    def _given_y(self, prefix: Prefix) -> Any:
-        return self.target.take(self.train) if prefix.resampled_y is None else copy_of(prefix.resampled_y)
-
-    def _fit(self, node: _Node, prefix: Prefix, is_last_use: bool) -> None:
-        self._stop_if_interrupted()
-        valid = self.context.memory.setdefault("steps with valid parameters", set())
-        resamples = (
-            not node.is_final and not hasattr(node.step.estimator, "transform") and is_sampler(node.step.estimator)
-        )
-        try:
-            model, y, arguments = node.step.fresh(), self._given_y(prefix), self._arguments(node.step)
-            X = prefix.inputs.train(own=True, is_last_use=is_last_use)
-            start = time.perf_counter()
-            with config_context(skip_parameter_validation=True) if node.step.key in valid else nullcontext():
-                if resamples:
-                    X, y = model.fit_resample(X, y, **arguments)
-                else:
-                    X = _fit_step(model, node.is_final, X, y, arguments)
-            seconds = time.perf_counter() - start
-            if node.step.is_flat:
-                valid.add(node.step.key)
-        except Exception as error:
-            failure = Failure.of(error)
-            for fit in node.fits:
-                self._finish(fit, [Reply(failure=failure) for _ in fit.replies])
-            return
-
-        def respond(method: str, rows: RowSet) -> Any:
-            if resamples:  # a sampler leaves the scored rows alone
-                return prefix.inputs.part(rows)
-            return getattr(model, method)(prefix.inputs.part(rows, own=True))
-
-        fitted = Fitted(0, respond, model, X, is_own_fit=True)
-        further = self._extend(prefix._replace(resampled_y=y) if resamples else prefix, node, fitted, seconds)
-        del X  # so that the next step can free it
-        fitted.output = None
-        self._go_on(node, fitted, further, may_decline=False)
-
-    def _try_shortcut(self, siblings: list[_Node], prefix: Prefix) -> list[_Node]:
-        """Return the nodes that are left for plain fits."""
-        step = siblings[0].step
-        assert step.shortcut is not None
-        if len(siblings) < step.shortcut.fewest_members:
-            for node in siblings if len(siblings) > 1 else []:
-                self._note_use(node, f"it pays only from {step.shortcut.fewest_members} values on")
-            return siblings
-        if step.shortcut_id in self.task.refuted or self.verdicts.get(step.shortcut_id) is False:
-            for node in siblings:
-                self._note_use(node, "it failed its trial against a plain fit")
-            return siblings
-        members = [node.step.estimator for node in siblings]
-        if self._is_on_trial(step) and unseeded_components(members[:1]):  # both sides must draw the same numbers
-            seed = fixed_seed(None)
-            members = [seeded(member, seed) for member in members]
-        work = Work(
-            inputs=prefix.inputs,
-            y=self.target.y[self.train] if prefix.resampled_y is None else as_values(prefix.resampled_y, "y"),
-            given_y=partial(self._given_y, prefix),
-            sample_weight=self._arguments(step).get("sample_weight"),
-            memory=self.context.memory,
-            is_final=siblings[0].is_final,
-        )
-
-        def served() -> Iterator[Fitted]:  # so that an error on starting is met where the later ones are
-            assert step.shortcut is not None
-            yield from step.shortcut.serve(members, work)
-
-        with threads_for(step.shortcut.size_of(work)):
-            return self._take(served(), siblings, members, prefix)
-
-    def _is_on_trial(self, step: Step) -> bool:
-        return step.shortcut_id in self.task.on_trial and self.verdicts.get(step.shortcut_id) is None
-
-    def _try(self, fitted: Fitted, member: Any, node: _Node, prefix: Prefix) -> None:
-        """Record whether a served step agrees with a plain fit of ``member``. If it declines, the next is tried."""
-        assert node.step.shortcut is not None
-        rows = next(request.rows for fit in node.fits for request in fit.replies if request.rows is not None)
-        served = {}
-        for method in RESPONSE_METHODS[:3] if node.is_final else ["transform"]:
-            if not node.is_final or hasattr(fitted.model, method):
-                with suppress(Exception):
-                    served[method] = fitted.respond(method, rows)
-        if not served:  # so it has stood in for nothing
-            return
-        methods = list(served)
-        if not node.is_final:
-            served["fit_transform"] = fitted.output
-
-        def fit_plainly(with_other_seed: bool) -> Outputs:
-            model = clone(member)
-            if with_other_seed and hasattr(model, "random_state"):
-                model.random_state = 2**31 - 2
-            X, y = prefix.inputs.train(own=True), self._given_y(prefix)
-            outputs = {"fit_transform": _fit_step(model, node.is_final, X, y, self._arguments(node.step))}
-            return outputs | {name: getattr(model, name)(prefix.inputs.part(rows, own=True)) for name in methods}
-
-        try:
-            self.verdicts[node.step.shortcut_id] = agrees(served, fit_plainly, node.step.shortcut.is_approximate)
-        except Exception as error:  # the shortcut answered where a plain fit fails
-            Failure.of(error)
-            self.verdicts[node.step.shortcut_id] = False
-
-    def _take(self, served: Iterator[Fitted], siblings: list[_Node], members: list[Any], prefix: Prefix) -> list[_Node]:
-        left, reasons, reason = dict(enumerate(siblings)), {}, "it is not exact for this value"
-        shared_seconds = None
-        while left:
-            self._stop_if_interrupted()
-            start = time.perf_counter()
-            try:
-                fitted = next(served)
-            except StopIteration:
-                reason = reason if len(siblings) > 1 else ""
-                break
-            except Exception as error:  # if a fit is at fault, the plain one reports that
-                reason = _reason_in(error)
-                break
-            seconds = time.perf_counter() - start + (0.0 if fitted.is_own_fit else shared_seconds or 0.0)
-            if fitted.is_own_fit is None:
-                fitted.is_own_fit = len(left) == len(siblings)
-            if fitted.is_own_fit or shared_seconds is None:
-                shared_seconds = seconds
-            node = siblings[fitted.member]
-            assert node.step.shortcut is not None
-            stands_in = not fitted.is_own_fit or node.step.shortcut.alters_every_fit
-            if stands_in and self._is_on_trial(node.step):
-                self._try(fitted, members[fitted.member], node, prefix)
-            if not node.is_final:
-                fitted.respond = self._or_plain(fitted.respond, node, prefix)
-            try:
-                self._go_on(node, fitted, self._extend(prefix, node, fitted, seconds), may_decline=True)
-            except Declined as error:
-                reasons[fitted.member] = str(error)
-            else:
-                self._note_use(left.pop(fitted.member), "")
-                if stands_in and node.step.shortcut_id not in self.task.on_trial:
-                    self.verdicts[node.step.shortcut_id] = None
-        for member, node in left.items():
-            if reasons.get(member, reason):
-                self._note_use(node, reasons.get(member, reason))
-        return list(left.values())
-
-    def _note_use(self, node: _Node, declined: str) -> None:
-        use = ShortcutUse(*node.step.shortcut_id, declined)
-        for fit in node.fits:
-            self.uses[fit].append(use)
-
-    def _or_plain(
-        self, respond: Callable[[str, RowSet], Any], node: _Node, prefix: Prefix
-    ) -> Callable[[str, RowSet], Any]:
-        """Wrap a transformer's shortcut so that a real fit takes over if it declines after later steps were fitted."""
-
-        @cache
-        def plain() -> Any:
-            model = node.step.fresh()
-            _fit_step(model, False, prefix.inputs.train(own=True), self._given_y(prefix), self._arguments(node.step))
-            return model
-
-        def respond_either_way(method: str, rows: RowSet) -> Any:
-            try:
-                return respond(method, rows)
-            except Exception:
-                return getattr(plain(), method)(prefix.inputs.part(rows, own=True))
-
-        return respond_either_way
-
-    @staticmethod
-    def _extend(prefix: Prefix, node: _Node, fitted: Fitted, seconds: float) -> Prefix:
-        inputs = prefix.inputs
-        if not node.is_final:
-            respond = fitted.respond
-            inputs = TransformedInputs(fitted.output, lambda rows: respond("transform", rows), inputs)
-        return prefix._replace(inputs=inputs, models=(*prefix.models, fitted.model), seconds=prefix.seconds + seconds)
-
-    def _go_on(self, node: _Node, fitted: Fitted, prefix: Prefix, may_decline: bool) -> None:
-        if not node.is_final:
-            self.descend(node.fits, prefix)
-            return
-        for fit in node.fits:
-            predictor = Predictor(fit.candidate, fitted, prefix, self.target)
-            replies = [reply_to(request, predictor, self.metrics, self.shares_models) for request in fit.replies]
-            if may_decline and predictor.error is not None:
-                raise Declined(_reason_in(predictor.error))
-            for reply in replies:
-                reply.is_own_fit = bool(fitted.is_own_fit)
-            self._finish(fit, replies)
-
-    def _finish(self, fit: Fit, replies: list[Reply]) -> None:
-        self._stop_if_interrupted()
-        self.replies[fit] = replies
-        if self.context.on_fits is not None:
-            self.context.on_fits(1)
-
-    def _stop_if_interrupted(self) -> None:
-        if self.context.is_stopped or self.log.saw_an_interrupt():
-            raise KeyboardInterrupt
-
-
-def _reason_in(error: Exception) -> str:
-    return str(error) if isinstance(error, Declined) else f"it met a {type(error).__name__}"

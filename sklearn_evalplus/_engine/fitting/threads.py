@@ -1,14 +1,25 @@
 """Settings that belong to the whole process, changed for a while by tasks that may run in several threads."""
 
 import functools
+import math
+import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from typing import Any
 
+from joblib import cpu_count
+from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
+
+from sklearn_evalplus._data import n_columns
+from sklearn_evalplus._estimators import components_in, loaded
 
 # Below this many multiplications, waking a thread pool costs more than it saves.
 _SMALL_PROBLEM = 5e8
+_SMALL_TABLE = 200_000  # cells
+_LIGHTGBM_THREADS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
 
 
 class SharedSetting:
@@ -35,7 +46,12 @@ class SharedSetting:
 
 
 _blas_threads = SharedSetting()
-_thread_pools = functools.cache(ThreadpoolController)
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Find the pools again whenever something was imported, since a library may bring its own."""
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -45,7 +61,38 @@ def threads_for(n_multiplications: float) -> Iterator[None]:
     """
     with ExitStack() as stack:
         if n_multiplications < _SMALL_PROBLEM:
-            blas, openmp = (_thread_pools().select(user_api=name) for name in ("blas", "openmp"))
+            blas, openmp = (_thread_pools(len(sys.modules)).select(user_api=name) for name in ("blas", "openmp"))
             stack.enter_context(_blas_threads.changed_by(lambda: blas.limit(limits=1)))
             stack.enter_context(openmp.limit(limits=1))  # this one belongs to the calling thread
         yield
+
+
+def openmp_threads_for(X: Any, n_rows: int) -> AbstractContextManager[object]:
+    """Limit the fits on a small table to one OpenMP thread, unless the user has set their number.
+
+    Boosters wake their threads for every node of every tree. On a busy machine that takes far longer than the work.
+    """
+    if "OMP_NUM_THREADS" in os.environ or n_rows * (n_columns(X) or math.inf) > _SMALL_TABLE:
+        return nullcontext()
+    pools = _thread_pools(len(sys.modules)).select(user_api="openmp")
+    is_unset = all(pool["num_threads"] >= _n_cores() for pool in pools.info())
+    limit: AbstractContextManager[object] = pools.limit(limits=1) if is_unset else nullcontext()
+    return limit
+
+
+_n_cores = functools.cache(cpu_count)
+
+
+def following_openmp(estimator: Any) -> Any:
+    """Return the estimator, or a copy in which LightGBM keeps to OpenMP's limit. By default it takes every core."""
+
+    def takes_every_core(component: Any) -> bool:
+        is_lightgbm = isinstance(component, loaded("lightgbm.LGBMModel") or ())
+        return is_lightgbm and all(component.get_params().get(name) is None for name in _LIGHTGBM_THREADS)
+
+    if not any(map(takes_every_core, components_in(estimator))):
+        return estimator
+    estimator = clone(estimator)
+    for component in filter(takes_every_core, components_in(estimator)):
+        component.n_jobs = 0
+    return estimator

@@ -17,7 +17,8 @@ from sklearn.utils import parallel
 
 from ..context import Context
 from ..fitting.captured import recording_warnings
-from ..fitting.task import Task, TaskResult, run_task
+from ..fitting.task import TaskResult, run_task
+from ..fitting.walk import Task
 
 _TASKS_PER_WAVE_AND_WORKER = 4
 

@@ -147,6 +147,6 @@ def one_row_effect(scores: Scores) -> float:
             with quietly():
                 right, wrong = (score_or_nan(metric, target, rows, {**responses, "predict": one}) for one in labels)
             effects.append(abs(right - wrong))
-        is_capped = metric.is_class_wise and metric.range == (0, 1)  # a precision may rest on a single row
+        is_capped = metric.known.ratio == "precision"  # which may rest on a single row
         scores.kept["one_row"] = np.minimum([np.nanmax(effects)], 0.5 / counts[by_size[0]] if is_capped else np.inf)
     return float(scores.kept.get("one_row", [0.0])[0]) * pooled_scale(scores)

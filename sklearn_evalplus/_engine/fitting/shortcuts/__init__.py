@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sklearn_evalplus._engine.fitting.shortcuts.discriminant import WideDiscriminant
+from sklearn_evalplus._engine.fitting.shortcuts.logistic import WideLogistic
+from sklearn_evalplus._engine.fitting.shortcuts.pca import PrincipalComponents
+
 from ._interface import Declined, Fitted, Shortcut, Work, decline_near_ties
 from .boosters import LightGBM, XGBoost
 from .boosting import AdaBoost, GradientBoosting, HistogramBoosting
@@ -36,11 +40,14 @@ SHORTCUTS: tuple[Shortcut, ...] = (
     HistogramBoosting(),
     LightGBM(),
     Neighbours(),
+    PrincipalComponents(),
     RidgePath(),
     SharedKernel(),
     Trees(),
     Univariate(),
     Vectorizers(),
+    WideDiscriminant(),
+    WideLogistic(),
     XGBoost(),
 )
 

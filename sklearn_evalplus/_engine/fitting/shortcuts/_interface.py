@@ -7,10 +7,10 @@ An approximate shortcut makes no such promise, and never serves a model that is 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ...._validation import is_integer
 from ...identity.fingerprint import Fingerprinter
 from ..inputs import Inputs
 
+T = TypeVar("T")
 _NEAR = 1e-10
 INVALID = "a value is invalid"
 
@@ -37,6 +38,17 @@ class Work(NamedTuple):
     sample_weight: Array | None
     memory: dict[Any, Any]  # lasts for the whole run
     is_final: bool  # whether the members are the last step
+    memo: dict[Any, Any] | None = None  # while several targets are fitted on these inputs
+    later_steps: Set[type] = frozenset()  # the classes of the steps that follow the members
+
+    def once(self, key: Any, compute: Callable[[], T]) -> T:
+        """Return something that does not depend on the target, and keep it for any other targets."""
+        if self.memo is None:
+            return compute()
+        if key not in self.memo:
+            self.memo[key] = compute()
+        found: T = self.memo[key]
+        return found
 
     @property
     def n_cells(self) -> int:
@@ -72,6 +84,7 @@ class Shortcut(ABC):
     is_approximate: ClassVar[bool] = False
     takes_weights: ClassVar[bool] = False
     fewest_members: ClassVar[int] = 2
+    shares_across_targets: ClassVar[bool] = False  # through Work.once, so that it pays for a single member too
     alters_every_fit: ClassVar[bool] = False  # not even the first member is fitted in the plain way
 
     def is_for(self, estimator: Any) -> bool:
@@ -114,6 +127,14 @@ class Shortcut(ABC):
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         """Yield members in any order, and leave them unfitted. Each is used up before the next is asked for."""
 
+    def solve_targets(self, members: list[Any], work: Work, targets: Array) -> Iterator[Callable[[RowSet], Array]]:
+        """Yield, for each member in turn, a function from rows to the linear outputs of a fit to each of the targets.
+
+        ``targets`` is targets by rows, of values or of class codes. The outputs are targets by rows by columns, with
+        one column for a regression or two classes, and NaN for a target that needs a fit of its own.
+        """
+        raise Declined("it fits one target at a time")
+
     def size_of(self, work: Work) -> float:
         """Return roughly the multiplications that ``serve`` takes. A small problem is run on one thread."""
         return math.inf
@@ -131,12 +152,17 @@ def is_count(value: Any, least: int = 1) -> bool:
     return bool(is_integer(value) and value >= least)
 
 
+def has_near_ties(scores: Array) -> Array:
+    """Return, for each of several tables of rows by columns, whether rounding could put its rows in another order."""
+    ordered = np.sort(scores.reshape(*scores.shape[:2], -1), axis=1)
+    gaps, upper = np.diff(ordered, axis=1), ordered[:, 1:]
+    is_close = gaps <= _NEAR * np.abs(ordered).max(axis=(1, 2), keepdims=True)
+    is_certain = (gaps == 0) & ((upper == 0) | (upper == 1))  # a unanimous vote
+    return np.asarray((is_close & ~is_certain).any(axis=(1, 2)))
+
+
 def decline_near_ties(scores: Array) -> None:
-    """Decline if scores are so close that rounding could put them in another order than a separate fit does."""
-    ordered = np.sort(scores.reshape(len(scores), -1), axis=0)
-    is_close = np.diff(ordered, axis=0) <= _NEAR * np.abs(ordered).max()
-    is_certain = (np.diff(ordered, axis=0) == 0) & ((ordered[1:] == 0) | (ordered[1:] == 1))  # a unanimous vote
-    if (is_close & ~is_certain).any():
+    if has_near_ties(scores[None])[0]:
         raise Declined("rounding could reorder tied scores")
 
 

@@ -1,4 +1,4 @@
-"""One RBF or linear kernel matrix serves every ``C`` of a support vector machine.
+"""One matrix of distances, or one linear kernel, serves every ``C`` and ``gamma`` of a support vector machine.
 
 The solver is iterative, so it must be given the very same numbers. libsvm rounds each kernel value to single precision,
 which hides the difference between its arithmetic and ours, except for a value that lies almost on a rounding boundary.
@@ -8,13 +8,11 @@ Those few are recomputed in libsvm's own way.
 import copy
 import math
 from collections.abc import Iterator
-from contextlib import nullcontext
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import ddot
-from scipy.spatial.distance import cdist
 from sklearn import config_context
 from sklearn.svm import SVC, SVR
 from sklearn.utils import check_array
@@ -23,23 +21,24 @@ from ...._data import Array, RowSet, is_sparse
 from ...._validation import is_number
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work, first_unmet
 
-_MOST_ROWS = 2000  # beyond this, libsvm's computing only the rows that it needs wins
-_WIDE, _MOST_WIDE_ROWS = 4, 6000  # unless its linear kernel is costly: at most this many rows for each column
-_ROWS_AT_ONCE = 256
+_MOST_BYTES = 2**29  # for the kernel and, if gamma varies, the distances
+# With more rows than these, and for each member than these, libsvm wins by computing only the rows that it needs.
+_LEAST_ROWS, _ROWS_FOR_EACH_FEATURE = 2000, 25
+_ROWS_AT_ONCE = 64
 _MOST_RECOMPUTED = 5000
 _EPSILON = np.finfo(float).eps
 
 
 class SharedKernel(Shortcut):
-    """Serves ``C`` and ``epsilon``."""
+    """Serves ``C``, ``epsilon`` and ``gamma``."""
 
     name = "one kernel matrix"
     classes = (SVC, SVR)
-    varied = ("C", "epsilon")
-    known = """break_ties cache_size class_weight coef0 decision_function_shape degree gamma kernel max_iter
+    varied = ("C", "epsilon", "gamma")
+    known = """break_ties cache_size class_weight coef0 decision_function_shape degree kernel max_iter
         probability random_state shrinking tol verbose"""
     fewest_members = 3
-    alters_every_fit = True
+    shares_across_targets = alters_every_fit = True
 
     def refusal(self, estimator: Any) -> str | None:
         has_gamma = estimator.gamma in ("scale", "auto") or (is_number(estimator.gamma) and estimator.gamma > 0)
@@ -61,34 +60,39 @@ class SharedKernel(Shortcut):
         return work.n_cells * len(work.y)
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
-        is_linear, n = members[0].kernel == "linear", len(work.y)
-        if n > _MOST_ROWS and not (is_linear and n * n <= min(_WIDE * work.n_cells, _MOST_WIDE_ROWS**2)):
-            raise Declined("there are too many rows")
         if is_sparse(work.inputs.train()):
             raise Declined("the input is sparse")
-        X, gamma = _dense(work.inputs.train()), members[0].gamma
-        if isinstance(gamma, str) and not is_linear:
-            gamma = 1.0 / (X.shape[1] * (X.var() if gamma == "scale" else 1) or 1.0)
-        kernel = _linear_kernel(X) if is_linear else _training_kernel(X, float(gamma))
-        parts: dict[RowSet, Array] = {}
+        (n, n_features), is_linear = work.inputs.train_shape(), members[0].kernel == "linear"
+        n_matrices = 1 if is_linear or len({member.gamma for member in members}) == 1 else 2
+        if 8 * n * n * n_matrices > _MOST_BYTES or n > max(
+            _LEAST_ROWS, _ROWS_FOR_EACH_FEATURE * n_features * len(members)
+        ):
+            raise Declined("there are too many rows")
+        kernels = work.once("kernels", lambda: _Kernels(work, keeps_distances=n_matrices > 1 or work.memo is not None))
+        gammas = [None if is_linear else kernels.gamma_of(member) for member in members]
 
-        def respond(model: Any, method: str, rows: RowSet) -> Array:
-            if rows not in parts:
-                part = _dense(work.inputs.part(rows))
-                parts[rows] = part if is_linear else np.exp(-gamma * cdist(part, X, "sqeuclidean"))
-            return (_linear_response if is_linear else _response)(model, method, parts[rows])
+        def respond(model: Any, gamma: float | None, method: str, rows: RowSet) -> Array:
+            if model.kernel == "linear":
+                return _linear_response(model, method, kernels.part(rows))
+            return _response(model, method, *kernels.of_part(rows, gamma))
 
-        for position, member in enumerate(members):
-            model = copy.copy(member)
+        for count, position in enumerate(sorted(range(len(members)), key=lambda position: gammas[position] or 0)):
+            model = copy.copy(members[position])
             model.kernel = "precomputed"
+            try:
+                kernel = kernels.of_training(gammas[position])
+            except Declined:
+                continue
             # The first fit has checked all that the members share.
-            with config_context(assume_finite=True, skip_parameter_validation=True) if position else nullcontext():
+            with config_context(assume_finite=True, skip_parameter_validation=bool(count) or work.memo is not None):
                 model.fit(kernel, work.given_y())
-            if is_linear:  # it becomes the model that a separate fit gives, so libsvm predicts to the last bit
-                model.kernel, model.support_vectors_ = "linear", X[model.support_]
-                model.shape_fit_, model.n_features_in_ = X.shape, X.shape[1]
-            may_round = None if is_linear else lambda rows: True
-            yield Fitted(position, partial(respond, model), model, may_round=may_round, is_own_fit=True)
+            if is_linear and work.memo is None:  # it becomes the model that a separate fit gives, to the last bit
+                model.kernel, model.support_vectors_ = "linear", kernels.X[model.support_]
+                model.shape_fit_, model.n_features_in_ = kernels.X.shape, n_features
+            may_round = None if model.kernel == "linear" else lambda rows: True
+            yield Fitted(
+                position, partial(respond, model, gammas[position]), model, may_round=may_round, is_own_fit=True
+            )
 
 
 def _dense(X: Any) -> Array:
@@ -111,23 +115,79 @@ def _linear_kernel(X: Array) -> Array:
     return kernel
 
 
-def _training_kernel(X: Array, gamma: float) -> Array:
-    norms = np.array([ddot(row, row) for row in X])
-    kernel: Array = X @ X.T
-    kernel *= -2
-    kernel += norms[:, None]
-    kernel += norms
-    np.exp(np.multiply(kernel, -gamma, out=kernel), out=kernel)
-    # A bound on the relative difference from libsvm's value, whatever the order of the sums.
-    doubt = _EPSILON * (8 + 4 * gamma * norms.max() * (X.shape[1] + 8))
-    low, high = (np.multiply(kernel, 1 + side * doubt, out=np.empty(kernel.shape, np.float32)) for side in (-1, 1))
-    doubtful = np.flatnonzero(low != high)
-    if len(doubtful) > _MOST_RECOMPUTED:
-        raise Declined("too many kernel values lie on a rounding boundary")
-    for i, j in zip(*np.divmod(doubtful, len(X)), strict=True):
-        kernel[i, j] = math.exp(-gamma * (norms[i] + norms[j] - 2 * ddot(X[i], X[j])))
-    np.fill_diagonal(kernel, 1.0)  # the one part that libsvm reads in double precision
-    return kernel
+class _Kernels:
+    """The kernels of one training set, one at a time. A ``gamma`` of None stands for the linear kernel."""
+
+    def __init__(self, work: Work, keeps_distances: bool) -> None:
+        self.X, self._inputs = _dense(work.inputs.train()), work.inputs
+        self._keeps_distances, self._norms = keeps_distances, np.array([ddot(row, row) for row in self.X])
+        self._distances: Array | None = None
+        self._kernel, self._gamma = np.empty((0, 0)), math.nan
+        self._parts: dict[RowSet, tuple[Array, float]] = {}
+
+    @cached_property
+    def _variance(self) -> float:
+        return float(self.X.var())
+
+    def gamma_of(self, member: Any) -> float:
+        if not isinstance(member.gamma, str):
+            return float(member.gamma)
+        return 1.0 / (self.X.shape[1] * (self._variance if member.gamma == "scale" else 1) or 1.0)
+
+    def of_training(self, gamma: float | None) -> Array:
+        if self._gamma != (gamma or 0.0):
+            self._gamma = math.nan  # until it is whole
+            self._kernel = _linear_kernel(self.X) if gamma is None else self._rbf_kernel(gamma)
+            self._gamma = gamma or 0.0
+        return self._kernel
+
+    def _rbf_kernel(self, gamma: float) -> Array:
+        X, norms, distances, n_recomputed = self.X, self._norms, self._distances, 0
+        if distances is None:
+            distances = _squared_distances(X, X, norms, norms)
+        kernel = distances
+        if self._keeps_distances:
+            self._distances, kernel = distances, self._kernel if self._kernel.size else np.empty_like(distances)
+        # A bound on the relative difference from libsvm's value, whatever the order of the sums.
+        doubt = _EPSILON * (8 + 4 * gamma * norms.max() * (X.shape[1] + 8))
+        for start in range(0, len(X), _ROWS_AT_ONCE):  # blocks that stay in the cache, on and below the diagonal
+            end = start + _ROWS_AT_ONCE
+            block = np.exp(-gamma * distances[start:end, :end])
+            low, high = (
+                np.multiply(block, 1 + side * doubt, out=np.empty(block.shape, np.float32)) for side in (-1, 1)
+            )
+            doubtful = np.flatnonzero(low != high)
+            n_recomputed += len(doubtful)
+            if n_recomputed > max(_MOST_RECOMPUTED, kernel.size // 1000):
+                raise Declined("too many kernel values lie on a rounding boundary")
+            for i, j in zip(*np.divmod(doubtful, block.shape[1]), strict=True):
+                block[i, j] = math.exp(-gamma * (norms[start + i] + norms[j] - 2 * ddot(X[start + i], X[j])))
+            kernel[start:end, :end], kernel[:start, start:end] = block, block[:, :start].T
+        np.fill_diagonal(kernel, 1.0)  # the one part that libsvm reads in double precision
+        return kernel
+
+    def part(self, rows: RowSet) -> Array:
+        return _dense(self._inputs.part(rows))
+
+    def of_part(self, rows: RowSet, gamma: float | None) -> tuple[Array, float]:
+        """Return the kernel between these rows and the training rows, and its rounding error in units of epsilon."""
+        if rows not in self._parts:
+            part, X = self.part(rows), self.X
+            if gamma is not None:  # distances lose fewer digits near the origin
+                part, X = part - X.mean(axis=0), X - X.mean(axis=0)
+            norms = [np.einsum("ij,ij->i", one, one) for one in (part, X)]
+            products = part @ X.T if gamma is None else _squared_distances(part, X, *norms)
+            self._parts[rows] = products, max(one.max() for one in norms)
+        products, size = self._parts[rows]
+        return (products, size) if gamma is None else (np.exp(-gamma * products), 1 + gamma * size)
+
+
+def _squared_distances(first: Array, second: Array, first_norms: Array, second_norms: Array) -> Array:
+    distances: Array = first @ second.T
+    distances *= -2
+    distances += first_norms[:, None]
+    distances += second_norms
+    return distances
 
 
 def _linear_response(model: Any, method: str, X: Array) -> Array:
@@ -143,13 +203,14 @@ def _linear_response(model: Any, method: str, X: Array) -> Array:
     return np.asarray(getattr(model, method)(X))
 
 
-def _response(model: Any, method: str, kernel: Array) -> Array:
-    error = 4 * _EPSILON * np.abs(model.dual_coef_).sum()
+def _response(model: Any, method: str, kernel: Array, rounding: float) -> Array:
+    error = 4 * _EPSILON * (np.abs(model.dual_coef_).sum() + rounding * np.linalg.norm(model.dual_coef_))
     if error > 1e-9 and (method != "predict" or not isinstance(model, SVC)):
         raise Declined("C is so large that rounding shows in the margins")
     if len(model.intercept_) == 1:
-        # Not a matrix product, which may round equal rows differently and so break their tie.
-        margins = (kernel[:, model.support_] * model.dual_coef_[0]).sum(axis=1) + model.intercept_[0]
+        coefficients = np.zeros(kernel.shape[1])
+        coefficients[model.support_] = model.dual_coef_[0]
+        margins = kernel @ coefficients + model.intercept_[0]
     else:
         pairwise = copy.copy(model)
         pairwise.decision_function_shape = "ovo"

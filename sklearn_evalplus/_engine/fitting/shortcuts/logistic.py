@@ -1,6 +1,7 @@
-"""Logistic regression along a path of falling penalties, by solvers that gain from a warm start.
+"""Logistic regression for many penalties: exactly on wide data, and approximately along a path.
 
-They minimise scikit-learn's objective, but stop elsewhere within its tolerance, so this is approximate.
+The path's solvers gain from a warm start. They minimise scikit-learn's objective, but stop elsewhere within its
+tolerance.
 """
 
 import math
@@ -9,16 +10,22 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import validate_data
 
+from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, output_of, served_classifier
+
 from ...._data import Array, RowSet, is_sparse
 from ...._validation import is_number
 from ._interface import Declined, Fitted, Shortcut, Work, first_unmet
+from ._linear import WORST_CONDITION
 from ._logistic_solvers import Problem, solve_smooth, solve_sparse
+
+_LEAST_WIDTH = 2
+_MOST_EXACT_STEPS = 40
 
 
 class LogisticPath(Shortcut):
@@ -59,7 +66,7 @@ class LogisticPath(Shortcut):
 
         def respond(solution: Array, method: str, rows: RowSet) -> Array:
             margins = part(rows) @ solution[:-1] + solution[-1] * problem.X[0, -1]
-            return _output(method, margins, first.classes_)
+            return output_of(method, margins, first.classes_)
 
         before = solution
         for member in order:
@@ -69,6 +76,80 @@ class LogisticPath(Shortcut):
             elif member != order[0]:  # on a grid of even steps, the path mostly goes on as it went
                 before, solution = solution, solve_smooth(problem, strength, [solution, 2 * solution - before])
             yield Fitted(member, partial(respond, solution), first)
+
+
+class WideLogistic(LogisticPath):
+    """Serves ``C``, or ``alpha``, exactly: L-BFGS takes the same steps in the space of the rows, which is smaller."""
+
+    name = "the space of the rows"
+    is_approximate = False
+    fewest_members = 1
+    shares_across_targets = alters_every_fit = True
+
+    def refusal(self, estimator: Any) -> str | None:
+        is_plain = estimator.solver == "lbfgs" and not (_l1_ratio(estimator) or estimator.dual or estimator.verbose)
+        return super().refusal(estimator) or first_unmet({"the solver is not L-BFGS with an L2 penalty": is_plain})
+
+    def size_of(self, work: Work) -> float:
+        return work.n_cells * len(work.y)
+
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        shape, (classes, codes) = work.inputs.train_shape(), np.unique(work.y, return_inverse=True)
+        if len(shape) != 2 or shape[1] < _LEAST_WIDTH * shape[0]:
+            raise Declined(f"there are fewer than {_LEAST_WIDTH} features for each row")
+        if len(classes) != 2 or work.y.ndim > 1:
+            raise Declined("there are not two classes")
+        space, weights = work.once("space", lambda: RowSpace(work, is_centred=False)), _weights(members[0], work)
+        if space.values[0] > WORST_CONDITION * space.values[-1]:
+            raise Declined("the problem is ill-conditioned")
+
+        def margins_of(solution: Array, rows: RowSet) -> Array:
+            return np.asarray(space.coordinates_of(rows) @ solution[:-1, None] + solution[-1])
+
+        for position, member in enumerate(members):
+            solution = _as_lbfgs_would(member, space, codes, weights)
+            if solution is not None:
+                yield served_classifier(position, member, classes, partial(margins_of, solution))
+
+
+def _as_lbfgs_would(member: Any, space: RowSpace, codes: Array, weights: Array) -> Array | None:
+    """Return the coefficients and then the intercept; None if that takes so many steps that rounding shows."""
+    design = np.column_stack([space.coordinates, np.full(len(codes), float(member.fit_intercept))])
+    penalty, shares = (
+        np.append(np.full(len(space.values), _strength(member) / weights.sum()), 0),
+        weights / weights.sum(),
+    )
+    gradient, tolerance = np.empty(len(penalty)), member.tol
+
+    def objective(solution: Array) -> tuple[float, Array]:
+        margins = design @ solution
+        gradient[:] = (shares * (special.expit(margins) - codes)) @ design + penalty * solution
+        return shares @ (np.logaddexp(0, margins) - codes * margins) + penalty @ solution**2 / 2, gradient.copy()
+
+    def is_flat() -> bool:  # the one rule that depends on the basis: the largest entry among the features' own
+        may_be = abs(gradient[-1]) <= tolerance and gradient[:-1] @ gradient[:-1] <= tolerance**2 * space.X.shape[1]
+        return bool(may_be and np.abs(space.basis @ gradient[:-1] @ space.X).max() <= tolerance)
+
+    def stop_if_flat(xk: Any) -> None:
+        if is_flat():
+            raise StopIteration
+
+    start, most = np.zeros(len(penalty)), min(_MOST_EXACT_STEPS, member.max_iter)
+    objective(start)
+    if is_flat():
+        return None
+    options: Any = {"maxiter": most, "maxls": 50, "gtol": 0, "ftol": 64 * np.finfo(float).eps}
+    found = optimize.minimize(objective, start, method="L-BFGS-B", jac=True, callback=stop_if_flat, options=options)
+    return np.asarray(found.x) if found.nit < most and is_flat() else None
+
+
+def _weights(estimator: Any, work: Work) -> Array:
+    classes, codes = np.unique(work.y, return_inverse=True)
+    weights = np.ones(len(codes)) if work.sample_weight is None else work.sample_weight
+    if estimator.class_weight is None:
+        return weights
+    by_class = compute_class_weight(estimator.class_weight, classes=classes, y=work.y, sample_weight=work.sample_weight)
+    return np.asarray(weights * by_class[codes])
 
 
 def _strength(estimator: Any) -> float:
@@ -86,24 +167,10 @@ def _l1_ratio(estimator: Any) -> float:
 
 def _problem_of(first: Any, work: Work) -> Problem:
     X, codes = np.asarray(work.inputs.train(), dtype=float), np.unique(work.y, return_inverse=True)[1]
-    weights = np.ones(len(X)) if work.sample_weight is None else work.sample_weight
-    if first.class_weight is not None:
-        by_class = compute_class_weight(
-            first.class_weight, classes=np.unique(work.y), y=work.y, sample_weight=work.sample_weight
-        )
-        weights = weights * by_class[codes]
+    weights = _weights(first, work)
     is_penalised = first.solver == "liblinear"  # it treats the intercept as one more feature
     scaling = getattr(first, "intercept_scaling", 1)
     constant = scaling if is_penalised and is_number(scaling) else 1.0
     centre = X.mean(axis=0) if first.fit_intercept and not is_penalised else np.zeros(X.shape[1])
     with_constant = np.column_stack([X - centre, np.full(len(X), constant if first.fit_intercept else 0.0)])
     return Problem(with_constant, centre, codes, weights, has_free_intercept=first.fit_intercept and not is_penalised)
-
-
-def _output(method: str, margins: Array, classes: Array) -> Array:
-    if method == "decision_function":
-        return margins[:, 0] if len(classes) == 2 else margins
-    by_class = np.hstack([np.zeros_like(margins), margins]) if len(classes) == 2 else margins
-    if method == "predict":
-        return np.asarray(classes[by_class.argmax(axis=1)])
-    return np.asarray((special.softmax if method == "predict_proba" else special.log_softmax)(by_class, axis=1))

@@ -23,6 +23,7 @@ class Neighbours(Shortcut):
     classes = (KNeighborsClassifier, KNeighborsRegressor)
     varied = ("n_neighbors", "weights")
     known = "algorithm leaf_size metric metric_params n_jobs p"
+    shares_across_targets = True
 
     def refusal(self, estimator: Any) -> str | None:
         has_known_weights = estimator.weights in ("uniform", "distance", None)
@@ -59,11 +60,17 @@ class _Index:
     def _query(self, rows: RowSet) -> tuple[Array, Array, Array]:
         """Return the distances, the neighbours' targets, and for each k whether it cuts through a tie that matters."""
         if rows not in self._queries:
-            X = self._work.inputs.part(rows)
-            distances, neighbours = self._model.kneighbors(X, self._depth)
+            distances, neighbours, ties = self._work.once(
+                (self._model.n_neighbors, self._depth, rows), partial(self._search, rows)
+            )
             targets = self._targets[neighbours]
-            self._queries[rows] = distances, targets, self._ambiguous_cuts(self._ties(X, distances), targets)
+            self._queries[rows] = distances, targets, self._ambiguous_cuts(ties, targets)
         return self._queries[rows]
+
+    def _search(self, rows: RowSet) -> tuple[Array, Array, Array]:
+        X = self._work.inputs.part(rows)
+        distances, neighbours = self._model.kneighbors(X, self._depth)
+        return distances, neighbours, self._ties(X, distances)
 
     def has_ties(self, rows: RowSet) -> bool:
         """Return whether any neighbours tie. They may then come in another order, and their sum rounds differently."""

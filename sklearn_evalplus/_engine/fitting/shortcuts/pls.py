@@ -1,12 +1,14 @@
 """Partial least squares finds its components one after another, so a smaller model is the start of a larger one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
+
+from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace
 
 from ...._data import Array, RowSet
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work, ascending, first_unmet, is_count
@@ -54,3 +56,25 @@ class Components(Shortcut):
 
         for member, size in sizes:
             yield Fitted(member, partial(respond, size), largest, may_round=lambda rows: True)
+
+    def solve_targets(self, members: list[Any], work: Work, targets: Array) -> Iterator[Callable[[RowSet], Array]]:
+        """With one column in ``y``, each component is a few products, which all targets take together."""
+        space, most = RowSpace(work, is_scaled=members[0].scale), max(member.n_components for member in members)
+        if most > len(space.values):
+            raise Declined("the data have fewer components than the grid asks for")
+        space.require_conditioned(0)
+        means = targets.mean(axis=1, keepdims=True)
+        # On the principal axes, the product of two scores is a sum weighted by the axes' sums of squares.
+        covariances = (targets - means) @ space.coordinates
+        rotations: list[Array] = []
+        solutions = [0 * covariances]
+        for _ in range(most):
+            rotation = covariances
+            for earlier in rotations:
+                rotation = rotation - earlier * (earlier * space.values * rotation).sum(axis=1, keepdims=True)
+            rotations.append(rotation / np.sqrt(rotation**2 @ space.values)[:, None])
+            step = rotations[-1] * (rotations[-1] * covariances).sum(axis=1, keepdims=True)
+            covariances = covariances - step * space.values
+            solutions.append(solutions[-1] + step)
+        for member in members:
+            yield partial(space.outputs, solutions[member.n_components][:, None], means)

@@ -5,7 +5,7 @@ it: for usual grids that is as fast as one eigendecomposition, and unlike one it
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,8 @@ from sklearn.base import clone, is_classifier
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import validate_data
+
+from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, is_close_call, output_of
 
 from ...._data import Array, RowSet, is_sparse
 from ...._validation import is_number
@@ -72,6 +74,19 @@ class RidgePath(Shortcut):
                 continue
             yield Fitted(member, partial(respond, *solution), reference, may_round=lambda rows: True)
 
+    def solve_targets(self, members: list[Any], work: Work, targets: Array) -> Iterator[Callable[[RowSet], Array]]:
+        """One eigendecomposition serves every target and every ``alpha``."""
+        if getattr(members[0], "class_weight", None) is not None:
+            raise Declined("the rows' weights depend on the target")
+        space, Y = RowSpace(work, is_centred=members[0].fit_intercept), targets[:, None].astype(float)
+        space.require_conditioned(min(member.alpha for member in members))
+        if is_classifier(members[0]):
+            Y = np.where(np.arange(int(targets.max() == 1), targets.max() + 1)[:, None] == Y, 1.0, -1.0)
+        means = Y.mean(axis=2) * members[0].fit_intercept
+        products = ((Y - means[:, :, None]).reshape(-1, Y.shape[2]) @ space.coordinates).reshape(*means.shape, -1)
+        for member in members:
+            yield partial(space.outputs, products / (space.values + member.alpha), means)
+
 
 class _System:
     """The normal equations, centred and weighted as scikit-learn does it."""
@@ -125,7 +140,7 @@ def _targets_and_weights(reference: Any, work: Work) -> tuple[Array, Array | Non
 
 
 def _labels(reference: Any, scores: Array) -> Array:
-    by_class = np.column_stack([np.zeros(len(scores)), scores]) if scores.ndim == 1 else scores
-    if ((by_class > by_class.max(axis=1, keepdims=True) - 1e-8).sum(axis=1) > 1).any():
+    margins = scores.reshape(len(scores), -1)
+    if is_close_call(margins).any():
         raise Declined("rounding would decide a label")
-    return np.asarray(reference.classes_.take(by_class.argmax(axis=1)))
+    return output_of("predict", margins, reference.classes_)

@@ -1,0 +1,121 @@
+"""An exact PCA finds all components, whatever it is asked for, so one decomposition serves every ``n_components``."""
+
+import copy
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
+from sklearn.naive_bayes import GaussianNB
+
+from sklearn_evalplus._data import Array, RowSet
+from sklearn_evalplus._engine.fitting.shortcuts._interface import (
+    Declined,
+    Fitted,
+    Shortcut,
+    Work,
+    first_unmet,
+    is_count,
+)
+from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, dense
+from sklearn_evalplus._validation import is_number
+
+# A change in the last digits of the input stays one in these. A tree or an iterative solver could make more of it.
+_SMOOTH = {GaussianNB, LinearDiscriminantAnalysis, LinearRegression, Ridge, RidgeClassifier}
+_LEAST_GAP = 1e-5  # between two components' variances, as a share of the largest
+
+
+class PrincipalComponents(Shortcut):
+    """Serves ``n_components``."""
+
+    name = "one decomposition"
+    classes = (PCA,)
+    varied = ("n_components",)
+    known = "copy iterated_power n_oversamples power_iteration_normalizer random_state svd_solver tol whiten"
+    serves_last_step, serves_transformer = False, True
+    alters_every_fit = True
+
+    def refusal(self, estimator: Any) -> str | None:
+        size, is_plain = estimator.n_components, vars(estimator).keys() <= estimator.get_params().keys()
+        return first_unmet(
+            {
+                "its solver is not exact": estimator.svd_solver in ("auto", "full", "covariance_eigh"),
+                "n_components is not a count or a share": is_count(size) or (is_number(size) and 0 < size < 1),
+                "set_output is used": is_plain and get_config()["transform_output"] == "default",
+                "copy is off": estimator.copy is True,
+            }
+        )
+
+    def size_of(self, work: Work) -> float:
+        return work.n_cells * min(work.inputs.train_shape())
+
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        shape = dense(work.inputs.train()).shape
+        solvers = {i: _solver(member, *shape) for i, member in enumerate(members) if member.n_components <= min(shape)}
+        served = {i: members[i] for i, solver in solvers.items() if solver != "randomized"}
+        if not served:
+            raise Declined('its solver is randomized on these data; svd_solver="full" is exact')
+        solver = solvers[next(iter(served))]
+        if solver == "full" and shape[1] > shape[0] and work.later_steps <= _SMOOTH:
+            yield from _by_gram_matrix(served, work)
+        if served:
+            yield from _by_one_fit(served, solver, work)
+
+
+def _solver(member: Any, n_rows: int, n_features: int) -> str:
+    if member.svd_solver != "auto":
+        return str(member.svd_solver)
+    if n_features <= 1000 and n_rows >= 10 * n_features:
+        return "covariance_eigh"
+    is_few = 1 <= member.n_components < 0.8 * min(n_rows, n_features)
+    return "randomized" if is_few and max(n_rows, n_features) > 500 else "full"
+
+
+def _count(member: Any, shares: Array) -> int:
+    size = member.n_components
+    return int(size if size >= 1 else shares.cumsum().searchsorted(size, side="right") + 1)
+
+
+def _by_one_fit(members: dict[int, Any], solver: str, work: Work) -> Iterator[Fitted]:
+    """Cut a real fit, which gives a separate fit's numbers to the last bit."""
+    whole = clone(next(iter(members.values()))).set_params(n_components=None, svd_solver=solver)
+    output = whole.fit_transform(work.inputs.train(own=True))
+
+    def respond(model: Any, method: str, rows: RowSet) -> Any:
+        return model.transform(work.inputs.part(rows))
+
+    for position, member in members.items():
+        model, size = copy.copy(whole), _count(member, whole.explained_variance_ratio_)
+        model.components_, model.explained_variance_ = (
+            np.array(whole.components_[:size]),
+            whole.explained_variance_[:size],
+        )
+        own = output[:, :size].copy(order="K") if solver == "full" else model.transform(work.inputs.train())
+        yield Fitted(position, partial(respond, model), model, own)
+
+
+def _by_gram_matrix(members: dict[int, Any], work: Work) -> Iterator[Fitted]:
+    """Serve those members whose components are well apart, and take them out of ``members``."""
+    space = RowSpace(work)
+    n_clear = int(np.argmin(np.append(-np.diff(space.values, append=0) > _LEAST_GAP * space.values[0], False)))
+    sizes = {
+        i: size for i, one in members.items() if (size := _count(one, space.values / space.values.sum())) <= n_clear
+    }
+    most = max(sizes.values(), default=0)
+    axes = space.basis[:, :most].T @ space.X
+    signs = np.sign(axes[np.arange(most), np.abs(axes).argmax(axis=1)])
+    if (np.abs(axes.max(axis=1) + axes.min(axis=1)) < 1e-9).any():  # rounding would decide a sign
+        return
+
+    def respond(factors: Array, method: str, rows: RowSet) -> Array:
+        return np.asarray(space.coordinates_of(rows)[:, : len(factors)] * factors)
+
+    for position, size in sizes.items():
+        member = members.pop(position)
+        factors = signs[:size] / (np.sqrt(space.values[:size] / (len(space.X) - 1)) if member.whiten else 1)
+        yield Fitted(position, partial(respond, factors), member, space.coordinates[:, :size] * factors)
