@@ -9,6 +9,7 @@ import numpy as np
 import populations as pop
 from harness import is_too_often, print_row, rate, seeded
 from scipy.special import expit
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import roc_curve
 
 from sklearn_evalplus import (
@@ -156,22 +157,39 @@ def labels_within_subjects(rng, n):
 
 
 noise = partial(pop.gaussian, distance=0)
+by_subject = partial(subjects, n=120, positives=0.5)
+# The procedure, a draw of noise, and a draw with some signal.
 PERMUTATIONS = {
-    "plain rows, n=60": (pop.Centroid(), partial(noise, n=60)),
-    "labels by subject, 30 of 4 rows": (pop.Centroid(), partial(subjects, n=120, distance=0, positives=0.5)),
-    "labels within subjects, 12 of 10 rows": (pop.Centroid(), partial(labels_within_subjects, n=120)),
-    "with tuning, n=60": ((pop.KNeighbours(), {"k": [3, 7, 15]}), partial(noise, n=60)),
+    "permutations, n=60": (pop.Centroid(), partial(noise, n=60), partial(noise, n=60, distance=1.2)),
+    "permutations, labels by subject, 30 of 4 rows": (
+        pop.Centroid(),
+        partial(by_subject, distance=0),
+        partial(by_subject, distance=1.5),
+    ),
+    "permutations, labels within subjects, 12 of 10 rows": (
+        pop.Centroid(),
+        partial(labels_within_subjects, n=120),
+        None,
+    ),
+    "permutations, tuned ridge, n=60": (
+        (RidgeClassifier(), {"alpha": [1, 100]}),
+        partial(noise, n=60),
+        partial(noise, n=60, distance=1.2),
+    ),
 }
 
 
 def false_alarms(name, n_runs, rng):
-    """With 19 permutations, p <= 0.05 has a chance of 5% if the test is exact."""
-    (entry, draw), alarms = PERMUTATIONS[name], []
+    """With 19 permutations, p <= 0.05 has a chance of 5% if the test is exact. Both shuffles get the same samples."""
+    (entry, *draws), found = PERMUTATIONS[name], defaultdict(list)
     for seed in range(n_runs):
-        X, y, groups, _ = draw(rng)
         options = {"n_permutations": 19, "scoring": "roc_auc", "cv": 3, "random_state": seed, "progress": False}
-        alarms.append(permutation_test(entry, X, y, groups=groups, **options).pvalue <= 0.05)
-    return {"roc_auc": alarms}
+        for outcome, draw in zip(["false alarms", "power"], filter(None, draws), strict=False):
+            X, y, groups, _ = draw(rng)
+            for shuffle in ("free", "within_folds"):
+                result = permutation_test(entry, X, y, groups=groups, shuffle=shuffle, **options)
+                found[f"{shuffle}: {outcome}"].append(result.pvalue <= 0.05)
+    return found
 
 
 CELLS = INTERVALS | BANDS | PERMUTATIONS
@@ -185,10 +203,10 @@ def run_cell(name, n_runs, seed):
 
 
 def report(results):
-    for cells, title in ((INTERVALS | BANDS, "coverage"), (PERMUTATIONS, "false alarms")):
+    for cells, title in ((INTERVALS | BANDS, "coverage"), (PERMUTATIONS, "significant")):
         print()
         print_row(["cell", "metric", title], is_header=True)
         for (name, metric), errors in results.items():
             if name in cells:
-                label = f"**{name} (misses)**" if is_too_often(errors, 0.05) else name
+                label = f"**{name} (misses)**" if is_too_often(errors, 0.05) and "power" not in metric else name
                 print_row([label, metric, rate(np.logical_not(errors) if title == "coverage" else errors, True)])

@@ -87,7 +87,8 @@ class WideLogistic(LogisticPath):
     shares_across_targets = alters_every_fit = True
 
     def refusal(self, estimator: Any) -> str | None:
-        is_plain = estimator.solver == "lbfgs" and not (_l1_ratio(estimator) or estimator.dual or estimator.verbose)
+        is_dual = getattr(estimator, "dual", False) not in (False, "deprecated")
+        is_plain = estimator.solver in ("auto", "lbfgs") and not (_l1_ratio(estimator) or is_dual or estimator.verbose)
         return super().refusal(estimator) or first_unmet({"the solver is not L-BFGS with an L2 penalty": is_plain})
 
     def size_of(self, work: Work) -> float:
