@@ -118,6 +118,10 @@ class Target(PickledByFields):
         """Each row's group, by the user's name for it where that is known."""
         return self.groups if self.groups is None or self.group_names is None else self.group_names[self.groups]
 
+    def name_of_group(self, row: int) -> Any:
+        assert self.named_groups is not None
+        return self.named_groups[[row]].tolist()[0]
+
     @property
     def is_numeric(self) -> bool:
         return self.y.dtype.kind in "biuf"

@@ -72,3 +72,7 @@ def index_conflict(containers: Mapping[str, Any]) -> str | None:
                 "alike, or use reset_index(drop=True) if the positions are right."
             )
     return None
+
+
+def shown_name(name: Any) -> str:
+    return str(name).removesuffix(" 00:00:00")

@@ -4,6 +4,7 @@ import copy
 import difflib
 import importlib
 import inspect
+import math
 import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
@@ -93,3 +94,8 @@ def warn_caller(warning: Warning) -> None:
 def check_name(role: str, name: str, names: Sequence[str]) -> None:
     if name not in names:
         raise ValueError(f"Unknown {role} {name!r}; this result has {list(names)}.{suggestion(name, names)}")
+
+
+def check_positive(name: str, value: Any) -> None:
+    if not is_number(value) or not 0 < value < math.inf:
+        raise ValueError(f"{name} must be a positive number, in the metric's own units, such as 0.02; got {value!r}.")

@@ -10,7 +10,10 @@ from ._inference.pairs import PairResult
 from ._public import publish
 from ._results.base import Result
 from ._results.comparison import Comparison
+from ._results.equivalence import EquivalenceResult
 from ._results.evaluation import Evaluation
+from ._results.sample_size import SampleSizeResult
+from ._results.sites import SitesResult
 from ._results.subgroups import Subgroups
 from ._store.predictions import Note
 from ._tuning.decided import DecidedClassifier
@@ -20,6 +23,7 @@ __all__ = [
     "Comparison",
     "DatasetComparison",
     "DecidedClassifier",
+    "EquivalenceResult",
     "Evaluation",
     "ImportanceResult",
     "LearningCurveResult",
@@ -27,6 +31,8 @@ __all__ = [
     "PairResult",
     "PermutationResult",
     "Result",
+    "SampleSizeResult",
+    "SitesResult",
     "StabilityResult",
     "Subgroups",
 ]

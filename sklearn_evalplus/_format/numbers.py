@@ -31,3 +31,7 @@ def join_words(words: Iterable[object], most: int = 8) -> str:
     if len(texts) > most:
         texts[most - 1 :] = [f"{len(texts) - most + 1} more"]
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
+def p_equals(pvalue: float) -> str:
+    return "p < 0.001" if pvalue < 0.001 else f"p = {format_pvalue(pvalue)}"

@@ -1,10 +1,13 @@
 """The only place that resolves "auto". It always gives a name that a user can pass back for the same numbers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from sklearn_evalplus._inference.variances.influence import has_training_term, influence_of
+from sklearn_evalplus._scoring.pooling import quietly
 
 from .._data import Target
 from .._scoring.catalogue import UNBOUNDED
@@ -12,7 +15,7 @@ from .._scoring.metric import Metric
 from .._scoring.ranking import RocAuc
 from .._splitters._design import Design
 from .._store.scores import Scores
-from .estimate import Undefined
+from .estimate import Estimate, Undefined
 from .tests import PAIR_TESTS
 from .variances import bootstrap, estimate_by
 from .variances.influence import has_influence
@@ -35,11 +38,30 @@ def default_interval(scores: Scores) -> str:
         return "wilson"
     if has_delong(scores):
         return "delong_t"
-    if _is_beyond_resampling(design, scores.metric) and has_influence(scores):
+    n_test = design.n_test if scores.predictions.subgroup is None else len(scores.predictions.target.y)
+    if _is_beyond_resampling(n_test, scores.metric) and has_influence(scores):
         return "influence_t"
     if scores.metric.range == UNBOUNDED:  # percentiles stay inside a range that is not known
         return "bootstrap_shares" if bootstrap.from_shares(scores, None) else "bootstrap"
     return "bootstrap_t"
+
+
+def default_estimate(scores: Scores) -> Estimate:
+    """Return the score with the variance of its default interval; on one test set, with the influence variance."""
+    if math.isnan(scores.estimate):
+        raise Undefined(scores.aggregation.reason or "its score is undefined.")
+    if scores.predictions.design.kind == "holdout":
+        return estimate_by("influence" if has_influence(scores) else "bootstrap", scores)
+    return estimate_by(default_interval(scores).removesuffix("_t"), scores)
+
+
+def default_estimates(scores: Mapping[Any, Scores]) -> tuple[dict[Any, Estimate], list[Any]]:
+    """Return the estimates by name, and the names of the scores that have none."""
+    estimates = {}
+    for name, one in scores.items():
+        with suppress(Undefined), quietly():
+            estimates[name] = default_estimate(one)
+    return estimates, [name for name in scores if name not in estimates]
 
 
 def proportion_of(scores: Scores) -> tuple[int, int] | None:
@@ -63,8 +85,8 @@ def _has_plain_rows(scores: Scores) -> bool:
     return scores.predictions.target.groups is None and scores.metric.weights is None
 
 
-def _is_beyond_resampling(design: Design, metric: Metric) -> bool:
-    return design.n_test > _MOST_ROWS_TO_RESAMPLE or metric.formula is None
+def _is_beyond_resampling(n_test: float, metric: Metric) -> bool:
+    return n_test > _MOST_ROWS_TO_RESAMPLE or metric.formula is None
 
 
 def planned_test(design: Design, metric: Metric, target: Target, may_use_influence: bool = True) -> str:
@@ -76,7 +98,7 @@ def planned_test(design: Design, metric: Metric, target: Target, may_use_influen
         names += ["influence_t", "guarded_t"]
     elif not is_grouped:
         names += ["mcnemar", "delong"]
-    if _is_beyond_resampling(design, metric):
+    if _is_beyond_resampling(design.n_test, metric):
         names += ["influence_t"]
     names = [name for name in names if may_use_influence or name != "influence_t"]
     return next((name for name in names if not PAIR_TESTS[name].obstacle(design, metric)), "bootstrap")

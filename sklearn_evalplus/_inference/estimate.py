@@ -1,14 +1,20 @@
 """What every interval, test and decision reads: a score, or a difference of two, with its uncertainty."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sklearn_evalplus.metrics._counts import divide
 
 from .._data import Array
 from .._scoring.catalogue import UNBOUNDED
 from .._store.scores import Scores
 from ..stats._differences import paired_differences
-from .information import most_rows
+from .information import independent_units, most_rows
 
 
 class Undefined(Exception):
@@ -25,8 +31,9 @@ class Estimate:
     source: str  # the name of the variance
     sign: int = 1  # -1 if the value is a negated loss
     range: tuple[float, float] = UNBOUNDED  # of the value before it was negated
+    n_units: int = 0  # the independent rows or groups behind it
     most_rows: float = math.inf  # no bounded value is surer than a share of this many independent rows
-    influences: Array | None = None  # how much each unit moves the value
+    influences: Array | None = None  # how much each unit moves the value, in a row for each set of fitted models
     units: Array | None = None  # their ids: positions of rows, or codes of groups
     unseen_loss: float | None = None  # for a mean of losses: what one more row like the worst would add
     caution: str | None = None
@@ -36,7 +43,19 @@ class Estimate:
         """Return the estimate of ``a``, or of ``a`` minus ``b``."""
         if b is not None:
             return cls(paired_differences([a.estimate], [b.estimate], minimum=1)[0], variance, df, source, **rest)
-        metric = a.metric
+        metric, rest["n_units"] = a.metric, independent_units(a.predictions, a.metric)
         if metric.range in ((0, 1), (-1, 1)):
             rest["most_rows"] = most_rows(a.predictions, metric, metric.sign * a.estimate)
         return cls(a.estimate, variance, df, source, metric.sign, metric.range, **rest)
+
+
+def correlations(estimates: Sequence[Estimate]) -> Array:
+    """Return the estimates' correlations, which come from the units that they share. One that is not known is 0."""
+    directions, units = [np.empty(0)], [np.empty(0, dtype=np.intp)]
+    for one in estimates:
+        mean = np.empty(0) if one.influences is None else one.influences.mean(axis=0)
+        directions.append(divide(mean, np.linalg.norm(mean), 0.0))
+        units.append(units[0] if one.units is None else one.units)
+    ends, columns = np.cumsum(list(map(len, units))), np.concatenate(units)
+    table = sparse.csr_array((np.concatenate(directions), columns, ends), (len(estimates), columns.max(initial=0) + 1))
+    return np.asarray((table @ table.T).toarray())

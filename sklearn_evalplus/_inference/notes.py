@@ -267,9 +267,7 @@ def _extreme_threshold(predictions: Predictions) -> Iterator[Note]:
 
 
 def _remedy_for_few(predictions: Predictions) -> str:
-    if predictions.subgroup is not None:
-        return "Merge the subgroup with another, or collect more."
-    has_untested_rows = predictions.design.kind == "holdout" and predictions.log is not None
+    has_untested_rows = predictions.design.kind == "holdout" and predictions.log and predictions.subgroup is None
     return "Cross-validation tests every row." if has_untested_rows else "Only more data can help."
 
 

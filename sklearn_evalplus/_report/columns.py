@@ -48,6 +48,9 @@ def by_split(predictions: Predictions, scores: Mapping[str, Scores]) -> Table:
         "n_train": [pair.train.size for pair in predictions.splits],
         "n_test": [pair.test.size for pair in predictions.splits],
     }
+    target, parts = predictions.target, [part.array() for part in predictions.parts]
+    if target.groups is not None and all(not np.ptp(target.groups[rows]) for rows in parts):
+        table["group"] = target.named_groups[[rows[0] for rows in parts]]  # type: ignore[index]
     table |= {name: one.by_split.copy() for name, one in scores.items()}
     table |= {f"train_{name}": one.training.copy() for name, one in scores.items() if one.training is not None}
     if log := predictions.log:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from sklearn_evalplus._data import Array
+
 from .._data import group_by
 from .._format.numbers import format_estimate, format_level, format_pvalue, join_words
 from .._format.tables import TextTable
@@ -216,3 +218,26 @@ def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -
     wins = "; ".join(f"{winner} is better than {join_words(losers)}" for winner, losers in beaten.items())
     rest = " No other difference detected, which does not show equivalence."
     return f"At p < {1 - level:.3g}: {wins}.{rest if sum(map(len, beaten.values())) < len(pairs) else ''}"
+
+
+def sizes_of(scores: Sequence[Scores], rows: Array | None = None) -> dict[str, int]:
+    """Return the numbers of tested rows, and of groups and events if there are any."""
+    predictions = scores[0].predictions
+    target, rows = predictions.target, predictions.tested_rows if rows is None else rows
+    sizes = {predictions.row_word: len(rows)}
+    if target.groups is not None:
+        sizes["groups"] = len(np.unique(target.groups[rows]))
+    if target.n_classes == 2:
+        sizes["events"] = int((target.codes[rows] == positive_class(scores)).sum())
+    return sizes
+
+
+def positive_class(scores: Sequence[Scores]) -> int:
+    """Return the position of the class that the metrics or the threshold take as positive; by default the second."""
+    named = (one.metric.positive for one in scores if one.metric.positive is not None)
+    return next(named, scores[0].predictions.threshold_class)
+
+
+def events_in_words(scores: Sequence[Scores]) -> str:
+    target = scores[0].predictions.target
+    return f"Events are rows of class {target.classes[positive_class(scores)]}." if target.n_classes == 2 else ""

@@ -27,8 +27,10 @@ from .._validation import check_confidence_level, check_name
 from ..stats import BayesianResult
 from ..stats._folds import posterior
 from .base import Result
+from .equivalence import EquivalenceResult, equivalence_of
 from .evaluation import Evaluation
 from .pairing import on_common_rows, with_metric, with_scores
+from .sample_size import SampleSizeResult, size_for_power
 
 _MOST_PAIRS_IN_WORDS = 15
 _SETTINGS = "metric test baseline correction confidence_level is_widened adjustment"
@@ -187,6 +189,49 @@ class Comparison(Result, kind="comparison"):
         if math.isnan(result.standard_error) or (first.mixes_scales and math.isnan(self.pairs[0].pvalue)):
             raise ValueError((notes or self._test_notes)[-1].message)
         return posterior(result, rope)
+
+    def equivalence(self, a: str, b: str, *, margin: float) -> EquivalenceResult:
+        """Test whether ``a`` is no worse than ``b``, and whether it is as good, to within a margin.
+
+        The verdicts are read off the pair's own interval, ``pair(a, b).low`` to ``.high``.
+
+        Parameters
+        ----------
+        a : str
+            The name of the estimator that is to be shown good enough.
+        b : str
+            The name of the one that it is measured against.
+        margin : float
+            The largest difference that does not matter, in the metric's units. Choose it before seeing the results.
+
+        Returns
+        -------
+        EquivalenceResult
+            With ``is_noninferior`` and ``is_equivalent``, and their one-sided p-values.
+        """
+        return equivalence_of(self, a, b, margin)
+
+    def sample_size(self, a: str, b: str, *, difference: float, power: float = 0.8) -> SampleSizeResult:
+        """Return how large a new test set must be to detect a difference between these two fitted models.
+
+        Parameters
+        ----------
+        a : str
+            The name of one estimator.
+        b : str
+            The name of the other.
+        difference : float
+            The true difference to detect, in the metric's units.
+        power : float, default=0.8
+            The chance of detecting it, by a two-sided test of this pair alone at the comparison's level.
+
+        Returns
+        -------
+        SampleSizeResult
+            With ``n`` rows, or groups if there are groups, and the range ``low`` to ``high`` that the pilot allows.
+        """
+        first, second = self._scores(a), self._scores(b)
+        return size_for_power((a, b), first, second, difference, power, self._settings.confidence_level)
 
     def _metric_names(self) -> list[str]:
         """Return the names of the metrics that mean the same in every evaluation, the tested one first."""

@@ -22,15 +22,18 @@ from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_notes, dump_predictions, dump_scores, load_notes, load_predictions, load_scores
 from .._store.pickling import objects_of, pickles, predictions_with, scores_with
 from .._store.predictions import Note, Predictions
-from .._store.regrouping import by_group, metric_for_groups, score_or_explain, subgroups_of
+from .._store.regrouping import by_group, label_of_each_row, metric_for_groups, score_or_explain, subgroups_of
 from .._store.rescoring import score_anew
 from .._store.scores import Scores
+from .._store.sites import sites_of
 from .._store.upgrades import upgraded
 from .._validation import check_name, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix
 from ..stats import Interval
 from .base import Result
+from .sample_size import SampleSizeResult, size_for_width
+from .sites import SitesResult
 from .subgroups import Subgroups
 
 
@@ -278,13 +281,55 @@ class Evaluation(Result, kind="evaluation"):
         Returns
         -------
         Subgroups
-            With ``evaluations`` by label. A score that a subgroup is too small for is NaN, with a note.
+            With ``evaluations`` by label, and ``pvalue`` and ``pair`` for whether they differ in the main metric. A
+            score that a subgroup is too small for is NaN, with a note.
         """
-        evaluations = {}
-        for label, predictions in subgroups_of(self._predictions, by).items():
-            scores = {name: score_or_explain(predictions, one) for name, one in self._scores.items()}
-            evaluations[label] = Evaluation(predictions, scores, self._main)
-        return Subgroups(evaluations, headline([self._predictions]))
+        by_label = subgroups_of(self._predictions, label_of_each_row(self._predictions, by, "by"), "by")
+        return Subgroups(self._evaluations_of(by_label), headline([self._predictions]))
+
+    def by_site(self, sites: Any, *, groups: Any = None) -> SitesResult:
+        """Evaluate each site, pool them, and say what a new site can expect. The sites count as a sample of sites.
+
+        Parameters
+        ----------
+        sites : array-like or dict
+            Each row's site, in any form that :meth:`subgroups` takes.
+        groups : array-like or dict, optional
+            Each row's subject, over which a site's interval is taken. By default the evaluation's own groups, unless
+            those are the sites; then its rows. No subject may be in two sites.
+
+        Returns
+        -------
+        SitesResult
+            With ``evaluations`` by site, ``pooled()`` and ``new_site()``. A site that is too small to score is named
+            in a note, and left out of the pooling.
+        """
+        by_site, are_trained_on = sites_of(self._predictions, sites, groups)
+        predictions = self._predictions
+        return SitesResult(self._evaluations_of(by_site), headline([predictions]), predictions.notes, are_trained_on)
+
+    def _evaluations_of(self, subsets: Mapping[Any, Predictions]) -> dict[Any, "Evaluation"]:
+        return {
+            label: Evaluation(own, {name: score_or_explain(own, one) for name, one in self._scores.items()}, self._main)
+            for label, own in subsets.items()
+        }
+
+    def sample_size(self, *, width: float, metric: str | None = None) -> SampleSizeResult:
+        """Return how large a new test set must be for a 95% interval of this width. The tested rows are the pilot.
+
+        Parameters
+        ----------
+        width : float
+            The whole width of the interval, in the metric's units.
+        metric : str, optional
+            One of the result's metrics; by default the main one.
+
+        Returns
+        -------
+        SampleSizeResult
+            With ``n`` rows, or groups if there are groups, and the range ``low`` to ``high`` that the pilot allows.
+        """
+        return size_for_width(self._metric(metric), width)
 
     def _frame(self) -> Table:
         return columns.by_split(self._predictions, self._scores)

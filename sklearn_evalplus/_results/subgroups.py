@@ -1,82 +1,164 @@
-"""One evaluation, seen apart for each subgroup."""
+"""One evaluation, seen apart for each subgroup, with a test of whether they differ."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from .._format.numbers import join_words
-from .._format.tables import Block, TextTable
+from sklearn_evalplus._scoring.pooling import quietly
+from sklearn_evalplus.metrics._counts import divide
+
+from .._format.numbers import format_estimate, join_words, p_equals
+from .._format.tables import Block
+from .._inference.defaults import default_estimates
+from .._inference.estimate import Estimate, correlations
+from .._inference.pairs import PairResult
+from .._inference.tests import t_test
+from .._names import positions_of, shown_name
 from .._report import wording
-from .._report.wording import gathered_notes
-from .._store.predictions import Note, Predictions
-from .._store.scores import Scores
-from .base import Result
+from .._store.predictions import Note
+from ..stats._adjust import tukey_level, tukey_pvalue
+from .breakdown import Breakdown
+
+_MOST_PAIRS_ADJUSTED = 20  # Tukey's p-value is slow, and the least belongs to one of the least plain ones
+
+
+class _Gaps:
+    """The differences between all pairs of estimates, which may share units."""
+
+    def __init__(self, estimates: Mapping[Any, Estimate]) -> None:
+        self.labels, given = list(estimates), list(estimates.values())
+        values, own = np.array([one.value for one in given]), np.array([one.variance for one in given])
+        sizes = np.array([one.most_rows if math.isfinite(one.most_rows) else one.n_units for one in given]).clip(1)
+        # A small subgroup that looks steady by chance would raise false alarms, so it is lifted halfway to the rest.
+        lifted = own + np.maximum(0, divide(sizes**2 @ own, sizes.sum()) / sizes - own) / 2
+        spreads = lifted**2 / np.array([one.df or one.n_units for one in given])
+        self.differences = values[:, None] - values
+        self.variances = np.maximum(0, lifted[:, None] + lifted - 2 * correlations(given) * np.sqrt(np.outer(own, own)))
+        self.dfs = divide((lifted[:, None] + lifted) ** 2, spreads[:, None] + spreads, 1.0)
+
+    def pair(self, i: int, j: int) -> PairResult:
+        df, n = float(self.dfs[i, j]), len(self.labels)
+        with quietly():
+            result = t_test(Estimate(self.differences[i, j].round(14), self.variances[i, j], df, ""), "welch_t")
+        plain, adjusted = (result.confidence_interval(level) for level in (0.95, tukey_level(0.95, df, n)))
+        return replace(
+            PairResult._of(self.labels[i], self.labels[j], result, plain.low, plain.high),
+            adjusted_pvalue=tukey_pvalue(result.pvalue, result.statistic, df, n),
+            adjusted_low=adjusted.low,
+            adjusted_high=adjusted.high,
+        )
+
+    def clearest(self) -> tuple[int, int]:
+        """Return the pair with the least adjusted p-value, the better one first."""
+        first, second = np.nonzero((self.differences >= 0) & ~np.eye(len(self.labels), dtype=bool))
+        statistics = divide(self.differences, np.sqrt(self.variances), 0.0)[first, second]
+        dfs = self.dfs[first, second]
+        plain = 2 * special.stdtr(dfs, -statistics)
+        best = min(
+            np.argsort(plain)[:_MOST_PAIRS_ADJUSTED],
+            key=lambda pair: tukey_pvalue(
+                float(plain[pair]), float(statistics[pair]), float(dfs[pair]), len(self.labels)
+            ),
+        )
+        return int(first[best]), int(second[best])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Subgroups(Result, kind="subgroups"):
+class Subgroups(Breakdown, kind="subgroups"):
     """What :meth:`Evaluation.subgroups` returns. ``to_frame()`` has each subgroup's size, scores and intervals."""
 
-    _evaluations: dict[Any, Any]
-    _headline: str
+    @cached_property
+    def _gaps(self) -> _Gaps:
+        return _Gaps(default_estimates(self._by_label())[0])
+
+    @cached_property
+    def _clearest(self) -> PairResult | None:
+        return self._gaps.pair(*self._gaps.clearest()) if len(self._gaps.labels) > 1 else None
 
     @property
-    def evaluations(self) -> dict[Any, Any]:
-        """Label -> the :class:`Evaluation` of that subgroup's rows."""
-        return dict(self._evaluations)
+    def pvalue(self) -> float:
+        """Whether any subgroups differ in the main metric: the least adjusted p-value of a pair.
+
+        It is NaN, with a note, if fewer than two subgroups can be scored.
+        """
+        return math.nan if self._clearest is None else self._clearest.adjusted_pvalue
+
+    def pair(self, a: Any, b: Any) -> PairResult:
+        """Test whether two subgroups differ in the main metric. A subject may have rows in both.
+
+        Parameters
+        ----------
+        a : label
+            One subgroup.
+        b : label
+            The other.
+
+        Returns
+        -------
+        PairResult
+            For ``a`` minus ``b``, with 95% intervals. Its adjusted members allow for all pairs, by Tukey's range.
+        """
+        labels = list(self._evaluations)
+        try:
+            a, b = (labels[position] for position in positions_of([a, b], labels))
+        except KeyError as error:
+            raise ValueError(f"Unknown subgroup {error.args[0]!r}; this result has {join_words(labels)}.") from None
+        if a == b:
+            raise ValueError(f"Name two different subgroups; got {a!r} twice.")
+        if lacking := [label for label in (a, b) if label not in self._gaps.labels]:
+            raise ValueError(f"{self._untested(lacking).message} Test other subgroups, or another metric.")
+        return self._gaps.pair(*map(self._gaps.labels.index, (a, b)))
+
+    def _untested(self, labels: Sequence[Any]) -> Note:
+        return Note(
+            "subgroup_not_tested",
+            f"The test leaves out {join_words(map(shown_name, labels), 100)}, with too few rows, groups or events for "
+            f"a variance of {self._first._metric(None).metric.title}.",
+        )
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        """The subgroups' notes, with the labels that they concern."""
-        return gathered_notes(self._evaluations)
-
-    @property
-    def _scores(self) -> dict[Any, list[Scores]]:
-        return {label: list(evaluation._scores.values()) for label, evaluation in self._evaluations.items()}
+        """The notes on the test, then the subgroups' own, with the labels that they concern."""
+        if all(wording.sizes_of([one]).get("groups") == 1 for one in self._by_label().values()):
+            message = "Each subgroup is one of the run's groups, and so has no interval or test. Use by_site() instead."
+            return (Note("subgroups_are_groups", message),)
+        lacking = [label for label in self._evaluations if label not in self._gaps.labels]
+        return (*([self._untested(lacking)] if lacking else []), *wording.gathered_notes(self._evaluations))
 
     def _frame(self) -> list[dict[str, Any]]:
-        return [
-            {"subgroup": label} | wording.score_row(own, _sizes(own[0].predictions))
-            for label, own in self._scores.items()
-        ]
+        return self._rows("subgroup")
+
+    def _verdict(self) -> str:
+        pair, metric = self._clearest, self._first._metric(None).metric
+        if pair is None or math.isnan(self.pvalue):
+            return "No test of whether the subgroups differ was possible."
+        a, b = map(shown_name, (pair.a, pair.b))
+        gap = f"{a} minus {b}: {format_estimate(*wording.oriented(pair, metric.sign, True)[1:], signed=True)}"
+        if self.pvalue < 0.05:
+            return f"{metric.title} differs between the subgroups ({p_equals(self.pvalue)}), most clearly {gap}."
+        return (
+            f"No difference in {metric.title} between the subgroups was detected ({p_equals(self.pvalue)}), which does "
+            f"not show that there is none; {gap}."
+        )
 
     def _summary(self) -> list[Block]:
-        scores = self._scores
-        first = next(iter(scores.values()))
-        titles = [f"{wording.directed_title(one.metric)} [95% CI]" for one in first]
-        rows = [
-            [
-                str(label),
-                *map(str, _sizes(own[0].predictions).values()),
-                *(wording.score_cell(one, 0.95) for one in own),
-            ]
-            for label, own in scores.items()
-        ]
-        return [
-            self._headline,
-            TextTable([first[0].predictions.estimator, *_sizes(first[0].predictions), *titles], rows),
-            "",
-            "Each interval is for that subgroup alone, and is not adjusted for their number. This is no test of "
-            "whether the subgroups differ.",
-        ]
+        events = wording.events_in_words(list(self._first._scores.values()))
+        caveat = "The test is adjusted for the number of subgroups; the table's intervals are not."
+        return [self._headline, self._table(), "", self._verdict(), f"{caveat} {events}".rstrip()]
 
     def _methods(self) -> Iterator[str]:
-        scores = self._scores
-        sizes = (
-            f"{label} ({len(own[0].predictions.tested_rows)} {own[0].predictions.row_word})"
-            for label, own in scores.items()
-        )
         yield (
-            f"The same test predictions were evaluated apart for the subgroups {join_words(sizes, most=100)}, without "
+            f"The same test predictions were evaluated apart for the subgroups {self._sizes_in_words()}, without "
             "refitting; their 95% confidence intervals were not adjusted for multiplicity."
         )
-
-    def __repr__(self) -> str:
-        return f"<Subgroups {join_words(self._evaluations)}>"
-
-
-def _sizes(predictions: Predictions) -> dict[str, int]:
-    rows, groups = predictions.tested_rows, predictions.target.groups
-    return {predictions.row_word: len(rows)} | ({} if groups is None else {"groups": len(np.unique(groups[rows]))})
+        if self._clearest is not None:
+            yield (
+                f"Differences in {self._first._metric(None).metric.title} were tested pair by pair with Welch's t, "
+                "allowing for subjects in both subgroups, and adjusted by Tukey's range; the least adjusted p-value is "
+                "reported. A subgroup's variance below that expected from all subgroups was raised halfway to it."
+            )

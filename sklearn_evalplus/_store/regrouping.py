@@ -1,6 +1,7 @@
 """The same predictions seen in another way: one for each group, or those of one subgroup."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,7 +21,7 @@ from .._data import (
     one_for_each_row,
     sorted_codes,
 )
-from .._names import hashed, index_of, is_reordered, positions_of
+from .._names import hashed, index_of, is_reordered, positions_of, shown_name
 from .._scoring.aggregation import Aggregation
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import quietly
@@ -32,8 +33,8 @@ from .scores import Scores
 
 _MOST_SUBGROUPS = 1000
 _REORDERED = (
-    "by has the same index as the data, in another order, but rows are taken by position. Sort it like the data, or "
-    "pass by.to_numpy() if the positions are right."
+    "{0} has the same index as the data, in another order, but rows are taken by position. Sort it like the data, or "
+    "pass {0}.to_numpy() if the positions are right."
 )
 
 
@@ -129,36 +130,42 @@ def metric_for_groups(scores: Scores, target: Target) -> Metric:
     return replace(metric, metadata={} if weights is None else {"sample_weight": weights})
 
 
-def subgroups_of(predictions: Predictions, by: Any) -> dict[Any, Predictions]:
-    labels = _label_of_each_row(predictions, by)
+def subgroups_of(predictions: Predictions, labels: Array, name: str) -> dict[Any, Predictions]:
+    """Return the predictions of the tested rows with each label. ``name`` is that of the user's argument."""
     distinct, codes = sorted_codes(labels)
     present = np.unique(codes[predictions.tested_rows])
     if len(present) > _MOST_SUBGROUPS:
-        raise ValueError(f"by has {len(present):,} labels, and the limit is {_MOST_SUBGROUPS:,}. Bin its values first.")
+        raise ValueError(
+            f"{name} has {len(present):,} labels, and the limit is {_MOST_SUBGROUPS:,}. Bin its values first."
+        )
+    members: dict[int, dict[int, tuple[Array, Array]]] = defaultdict(dict)
+    for split, rows in enumerate(part.array() for part in predictions.parts):
+        order = np.argsort(codes[rows], kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(codes[rows][order])) + 1):
+            members[codes[rows[places[0]]]][split] = rows[places], places
     names = distinct.tolist()
-    return {
-        names[code]: _restricted(predictions, codes == code, str(names[code]).removesuffix(" 00:00:00"))
-        for code in present
-    }
+    return {names[code]: _restricted(predictions, members[code], shown_name(names[code])) for code in present}
 
 
-def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
+def label_of_each_row(predictions: Predictions, by: Any, name: str) -> Array:
+    """Read labels that are given by row, by line of a table, or by the rows' names. ``name`` is the argument's."""
     n, entries, names = len(predictions.target.y), predictions.entry_rows, predictions.row_names
     if isinstance(by, Mapping):
         may_be_positions = names is None and predictions.index is not None and set(by) == set(range(n))
         if may_be_positions and is_reordered(hashed(range(n)), predictions.index):
             raise ValueError(
-                "The keys of by may be positions, or labels of the data's shuffled index. Pass one label for each row "
+                f"The keys of {name} may be positions, or labels of the data's shuffled index. Pass one label for "
+                f"each row "
                 "instead, in the order of the data."
             )
-        return _looked_up(by, range(n) if names is None else names.tolist())
-    labels = as_column(by, "by")
+        return _looked_up(by, range(n) if names is None else names.tolist(), name)
+    labels = as_column(by, name)
     if names is None and is_reordered(index_of(by), predictions.index):
-        raise ValueError(_REORDERED)
+        raise ValueError(_REORDERED.format(name))
     is_by_line = entries is not None and len(labels) == len(entries)
     is_named = names is not None and hasattr(by, "iloc") and by.index.is_unique and _holds_all(list(by.index), names)
     if is_named and names is not None:
-        by_name = _looked_up(dict(zip(by.index, labels, strict=True)), names.tolist())
+        by_name = _looked_up(dict(zip(by.index, labels, strict=True)), names.tolist(), name)
         if not is_by_line or by.index.dtype.kind not in "iuf":
             return by_name
         # Numbers in the index may also be those of the table's lines.
@@ -167,23 +174,24 @@ def _label_of_each_row(predictions: Predictions, by: Any) -> Array:
             return by_name
         if len(labels) == n and not is_default_index:
             raise ValueError(
-                "The index of by holds the rows' names, but in another order than the lines that were given. Pass "
-                "by.to_dict() to go by name, or by.to_numpy() to go by position."
+                f"The index of {name} holds the rows' names, but in another order than the lines that were given. Pass "
+                f"{name}.to_dict() to go by name, or {name}.to_numpy() to go by position."
             )
     if is_by_line and is_reordered(index_of(by), predictions.index):
-        raise ValueError(_REORDERED)
+        raise ValueError(_REORDERED.format(name))
     has_names = names is not None and hasattr(by, "iloc") and by.index.dtype.kind not in "iuf"
     if has_names and not np.array_equal(index_of(by), predictions.index):  # type: ignore[arg-type]
         raise ValueError(
-            "The index of by does not hold the name of each row once. Correct it, or pass by.to_numpy() to go by "
+            f"The index of {name} does not hold the name of each row once. Correct it, or pass {name}.to_numpy() to "
+            f"go by "
             "position."
         )
     if is_by_line:
         assert entries is not None
-        return one_for_each_row(labels, entries, "by")
+        return one_for_each_row(labels, entries, name)
     if len(labels) != n or not _has_evident_order(predictions):
         expected = f"each of the {n} rows" if entries is None else f"each of the {len(entries)} lines that were given"
-        raise ValueError(f"by has {len(labels)} labels. Pass one for {expected}, or a dict by the rows' names.")
+        raise ValueError(f"{name} has {len(labels)} labels. Pass one for {expected}, or a dict by the rows' names.")
     return labels
 
 
@@ -195,12 +203,12 @@ def _holds_all(keys: list[Any], names: Array) -> bool:
     return True
 
 
-def _looked_up(by: Mapping[Any, Any], names: Iterable[Any]) -> Array:
+def _looked_up(by: Mapping[Any, Any], names: Iterable[Any], name: str) -> Array:
     try:
         labels = list(by.values())
-        return as_column([labels[position] for position in positions_of(list(names), list(by))], "by")
+        return as_column([labels[position] for position in positions_of(list(names), list(by))], name)
     except KeyError as error:
-        raise ValueError(f"by has no label for {error.args[0]!r}. Give one for each row.") from None
+        raise ValueError(f"{name} has no label for {error.args[0]!r}. Give one for each row.") from None
 
 
 def _has_evident_order(predictions: Predictions) -> bool:
@@ -213,17 +221,15 @@ def _has_evident_order(predictions: Predictions) -> bool:
     return np.array_equal(codes_by_appearance(entries), entries) and np.array_equal(sorted_codes(names)[1], positions)
 
 
-def _restricted(predictions: Predictions, is_member: Array, label: str) -> Predictions:
-    masks = [is_member[part.array()] for part in predictions.parts]
-    positions = [position for position, mask in enumerate(masks) if mask.any()]
-    kept, masks, design = predictions.of_splits(positions), [masks[i] for i in positions], predictions.design
+def _restricted(predictions: Predictions, members: Mapping[int, tuple[Array, Array]], label: str) -> Predictions:
+    """``members`` has, for each split that tests any, their rows and their places in its test part."""
+    positions, design = list(members), predictions.design
+    kept, (rows, places) = predictions.of_splits(positions), zip(*members.values(), strict=True)
 
     def restricted(by_split: list[Responses]) -> list[Responses]:
-        return [take_responses(responses, mask) for responses, mask in zip(by_split, masks, strict=True)]
+        return list(map(take_responses, by_split, places))
 
-    splits = [
-        Split(train, RowSet.of(test.array()[mask])) for (train, test), mask in zip(kept.splits, masks, strict=True)
-    ]
+    splits = [Split(split.train, RowSet.of(own)) for split, own in zip(kept.splits, rows, strict=True)]
     repeat_of_split = np.repeat(np.arange(design.n_repeats), design.repeat_sizes)[positions]
     n_test = float(np.mean([split.test.size for split in splits]))
     return replace(
@@ -254,5 +260,5 @@ def score_or_explain(subgroup: Predictions, of_all_rows: Scores) -> Scores:
         target, n = subgroup.target, len(subgroup.tested_rows)
         absent = target.classes[target.class_counts(subgroup.tested_rows) == 0].tolist() if target.n_classes else []
         cause = f"none of class {absent[0]!r}" if absent else "which is too few for it"
-        reason = f"the subgroup has {n} {subgroup.row_word}, {cause}. Merge it with another, or collect more."
+        reason = f"the subgroup has {n} {subgroup.row_word}, {cause}. Only more data can help."
         return Scores(subgroup, metric, np.full(len(subgroup.splits), np.nan), math.nan, Aggregation("failed", reason))

@@ -5,9 +5,10 @@ from abc import ABC, abstractmethod
 from typing import Any, TypeVar
 
 from .._format.tables import escape_latex, one_line
+from .._names import shown_name
+from .._results.breakdown import Breakdown
 from .._results.comparison import Comparison
 from .._results.evaluation import Evaluation
-from .._results.subgroups import Subgroups
 from .._validation import import_extra
 
 # Okabe and Ito's palette, without its yellow, which is faint on paper.
@@ -44,8 +45,8 @@ def height_for(labels: list[str]) -> float:
 def evaluations_in(result: Any) -> dict[str, Evaluation]:
     if isinstance(result, Comparison):
         return {name: result.evaluations[name] for name in result._ranked()}
-    if isinstance(result, Subgroups):
-        return {str(name): evaluation for name, evaluation in result.evaluations.items()}
+    if isinstance(result, Breakdown):
+        return {shown_name(name): evaluation for name, evaluation in result.evaluations.items()}
     evaluation = one_evaluation(result)
     return {evaluation._predictions.estimator: evaluation}
 

@@ -12,6 +12,7 @@ from .._format.numbers import format_level, join_words
 from .._inference.bands import Band, roc_band
 from .._inference.curves import Ranked, ranked
 from .._report.columns import require_classes
+from .._report.wording import positive_class
 from .._results.evaluation import Evaluation
 from .._validation import check_confidence_level, check_flag, check_option, warn_caller
 from ..exceptions import ReliabilityWarning
@@ -101,9 +102,7 @@ class CurveDisplay(Display):
         require_classes(target, "This curve")
         classes = target.classes.tolist()
         if pos_label is None and len(classes) == 2:
-            named = [scores.metric.positive for scores in (first._metric(None), *first._scores.values())]
-            named.append(None if first._predictions.thresholds is None else first._predictions.threshold_class)
-            pos_label = classes[next((position for position in named if position is not None), 1)]
+            pos_label = classes[positive_class([first._metric(None), *first._scores.values()])]
         if pos_label not in classes:
             raise ValueError(
                 f"pos_label must name the class to draw against the rest, one of {classes}; got {pos_label!r}."

@@ -8,16 +8,20 @@ from .._format.numbers import format_level, format_pvalue
 from .._inference.intervals import estimate_interval
 from .._inference.tests import PAIR_TESTS
 from .._report import wording
+from .._results.breakdown import Breakdown
 from .._results.comparison import Comparison
-from ._base import BLUE, GREY, Display, evaluations_in, height_for, label
+from .._results.sites import SitesResult
+from ._base import BLUE, GREY, ORANGE, Display, evaluations_in, height_for, label
 
 
 class ScoresDisplay(Display):
     """Each estimator's score and interval, best first. Thin lines join the scores of one split.
 
+    For sites it is a forest plot, with the pooled score and the range for a new site beneath them.
+
     Parameters
     ----------
-    result : Comparison, Evaluation or fitted NestedCrossValidator
+    result : Comparison, Evaluation, Subgroups, SitesResult or fitted NestedCrossValidator
         The result to draw.
     metric : str, optional
         One of the result's metrics; by default the main one.
@@ -29,14 +33,19 @@ class ScoresDisplay(Display):
         scores = {name: evaluation._metric(metric) for name, evaluation in evaluations_in(result).items()}
         self._scores = dict(sorted(scores.items(), key=lambda item: -np.nan_to_num(item[1].estimate, nan=-np.inf)))
         self._level = result._settings.confidence_level if is_comparison else 0.95
+        self._pooled = result._pool(metric).intervals if isinstance(result, SitesResult) else {}
+        self._names = [label(name) for name in (*self._scores, *self._pooled)]
+        self._sizes = []
+        if isinstance(result, Breakdown):
+            self._sizes = [wording.sizes_of([one, *result._first._scores.values()]) for one in self._scores.values()]
 
     @classmethod
     def from_result(cls, result: Any, *, metric: str | None = None, ax: Any = None) -> "ScoresDisplay":
-        """Draw a ``Comparison`` or an ``Evaluation``, by its tested metric or by another of its metrics.
+        """Draw a result's scores, by its main metric or by another.
 
         Parameters
         ----------
-        result : Comparison, Evaluation or fitted NestedCrossValidator
+        result : Comparison, Evaluation, Subgroups, SitesResult or fitted NestedCrossValidator
             The result to draw.
         metric : str, optional
             One of the result's metrics; by default the main one.
@@ -51,7 +60,7 @@ class ScoresDisplay(Display):
         return cls(result, metric).plot(ax)
 
     def _size(self) -> tuple[float, float]:
-        return 6.4, 0.5 + height_for([label(name) for name in self._scores])
+        return 6.4, 0.5 + height_for(self._names)
 
     def _draw(self, ax: Any) -> None:
         scores, rows = list(self._scores.values()), np.arange(len(self._scores))
@@ -77,9 +86,25 @@ class ScoresDisplay(Display):
             markersize=9,
             label=label(f"estimate, {format_level(self._level)} CI"),
         )
-        ax.set_yticks(rows, [label(name) for name in self._scores])
-        ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(wording.directed_title(metric), 60))
+        self._draw_pooled(ax, metric.sign)
+        ax.set_yticks(range(len(self._names)), self._names)
+        ax.set(ylim=(len(self._names) - 0.5, -0.5), xlabel=label(wording.directed_title(metric), 60))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+        if self._sizes:
+            side = ax.secondary_yaxis("right")
+            side.set_yticks(rows, [" / ".join(map(str, sizes.values())) for sizes in self._sizes])
+            side.set_ylabel(" / ".join(self._sizes[0]))
+            side.tick_params(length=0)
+            side.spines["right"].set_visible(False)
+
+    def _draw_pooled(self, ax: Any, sign: int) -> None:
+        for row, (name, one) in enumerate(self._pooled.items(), start=len(self._scores)):
+            low, middle, high = sign * np.array([one.low, one.estimate, one.high])
+            if name == "pooled":
+                ax.fill([low, middle, high, middle], row + np.array([0, 0.3, 0, -0.3]), color=ORANGE)
+                ax.axvline(middle, color=GREY, linewidth=0.8, linestyle=":", zorder=0)
+            else:
+                ax.plot([low, high], [row, row], "|-", color=ORANGE, linewidth=2.5, markersize=9)
 
 
 class DifferencesDisplay(Display):

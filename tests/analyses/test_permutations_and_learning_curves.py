@@ -63,7 +63,7 @@ def test_labels_are_permuted_between_subjects_or_within_them():
 def test_each_null_score_equals_a_plain_nested_loop_with_splits_drawn_again():
     cv, grid = StratifiedKFold(3), {"alpha": [1, 300]}
     search = GridSearchCV(RidgeClassifier(), grid, cv=StratifiedKFold(2), scoring="balanced_accuracy")
-    result = permutation_test(search, X, Y, cv=cv, n_permutations=4, random_state=3)
+    result = permutation_test(search, X, Y, cv=cv, n_permutations=4, random_state=3, shuffle="free")
     orders = [np.argsort(np.random.default_rng([3, i]).random(120)) for i in range(4)]
     expected = [cross_val_score(search, X, Y[order], cv=cv).mean() for order in orders]
     assert result.null_scores == pytest.approx(expected)

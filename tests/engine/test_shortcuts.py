@@ -1,5 +1,7 @@
 """Each shortcut against separate fits, over its estimator's other parameters and over awkward data."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -174,7 +176,8 @@ def test_the_solver_cannot_tell_the_shared_kernel_from_its_own(offset):
     """Far from the origin the squared norms cancel, so that many values have to be recomputed."""
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 5)) + offset, rng.integers(2, size=300)
-    shared = svm.SVC(C=100, kernel="precomputed").fit(kernel._training_kernel(X, 0.05), y)
+    kernels = kernel._Kernels(SimpleNamespace(inputs=SimpleNamespace(train=lambda: X)), keeps_distances=True)
+    shared = svm.SVC(C=100, kernel="precomputed").fit(kernels.of_training(0.05), y)
     assert shared.dual_coef_.tolist() == svm.SVC(C=100, gamma=0.05).fit(X, y).dual_coef_.tolist()
 
 

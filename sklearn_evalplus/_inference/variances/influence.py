@@ -207,10 +207,14 @@ def estimate(a: Scores, b: Scores | None, source: str = "influence") -> Estimate
     ):
         guarded = splits.estimate("guarded", a, b)  # sums over a few groups are too unsteady to stand alone
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
-    influences, unseen = influence.values.mean(axis=0), None
+    unseen = None
     if b is None and a.metric.range == (0, math.inf) and isinstance(formula, RowMean):
-        unseen = float((a.metric.sign * influences).max()) * (2 if formula.per_row is squared_error else 1)
-    found = Estimate.of(a, b, source, variance, df, influences=influences, units=influence.units, unseen_loss=unseen)
+        unseen = float((a.metric.sign * influence.values.mean(axis=0)).max()) * (
+            2 if formula.per_row is squared_error else 1
+        )
+    found = Estimate.of(
+        a, b, source, variance, df, influences=influence.values, units=influence.units, unseen_loss=unseen
+    )
     # A class that the models never find has no influence, yet one more row of it would move the score.
     if (b is not None or a.metric.range == UNBOUNDED) and (variance > 0 or all(map(_misses_a_class, both))):
         return replace(found, variance=max(variance, min(map(one_row_effect, both)) ** 2))

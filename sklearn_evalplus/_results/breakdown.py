@@ -1,0 +1,52 @@
+"""What subgroups and sites share: a table of evaluations, each of some of the rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn_evalplus._store.scores import Scores
+
+from .._format.numbers import join_words
+from .._format.tables import TextTable
+from .._names import shown_name
+from .._report import wording
+from .base import Result
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Breakdown(Result):
+    """One evaluation, seen apart for the rows with each label."""
+
+    _evaluations: dict[Any, Any]
+    _headline: str
+
+    @property
+    def evaluations(self) -> dict[Any, Any]:
+        """Label -> the :class:`Evaluation` of its rows."""
+        return dict(self._evaluations)
+
+    @property
+    def _first(self) -> Any:
+        return next(iter(self._evaluations.values()))
+
+    def _by_label(self, metric: str | None = None) -> dict[Any, Scores]:
+        return {label: evaluation._metric(metric) for label, evaluation in self._evaluations.items()}
+
+    def _rows(self, heading: str) -> list[dict[str, Any]]:
+        by_label = {label: list(evaluation._scores.values()) for label, evaluation in self._evaluations.items()}
+        return [{heading: label} | wording.score_row(own, wording.sizes_of(own)) for label, own in by_label.items()]
+
+    def _table(self) -> TextTable:
+        first, rows = list(self._first._scores.values()), []
+        for label, evaluation in self._evaluations.items():
+            own = list(evaluation._scores.values())
+            cells = (wording.score_cell(one, 0.95) for one in own)
+            rows.append([shown_name(label), *map(str, wording.sizes_of(own).values()), *cells])
+        titles = (f"{wording.directed_title(one.metric)} [95% CI]" for one in first)
+        return TextTable([first[0].predictions.estimator, *wording.sizes_of(first), *titles], rows)
+
+    def _sizes_in_words(self) -> str:
+        own = ((label, one.predictions) for label, one in self._by_label().items())
+        return join_words((f"{shown_name(label)} ({len(one.tested_rows)} {one.row_word})" for label, one in own), 30)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {join_words(self._evaluations)}>"

@@ -1,0 +1,50 @@
+"""The same predictions, seen as those of several sites."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sklearn_evalplus._data import Array, codes_by_appearance
+
+from .._data import first_true
+from .predictions import Predictions
+from .regrouping import label_of_each_row, subgroups_of
+
+
+def sites_of(predictions: Predictions, sites: Any, groups: Any) -> tuple[dict[Any, Predictions], bool]:
+    """Return each site's predictions with its subjects as their groups, and whether a site trained its own models."""
+    labels, target, rows = label_of_each_row(predictions, sites, "sites"), predictions.target, predictions.tested_rows
+    codes = codes_by_appearance(labels)
+    if groups is not None:
+        target = target.with_groups(label_of_each_row(predictions, groups, "groups"))
+        assert target.groups is not None
+        if (row := _on_both_sides(predictions, target.groups)) is not None:
+            raise ValueError(
+                f"The subject {target.name_of_group(row)!r} is on both sides of a split, so a model was tested on a "
+                "subject that it had trained on. Evaluate again with groups=."
+            )
+    if target.groups is not None:
+        _, firsts, subjects = np.unique(target.groups[rows], return_index=True, return_inverse=True)
+        if (place := first_true(codes[rows] != codes[rows][firsts][subjects])) is not None:
+            one, other = labels[rows[[firsts[subjects[place]], place]]].tolist()
+            raise ValueError(
+                f"The subject {target.name_of_group(rows[place])!r} is in two sites, {one!r} and {other!r}, so the "
+                "sites are not independent. Give each subject one site, or pass the true subjects as groups=."
+            )
+        if len(firsts) == len(np.unique(codes[rows])):  # the groups are the sites themselves
+            target = replace(target, groups=None, group_names=None)
+    by_site = subgroups_of(replace(predictions, target=target), labels, "sites")
+    if len(by_site) < 2:
+        raise ValueError("by_site needs at least two sites among the tested rows. For one, use interval().")
+    return by_site, _on_both_sides(predictions, codes) is not None
+
+
+def _on_both_sides(predictions: Predictions, codes: Array) -> int | None:
+    """Return a test row whose code is also in its split's training set, or None."""
+    for train, test in predictions.splits:
+        is_trained = np.zeros(codes.max() + 1, dtype=bool)
+        is_trained[codes[train.array()]] = True
+        if (place := first_true(is_trained[codes[test.array()]])) is not None:
+            return int(test.array()[place])
+    return None
