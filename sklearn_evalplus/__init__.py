@@ -8,7 +8,7 @@ from ._analyses.learning_curve import evaluate_learning_curve
 from ._analyses.permutation import permutation_test
 from ._analyses.stability import resampling_stability
 from ._api.compare import compare_estimators, compare_evaluations
-from ._api.elsewhere import evaluate_fitted, evaluate_predictions
+from ._api.elsewhere import evaluate_fitted, evaluate_predictions, evaluate_scores
 from ._api.ensemble import FoldEnsembleClassifier
 from ._api.nested import NestedCrossValidator
 from ._legacy import register_old_names
@@ -42,6 +42,7 @@ __all__ = [
     "evaluate_fitted",
     "evaluate_learning_curve",
     "evaluate_predictions",
+    "evaluate_scores",
     "exceptions",
     "f_alpha_score",
     "feature_importance",

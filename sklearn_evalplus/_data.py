@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
 from ._names import index_conflict, index_of
+from ._target_kinds import CLASSES, LABELS, SCORES, SURVIVAL, VALUES, TargetKind
 
 T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
@@ -72,6 +73,17 @@ class Target(PickledByFields):
     given: Any = None  # y as the user's code gets it, if that is not the array y
     group_names: Array | None = None  # by code
     declared_classes: Array | None = None  # sorted, if a model knows classes that y lacks
+    has_truth: bool = True  # if not, the responses are the items' scores, and y is all ones
+
+    @property
+    def kind(self) -> TargetKind:
+        if self.is_classification:
+            return CLASSES if self.y.ndim == 1 else LABELS
+        return SURVIVAL if self.y.dtype.names else VALUES if self.has_truth else SCORES
+
+    def require(self, what: str, *kinds: TargetKind) -> None:
+        if self.kind not in kinds:
+            raise ValueError(f"{what} needs {' or '.join(kind.words for kind in kinds)}; this has {self.kind.words}.")
 
     def take(self, rows: Array) -> Any:
         """Return these rows' targets for the user's code: in the shape and container, and with the labels, that came

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from sklearn_evalplus._scoring.metric import Metric
+
 from .._data import (
     Array,
     Dataset,
@@ -33,8 +35,10 @@ from .._store.predictions import Note, Predictions, library_versions
 from .._store.rescoring import entries_of, metadata_for, score_anew
 from .._store.scores import Scores
 from .._tuning.decided import DecidedClassifier
+from .._validation import check_flag
 from .nested import NestedCrossValidator
-from .prediction_table import contradicted_class, holds_classes, read_classes, read_columns, read_folds, read_responses
+from .prediction_table import contradicted_class, holds_classes, read_classes, read_columns, read_responses, read_scores
+from .table_layout import read_folds
 
 
 def evaluate_predictions(
@@ -47,6 +51,7 @@ def evaluate_predictions(
     fold: Any = None,
     repeat: Any = None,
     row: Any = None,
+    seed: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
     scoring: Any = None,
@@ -74,6 +79,9 @@ def evaluate_predictions(
         Each prediction's repeat of the cross-validation. It needs ``row``.
     row : array-like of shape (n,), optional
         A name for each row of the data. It says which predictions are of the same row, here and in a comparison.
+    seed : array-like of shape (n,), optional
+        Each prediction's training run, if the model was trained several times for the same test set or folds. It needs
+        ``row``. The result is then about the recipe, and its intervals and tests allow for chance in the seeds.
     groups : array-like of shape (n,), optional
         Each row's subject. Intervals and tests then take the groups as the independent units.
     sample_weight : array-like of shape (n,), optional
@@ -96,44 +104,138 @@ def evaluate_predictions(
     """
     if y_true is None or (y_pred is None and y_proba is None and y_score is None):
         raise ValueError("Pass y_true, and at least one of y_pred, y_proba and y_score.")
-    if not isinstance(name, str):
-        raise TypeError(f"name must be a string; got {name!r}.")
     given = {"y_true": y_true, "y_pred": y_pred, "y_proba": y_proba, "y_score": y_score}
-    table = given | {"fold": fold, "repeat": repeat, "row": row, "groups": groups, "sample_weight": sample_weight}
-    conflict = index_conflict(table)
-    if conflict and row is None:  # with names of their own, the lines are less likely to be known by the index
-        raise ValueError(conflict)
-    columns = read_columns(**table)
+    table = given | {"fold": fold, "repeat": repeat, "row": row, "seed": seed}
+    table |= {"groups": groups, "sample_weight": sample_weight}
+    columns = _checked_columns(table, name)
     is_classification = holds_classes(columns, classes, scoring)
     responses, declared = _responses(columns, given, classes, is_classification)
-    folds = read_folds(columns)
+    is_complete = declared is None or len(np.unique(columns["y_true"])) == len(declared)
+    by_line = Target(columns["y_true"], is_classification, declared_classes=None if is_complete else declared)
+    notes = *_on_margins(columns, responses), *_on_contradiction(columns, responses, declared, classes is not None)
+    predictions = _laid_out(name, table, columns, by_line, responses, notes)
+    target = predictions.target
+    scoring = {"score": target.kind.metrics[0]} if scoring is None else scoring
+    _check_given(name_scorers(scoring, target.classes.tolist()), responses)
+    scores = score_anew(predictions, scoring, predictions.sample_weight)
+    return Evaluation(predictions, scores, next(iter(scores)))
+
+
+def evaluate_scores(
+    scores: Any,
+    *,
+    row: Any = None,
+    groups: Any = None,
+    seed: Any = None,
+    sample_weight: Any = None,
+    greater_is_better: bool = True,
+    score_range: tuple[float, float] | None = None,
+    metric: str = "score",
+    name: str = "model",
+) -> Evaluation:
+    """Evaluate a system from one score for each item, such as right or wrong, a judge's mark, or a loss.
+
+    Every array has one entry for each line of a table, in any order of the lines. The estimate is the mean score.
+
+    Parameters
+    ----------
+    scores : array-like of shape (n,)
+        Numbers or booleans. If all are 0 or 1, their mean is taken as a share.
+    row : array-like of shape (n,), optional
+        A name for each item. It says which lines are of the same item, here and in a comparison.
+    groups : array-like of shape (n,), optional
+        Lines that belong together, such as questions on one passage, or several sampled answers to one question.
+        Intervals and tests then take the groups as the independent units.
+    seed : array-like of shape (n,), optional
+        Each line's training run. It needs ``row``, and every seed needs every item. The result is then about the
+        recipe, and its intervals and tests allow for chance in the seeds.
+    sample_weight : array-like of shape (n,), optional
+        Weights the mean.
+    greater_is_better : bool, default=True
+        If False, ``score()`` is negated, as for any loss.
+    score_range : (float, float), optional
+        The least and the greatest possible score. The interval stays inside it.
+    metric : str, default="score"
+        What the scores are called in tables and figures.
+    name : str, default="model"
+        What the system is called in tables and figures.
+
+    Returns
+    -------
+    Evaluation
+        To print, save, split into subgroups, or pass to :func:`compare_evaluations`.
+
+    Examples
+    --------
+    >>> from sklearn_evalplus import evaluate_scores
+    >>> evaluate_scores([1, 1, 0, 1, 1, 0, 0, 1], row=list("abcdabcd"), seed=[0, 0, 0, 0, 1, 1, 1, 1]).score()
+    0.625
+    """
+    check_flag("greater_is_better", greater_is_better)
+    if scores is None or not isinstance(metric, str):
+        raise TypeError("Pass a column of numbers as scores, and their name, a string, as metric.")
+    table = {"scores": scores, "row": row, "seed": seed, "groups": groups, "sample_weight": sample_weight}
+    columns = _checked_columns(table, name)
+    values, options = read_scores(columns["scores"], score_range)
+    predictions = _laid_out(
+        name, table, columns, Target(np.ones(len(values)), False, has_truth=False), {"predict": values}
+    )
+    mean = Metric(
+        metric,
+        None,
+        metric,
+        methods=("predict",),
+        sign=1 if greater_is_better else -1,
+        function="score",
+        options=options,
+        is_vectorised=True,
+        metadata={} if sample_weight is None else {"sample_weight": predictions.sample_weight},
+    )
+    return Evaluation(predictions, {metric: Scores.compute(predictions, mean)}, metric)
+
+
+def _checked_columns(table: Mapping[str, Any], name: str) -> dict[str, Array]:
+    if not isinstance(name, str):
+        raise TypeError(f"name must be a string; got {name!r}.")
+    # With names of their own, the lines are less likely to be known by the index.
+    if table["row"] is None and (conflict := index_conflict(table)):
+        raise ValueError(conflict)
+    as_weights(table["sample_weight"])
+    return read_columns(**table)
+
+
+def _laid_out(
+    name: str,
+    table: Mapping[str, Any],
+    columns: Mapping[str, Array],
+    by_line: Target,
+    responses: Responses,
+    notes: tuple[Note, ...] = (),
+) -> Predictions:
+    """Return the predictions by row and split, from a target and responses that have an entry for each line."""
+    folds, conflict = read_folds(columns), index_conflict(table)
 
     def by_row(name: str) -> Array | None:
         return one_for_each_row(columns[name], folds.rows, name) if name in columns else None
 
-    y = read_only(by_row("y_true"))
-    is_complete = declared is None or len(np.unique(y)) == len(declared)
-    target = Target(y, is_classification, declared_classes=None if is_complete else declared).with_groups(
+    target = replace(by_line, y=read_only(one_for_each_row(by_line.y, folds.rows, "y_true"))).with_groups(
         by_row("groups")
     )
-    as_weights(sample_weight)
-    splits = [Split.of(np.delete(np.arange(len(y)), folds.rows[lines]), folds.rows[lines]) for lines in folds.lines]
+    n_runs, everyone = max(len(folds.seeds), 1), np.arange(len(target.y))
+    parts = (folds.rows[lines] for lines in folds.lines[: len(folds.lines) // n_runs])
+    splits = [Split.of(np.delete(everyone, rows), rows) for rows in parts]
     by_split = [take_responses(responses, lines) for lines in folds.lines]
-    predictions = replace(
-        outside_predictions(name, target, as_weights(by_row("sample_weight")), splits, by_split, folds.repeat_sizes),
-        notes=(
-            *([Note("index_order", conflict)] if conflict else []),
-            *_on_margins(columns, responses),
-            *_on_contradiction(columns, responses, declared, classes is not None),
-        ),
+    sizes = folds.repeat_sizes[: 1 if folds.seeds else None]
+    one_run = outside_predictions(name, target, as_weights(by_row("sample_weight")), splits, by_split, sizes)
+    return replace(
+        one_run,
+        splits=splits * n_runs,
+        design=one_run.design.with_seeds(folds.seeds),
+        notes=(*([Note("index_order", conflict)] if conflict else []), *notes),
         index=index_of(*table.values()),
         row_names=folds.row_names,
         entry_rows=None if folds.row_names is None else folds.rows,
     )
-    scoring = {"score": "accuracy" if is_classification else "r2"} if scoring is None else scoring
-    _check_given(name_scorers(scoring, target.classes.tolist()), responses)
-    scores = score_anew(predictions, scoring, predictions.sample_weight)
-    return Evaluation(predictions, scores, next(iter(scores)))
 
 
 def outside_predictions(

@@ -1,12 +1,15 @@
 """Reading the columns of a table of predictions, with errors that name the argument, the row and the remedy."""
 
 import datetime
+import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._data import Array, Responses, as_labels, as_values, codes_by_appearance, first_true, sorted_codes
+from sklearn_evalplus._validation import is_number
+
+from .._data import Array, Responses, as_labels, as_values, first_true
 from .._names import as_text
 from .._scoring.formulas import are_probabilities
 from .._scoring.resolve import needs_classes, targets_of
@@ -16,18 +19,18 @@ from ..metrics._usefulness import check_probabilities
 from .headings import class_of_column, columns_of_classes
 
 _SUM_TOLERANCE = 0.01  # for probabilities that were rounded on the way
-_MOST_CELLS = 2e9  # folds times rows, since each fold keeps a mask of its training rows
 
 
 def read_columns(**given: Any) -> dict[str, Array]:
     columns = {name: as_values(values, name) for name, values in given.items() if values is not None}
     columns |= {name: _dates_as_text(columns[name]) for name in columns.keys() & {"y_true", "y_pred"}}
-    n = len(columns["y_true"])
+    first = next(iter(columns))
+    n = len(columns[first])
     if n == 0:
-        raise ValueError("y_true is empty. Pass at least a few predictions.")
+        raise ValueError(f"{first} is empty. Pass at least a few predictions.")
     for name, column in columns.items():
         if len(column) != n:
-            raise ValueError(f"y_true has {n} entries and {name} has {len(column)}. Pass one for each prediction.")
+            raise ValueError(f"{first} has {n} entries and {name} has {len(column)}. Pass one for each prediction.")
         if column.ndim > (2 if name.startswith("y_") else 1):
             raise ValueError(
                 f"{name} has too many dimensions: its shape is {column.shape}. Pass one entry for each prediction."
@@ -152,51 +155,27 @@ def contradicted_class(responses: Responses, classes: Array) -> Any:
     return None
 
 
-class Folds(NamedTuple):
-    """The lines of the table, sorted into rows and folds."""
-
-    row_names: Array | None
-    rows: Array  # of each line
-    lines: list[Array]  # of each fold, in the order of their rows
-    repeat_sizes: tuple[int, ...]  # empty unless every repeat divides the same rows
-
-
-def read_folds(columns: Mapping[str, Array]) -> Folds:
-    n = len(columns["y_true"])
-    if "repeat" in columns and not columns.keys() >= {"row", "fold"}:
-        raise ValueError("repeat needs fold, and row to say which predictions are of the same row. Pass both.")
-    row_names, rows = sorted_codes(columns["row"]) if "row" in columns else (None, np.arange(n))
-    repeats, folds = (
-        sorted_codes(columns[name])[1] if name in columns else np.zeros(n, np.intp) for name in ("repeat", "fold")
-    )
-    if line := _first_conflict(repeats * n + rows, np.arange(n)):
-        raise ValueError(
-            f"row has {columns['row'][line[0]]} twice in one repeat, at rows {line[0]} and {line[1]}, counting from 0. "
-            "Drop the copy, or pass repeat= if the rows were tested several times."
+def read_scores(scores: Array, score_range: Any) -> tuple[Array, dict[str, Any]]:
+    """Return the items' scores as numbers, and the options of their metric."""
+    if scores.dtype.kind not in "biuf":
+        texts = [as_text(score) for score in scores.tolist()]
+        row: int | None = next(
+            (i for i, text in enumerate(texts) if not re.fullmatch(r"true|false|[-+.e\d]+", text)), 0
         )
-    if "groups" in columns and (line := _first_conflict(repeats * n + codes_by_appearance(columns["groups"]), folds)):
         raise ValueError(
-            f"groups has {columns['groups'][line[0]]} in two folds, at rows {line[0]} and {line[1]}, counting from 0. "
-            "A model was then tested on a group that it had trained on. Cross-validate again with whole groups."
+            f"scores must hold numbers or booleans, but row {row}, counting from 0, has {scores.tolist()[row or 0]!r}. "
+            "Convert the column, and correct what is no number."
         )
-    keys, parts = np.unique(repeats * n + folds, return_inverse=True)
-    n_rows = int(rows.max()) + 1
-    if len(keys) * n_rows > _MOST_CELLS:
-        raise ValueError(
-            f"fold has {len(keys):,} folds of {n_rows:,} rows; the limit for their product is {_MOST_CELLS:,.0f}."
-        )
-    lines = np.split(np.argsort(parts * n + rows), np.cumsum(np.bincount(parts))[:-1])
-    sizes = np.bincount(keys // n)
-    is_whole = np.bincount(repeats) == n_rows
-    if len(keys) > 1 and (is_whole & (sizes == 1)).any():
-        raise ValueError(
-            "fold has only one value in some repeat, which leaves no rows to train on. Pass each row's fold."
-        )
-    return Folds(row_names, rows, lines, tuple(sizes.tolist()) if is_whole.all() else ())
-
-
-def _first_conflict(keys: Array, values: Array) -> tuple[int, int] | None:
-    """Return the first two lines with the same key and different values, or None."""
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    lines = np.flatnonzero(values != values[firsts][inverse])
-    return (int(firsts[inverse[lines[0]]]), int(lines[0])) if len(lines) else None
+    values, options = scores.astype(float), {}
+    if score_range is not None:
+        if np.shape(score_range) != (2,) or not all(map(is_number, score_range)) or not score_range[0] < score_range[1]:
+            raise ValueError(f"score_range must be a (low, high) pair of numbers, such as (1, 5); got {score_range!r}.")
+        options["range"] = low, high = tuple(map(float, score_range))
+        if (row := first_true((values < low) | (values > high))) is not None:
+            raise ValueError(
+                f"scores has {values[row]:g} at row {row}, counting from 0, outside score_range {(low, high)}. Correct "
+                "the score, or widen the range."
+            )
+    if np.isin(values, (0, 1)).all() and options.get("range", (0, 1)) == (0, 1):
+        return values, {"range": (0.0, 1.0), "is_share": True}
+    return values, options

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, has_influence
 
 from .._data import Target
-from .._format.numbers import format_pvalue
+from .._format.numbers import format_pvalue, join_words
 from .._scoring.aggregation import Aggregation
 from .._scoring.metric import Metric
 from .._scoring.pooling import quietly
@@ -51,13 +51,13 @@ def checked_test(name: str, design: Design, metric: Metric, target: Target, corr
     name = planned_test(design, metric, target) if name == "auto" else name
     if obstacle := PAIR_TESTS[name].obstacle(design, metric):
         raise ValueError(f'The {name!r} test cannot apply here: it needs {obstacle}. Use test="auto", or change that.')
-    if correction == "tukey" and PAIR_TESTS[name].source is None:
+    if correction == "tukey" and PAIR_TESTS[name].source in (None, "seeds"):
         raise ValueError(f'correction="tukey" cannot adjust the {PAIR_TESTS[name].title}. Use "holm".')
     return name
 
 
 def run_test(
-    name: str, names: tuple[str, str], a: Scores, b: Scores, refusal: str = ""
+    name: str, names: tuple[str, str], a: Scores, b: Scores, refusal: str = "", level: float = 0.95
 ) -> tuple[TestResult, list[Note]]:
     """Return the test of one pair and its notes. With a ``refusal``, the result is undefined for that reason."""
     test, label, notes = PAIR_TESTS[name], f"{names[0]} and {names[1]}", []
@@ -71,7 +71,7 @@ def run_test(
             else:
                 estimate = estimate_by(str(test.source), a, b)
                 is_identical = not estimate.value and estimate.influences is not None and not estimate.influences.any()
-                result, notes = t_test(estimate, name), list(filter(None, [resample_note(estimate.caution)]))
+                result, notes = t_test(estimate, name, level), list(filter(None, [resample_note(estimate.caution)]))
     except Undefined as why:
         undefined = TestResult(math.nan, math.nan, name, 0, "", difference=a.estimate - b.estimate)
         return undefined, [Note("undefined_test", f"{label} cannot be tested: {why}")]
@@ -84,7 +84,8 @@ def run_test(
 
 
 def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[PairResult, ...], list[Note], Settings]:
-    first, names = next(iter(scores.values())), pairs_to_test(list(scores), settings.baseline, settings.correction)
+    first = max(scores.values(), key=lambda one: len(one.predictions.design.seeds))
+    names = pairs_to_test(list(scores), settings.baseline, settings.correction)
     design, target, test, refusal = first.predictions.design, first.predictions.target, settings.test, ""
     checked_test(test, design, first.metric, target, settings.correction)
     if PAIR_TESTS.get(test) and PAIR_TESTS[test].source in ("influence", "training") and first.metric.formula is None:
@@ -96,8 +97,14 @@ def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[P
         if first.mixes_scales:
             refusal = f'pooled {first.metric.title} ranks the scores of different models. Use aggregate="auto".'
     results, notes = {}, list(_on_the_test(test, design, target))
+    if design.seeds and (single := [name for name, one in scores.items() if not one.predictions.design.seeds]):
+        message = (
+            f"There is only one training run of {join_words(single)}. It is taken to vary with its seed as much as the "
+            "system that it is tested against, if that has several. Train it with more seeds."
+        )
+        notes.append(Note("single_seed", message))
     for a, b in names:
-        results[a, b], remarks = run_test(test, (a, b), scores[a], scores[b], refusal)
+        results[a, b], remarks = run_test(test, (a, b), scores[a], scores[b], refusal, settings.confidence_level)
         if math.isnan(results[a, b].pvalue):
             warn_caller(ReliabilityWarning(remarks[-1].message))
         elif test == "guarded_t" and design.is_stratified:
@@ -170,9 +177,15 @@ def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
     (first_name, first), *others = scores.items()
     for name, other in others:
         ours, theirs = first.predictions, other.predictions
+        if first.metric.sign != other.metric.sign and not ours.target.has_truth:
+            raise ValueError(
+                f"{first_name} and {name} differ in greater_is_better, so their scores cannot be compared. Pass the "
+                "same direction for both."
+            )
         aspects = {
+            "kinds of target": ours.target.kind == theirs.target.kind,
             "targets": np.array_equal(ours.target.y, theirs.target.y),
-            "splits": ours.splits == theirs.splits,
+            "splits": ours.splits_of_one_seed == theirs.splits_of_one_seed,
             "groups": _are_equal(ours.target.groups, theirs.target.groups),
             "sample weights": _are_equal(first.metric.weights, other.metric.weights),
             f"definitions of {first.metric.name!r}": first.measures_like(other),

@@ -25,6 +25,8 @@ _MOST_ROWS_TO_RESAMPLE = 10_000  # beyond this the influence variance is as good
 
 def default_interval(scores: Scores) -> str:
     design = scores.predictions.design
+    if design.seeds:
+        return "seeds_t"
     if design.kind != "holdout":
         # The mean of R2 over folds is biased, which only the wider guarded interval covers.
         if (
@@ -50,7 +52,7 @@ def default_estimate(scores: Scores) -> Estimate:
     """Return the score with the variance of its default interval; on one test set, with the influence variance."""
     if math.isnan(scores.estimate):
         raise Undefined(scores.aggregation.reason or "its score is undefined.")
-    if scores.predictions.design.kind == "holdout":
+    if scores.predictions.design.kind == "holdout" and not scores.predictions.design.seeds:
         return estimate_by("influence" if has_influence(scores) else "bootstrap", scores)
     return estimate_by(default_interval(scores).removesuffix("_t"), scores)
 
@@ -70,7 +72,7 @@ def proportion_of(scores: Scores) -> tuple[int, int] | None:
     if not _has_plain_rows(scores) or scores.formula_inputs is None:
         return None
     truth, predicted = scores.formula_inputs
-    n = len(truth) if metric.is_accuracy else 0
+    n = len(truth) if metric.is_share else 0
     if metric.ratio in ("recall", "specificity", "precision"):
         is_positive = (predicted if metric.ratio == "precision" else truth) == metric.ratio_class
         n = int((~is_positive if metric.ratio == "specificity" else is_positive).sum())
@@ -86,11 +88,13 @@ def _has_plain_rows(scores: Scores) -> bool:
 
 
 def _is_beyond_resampling(n_test: float, metric: Metric) -> bool:
-    return n_test > _MOST_ROWS_TO_RESAMPLE or metric.formula is None
+    return n_test > _MOST_ROWS_TO_RESAMPLE or metric.formula is None or not metric.formula.is_resampled
 
 
 def planned_test(design: Design, metric: Metric, target: Target, may_use_influence: bool = True) -> str:
     """Return the first test that applies, of those that suit the design. This needs no predictions."""
+    if design.seeds:
+        return "seeds_t"
     is_holdout, is_grouped = design.kind == "holdout", target.groups is not None
     # The labelled rows of a holdout may just be in file order.
     names = [] if is_grouped or (is_holdout and target.is_classification) else ["diebold_mariano"]
@@ -107,6 +111,8 @@ def planned_test(design: Design, metric: Metric, target: Target, may_use_influen
 def default_test(pairs: Sequence[tuple[Scores, Scores]]) -> str:
     """Return the planned test, or its wider variant if that gives other numbers for any pair."""
     predictions, metric = pairs[0][0].predictions, pairs[0][0].metric
+    if any(one.predictions.design.seeds for pair in pairs for one in pair):
+        return "seeds_t"
     is_unread = any(one.formula_inputs is None for pair in pairs for one in pair)
     if is_unread and predictions.design.kind != "time_series":  # the formula cannot read some of these predictions
         metric = replace(metric, is_vectorised=False)
@@ -126,7 +132,7 @@ def default_test(pairs: Sequence[tuple[Scores, Scores]]) -> str:
 
 def default_correction(test: str, asked_test: str, design: Design, n_pairs: int, baseline: str | None) -> str:
     """Return Tukey's range for all pairs on folds, and otherwise Holm's method."""
-    is_on_folds = design.kind != "holdout" and PAIR_TESTS[test].source is not None
+    is_on_folds = design.kind != "holdout" and PAIR_TESTS[test].source not in (None, "seeds")
     is_measured = test not in ("guarded_t", "corrected_t") or asked_test == "auto"
     return "tukey" if is_on_folds and is_measured and baseline is None and n_pairs > 1 else "holm"
 

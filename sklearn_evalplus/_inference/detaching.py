@@ -15,7 +15,7 @@ def detached(scores: Scores) -> Scores:
     """Return a copy without the scorer, which has first computed all that inference may want of it."""
     design, metric = scores.predictions.design, scores.metric
     if scores.formula_inputs is None and not math.isnan(scores.estimate):
-        _ = scores.split_values
+        _ = scores.by_seed if design.seeds else scores.split_values
         _ = scores.on_all_rows
         slopes_by_scorer(scores)
         if has_influence(scores):

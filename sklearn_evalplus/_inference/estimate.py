@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import optimize, sparse, special
 
 from sklearn_evalplus.metrics._counts import divide
 
@@ -14,6 +14,7 @@ from .._data import Array
 from .._scoring.catalogue import UNBOUNDED
 from .._store.scores import Scores
 from ..stats._differences import paired_differences
+from ..stats._types import critical_value
 from .information import independent_units, most_rows
 
 
@@ -37,6 +38,22 @@ class Estimate:
     units: Array | None = None  # their ids: positions of rows, or codes of groups
     unseen_loss: float | None = None  # for a mean of losses: what one more row like the worst would add
     caution: str | None = None
+    terms: tuple[tuple[float, float], ...] = ()  # if the variance is a sum: each variance with its degrees of freedom
+
+    def df_at(self, level: float) -> float | None:
+        """Return the degrees of freedom. For a sum, they give Cochran and Cox's weighted critical value."""
+        if not self.terms or not self.variance:
+            return self.df
+        dfs, wanted = [df for _, df in self.terms], self.critical_value(1 - level)
+        excess = {df: critical_value(level, df) - wanted for df in (min(dfs), max(dfs))}
+        if not excess[min(dfs)] > 0 > excess[max(dfs)]:
+            return min(excess, key=lambda df: abs(excess[df]))
+        return float(optimize.brentq(lambda df: critical_value(level, df) - wanted, min(dfs), max(dfs)))
+
+    def critical_value(self, pvalue: float) -> float:
+        """Return the statistic at which the two-sided test of a sum of variances has this p-value."""
+        variances, dfs = np.transpose(self.terms)
+        return float(-special.stdtrit(dfs, pvalue / 2) @ variances / variances.sum())
 
     @classmethod
     def of(cls, a: Scores, b: Scores | None, source: str, variance: float, df: float | None, **rest: Any) -> "Estimate":

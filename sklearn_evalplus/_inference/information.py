@@ -1,5 +1,7 @@
 """How many independent observations stand behind a score."""
 
+import math
+
 import numpy as np
 
 from .._data import Array, codes_by_appearance
@@ -34,6 +36,8 @@ def _count_units(groups: Array | None, rows: Array) -> int:
 def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:
     """Return the size of a test set of independent rows that would tell as much as all the tested rows at best."""
     target, rows = predictions.target, predictions.tested_rows
+    if not target.is_classification and metric.function is not None and not metric.is_share:
+        return math.inf  # it is no count of rows, so it may be surer than any
     if not metric.is_class_wise:
         return effective_rows(predictions, metric.weights, rows)
     by_class = [rows[target.codes[rows] == code] for code in range(target.n_classes)]

@@ -23,7 +23,7 @@ _ON_SPLITS = ("influence", "training", "guarded", "guarded_shares", "corrected",
 _ON_ONE_TEST_SET = ("influence", "bootstrap", "delong")
 _FORMS = {"beta": "beta interval", "log_t": "log-scale t interval", "t": "t interval", "gamma": "gamma interval"}
 # The name of an interval from a variance -> the name of that variance. "<variance>_t" takes the form that suits.
-_SOURCES = {f"{source}_{form}": source for source in (*_ON_SPLITS, *_ON_ONE_TEST_SET) for form in _FORMS}
+_SOURCES = {f"{source}_{form}": source for source in (*_ON_SPLITS, *_ON_ONE_TEST_SET, "seeds") for form in _FORMS}
 INTERVAL_NAMES = {
     **{name: f"{_FORMS[name[len(source) + 1 :]]} with {VARIANCES[source].title}" for name, source in _SOURCES.items()},
     "wilson": "Wilson interval",
@@ -38,16 +38,17 @@ INTERVAL_NAMES = {
 def interval_of(estimate: Estimate, level: float) -> Interval:
     """Return the interval in the form that suits the estimate's range."""
     value, variance, (least, most) = estimate.sign * estimate.value, estimate.variance, estimate.range
-    critical = critical_value(level, estimate.df)
+    df = estimate.df_at(level)
+    critical = critical_value(level, df)
+    if not variance > 0 and not math.isfinite(estimate.most_rows):
+        raise Undefined("its scores do not vary, which does not make it certain.")
     # On a small test set, a t interval for a coefficient such as kappa covers too little.
     if (least, most) == (0, 1) or (
-        (least, most) == (-1, 1) and estimate.source in ("bootstrap", "influence", "training")
+        (least, most) == (-1, 1) and estimate.source in ("bootstrap", "influence", "training", "seeds")
     ):
         span, bounds = most - least, (0.0, 1.0)
         if estimate.most_rows:
-            bounds = effective_beta_bounds(
-                (value - least) / span, variance / span**2, estimate.df, estimate.most_rows, level
-            )
+            bounds = effective_beta_bounds((value - least) / span, variance / span**2, df, estimate.most_rows, level)
         form, low, high = "beta", least + span * bounds[0], least + span * bounds[1]
     elif not variance > 0:
         raise Undefined("its scores do not vary, which does not make it certain.")
@@ -88,7 +89,13 @@ def estimate_interval(
     check_confidence_level(confidence_level)
     check_option("method", method, ["auto", *INTERVAL_NAMES])
     is_holdout = scores.predictions.design.kind == "holdout"
-    if method != "auto" and _SOURCES.get(method, "bootstrap") not in (_ON_ONE_TEST_SET if is_holdout else _ON_SPLITS):
+    if method != "auto" and (_SOURCES.get(method) == "seeds") != bool(scores.predictions.design.seeds):
+        cause = "would ignore the training seeds" if scores.predictions.design.seeds else "needs several training seeds"
+        raise ValueError(f"The {method!r} interval {cause}. Use 'auto'.")
+    if method != "auto" and _SOURCES.get(method, "bootstrap") not in (
+        "seeds",
+        *(_ON_ONE_TEST_SET if is_holdout else _ON_SPLITS),
+    ):
         options = (
             [*PROPORTION_METHODS, "bootstrap", "delong", "influence_t"]
             if is_holdout

@@ -18,6 +18,7 @@ from .._scoring.metric import Metric
 from .._scoring.stand_in import scores_by_class
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
+from .._target_kinds import VALUES
 from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
@@ -285,7 +286,7 @@ def _untested_classes(predictions: Predictions, scores: Sequence[Scores]) -> Ite
 def _few_units(predictions: Predictions, main: Scores) -> Iterator[Note]:
     count, is_holdout = independent_units(predictions, main.metric), predictions.design.kind == "holdout"
     unit = predictions.unit_word
-    if count < (_FEW_HELD_OUT_UNITS if is_holdout else _FEW_TEST_UNITS):
+    if count < (_FEW_HELD_OUT_UNITS if is_holdout and not main.metric.is_share else _FEW_TEST_UNITS):
         yield Note(
             "few_test_rows",
             f"Only {count} {unit} are tested, so intervals cover less often than they state. "
@@ -301,7 +302,7 @@ def _constant_guesses(predictions: Predictions, rows: Array) -> Iterator[Respons
         margins = np.zeros(n) if target.n_classes == 2 else shares
         for code in {int(counts.argmax()), int(counts.argmin())}:
             yield {"predict": target.classes[np.full(n, code)], "predict_proba": shares, "decision_function": margins}
-    elif not target.is_classification and target.y.dtype.kind in "iuf":
+    elif target.kind == VALUES and target.y.dtype.kind in "iuf":
         for centre in (np.mean, np.median):
             yield {"predict": np.repeat([centre(target.y[rows], axis=0)], n, axis=0)}
 
@@ -353,7 +354,7 @@ def _overfitting(scores: Scores) -> Iterator[Note]:
 def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
     target = predictions.target
     is_sensitive = any(not one.metric.known.is_robust for one in scores)
-    if target.is_classification or target.y.dtype.kind not in "iuf" or not is_sensitive:
+    if target.kind != VALUES or target.y.dtype.kind not in "iuf" or not is_sensitive:
         return
     rows, responses = scores[0].joined
     errors = (target.y[rows] - responses["predict"].reshape(target.y[rows].shape)).reshape(len(rows), -1)

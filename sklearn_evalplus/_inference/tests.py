@@ -1,11 +1,13 @@
 """The tests of a pair: a t-test of any ``Estimate``, and the exact and rank tests, in one table."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import optimize
 from scipy.stats import rankdata
 
 from sklearn_evalplus._inference.variances.influence import lacks_one_repeat
@@ -18,15 +20,38 @@ from .._splitters._design import Design
 from .._store.scores import Scores
 from ..stats._differences import paired_differences, studentized_test
 from ..stats._labels import paired_proportion_bounds
+from ..stats._types import Interval
 from .estimate import Estimate, Undefined
 from .variances.influence import lacks_influence
 from .variances.splits import split_values
 
+_LEAST_PVALUE = 1e-50
 
-def t_test(estimate: Estimate, method: str) -> stats.TestResult:
-    """Test whether a difference is 0, on both sides."""
-    value, variance, df = estimate.value, estimate.variance, estimate.df
-    return studentized_test(value, variance, df, method=method, n=0, assumption="", alternative="two-sided")
+
+@dataclass(frozen=True, eq=False)
+class _TestOfSum(stats.TestResult):
+    """The test of an estimate whose degrees of freedom depend on the level."""
+
+    estimate: Any = None
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> Interval:
+        margin = self.estimate.critical_value(1 - confidence_level) * self.standard_error
+        return Interval(self.difference, self.difference - margin, self.difference + margin, confidence_level, "")
+
+
+def t_test(estimate: Estimate, method: str, level: float = 0.95) -> stats.TestResult:
+    """Test whether a difference is 0, on both sides. ``level`` is that for which the result gives its ``df``."""
+    value, variance, df = estimate.value, estimate.variance, estimate.df_at(level)
+    result = studentized_test(value, variance, df, method=method, n=0, assumption="", alternative="two-sided")
+    if not estimate.terms or result.degenerate:
+        return result
+
+    def excess(log_p: float) -> float:
+        return estimate.critical_value(math.exp(log_p)) - abs(result.statistic)
+
+    least = math.log(_LEAST_PVALUE)
+    pvalue = math.exp(optimize.brentq(excess, least, 0) if excess(least) > 0 > excess(0) else least * (excess(0) < 0))
+    return _TestOfSum(**{**vars(result), "pvalue": pvalue}, estimate=replace(estimate, influences=None, units=None))
 
 
 def _on_split_scores(function: Callable[[Array, Array], stats.TestResult], a: Scores, b: Scores) -> stats.TestResult:
@@ -137,6 +162,8 @@ class PairTest:
     is_directed: bool = True  # whether its statistic changes sign when the estimators change places
 
     def obstacle(self, design: Design, metric: Metric) -> str | None:
+        if bool(design.seeds) != (self.source == "seeds"):
+            return "a single training run, since it ignores the seeds" if design.seeds else "several training seeds"
         return next(filter(None, (need(design, metric) for need in self.needs)), None)
 
 
@@ -157,6 +184,9 @@ def _by_bootstrap(title: str, source: str) -> PairTest:
 PAIR_TESTS = {
     "influence_t": PairTest("influence t-test", "influence", needs=(lacks_influence,)),
     "training_t": PairTest("influence t-test with a training term", "training", needs=(lacks_one_repeat,)),
+    "seeds_t": PairTest(
+        "t-test over seeds and test rows", "seeds", needs=(), compares="the recipes, over training seeds"
+    ),
     "guarded_t": PairTest("guarded t-test", "guarded"),
     "guarded_shares_t": PairTest("guarded t-test, widened for the class shares", "guarded_shares"),
     "corrected_t": PairTest("corrected t-test", "corrected"),

@@ -11,6 +11,7 @@ from .._scoring.metric import Metric
 from .._scoring.pooling import counting_once, join
 from .._store.predictions import Predictions, Tuning
 from .._store.scores import Scores
+from .._target_kinds import CLASSES
 from ..metrics import ConfusionMatrix
 
 
@@ -23,7 +24,9 @@ def prediction_table(predictions: Predictions) -> Table:
     table = {"row": rows if names is None else names[rows], "split": np.repeat(np.arange(len(sizes)), sizes)}
     if groups is not None:
         table["group"] = groups[rows]
-    table |= {"y_true": target.y[rows], "y_pred": responses["predict"]}
+    if seeds := predictions.design.seeds:
+        table["seed"] = np.repeat(seeds, len(rows) // len(seeds))
+    table |= _truth_and_prediction(target, rows, responses["predict"])
     for method, prefix in (("predict_proba", "proba"), ("decision_function", "decision")):
         given = next((split[method] for split in predictions.responses if method in split), None)
         if given is None:
@@ -42,6 +45,10 @@ def prediction_table(predictions: Predictions) -> Table:
     return {name: read_only(column) for name, column in table.items()}
 
 
+def _truth_and_prediction(target: Target, rows: Array, predicted: Array) -> Table:
+    return {"y_true": target.y[rows], "y_pred": predicted} if target.has_truth else {"score": predicted}
+
+
 def by_split(predictions: Predictions, scores: Mapping[str, Scores]) -> Table:
     table: Table = {
         "split": np.arange(len(predictions.splits)),
@@ -51,6 +58,8 @@ def by_split(predictions: Predictions, scores: Mapping[str, Scores]) -> Table:
     target, parts = predictions.target, [part.array() for part in predictions.parts]
     if target.groups is not None and all(not np.ptp(target.groups[rows]) for rows in parts):
         table["group"] = target.named_groups[[rows[0] for rows in parts]]  # type: ignore[index]
+    if seeds := predictions.design.seeds:
+        table["seed"] = np.repeat(seeds, len(parts) // len(seeds))
     table |= {name: one.by_split.copy() for name, one in scores.items()}
     table |= {f"train_{name}": one.training.copy() for name, one in scores.items() if one.training is not None}
     if log := predictions.log:
@@ -96,15 +105,8 @@ def shortcuts(predictions: Predictions) -> Table:
     return {name: [row[i] for row in rows] for i, name in enumerate(("estimator", "shortcut", "n_served", "declined"))}
 
 
-def require_classes(target: Target, what: str) -> None:
-    if not target.n_classes:
-        raise ValueError(
-            f"{what} needs a classifier with one column of labels; this is a regression or multilabel result."
-        )
-
-
 def confusion_matrix(predictions: Predictions, weights: Array | None) -> ConfusionMatrix:
-    require_classes(predictions.target, "A confusion matrix")
+    predictions.target.require("A confusion matrix", CLASSES)
     rows, responses = join(predictions.parts, predictions.responses)
     labels = np.union1d(predictions.target.classes, responses["predict"])
     counted = ConfusionMatrix.from_predictions(
@@ -119,7 +121,7 @@ def class_recalls(predictions: Predictions, weights: Array | None) -> dict[Any, 
     often.
     """
     target = predictions.target
-    require_classes(target, "Recall")
+    target.require("Recall", CLASSES)
     metric = Metric(
         "recall",
         None,

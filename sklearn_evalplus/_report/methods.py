@@ -27,6 +27,12 @@ _ENLARGED = {
     "one repeat": "a factor of 2.25, since a single repeat cannot show what training adds",
     "training": "the jackknife variance of the folds' models' scores on all rows, and a factor of 1.25",
 }
+_SEEDS_VARIANCE = (
+    "Scores are means over the training seeds. Their variance is Obuchowski and Rockette's (1995), with seeds and test "
+    "rows both random, and the critical value is Cochran and Cox's weighted one."
+)
+_ON_FOLDS = " To allow for the overlap of training sets, the rows' term was enlarged by a factor of 2.25."
+
 _GUARDED_VARIANCE = (
     "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
     "conservative variant that rests on simulation."
@@ -46,7 +52,7 @@ def data_sentence(predictions: Predictions) -> str:
 def splits_in_words(predictions: Predictions) -> str:
     """Return the words on the splits that follow "Performance was estimated"."""
     design, target = predictions.design, predictions.target
-    repeats = f" repeated {design.n_repeats} times" if design.n_repeats > 1 else ""
+    repeats = f" repeated {design.n_repeats} times" if design.n_repeats > 1 and not design.seeds else ""
     text = {
         "holdout": f"on a {'held-out ' if predictions.log else ''}test set "
         f"of {design.n_test:.0f} {predictions.row_word}",
@@ -62,7 +68,7 @@ def splits_in_words(predictions: Predictions) -> str:
             text += ", with groups as the independent units"
         return f"{text}."
     if design.is_stratified:
-        text += ", stratified by " + ("class" if target.is_classification else "the target")
+        text += f", stratified by {target.kind.stratified_by}"
     if target.groups is not None or predictions.combined_by:
         text += ", with all rows of a group kept on one side of every test and validation split"
     return f"{text}. The splits came from {design.source}."
@@ -74,7 +80,7 @@ def _metric_in_words(scores: Scores) -> str:
     shown = {
         key: value
         for key, value in metric.options.items()
-        if key not in ("positive", "ranks", "averages_rows") and value != "binary"
+        if key not in ("positive", "ranks", "averages_rows", "is_share", "range") and value != "binary"
     }
     if metric.options.get("unusual"):
         details = [metric.description]
@@ -84,7 +90,7 @@ def _metric_in_words(scores: Scores) -> str:
         details.insert(0, f"positive class {predictions.target.classes[metric.positive]}")
     if metric.weights is not None:
         details.append("with sample weights")
-    if len(predictions.splits) > 1:
+    if len(predictions.splits_of_one_seed) > 1:
         details.append("pooled over each repeat" if kind == "pooled" else AGGREGATION_NAMES[kind])
     return f"{metric.title} ({', '.join(details)})" if details else metric.title
 
@@ -115,6 +121,8 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
                 f"For {join_words(dict.fromkeys(by_scorer))}, rows were repeated under a balanced design instead of "
                 f"left out."
             )
+    if "seeds" in sources.values():
+        sentences.append(_SEEDS_VARIANCE + _ON_FOLDS * (not is_holdout))
     if {"guarded", "guarded_shares"} & set(sources.values()):
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)

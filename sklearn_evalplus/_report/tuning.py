@@ -22,7 +22,8 @@ _RULES = {
 def tuning_sentences(name: str, predictions: Predictions, with_choices: bool = True) -> list[str]:
     log = predictions.described().log
     if log is None:
-        return [f"{name} was fitted elsewhere; only its predictions were analysed."]
+        seeds, what = len(predictions.design.seeds), "predictions" if predictions.target.has_truth else "items' scores"
+        return [f"{name} was fitted elsewhere{f', with {seeds} seeds' * bool(seeds)}; only its {what} were analysed."]
     sentences = [
         f"{family or name} consisted of {steps}."
         for family, steps in (log.models or {}).items()

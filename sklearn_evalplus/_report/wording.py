@@ -26,7 +26,7 @@ _LONGEST_ARGUMENTS = 40
 
 
 def scheme(design: Design, unit: str = "rows") -> str:
-    repeats = f" x {design.n_repeats} repeats" if design.n_repeats > 1 else ""
+    repeats = f" x {design.n_repeats} repeats" if design.n_repeats > 1 and not design.seeds else ""
     return {
         "holdout": f"{design.n_test:.0f} test {unit}",
         "kfold": f"{design.n_folds} folds{repeats}",
@@ -38,7 +38,7 @@ def scheme(design: Design, unit: str = "rows") -> str:
 
 
 def tested_parts(design: Design) -> str:
-    return "one test part" if design.n_splits == 1 else f"{design.n_splits} test parts"
+    return "one test part" if (n := design.with_seeds(()).n_splits) == 1 else f"{n} test parts"
 
 
 def leaves_rows_unused(predictions: Predictions) -> bool:
@@ -69,7 +69,9 @@ def headline(all_predictions: Sequence[Predictions]) -> str:
         words = ["Holdout", words[1]] if predictions.log else ["One test set"]
     if predictions.subgroup is not None:  # its design describes only the parts that hold some of its rows
         words = [f"Subgroup {predictions.subgroup}", f"in {tested_parts(design)}"]
+    counts = sorted({len(one.design.seeds) or 1 for one in all_predictions})
     traits = {
+        f"{counts[0]}{f' to {counts[-1]}' * (len(counts) > 1)} seeds": counts[-1] > 1,
         "stratified": design.is_stratified and predictions.log is not None,
         "grouped": predictions.target.groups is not None,
         "weighted": predictions.sample_weight is not None,
@@ -204,13 +206,17 @@ def disagreement(pairs: Sequence[PairResult], level: float) -> str:
     return ""
 
 
+def wins_in(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -> list[tuple[str, str]]:
+    """Return the winner and the loser of each significant pair. ``leads`` are positive where the first is favoured."""
+    significant = ((pair, lead) for pair, lead in zip(pairs, leads, strict=True) if pair.adjusted_pvalue < 1 - level)
+    return [(pair.a, pair.b) if lead > 0 else (pair.b, pair.a) for pair, lead in significant if lead]
+
+
 def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -> str:
-    """Return the sentence on who is better. ``leads`` are positive where the test favours a pair's first estimator."""
+    """Return the sentence on who is better."""
     beaten: dict[str, list[str]] = {}
-    for pair, lead in zip(pairs, leads, strict=True):
-        if pair.adjusted_pvalue < 1 - level and lead:
-            winner, loser = (pair.a, pair.b) if lead > 0 else (pair.b, pair.a)
-            beaten.setdefault(winner, []).append(loser)
+    for winner, loser in wins_in(pairs, level, leads):
+        beaten.setdefault(winner, []).append(loser)
     if all(np.isnan(pair.adjusted_pvalue) for pair in pairs):
         return "No test was possible."
     if not beaten:
@@ -241,3 +247,14 @@ def positive_class(scores: Sequence[Scores]) -> int:
 def events_in_words(scores: Sequence[Scores]) -> str:
     target = scores[0].predictions.target
     return f"Events are rows of class {target.classes[positive_class(scores)]}." if target.n_classes == 2 else ""
+
+
+def sources_of_doubt(shares: Sequence[float], unit: str) -> str:
+    """Return the sentence on what to get more of, from the seeds' share of one or more variances."""
+    shares = [share for share in shares if not math.isnan(share)]
+    if not shares:
+        return ""
+    share = float(np.median(shares))
+    what = "the variance" if len(shares) == 1 else "a typical difference's variance"
+    advice = "more seeds" if share >= 0.5 else f"more {unit}"
+    return f"The seeds give {share:.0%} of {what}, and the {unit} {1 - share:.0%}, so {advice} would help most."

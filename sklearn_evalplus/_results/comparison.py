@@ -1,20 +1,26 @@
 """Several estimators on the same splits, and whether they differ."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from sklearn_evalplus._format.numbers import format_pvalue
+from sklearn_evalplus._scoring.pooling import quietly
 
+from .._data import Table
 from .._format.numbers import format_level, join_words
 from .._format.tables import Block, TextTable
 from .._inference.comparing import Settings, matched, run_test, run_tests
 from .._inference.pairs import PairResult, find_pair, pairs_to_test
 from .._inference.tests import PAIR_TESTS, PairTest
+from .._inference.variances import estimate_by
+from .._inference.variances.seeds import share_from_seeds
 from .._report import methods, wording
 from .._report.tuning import choices, tuning_sentences
 from .._report.wording import gathered_notes
@@ -25,6 +31,7 @@ from .._store.scores import Scores
 from .._store.upgrades import upgraded, was_widened
 from .._validation import check_confidence_level, check_name
 from ..stats import BayesianResult
+from ..stats._differences import merge_ties
 from ..stats._folds import posterior
 from .base import Result
 from .equivalence import EquivalenceResult, equivalence_of
@@ -33,6 +40,7 @@ from .pairing import on_common_rows, with_metric, with_scores
 from .sample_size import SampleSizeResult, size_for_power
 
 _MOST_PAIRS_IN_WORDS = 15
+_MOST_WITH_PAIRS = 6  # more estimators print their ranks
 _SETTINGS = "metric test baseline correction confidence_level is_widened adjustment"
 _PAIR = "a b difference low high statistic pvalue adjusted_pvalue method df adjusted_low adjusted_high"
 
@@ -87,6 +95,35 @@ class Comparison(Result, kind="comparison"):
     def notes(self) -> tuple[Note, ...]:
         """The notes on the tests, then those of the evaluations, with the estimators that they concern."""
         return self._test_notes + gathered_notes(self._evaluations)
+
+    @property
+    def ranks(self) -> Table:
+        """Columns: ``name``, ``score``, ``rank``, and ``low`` and ``high``, which bound the true rank. Best first.
+
+        The bounds hold for all estimators together. They come from adjusted tests of all pairs: the comparison's own,
+        unless it has a baseline or an adjustment that does not control the chance of any false alarm.
+        """
+        names, (pairs, _), level = self._ranked(), self._of_all_pairs, self._settings.confidence_level
+        wins = wording.wins_in(pairs, level, list(map(self._lead, pairs)))
+        winners, losers = (Counter(win[side] for win in wins) for side in (0, 1))
+        scores = np.array([self._table[name][0].estimate for name in names])
+        return {
+            "name": names,
+            "score": scores,
+            "rank": rankdata(merge_ties(-np.nan_to_num(scores, nan=-1e300), 1e-12 * np.abs(scores)), "min").astype(int),
+            "low": np.array([1 + losers[name] for name in names]),
+            "high": np.array([len(names) - winners[name] for name in names]),
+        }
+
+    @cached_property
+    def _of_all_pairs(self) -> tuple[tuple[PairResult, ...], str | None]:
+        """The tests behind the ranks, and their adjustment."""
+        if self._settings.baseline is None and self.correction in ("tukey", "holm", "bonferroni"):
+            return self.pairs, self.correction
+        with quietly():
+            tested = {name: scores[0] for name, scores in self._table.items()}
+            pairs, _, settings = run_tests(tested, replace(self._settings, baseline=None, correction="auto"))
+        return pairs, settings.adjustment
 
     def _scores(self, name: str, metric: str | None = None) -> Scores:
         check_name("estimator", name, list(self._evaluations))
@@ -178,6 +215,8 @@ class Comparison(Result, kind="comparison"):
             With ``p_better``, ``p_equivalent`` and ``p_worse``.
         """
         first, second = self._scores(a), self._scores(b)
+        if self._test.source == "seeds":
+            raise ValueError("The Bayesian test does not allow for training seeds. Use equivalence() instead.")
         if first.predictions.design.kind == "holdout":
             raise ValueError("The Bayesian test needs the scores of several splits, and a holdout has one.")
         method = self.pairs[0].method
@@ -285,28 +324,62 @@ class Comparison(Result, kind="comparison"):
             if predictions.log and (predictions.log.families or predictions.log.threshold_aim):
                 yield f"{name}: {' '.join(choices(predictions))}"
 
+    @property
+    def _shows_ranks(self) -> bool:
+        return len(self._table) > _MOST_WITH_PAIRS and self._settings.baseline is None
+
+    def _verdict(self) -> str:
+        level, pairs, best = self._settings.confidence_level, self._ordered_pairs(), self._all_scores[0]
+        if best.mixes_scales:
+            return f'No verdict: pooled {best.metric.title} can differ between equal models. Use aggregate="auto".'
+        if not self._shows_ranks or all(math.isnan(pair.pvalue) for pair in pairs):
+            return wording.verdict(pairs, level, [self._lead(pair) for pair in pairs])
+        ranks = self.ranks
+        leaders = [name for name, low in zip(ranks["name"], ranks["low"], strict=True) if low == 1]
+        if len(leaders) == 1 and ranks["high"][0] == 1:
+            return f"At p < {1 - level:.3g}: {leaders[0]} is better than all others."
+        if len(leaders) == 1:
+            return f"At p < {1 - level:.3g}: only {leaders[0]} is beaten by no other."
+        return f"Any of {join_words(leaders)} may be the best: at p < {1 - level:.3g}, no other is shown to beat them."
+
     def _summary(self) -> list[Block]:
         settings, level = self._settings, self._settings.confidence_level
         ranked, pairs = self._ranked(), self._ordered_pairs()
         best = self._table[ranked[0]]
         header = ["", *(f"{wording.directed_title(one.metric)} [{format_level(level)} CI]" for one in best)]
         rows = [[name, *(wording.score_cell(one, level) for one in self._table[name])] for name in ranked]
-        title = f"{best[0].metric.title}, {self._test.title}{wording.adjustment(settings.adjustment, len(pairs))}"
-        verdict = wording.verdict(pairs, level, [self._lead(pair) for pair in pairs])
-        if best[0].mixes_scales:
-            verdict = (
-                f'No verdict: pooled {best[0].metric.title} can differ between equal models. Use aggregate="auto".'
+        title = f"{best[0].metric.title}, {self._test.title}"
+        if self._shows_ranks:
+            cells = (
+                f"{n} [{low}, {high}]"
+                for n, low, high in zip(*map(self.ranks.__getitem__, ("rank", "low", "high")), strict=True)
             )
+            rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
+            tables = [TextTable([*header, f"rank [{format_level(level)} CI]"], rows)]
+            remark = f"Ranks: {title}{wording.adjustment(self._of_all_pairs[1], len(pairs))}; .pairs has every pair."
+        else:
+            title += wording.adjustment(settings.adjustment, len(pairs))
+            keep_order, remark = settings.baseline is not None, wording.disagreement(pairs, level)
+            tables = [TextTable(header, rows), wording.pair_table(title, pairs, best[0].metric.sign, level, keep_order)]
         return [
             wording.headline(self._all_predictions),
-            TextTable(header, rows),
-            wording.pair_table(title, pairs, best[0].metric.sign, level, keep_order=settings.baseline is not None),
+            *tables,
             "",
-            verdict,
-            f"The test compares {self._subject()}. {wording.disagreement(pairs, level)}".rstrip(),
+            self._verdict(),
+            f"The test compares {self._subject()}. {remark}".rstrip(),
+            *filter(None, [self._sources_of_doubt()]),
             f"Scores: {wording.interval_names(self._all_scores)}.",
             *self._choices(),
         ]
+
+    def _sources_of_doubt(self) -> str:
+        if self._test.source != "seeds":
+            return ""
+        tested = (pair for pair in self._ordered_pairs() if not math.isnan(pair.pvalue))
+        estimates = (estimate_by("seeds", self._scores(pair.a), self._scores(pair.b)) for pair in tested)
+        return wording.sources_of_doubt(
+            [share_from_seeds(one) for one in estimates if one.terms], self._all_predictions[0].unit_word
+        )
 
     def _frame(self) -> Iterator[dict[str, Any]]:
         for name, scores in self._table.items():
@@ -334,6 +407,9 @@ class Comparison(Result, kind="comparison"):
             sentences.append("Its variance was widened to allow for chance in the sample's class shares.")
         sentences += [
             methods.adjustment_sentence(settings.adjustment, self.pairs, settings.baseline),
+            "Each rank was bounded by the numbers of significantly better and worse models (Mogstad, Romano, Shaikh "
+            "and "
+            "Wilhelm, 2024)." * self._shows_ranks,
             methods.versions_sentence([predictions.versions for predictions in all_predictions]),
         ]
         return sentences

@@ -11,9 +11,11 @@ import numpy as np
 from .._data import Array, Table, read_only
 from .._format.numbers import format_estimate
 from .._format.tables import Block, TextTable
+from .._inference.defaults import default_estimates
 from .._inference.detaching import detached
 from .._inference.intervals import estimate_interval, undefined_score
 from .._inference.notes import on_unknown_rule, review
+from .._inference.variances.seeds import share_from_seeds
 from .._report import columns, methods, wording
 from .._report.methods import procedure_sentences
 from .._report.tuning import choices
@@ -352,11 +354,16 @@ class Evaluation(Result, kind="evaluation"):
                 row.append("" if one.training is None else format_estimate(one.metric.sign * one.training.mean()))
         is_holdout = predictions.design.kind == "holdout"
         subject = "this fitted model" if is_holdout else wording.with_tuning("the procedure", [predictions])
+        seeds = []
+        if predictions.design.seeds:
+            subject, found = "the recipe, over training seeds", default_estimates({"": self._metric(None)})[0].values()
+            seeds = [wording.sources_of_doubt(list(map(share_from_seeds, found)), predictions.unit_word)]
         return [
             wording.headline([predictions]),
             TextTable(header, rows),
             "",
             f"Intervals are for {subject}: {wording.interval_names(scores)}.",
+            *filter(None, seeds),
             *choices(predictions),
         ]
 

@@ -33,7 +33,8 @@ def on_common_rows(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluatio
                 check_same_pairing(given[name], given[other := named[0]], given[reference])
         except Mismatch as aspect:
             raise ValueError(
-                f"{name} and {other} have different {aspect}, so their scores are not paired. Pass the same rows, "
+                f"{name} and {other} have different {''.join(aspect.args)}, so their scores are not paired. Pass the "
+                f"same rows, "
                 "folds, groups and weights for both, and row= if their order differs."
             ) from None
         common[name] = Evaluation(predictions, scores, evaluations[name]._main, evaluations[name]._notes)

@@ -104,11 +104,12 @@ def size_for_power(
 def _planned(a: Scores, b: Scores | None, error: float, aim: str) -> SampleSizeResult:
     """Return the size at which the standard error of ``a``, or of ``a`` minus ``b``, is ``error``."""
     predictions, unit = a.predictions, a.predictions.unit_word
+    has_seeds = any(one.predictions.design.seeds for one in (a, b or a))
     try:
         if lacking := lacks_influence(predictions.design, a.metric):
             raise Undefined(f"it needs {lacking}.")
         with quietly():
-            influences = estimate_by("influence", a, b).influences
+            influences = estimate_by("seeds" if has_seeds else "influence", a, b).influences
         if influences is None or not influences.any():
             raise Undefined(f"no tested row moves the {'difference' if b else 'score'}. Use a larger pilot.")
         if "sums" in a.derived:
@@ -128,6 +129,13 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str) -> SampleSizeR
             "approximation. Plan for the upper end of the range, or more."
         )
         notes.append(Note("rough_sample_size", message))
+    if has_seeds:
+        message = (
+            f"This holds the trained models fixed. More {unit} do not remove the chance in the seeds, so a result "
+            f"about "
+            "the recipe stays less sure than planned."
+        )
+        notes.append(Note("seeds_held_fixed", message))
     n, low, high = (max(2, math.ceil(size)) for size in (n, low, high))
     pilot = wording.sizes_of([a], a.metric.counted(predictions.tested_rows))
     return SampleSizeResult(n, low, high, unit, pilot, aim, wording.headline([predictions]), tuple(notes))

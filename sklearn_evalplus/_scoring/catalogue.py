@@ -198,6 +198,9 @@ KNOWN_METRICS = {
 KNOWN_METRICS["d2_brier_score"] = KnownMetric(
     getattr(sk, "d2_brier_score", None), _SKILL, targets="classes", is_skill=True
 )
+KNOWN_METRICS["score"] = KnownMetric(
+    formula=_of_values(formulas.ItemMean(formulas.as_scored)), targets="scores", is_row_mean=True
+)
 UNKNOWN_METRIC = KnownMetric()
 
 # Name in scoring= -> function, and the arguments of make_scorer.

@@ -23,6 +23,8 @@ _MOST_BIAS = 0.5  # standard errors
 class Formula(ABC):
     """The arithmetic of one metric."""
 
+    is_resampled: ClassVar[bool] = True  # whether the bootstrap is the default on one test set
+
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         """Return the truth and the response as this formula takes them, or None if only the scorer can judge them."""
         if response.dtype.kind not in "iuf" or not np.isfinite(response).all():
@@ -181,6 +183,22 @@ class ProbabilityMean(RowMean):
 
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         return super().read(target, rows, response) if are_probabilities(response, target.n_classes) else None
+
+
+@dataclass(frozen=True)
+class ItemMean(RowMean):
+    """The mean of scores that were given for each item."""
+
+    is_resampled: ClassVar[bool] = False
+
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        """Return it to first order, which gives exactly the textbook variance of a mean, clustered or not."""
+        mean = np.average(response, weights=weights)
+        return np.asarray(mean - weights * (response - mean) / weights.sum())
+
+
+def as_scored(truth: Array, scores: Array) -> Array:
+    return scores
 
 
 def are_probabilities(response: Array, n_classes: int) -> bool:

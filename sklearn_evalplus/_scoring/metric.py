@@ -67,6 +67,11 @@ class Metric(PickledByFields):
         return self.known.is_accuracy and self.n_classes > 0
 
     @property
+    def is_share(self) -> bool:
+        """Whether each row counts as 0 or as 1."""
+        return self.is_accuracy or "is_share" in self.options
+
+    @property
     def is_row_mean(self) -> bool:
         return self.known.is_row_mean
 
@@ -143,7 +148,7 @@ class Metric(PickledByFields):
         """Return whether both are known to measure the same thing."""
         is_known = self.function is not None and not self.options.get("unusual")
         same_function = (self.function, self.sign) == (other.function, other.sign)
-        if self.function is not None:
+        if self.function is not None and self.known.targets != "scores":  # whose options only describe their range
             same_function &= dict(self.options) == dict(other.options)
         return same_function and (is_known or self.description == other.description)
 

@@ -1,7 +1,8 @@
 """What kind of resampling a list of splits amounts to. It is read off the rows, so foreign splitters need no help."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Design:
     tests_rows_once: bool
     is_stratified: bool
     source: str  # the splitter, in words
+    seeds: tuple[Any, ...] = ()  # the names of two or more training runs, each of which is a repeat of the same splits
 
     @property
     def n_repeats(self) -> int:
@@ -29,6 +31,13 @@ class Design:
     @property
     def n_folds(self) -> int:
         return self.n_splits // self.n_repeats
+
+    def with_seeds(self, seeds: tuple[Any, ...]) -> "Design":
+        """Return the design in which these seeds, or a single run if there are none, have the splits of one of ours."""
+        if not seeds and not self.seeds:
+            return self
+        sizes = self.repeat_sizes[: 1 if self.seeds else None] * max(len(seeds), 1)
+        return replace(self, n_splits=sum(sizes), repeat_sizes=sizes, tests_rows_once=len(sizes) == 1, seeds=seeds)
 
     @classmethod
     def read(

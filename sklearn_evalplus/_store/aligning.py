@@ -15,7 +15,7 @@ from .scores import Scores
 
 
 class Mismatch(Exception):
-    """The message names what differs."""
+    """Its arguments name what differs, and may give a case."""
 
 
 def aligned(
@@ -24,6 +24,14 @@ def aligned(
     ours, theirs = paired_rows(given, reference)
     place = np.zeros(len(given.target.y), dtype=np.intp)
     place[ours] = theirs
+    seeds = given.design.seeds
+    reference = replace(
+        reference, splits=reference.splits_of_one_seed * max(len(seeds), 1), design=reference.design.with_seeds(seeds)
+    )
+    numbers: Any = (given.target.y, reference.target.y), (given.sample_weight, reference.sample_weight)
+    is_exact = all(np.array_equal(*pair) for pair in numbers)
+    if given.splits == reference.splits and np.array_equal(ours, theirs) and is_exact:
+        return given, dict(scores)
     by_rows: dict[bytes, deque[int]] = defaultdict(deque)
     for position, part in enumerate(given.parts):
         by_rows[np.sort(place[part.array()]).tobytes()].append(position)
@@ -33,10 +41,6 @@ def aligned(
         raise Mismatch("splits") from None
     if len(order) != len(given.splits):
         raise Mismatch("splits")
-    numbers: Any = (given.target.y, reference.target.y), (given.sample_weight, reference.sample_weight)
-    is_exact = all(np.array_equal(*pair) for pair in numbers)
-    if given.splits == reference.splits and np.array_equal(ours, theirs) and is_exact:
-        return given, dict(scores)
     responses = []
     for position, part in zip(order, reference.parts, strict=True):
         rows = place[given.splits[position].test.array()]
@@ -66,7 +70,11 @@ def paired_rows(given: Predictions, reference: Predictions) -> tuple[Array, Arra
     """
     ours, theirs = given.tested_rows, reference.tested_rows
     if len(ours) != len(theirs):
-        raise Mismatch("numbers of test rows")
+        raise Mismatch("numbers of test rows", *_a_row_of_only_one(given, reference))
+    is_listed_alike = np.array_equal(ours, theirs) and given.row_names is not None and reference.row_names is not None
+    if is_listed_alike and np.array_equal(given.row_names, reference.row_names):  # type: ignore[arg-type]
+        _check_rows(given, ours, reference, theirs)
+        return ours, theirs
     if given.row_names is not None:
         own_names = given.row_names[ours].tolist()
         names = theirs if reference.row_names is None else reference.row_names[theirs]
@@ -75,7 +83,7 @@ def paired_rows(given: Predictions, reference: Predictions) -> tuple[Array, Arra
         except KeyError:
             are_positions = reference.log is not None and all(as_text(name).isdigit() for name in own_names)
             if reference.row_names is not None or are_positions:
-                raise Mismatch("rows") from None
+                raise Mismatch("rows", *_a_row_of_only_one(given, reference)) from None
         else:
             _check_rows(given, ours, reference, theirs)
             return ours, theirs
@@ -84,6 +92,13 @@ def paired_rows(given: Predictions, reference: Predictions) -> tuple[Array, Arra
     ours, theirs = _in_given_order(given), _in_given_order(reference)
     _check_rows(given, ours, reference, theirs)
     return ours, theirs
+
+
+def _a_row_of_only_one(first: Predictions, second: Predictions) -> list[str]:
+    if first.row_names is None or second.row_names is None:
+        return []
+    ours, theirs = ({*map(as_text, one.row_names[one.tested_rows].tolist())} for one in (first, second))  # type: ignore[index]
+    return [f" (only the {'first' if name in ours else 'second'} has row {name})" for name in sorted(ours ^ theirs)[:1]]
 
 
 def check_same_pairing(first: Predictions, second: Predictions, reference: Predictions) -> None:
@@ -131,6 +146,11 @@ def _moved(scores: Scores, predictions: Predictions, order: list[int], is_in_ord
     metric = replace(
         scores.metric, metadata={name: stored.get(name, value) for name, value in scores.metric.metadata.items()}
     )
-    kept = ["share_slopes", *(["influences", "tilt", "one_row"] if is_in_order else [])]  # the rest follows the order
+    kept = [
+        "share_slopes",
+        "by_seed",
+        "sums",
+        *(["influences", "tilt", "one_row"] if is_in_order else []),
+    ]  # the rest follows the order
     derived = {name: value for name, value in scores.derived.items() if name in kept}
     return replace(scores, predictions=predictions, metric=metric, by_split=scores.by_split[order], derived=derived)

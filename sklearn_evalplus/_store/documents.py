@@ -19,7 +19,7 @@ from .scores import Scores
 
 _PREDICTIONS = """estimator sample_weight aggregate responses rebalanced thresholds threshold_class row_names entry_rows
     index combined_by subgroup versions on_all_rows"""
-_DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source"
+_DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source seeds"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
     calibration threshold_aim is_shuffled"""
@@ -68,6 +68,7 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
         **dump_fields(predictions, _PREDICTIONS),
         "y": target.y,
         "is_classification": target.is_classification,
+        "has_truth": target.has_truth,
         "groups": target.groups,
         "group_names": target.group_names,
         "splits": [[_dump_rows(rows) for rows in split] for split in predictions.splits],
@@ -80,7 +81,10 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
 
 def load_predictions(document: Mapping[str, Any]) -> Predictions:
     target = Target(
-        **{name: document[name] for name in ("y", "is_classification", "groups", "group_names", "declared_classes")}
+        **{
+            name: document[name]
+            for name in ("y", "is_classification", "groups", "group_names", "declared_classes", "has_truth")
+        }
     )
     splits = [Split(*(_load_rows(rows, len(target.y)) for rows in split)) for split in document["splits"]]
     if "design" in document:

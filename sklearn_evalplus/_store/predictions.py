@@ -131,7 +131,7 @@ class Predictions:
 
     @property
     def row_word(self) -> str:
-        return "groups" if self.combined_by else "rows"
+        return "groups" if self.combined_by else self.target.kind.row_word
 
     @property
     def unit_word(self) -> str:
@@ -196,6 +196,8 @@ class Predictions:
         return self.tested._replace(responses=self.rebalanced or []) if is_rebalanced else self.tested
 
     def aggregation_of(self, metric: Metric, is_undefined_on_a_part: bool = False) -> Aggregation:
+        if self.design.kind == "holdout":  # several seeds have several splits, but of one part
+            return Aggregation()
         aggregation = choose_aggregation(
             metric,
             self.aggregate,
@@ -211,9 +213,15 @@ class Predictions:
     def parts(self) -> list[RowSet]:
         return [split.test for split in self.splits]
 
+    @property
+    def splits_of_one_seed(self) -> list[Split]:
+        return self.splits[: len(self.splits) // max(len(self.design.seeds), 1)]
+
     @cached_property
     def distinct_repeats(self) -> Array:
         """A number for each repeat, which is the same for repeats that divide the rows into the same folds."""
+        if self.design.seeds:
+            return np.arange(len(self.design.seeds))
         numbers: dict[frozenset[RowSet], int] = {}
         ends = np.cumsum(self.design.repeat_sizes)
         folds = (self._sorted_parts[end - size : end] for end, size in zip(ends, self.design.repeat_sizes, strict=True))

@@ -62,7 +62,7 @@ def by_group(predictions: Predictions, combine: str) -> Predictions:
     n_train, n_test = (float(np.mean([split[side].size for split in splits])) for side in (0, 1))
     return replace(
         predictions.with_tuning_metric(""),
-        target=Target(target.y[firsts], target.is_classification, declared_classes=target.declared_classes),
+        target=replace(target, y=target.y[firsts], groups=None, group_names=None, given=None),
         sample_weight=_group_weights(predictions.sample_weight, groups),
         splits=splits,
         design=replace(predictions.design, n_train=n_train, n_test=n_test),
@@ -127,7 +127,8 @@ def metric_for_groups(scores: Scores, target: Target) -> Metric:
     if others := sorted(metric.metadata.keys() - {"sample_weight"}):
         raise ValueError(f"The scorer of {metric.name!r} takes {others} for each row. Leave it out with rescore().")
     weights = _group_weights(metric.weights, target.groups)
-    return replace(metric, metadata={} if weights is None else {"sample_weight": weights})
+    options = {key: value for key, value in metric.options.items() if key != "is_share"}  # a mean of marks is none
+    return replace(metric, options=options, metadata={} if weights is None else {"sample_weight": weights})
 
 
 def subgroups_of(predictions: Predictions, labels: Array, name: str) -> dict[Any, Predictions]:

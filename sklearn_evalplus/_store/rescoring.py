@@ -16,6 +16,8 @@ from .scores import Scores
 
 def score_anew(predictions: Predictions, scoring: Any, weights: Array | None) -> dict[str, Scores]:
     target, scores = predictions.target, {}
+    if not target.has_truth:
+        raise ValueError(f"Another metric needs labels and predictions; this has {target.kind.words}.")
     for name, scorer in name_scorers(scoring, target.classes.tolist()).items():
         metric = make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, weights), [])
         for entry in entries_of(replace(metric, needs_estimator=False), predictions):

@@ -128,6 +128,17 @@ class Scores(PickledByFields):
         )
         return np.bincount(numbers, values) / np.bincount(numbers)
 
+    @property
+    def by_seed(self) -> Array:
+        """The score of each training run."""
+        if "by_seed" not in self.kept:
+            by_split = self.by_split.reshape(self.predictions.design.n_repeats, -1)
+            runs = zip(self.tested.repeats(), by_split, strict=True)
+            self.kept["by_seed"] = np.array(
+                [combined_score(self.metric, run, self.aggregation, own) for run, own in runs]
+            )
+        return np.asarray(self.kept["by_seed"])
+
     @cached_property
     def joined(self) -> tuple[Array, Responses]:
         return self.tested.joined()

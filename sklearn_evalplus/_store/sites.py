@@ -14,6 +14,8 @@ from .regrouping import label_of_each_row, subgroups_of
 
 def sites_of(predictions: Predictions, sites: Any, groups: Any) -> tuple[dict[Any, Predictions], bool]:
     """Return each site's predictions with its subjects as their groups, and whether a site trained its own models."""
+    if predictions.design.seeds:
+        raise ValueError("by_site takes the sites as independent, but a seed moves them all. Evaluate one seed.")
     labels, target, rows = label_of_each_row(predictions, sites, "sites"), predictions.target, predictions.tested_rows
     codes = codes_by_appearance(labels)
     if groups is not None:

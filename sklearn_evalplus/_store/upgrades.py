@@ -29,7 +29,8 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
 
 def _evaluation_from_version_2(document: dict[str, Any]) -> dict[str, Any]:
     log = document["log"] and {"is_shuffled": False, **document["log"]}
-    return {"index": None, "on_all_rows": None, **document, "log": log}
+    design = {"design": {**document["design"], "seeds": encode_value(())}} if "design" in document else {}
+    return {"index": None, "on_all_rows": None, "has_truth": True, **document, "log": log, **design}
 
 
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import textwrap
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from .._format.tables import escape_latex, one_line
@@ -96,3 +97,12 @@ def checked(result: Any, kind: type[R], maker: str) -> R:
     if not isinstance(result, kind):
         raise TypeError(f"Expected the result of {maker}; got {type(result).__name__}.")
     return result
+
+
+def beside(ax: Any, texts: Sequence[str]) -> Any:
+    """Write a text to the right of each of the first rows, and return that axis."""
+    side = ax.secondary_yaxis("right")
+    side.set_yticks(range(len(texts)), [label(text) for text in texts])
+    side.tick_params(length=0)
+    side.spines["right"].set_visible(False)
+    return side

@@ -11,9 +11,9 @@ from sklearn import metrics as sklearn_metrics
 from .._format.numbers import format_level, join_words
 from .._inference.bands import Band, roc_band
 from .._inference.curves import Ranked, ranked
-from .._report.columns import require_classes
 from .._report.wording import positive_class
 from .._results.evaluation import Evaluation
+from .._target_kinds import CLASSES
 from .._validation import check_confidence_level, check_flag, check_option, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix, lift_curve
@@ -99,7 +99,7 @@ class CurveDisplay(Display):
         evaluations = evaluations_in(result)
         first = next(iter(evaluations.values()))
         target = first._predictions.target
-        require_classes(target, "This curve")
+        target.require("This curve", CLASSES)
         classes = target.classes.tolist()
         if pos_label is None and len(classes) == 2:
             pos_label = classes[positive_class([first._metric(None), *first._scores.values()])]

@@ -1,11 +1,13 @@
-"""The critical-difference diagram."""
+"""Ranks: over data sets in a critical-difference diagram, and on one data set with their bounds."""
 
 import math
 from typing import Any
 
 from .._analyses.across_datasets import DatasetComparison
+from .._format.numbers import format_estimate, format_level
 from .._report import wording
-from ._base import BLUE, Display, label
+from .._results.comparison import Comparison
+from ._base import BLUE, Display, beside, checked, height_for, label
 
 _BAR_STEP = 0.35
 
@@ -81,3 +83,49 @@ class CriticalDifferenceDisplay(Display):
         ax.set_title(f"mean rank over {len(result.scores)} data sets (1 is best)", fontsize="medium")
         test = f"Wilcoxon{wording.adjustment(result._correction, len(result.pairs))}"
         ax.set_xlabel(f"bars: no difference detected ({test})", fontsize="small")
+
+
+class RanksDisplay(Display):
+    """Each estimator's rank in a comparison, with the ranks that it may truly have, and its score.
+
+    Parameters
+    ----------
+    comparison : Comparison
+        The result to draw.
+    """
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._ranks = checked(comparison, Comparison, "compare_estimators or compare_evaluations").ranks
+        self._metric, self._level = comparison._all_scores[0].metric, comparison._settings.confidence_level
+
+    @classmethod
+    def from_result(cls, comparison: Comparison, *, ax: Any = None) -> "RanksDisplay":
+        """Draw the table ``comparison.ranks``.
+
+        Parameters
+        ----------
+        comparison : Comparison
+            The result to draw.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        RanksDisplay
+            The drawn display, with ``ax_`` and ``figure_``.
+        """
+        return cls(comparison).plot(ax)
+
+    def _size(self) -> tuple[float, float]:
+        return 6.4, 0.3 + 0.85 * height_for([label(name) for name in self._ranks["name"]])
+
+    def _draw(self, ax: Any) -> None:
+        ranks, rows = self._ranks, range(len(self._ranks["name"]))
+        ax.barh(rows, ranks["high"] - ranks["low"] + 0.7, 0.6, ranks["low"] - 0.35, color=BLUE, alpha=0.25)
+        ax.plot(ranks["rank"], rows, "o", color=BLUE)
+        ax.set_yticks(rows, [label(name) for name in ranks["name"]])
+        ax.xaxis.get_major_locator().set_params(integer=True)
+        title = label(f"rank (1 is best), with joint {format_level(self._level)} bounds", 60)
+        ax.set(xlim=(0.5, len(rows) + 0.5), ylim=(len(rows) - 0.5, -0.5), xlabel=title)
+        side = beside(ax, [format_estimate(self._metric.sign * score) for score in ranks["score"]])
+        side.set_ylabel(label(wording.directed_title(self._metric)))

@@ -1,5 +1,6 @@
 """Scores and their differences, with intervals."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from .._report import wording
 from .._results.breakdown import Breakdown
 from .._results.comparison import Comparison
 from .._results.sites import SitesResult
-from ._base import BLUE, GREY, ORANGE, Display, evaluations_in, height_for, label
+from ._base import BLUE, GREY, ORANGE, Display, beside, evaluations_in, height_for, label
 
 
 class ScoresDisplay(Display):
@@ -66,14 +67,27 @@ class ScoresDisplay(Display):
         scores, rows = list(self._scores.values()), np.arange(len(self._scores))
         metric = scores[0].metric
         are_matched = all(
-            one.aggregation.kind in ("mean", "by_rows") and one.predictions.splits == scores[0].predictions.splits
+            one.aggregation.kind in ("mean", "by_rows")
+            and one.predictions.splits == scores[0].predictions.splits
+            and not one.predictions.design.seeds
             for one in scores
         )
         if len(scores[0].by_split) > 1 and are_matched:
             by_split = metric.sign * np.array([one.by_split for one in scores])
             lines = ax.plot(by_split, rows, color=GREY, alpha=0.5, linewidth=0.6, marker=".", markersize=4)
             lines[0].set_label("one split")
-        for row, one in zip(rows, scores, strict=True):
+        for row, one in enumerate(scores):
+            if one.predictions.design.seeds and not math.isnan(one.estimate):
+                name = "" if "one seed" in ax.get_legend_handles_labels()[1] else "one seed"
+                ax.plot(
+                    metric.sign * one.by_seed,
+                    np.full(len(one.by_seed), row),
+                    "|",
+                    color=GREY,
+                    markersize=12,
+                    label=name,
+                )
+        for row, one in enumerate(scores):
             interval = estimate_interval(one, self._level)[0]
             ax.plot(metric.sign * np.array([interval.low, interval.high]), [row, row], color=BLUE, linewidth=2.5)
         estimates = [metric.sign * one.estimate for one in scores]
@@ -91,11 +105,8 @@ class ScoresDisplay(Display):
         ax.set(ylim=(len(self._names) - 0.5, -0.5), xlabel=label(wording.directed_title(metric), 60))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
         if self._sizes:
-            side = ax.secondary_yaxis("right")
-            side.set_yticks(rows, [" / ".join(map(str, sizes.values())) for sizes in self._sizes])
+            side = beside(ax, [" / ".join(map(str, sizes.values())) for sizes in self._sizes])
             side.set_ylabel(" / ".join(self._sizes[0]))
-            side.tick_params(length=0)
-            side.spines["right"].set_visible(False)
 
     def _draw_pooled(self, ax: Any, sign: int) -> None:
         for row, (name, one) in enumerate(self._pooled.items(), start=len(self._scores)):
@@ -167,7 +178,4 @@ class DifferencesDisplay(Display):
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="\n".join(label(line, 50) for line in lines if line))
         test = PAIR_TESTS[self._pairs[0].method].title + wording.adjustment(self._settings.adjustment, len(rows))
         ax.set_title(f"p: {test}", loc="right", fontsize="medium")
-        pvalues = ax.secondary_yaxis("right")
-        pvalues.set_yticks(rows, [label(format_pvalue(pair.adjusted_pvalue)) for pair in self._pairs])
-        pvalues.tick_params(length=0)
-        pvalues.spines["right"].set_visible(False)
+        beside(ax, [format_pvalue(pair.adjusted_pvalue) for pair in self._pairs])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._store.scores import Scores
 from ...stats._delong import auc_and_variance, count_wins
 from ..estimate import Estimate
-from . import bootstrap, influence, splits
+from . import bootstrap, influence, seeds, splits
 
 
 class Variance(NamedTuple):
@@ -32,6 +32,7 @@ VARIANCES = {
     "naive": Variance("a variance that takes the splits as independent", partial(splits.estimate, "naive")),
     "bootstrap": Variance("the bootstrap variance", bootstrap.estimate),
     "fixed_bootstrap": Variance("the bootstrap variance", partial(bootstrap.estimate, with_all_shares=False)),
+    "seeds": Variance("the variance over training seeds and test rows", seeds.estimate),
     "delong": Variance("DeLong's variance", _delong),
 }
 

@@ -32,6 +32,8 @@ def influences_by_scorer(scores: Scores, repeats: list[Tested], units: Array, fo
     if "influences" not in scores.derived and scores.can_replay:
         is_pooled = scores.aggregation.kind in ("pooled", "rebalanced")
         n_used, blocks = _blocks(folds, is_pooled)
+        if scores.predictions.design.seeds:  # each is needed, in blocks that do not depend on their number
+            n_used, blocks = len(folds), _blocks(folds[:1], is_pooled)[1]
         values: Array = np.zeros((n_used, len(blocks)))
         try:
             for own, repeat in zip(values, repeats, strict=False):

@@ -31,6 +31,7 @@ _MEMORISES = 1.5  # standard errors by which a model's score on all rows may exc
 _FEW_GROUPS, _FEW_GROUPS_BY_SCORER = 20, 60
 
 
+TOO_RARE = "it is undefined once one row or group is left out. A class is too rare, or there are too few."
 NEEDS_PREDICTIONS = "predictions that are all of one kind, and a scorer that reads only those, in any order"
 
 
@@ -194,11 +195,11 @@ def estimate(a: Scores, b: Scores | None, source: str = "influence") -> Estimate
     influence = influence_of(a) if b is None else _difference(influence_of(a), influence_of(b))
     variance, n_rarest = variance_from(influence), independent_units(a.predictions, a.metric)
     if math.isnan(variance):
-        raise Undefined("it is undefined once one row or group is left out. A class is too rare.")
+        raise Undefined(TOO_RARE)
     if source == "training" and all(map(has_training_term, both)):
         on_all_rows = a.on_all_rows if b is None else paired_differences(a.on_all_rows, b.on_all_rows)
         variance = _WITH_TRAINING * (between_units(influence) + (len(on_all_rows) - 1) * on_all_rows.var())
-    df: float = max(1, min(len(influence.units) - 1, 2 * (n_rarest - 1)))
+    df = df_of(influence, a)
     formula, is_holdout = a.metric.formula, a.predictions.design.kind == "holdout"
     if (
         a.predictions.target.groups is not None
@@ -215,12 +216,23 @@ def estimate(a: Scores, b: Scores | None, source: str = "influence") -> Estimate
     found = Estimate.of(
         a, b, source, variance, df, influences=influence.values, units=influence.units, unseen_loss=unseen
     )
-    # A class that the models never find has no influence, yet one more row of it would move the score.
+    return with_floor(found, a, b)
+
+
+def df_of(influence: Influence, scores: Scores) -> float:
+    return max(1, min(len(influence.units) - 1, 2 * (independent_units(scores.predictions, scores.metric) - 1)))
+
+
+def with_floor(found: Estimate, a: Scores, b: Scores | None) -> Estimate:
+    """Allow for one more row of a class that the models never find, which has no influence but would move the score."""
+    both, variance = [a] if b is None else [a, b], found.variance
     if (b is not None or a.metric.range == UNBOUNDED) and (variance > 0 or all(map(_misses_a_class, both))):
         return replace(found, variance=max(variance, min(map(one_row_effect, both)) ** 2))
     return found
 
 
 def _misses_a_class(scores: Scores) -> bool:
+    if not scores.metric.reads_labels:
+        return False
     truth, predicted = scores.predictions.target.y[scores.joined[0]], scores.joined[1]["predict"]
-    return scores.metric.reads_labels and not np.isin(truth, truth[truth == predicted]).all()
+    return not np.isin(truth, truth[truth == predicted]).all()

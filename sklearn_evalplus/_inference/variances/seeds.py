@@ -1,0 +1,68 @@
+"""The variance over training seeds and test rows together: Obuchowski and Rockette's, with seeds as readers."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from sklearn_evalplus._data import Array
+from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, has_influence, influence_of
+from sklearn_evalplus._store.scores import Scores
+from sklearn_evalplus.metrics._counts import divide
+from sklearn_evalplus.stats._differences import spread_of
+
+from ..estimate import Estimate, Undefined
+from . import influence
+from .influence import TOO_RARE, df_of, variance_from, with_floor
+
+
+class _Runs(NamedTuple):
+    """What one system's seeds show."""
+
+    influences: Array  # of each unit, averaged over the seeds
+    variance: float  # of the mean of the seeds' scores
+    noise: float  # the share of that, and of the variance between units, that is a seed's luck on single units
+    n_seeds: int
+
+
+def _runs(scores: Scores) -> _Runs:
+    if "runs" not in scores.cache:
+        values, n_seeds = influence_of(scores).values, len(scores.predictions.design.seeds)
+        variance = noise = 0.0
+        if n_seeds:
+            variance = spread_of(scores.by_seed) / n_seeds
+            noise = len(values.T) / max(len(values.T) - 1, 1) * values.var(axis=0, ddof=1).sum() / n_seeds
+        scores.cache["runs"] = _Runs(values.mean(axis=0), variance, noise, n_seeds)
+    runs: _Runs = scores.cache["runs"]
+    return runs
+
+
+def estimate(a: Scores, b: Scores | None) -> Estimate:
+    both = [a] if b is None else [a, b]
+    if not any(one.predictions.design.seeds for one in both):
+        return replace(influence.estimate(a, b), source="seeds")
+    if not all(map(has_influence, both)):
+        raise Undefined(f"it needs {NEEDS_PREDICTIONS}.")
+    systems = list(map(_runs, both))
+    seeded, values = (
+        [one for one in systems if one.n_seeds],
+        systems[0].influences - (systems[1].influences if b else 0),
+    )
+    averaged = influence_of(a)._replace(values=values[None], folds=influence_of(a).folds[:1])
+    terms = [(one.variance, one.n_seeds - 1.0) for one in seeded]
+    if len(seeded) < len(systems):  # a single run is taken to vary with its seed as the other system does
+        terms = [(one.variance + one.n_seeds * max(0, one.variance - one.noise), one.n_seeds - 1) for one in seeded]
+    of_units = variance_from(averaged) - sum(one.noise for one in seeded)
+    if math.isnan(of_units):
+        raise Undefined(TOO_RARE)
+    terms.append((max(of_units, 0), df_of(averaged, a)))
+    found = Estimate.of(
+        a, b, "seeds", sum(term for term, _ in terms), terms[-1][1], influences=averaged.values, units=averaged.units
+    )
+    found = with_floor(found, a, b)
+    terms[-1] = terms[-1][0] + found.variance - sum(term for term, _ in terms), terms[-1][1]
+    found = replace(found, terms=tuple(terms))
+    return found if b else replace(found, df=found.df_at(0.95))
+
+
+def share_from_seeds(estimate: Estimate) -> float:
+    return float(divide(sum(variance for variance, _ in estimate.terms[:-1]), estimate.variance))
