@@ -73,6 +73,7 @@ class Target(PickledByFields):
     given: Any = None  # y as the user's code gets it, if that is not the array y
     group_names: Array | None = None  # by code
     declared_classes: Array | None = None  # sorted, if a model knows classes that y lacks
+    column_names: tuple[Any, ...] = ()  # if y has several columns, and came with names for them
     has_truth: bool = True  # if not, the responses are the items' scores, and y is all ones
 
     @property
@@ -84,6 +85,11 @@ class Target(PickledByFields):
     def require(self, what: str, *kinds: TargetKind) -> None:
         if self.kind not in kinds:
             raise ValueError(f"{what} needs {' or '.join(kind.words for kind in kinds)}; this has {self.kind.words}.")
+
+    @property
+    def columns(self) -> list[Any]:
+        """The names, or else the positions, of the columns of a y that has several."""
+        return list(self.column_names or range(self.y.shape[1]))
 
     def take(self, rows: Array) -> Any:
         """Return these rows' targets for the user's code: in the shape and container, and with the labels, that came
@@ -243,6 +249,8 @@ def as_values(values: Any, name: str) -> Array:
         raise ValueError(f"{name} must have one entry for each row; got {values!r}.")
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
+    if array.dtype.names:
+        return _as_survival(array, name)
     _refuse_missing(array, name)
     if array.dtype == np.float16:  # its squares and sums overflow
         return array.astype(np.float32)
@@ -250,6 +258,41 @@ def as_values(values: Any, name: str) -> Array:
         coarser = array.astype(f"{array.dtype.kind}8[us]")
         return coarser if np.array_equal(coarser, array) else array
     return with_natural_dtype(array)
+
+
+def _as_survival(given: Array, name: str) -> Array:
+    """Copy scikit-survival's structured array to one with the fields "event" and "time"."""
+    fields = sorted(given.dtype.names or (), key=lambda field: given.dtype[field].kind != "b")
+    if len(fields) != 2 or given.ndim != 1:
+        raise ValueError(f"A structured {name} must have two fields, the event and the time; got {given.dtype}.")
+    events, times = (as_numbers(given[field], f"The field {field!r} of {name}") for field in fields)
+    if (row := first_true(~np.isin(events, (0, 1)))) is not None:
+        raise ValueError(
+            f"The event field {fields[0]!r} of {name} has {events[row]:g} at row {row}, counting from 0. It must come "
+            "first, and be True for an event and False for censoring. Competing risks are not served: evaluate the "
+            "time to the first event of any cause."
+        )
+    if (row := first_true(times < 0)) is not None:
+        raise ValueError(
+            f"{name} has the negative time {times[row]:g} at row {row}, counting from 0. Correct or drop it."
+        )
+    survival = np.empty(len(given), dtype=[("event", bool), ("time", float)])
+    survival["event"], survival["time"] = events, times
+    return survival
+
+
+def target_of(y: Array, given: Any, is_classification: bool, classes: Array | None = None) -> Target:
+    """Return the target for ``as_values(given)``, and refuse one that nothing can be learnt from or scored on."""
+    if y.dtype.kind == "c":
+        raise ValueError("Complex data not supported: y must hold labels or real numbers.")
+    if y.dtype.names and is_classification:
+        raise ValueError("y holds survival times, but the model or a metric is for classes. Use one for survival.")
+    if y.dtype.names and not y["event"].any():
+        raise ValueError("y has no events: every time is censored. Check that True marks an event.")
+    names = tuple(getattr(given, "columns", ())) if y.ndim == 2 else ()
+    return Target(
+        read_only(y), is_classification, declared_classes=classes, column_names=names * (len({*names}) == len(names))
+    )
 
 
 def with_natural_dtype(array: Array) -> Array:
@@ -435,12 +478,9 @@ class Dataset:
         groups = None if groups is None else as_column(groups, "groups")
         sample_weight = as_weights(sample_weight)
         check_row_counts(n_rows(X), y=y, groups=groups, sample_weight=sample_weight)
-        if y.dtype.kind == "c":
-            raise ValueError("Complex data not supported: y must hold labels or real numbers.")
+        target = replace(target_of(y, given, is_classification, classes), given=_as_given(given, y)).with_groups(groups)
         if is_classification:
             check_class_labels(y, "y")
-        target = Target(read_only(y), is_classification, given=_as_given(given, y), declared_classes=classes)
-        target = target.with_groups(groups)
         if target.n_classes == 1:
             raise ValueError(f"y has only one class ({target.classes[0].item()!r}); a classifier needs at least two.")
         return cls(X, target, groups, sample_weight, index_of(*containers.values()), index_conflict(containers))

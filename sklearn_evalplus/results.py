@@ -12,6 +12,7 @@ from ._results.base import Result
 from ._results.comparison import Comparison
 from ._results.equivalence import EquivalenceResult
 from ._results.evaluation import Evaluation
+from ._results.labels import LabelsResult
 from ._results.sample_size import SampleSizeResult
 from ._results.sites import SitesResult
 from ._results.subgroups import Subgroups
@@ -26,6 +27,7 @@ __all__ = [
     "EquivalenceResult",
     "Evaluation",
     "ImportanceResult",
+    "LabelsResult",
     "LearningCurveResult",
     "Note",
     "PairResult",

@@ -14,7 +14,7 @@ from sklearn_evalplus import metrics, plot, results, stats
 
 ROOT = Path(sklearn_evalplus.__file__).parent
 LAYERS = [
-    "_data _target_kinds _names _estimators _validation _version exceptions _format _public",
+    "_data _responses _target_kinds _names _estimators _validation _version exceptions _format _public",
     "_splitters metrics stats _scoring",
     "_store",
     "_inference",

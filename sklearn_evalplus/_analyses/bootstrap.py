@@ -146,7 +146,7 @@ def bootstrap_score(
     def resample(data: Dataset, seed: int) -> list[Split]:
         check_split_count(n_resamples, 8 * data.n, "The bootstrap")  # a drawn row takes more room than a mask
         target, everything = data.target, np.arange(data.n)
-        splitter = BootstrapSplit(n_resamples, stratify=target.is_classification and "auto", random_state=seed)
+        splitter = BootstrapSplit(n_resamples, stratify=bool(target.kind.stratified_by) and "auto", random_state=seed)
         splits = [Split.of(*pair) for pair in splitter.split(everything, target.y, data.groups)]
         return splits if method == "oob" else [*splits, Split.of(everything, everything)]
 

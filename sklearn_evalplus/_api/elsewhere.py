@@ -21,23 +21,35 @@ from .._data import (
     one_for_each_row,
     read_only,
     take_rows,
+    target_of,
     with_natural_dtype,
 )
 from .._estimators import name_of_model, tags_of
 from .._names import index_conflict, index_of
+from .._responses import has_response, own_method
 from .._results.evaluation import Evaluation
 from .._scoring.metric import take_responses
 from .._scoring.recognise import recipe_of
-from .._scoring.resolve import make_metric, name_scorers, needs_classes
-from .._scoring.stand_in import RESPONSE_METHODS, response_of
+from .._scoring.resolve import make_metric, name_scorers, needs_classes, targets_of
+from .._scoring.stand_in import response_of
 from .._splitters._design import Design
 from .._store.predictions import Note, Predictions, library_versions
 from .._store.rescoring import entries_of, metadata_for, score_anew
 from .._store.scores import Scores
+from .._target_kinds import SURVIVAL
 from .._tuning.decided import DecidedClassifier
 from .._validation import check_flag
 from .nested import NestedCrossValidator
-from .prediction_table import contradicted_class, holds_classes, read_classes, read_columns, read_responses, read_scores
+from .prediction_table import (
+    contradicted_class,
+    holds_classes,
+    read_classes,
+    read_columns,
+    read_labels,
+    read_responses,
+    read_risks,
+    read_scores,
+)
 from .table_layout import read_folds
 
 
@@ -64,13 +76,16 @@ def evaluate_predictions(
     Parameters
     ----------
     y_true : array-like of shape (n,)
-        The true labels or values.
+        The true labels or values, with a column for each if there are several labels or outputs. Or scikit-survival's
+        structured array of event and time.
     y_pred : array-like of shape (n,), optional
-        The predicted ones. By default, the class with the highest probability or margin.
+        The predicted ones. By default, the class with the highest probability or margin. For survival, a risk score,
+        which is higher for an earlier event.
     y_proba, y_score : array-like of shape (n, n_classes) or (n,), optional
         Probabilities, and margins such as logits: a column for each of ``classes``, or one column for the last of two.
         Headings that name the classes, such as ``p_cat``, are followed; others need ``classes``. Rounded probabilities
-        are rescaled to sum to 1.
+        are rescaled to sum to 1. Several labels have a column each, and one above 0.5, or a margin above 0, predicts
+        its label. For survival, ``y_proba`` is the risk of an event by the horizon of the metrics.
     classes : array-like, optional
         Every class, in the order of those columns. By default the sorted labels of ``y_true``.
     fold : array-like of shape (n,), optional
@@ -87,7 +102,7 @@ def evaluate_predictions(
     sample_weight : array-like of shape (n,), optional
         Weights the scores.
     scoring : str, scorer, list or dict, optional
-        Metrics of the predictions. By default accuracy, or R² if the values are not class labels.
+        Metrics of the predictions. By default accuracy for labels, R² for values, and Harrell's C for survival.
     name : str, default="model"
         What the result is called in tables and figures.
 
@@ -109,14 +124,18 @@ def evaluate_predictions(
     table |= {"groups": groups, "sample_weight": sample_weight}
     columns = _checked_columns(table, name)
     is_classification = holds_classes(columns, classes, scoring)
-    responses, declared = _responses(columns, given, classes, is_classification)
+    if columns["y_true"].dtype.names:
+        responses, declared = read_risks(columns, scoring, classes), None
+    else:
+        responses, declared = _responses(columns, given, classes, is_classification)
     is_complete = declared is None or len(np.unique(columns["y_true"])) == len(declared)
-    by_line = Target(columns["y_true"], is_classification, declared_classes=None if is_complete else declared)
+    by_line = target_of(columns["y_true"], y_true, is_classification, None if is_complete else declared)
     notes = *_on_margins(columns, responses), *_on_contradiction(columns, responses, declared, classes is not None)
     predictions = _laid_out(name, table, columns, by_line, responses, notes)
     target = predictions.target
     scoring = {"score": target.kind.metrics[0]} if scoring is None else scoring
-    _check_given(name_scorers(scoring, target.classes.tolist()), responses)
+    if (SURVIVAL.name in targets_of(scoring)) == (target.kind == SURVIVAL):  # or else a clearer error follows
+        _check_given(name_scorers(scoring, target.classes.tolist()), responses)
     scores = score_anew(predictions, scoring, predictions.sample_weight)
     return Evaluation(predictions, scores, next(iter(scores)))
 
@@ -262,11 +281,9 @@ def _responses(
     if is_classification and truth.ndim == 1:
         known = read_classes(columns, classes)
         return read_responses(columns, given, known, is_declared=classes is not None), np.sort(known)
-    if predicted is None or columns.keys() & {"y_proba", "y_score"}:
-        raise ValueError("y_true has several columns, so only y_pred can go with it. Turn one-hot rows into labels.")
-    if predicted.dtype.kind not in "biuf":
+    if predicted is not None and predicted.dtype.kind not in "biuf":
         raise ValueError(f"y_pred must hold numbers, as y_true does; got dtype {predicted.dtype}.")
-    return {"predict": predicted}, None
+    return {"predict": columns["y_pred"]} if truth.ndim == 1 else read_labels(columns, given), None
 
 
 def _on_margins(columns: Mapping[str, Array], responses: Responses) -> Iterator[Note]:
@@ -295,10 +312,10 @@ def _on_contradiction(
 
 
 def _check_given(scorers: Mapping[str, Any], responses: Responses) -> None:
-    arguments = {"predict_proba": "y_proba", "decision_function": "y_score"}
+    arguments = {"predict_proba": "y_proba", "predict_survival_function": "y_proba", "decision_function": "y_score"}
     for name, recipe in ((name, recipe_of(scorer)) for name, scorer in scorers.items()):
         if recipe is not None and not responses.keys() & set(recipe.methods):
-            wanted = " or ".join(arguments.get(method, method) for method in sorted(recipe.methods, reverse=True))
+            wanted = " or ".join(arguments.get(own_method(m), m) for m in sorted(recipe.methods, reverse=True))
             raise ValueError(
                 f"The metric {name!r} needs {wanted}, which was not given. Pass it, or use another metric."
             )
@@ -351,11 +368,16 @@ def evaluate_fitted(
         make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, data.sample_weight), [model])
         for name, scorer in name_scorers(scoring, target.classes.tolist()).items()
     ]
-    wanted = {*RESPONSE_METHODS[: 3 if target.is_classification else 1], *(m for one in metrics for m in one.methods)}
+    wanted = dict.fromkeys([*target.kind.responses, *(method for one in metrics for method in one.methods)])
+    for metric in metrics:
+        if target.kind == SURVIVAL and metric.methods and not any(has_response(model, m) for m in metric.methods):
+            raise ValueError(
+                f"The metric {metric.name!r} needs {own_method(metric.methods[0])}, which the model lacks. Use another."
+            )
     responses = {
         method: response_of(model, method, take_rows(data.X, rows), target)
-        for method in RESPONSE_METHODS
-        if method in wanted and hasattr(model, method)
+        for method in wanted
+        if has_response(model, method)
     }
     splits, decision = [Split.of(rows[:0], rows)], model.decision if isinstance(model, DecidedClassifier) else None
     name = name_of_model(model.estimator_ if decision else model)

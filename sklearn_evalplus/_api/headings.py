@@ -38,6 +38,21 @@ def columns_of_classes(table: Any, name: str, classes: Array, is_declared: bool)
     return by_name
 
 
+def columns_of_labels(table: Any, name: str, truth: Any, n_columns: int) -> Array:
+    """Return the position of each of the truth's columns: by name if the headings name them, and otherwise in order."""
+    labels, texts = list(getattr(truth, "columns", ())), list(map(str, getattr(table, "columns", ())))
+    if not labels or not texts or list(table.columns) == list(range(n_columns)):
+        return np.arange(n_columns)
+    names = list(map(str, labels))
+    for own in (names, _without_common_ends(names)):
+        for form in (texts, [re.sub(_PREFIX, "", text) for text in texts], _without_common_ends(texts)):
+            if (found := _match(own, form)) is not None:
+                return found
+    if any(text in names and text != own for text, own in zip(texts, names, strict=True)):
+        raise ValueError(f"The columns of {name} are named {texts}, and those of y_true {names}. Name them alike.")
+    return np.arange(n_columns)
+
+
 def class_of_column(column: Any, name: str, classes: Array, is_declared: bool) -> int:
     """Return the position, 0 or 1, of the class that a single column is of. Without a sign to the contrary it is 1."""
     given = next(iter(column.columns)) if hasattr(column, "columns") else getattr(column, "name", None)

@@ -374,6 +374,24 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         """
         return self._final_model().decision_function(X)
 
+    @available_if(_final_model_has("predict_survival_function"))
+    def predict_survival_function(self, X: Any, **params: Any) -> Any:
+        """Return the final model's survival curves.
+
+        Parameters
+        ----------
+        X : array-like
+            The rows to predict.
+        **params
+            Passed to the final model's method.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            A function of time for each row.
+        """
+        return self._final_model().predict_survival_function(X, **params)
+
     @available_if(_final_model_has("transform"))
     def transform(self, X: Any) -> Any:
         """Transform with the final model.
@@ -476,7 +494,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             For scikit-learn's metadata routing.
         """
         search = self._as_search()
-        scorers = [*name_scorers(self._scoring(search), []).values(), *name_scorers(search.scoring, []).values()]
+        scorers = [*name_scorers(self._scoring(search), None).values(), *name_scorers(search.scoring, None).values()]
         return add_consumers(
             MetadataRouter(owner=type(self).__name__).add_self_request(self), search.estimators, scorers
         )

@@ -9,14 +9,16 @@ import numpy as np
 
 from sklearn_evalplus._validation import is_number
 
-from .._data import Array, Responses, as_labels, as_values, first_true
+from .._data import Array, Responses, as_labels, as_numbers, as_values, first_true
 from .._names import as_text
+from .._responses import RISK_SCORE, horizon_of
 from .._scoring.formulas import are_probabilities
-from .._scoring.resolve import needs_classes, targets_of
+from .._scoring.recognise import recipe_of
+from .._scoring.resolve import name_scorers, needs_classes, targets_of
 from .._scoring.stand_in import SCORE_METHODS, scores_by_class
 from .._splitters._base import holds_class_labels
 from ..metrics._usefulness import check_probabilities
-from .headings import class_of_column, columns_of_classes
+from .headings import class_of_column, columns_of_classes, columns_of_labels
 
 _SUM_TOLERANCE = 0.01  # for probabilities that were rounded on the way
 
@@ -50,6 +52,8 @@ def _dates_as_text(labels: Array) -> Array:
 
 def holds_classes(columns: Mapping[str, Array], classes: Any, scoring: Any) -> bool:
     truth, predicted = columns["y_true"], columns.get("y_pred")
+    if truth.dtype.names:
+        return False
     if (
         predicted is None
         or classes is not None
@@ -179,3 +183,46 @@ def read_scores(scores: Array, score_range: Any) -> tuple[Array, dict[str, Any]]
     if np.isin(values, (0, 1)).all() and options.get("range", (0, 1)) == (0, 1):
         return values, {"range": (0.0, 1.0), "is_share": True}
     return values, options
+
+
+def read_labels(columns: Mapping[str, Array], given: Mapping[str, Any]) -> Responses:
+    """Return the responses for several labels or outputs, with their columns in the order of those of y_true."""
+    truth, responses = columns["y_true"], {}
+    for name, method in {"y_pred": "predict", "y_proba": "predict_proba", "y_score": "decision_function"}.items():
+        if name in columns and columns[name].shape != truth.shape:
+            raise ValueError(
+                f"{name} has shape {columns[name].shape}, and y_true {truth.shape}. Pass one for each label."
+            )
+        if name in columns:
+            responses[method] = columns[name][:, columns_of_labels(given[name], name, given["y_true"], truth.shape[1])]
+    if responses.keys() == {"predict"}:
+        return responses
+    if not np.isin(truth, (0, 1)).all():
+        raise ValueError("y_proba and y_score need a y_true whose columns hold 0 and 1. Pass other outputs as y_pred.")
+    probabilities = responses.get("predict_proba")
+    if probabilities is not None:
+        check_probabilities(probabilities)
+    if (truth.sum(axis=1) == 1).all() and (
+        probabilities is None or np.allclose(probabilities.sum(axis=1), 1, atol=0.03)
+    ):
+        raise ValueError("y_true has several columns, of which each row has one. Turn one-hot rows into labels.")
+    is_on = responses["decision_function"] > 0 if probabilities is None else probabilities > 0.5
+    return {"predict": is_on.astype(truth.dtype), **responses}
+
+
+def read_risks(columns: Mapping[str, Array], scoring: Any, classes: Any) -> Responses:
+    """Return the responses for survival times."""
+    if classes is not None or "y_score" in columns:
+        raise ValueError(
+            "Survival times take no classes or y_score. Pass a risk score as y_pred, or a risk as y_proba."
+        )
+    score = as_numbers(columns.get("y_pred", columns.get("y_proba")), "y_pred" if "y_pred" in columns else "y_proba")
+    if "y_proba" not in columns:
+        return {"predict": score, RISK_SCORE: score}
+    risks = as_numbers(columns["y_proba"], "y_proba")
+    check_probabilities(risks)
+    recipes = filter(None, map(recipe_of, name_scorers(scoring, []).values()))
+    methods = {method for recipe in recipes for method in recipe.methods if horizon_of(method)}
+    if len(methods) > 1:
+        raise ValueError("y_proba is the risk by one horizon, but the metrics have several. Evaluate each by itself.")
+    return {"predict": score, RISK_SCORE: score, methods.pop() if methods else "predict_proba": risks}

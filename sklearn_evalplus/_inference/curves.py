@@ -1,5 +1,7 @@
 """The test scores of all splits as one ranking, from which a curve can be drawn."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,6 +9,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from sklearn_evalplus._scoring.aggregation import are_unequal, row_weights
+from sklearn_evalplus._store.scores import Scores
 from sklearn_evalplus.metrics._counts import divide
 
 from .._data import Array, Target
@@ -14,7 +17,9 @@ from .._scoring.pooling import counting_once
 from .._scoring.ranking import comparable_scores, scores_of_class
 from .._scoring.recognise import describe
 from .._scoring.stand_in import refuse_pair_columns
+from .._scoring.survival import events_by
 from .._store.predictions import Predictions
+from ..metrics._survival import Censoring
 
 
 class Ranked(NamedTuple):
@@ -74,4 +79,32 @@ def probabilities_of(predictions: Predictions, positive: int, sample_weight: Arr
         part_numbers = predictions.tested.part_numbers()
         totals = np.bincount(part_numbers, weights)
         weights = weights * divide(totals.mean(), totals, 0.0)[part_numbers]
-    return Ranked(rows, is_positive, probabilities, weights, mixes_scales=False)
+    kept = weights > 0
+    return Ranked(rows[kept], is_positive[kept], probabilities[kept], weights[kept], mixes_scales=False)
+
+
+def at_horizon(scores: Sequence[Scores]) -> Scores:
+    """Return a survival result as one of two classes, an event by the first metric's horizon or none, to draw curves.
+
+    Its weights make up for censoring, and its estimate is the AUC at that horizon, or NaN if the result has none.
+    """
+    timed = next((one for one in scores if one.metric.horizon is not None), None)
+    if timed is None:
+        raise ValueError("A curve of survival times needs a horizon. Evaluate with a make_horizon_scorer metric.")
+    predictions, metric, rows = timed.predictions, timed.metric, timed.predictions.tested_rows
+    assert metric.horizon is not None
+    known, weights = (
+        Censoring(predictions.target.y[rows], metric.horizon, metric.weights_of(rows)),
+        np.zeros(len(predictions.target.y)),
+    )
+    weights[rows] = known.weights * known.is_defined
+    is_case = events_by(predictions.target.y, metric.horizon)
+    target = Target(is_case, True, predictions.target.groups, declared_classes=np.array([False, True]))
+    risks = (metric.response_of(responses).clip(0, 1) for responses in predictions.responses)
+    binary = replace(
+        predictions, target=target, responses=[{"predict_proba": np.column_stack([1 - r, r])} for r in risks]
+    )
+    auc = replace(describe("roc_auc", get_scorer("roc_auc"), target), metadata={"sample_weight": weights})
+    alike = (one for one in scores if (one.metric.function, one.metric.horizon) == ("horizon_roc_auc", metric.horizon))
+    auc = replace(auc, description=f"an event by {metric.horizon:g}")
+    return Scores(binary, auc, timed.by_split, next((one.estimate for one in alike), math.nan), timed.aggregation)

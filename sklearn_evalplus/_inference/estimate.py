@@ -37,6 +37,7 @@ class Estimate:
     influences: Array | None = None  # how much each unit moves the value, in a row for each set of fitted models
     units: Array | None = None  # their ids: positions of rows, or codes of groups
     unseen_loss: float | None = None  # for a mean of losses: what one more row like the worst would add
+    is_ratio: bool = False  # its errors are alike on the log scale
     caution: str | None = None
     terms: tuple[tuple[float, float], ...] = ()  # if the variance is a sum: each variance with its degrees of freedom
 
@@ -61,6 +62,7 @@ class Estimate:
         if b is not None:
             return cls(paired_differences([a.estimate], [b.estimate], minimum=1)[0], variance, df, source, **rest)
         metric, rest["n_units"] = a.metric, independent_units(a.predictions, a.metric)
+        rest["is_ratio"] = metric.range[0] == 0 and metric.known.ideal == 1
         if metric.range in ((0, 1), (-1, 1)):
             rest["most_rows"] = most_rows(a.predictions, metric, metric.sign * a.estimate)
         return cls(a.estimate, variance, df, source, metric.sign, metric.range, **rest)

@@ -7,7 +7,9 @@ import numpy as np
 from .._data import Array, codes_by_appearance
 from .._scoring.formulas import is_right
 from .._scoring.metric import Metric
+from .._scoring.survival import events_by
 from .._store.predictions import Predictions
+from .._target_kinds import SURVIVAL
 
 
 def degrees_of_freedom(predictions: Predictions) -> int:
@@ -17,7 +19,11 @@ def degrees_of_freedom(predictions: Predictions) -> int:
 
 
 def independent_units(predictions: Predictions, metric: Metric) -> int:
-    """Return the number of tested units. For a class-wise metric, only those of the rarest class count."""
+    """Return the number of tested units. Only those of the rarest class count for a class-wise metric, and only those
+    with an event for survival."""
+    if predictions.target.kind == SURVIVAL:
+        rows = metric.counted(predictions.tested_rows)
+        return _count_units(predictions.target.groups, rows[events_by(predictions.target.y[rows], metric.horizon)])
     if not metric.is_class_wise:
         return _count_units(predictions.target.groups, metric.counted(predictions.tested_rows))
     units = units_by_class(predictions, metric)
@@ -36,6 +42,8 @@ def _count_units(groups: Array | None, rows: Array) -> int:
 def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:
     """Return the size of a test set of independent rows that would tell as much as all the tested rows at best."""
     target, rows = predictions.target, predictions.tested_rows
+    if target.kind == SURVIVAL:  # as for an AUC with that many positives, and any number of others
+        return 4.0 * independent_units(predictions, metric)
     if not target.is_classification and metric.function is not None and not metric.is_share:
         return math.inf  # it is no count of rows, so it may be surer than any
     if not metric.is_class_wise:

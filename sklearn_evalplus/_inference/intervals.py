@@ -57,7 +57,7 @@ def interval_of(estimate: Estimate, level: float) -> Interval:
         unseen, variance = estimate.unseen_loss, variance * (critical / critical_value(level)) ** 2
         form, low = "gamma", _gamma_quantile(value, variance, (1 - level) / 2)
         high = _gamma_quantile(value + unseen, variance + unseen**2, (1 + level) / 2)
-    elif least == 0 and estimate.sign < 0 and value > 0:
+    elif least == 0 and (estimate.sign < 0 or estimate.is_ratio) and value > 0:
         stretch = math.exp(min(critical * math.sqrt(variance) / value, 700))
         form, low, high = "log_t", value / stretch, min(value * stretch, most)
     else:

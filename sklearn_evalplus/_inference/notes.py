@@ -12,13 +12,15 @@ from sklearn_evalplus.metrics._counts import divide
 
 from .._data import Array, Responses
 from .._format.numbers import format_estimate, join_words
+from .._responses import RISK_SCORE
 from .._scoring import pooling
 from .._scoring.aggregation import AGGREGATION_NAMES, why_a_mean_misleads
 from .._scoring.metric import Metric
+from .._scoring.probabilities import Recalibration
 from .._scoring.stand_in import scores_by_class
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
-from .._target_kinds import VALUES
+from .._target_kinds import SURVIVAL, VALUES
 from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
@@ -74,7 +76,7 @@ def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Not
     series.
     """
     target, design = predictions.target, predictions.design
-    if design.kind != "holdout" or not design.is_ordered or target.groups is not None:
+    if design.kind != "holdout" or not design.is_ordered or target.groups is not None or target.kind == SURVIVAL:
         return
     rows, responses = scores.joined
     truth, predicted = target.y[rows], responses["predict"].reshape(target.y[rows].shape)
@@ -90,7 +92,9 @@ def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Not
 
 
 def _certain_probabilities(scores: Sequence[Scores]) -> Iterator[Note]:
-    for one in (one for one in scores if one.metric.known.ideal is not None and one.formula_inputs is not None):
+    for one in (
+        one for one in scores if isinstance(one.metric.formula, Recalibration) and one.formula_inputs is not None
+    ):
         assert one.formula_inputs is not None
         if share := np.isin(one.formula_inputs[1], (0, 1)).mean():
             yield Note(
@@ -285,7 +289,7 @@ def _untested_classes(predictions: Predictions, scores: Sequence[Scores]) -> Ite
 
 def _few_units(predictions: Predictions, main: Scores) -> Iterator[Note]:
     count, is_holdout = independent_units(predictions, main.metric), predictions.design.kind == "holdout"
-    unit = predictions.unit_word
+    unit = predictions.unit_word + " with an event" * (predictions.target.kind == SURVIVAL)
     if count < (_FEW_HELD_OUT_UNITS if is_holdout and not main.metric.is_share else _FEW_TEST_UNITS):
         yield Note(
             "few_test_rows",
@@ -302,6 +306,8 @@ def _constant_guesses(predictions: Predictions, rows: Array) -> Iterator[Respons
         margins = np.zeros(n) if target.n_classes == 2 else shares
         for code in {int(counts.argmax()), int(counts.argmin())}:
             yield {"predict": target.classes[np.full(n, code)], "predict_proba": shares, "decision_function": margins}
+    elif target.kind == SURVIVAL:
+        yield dict.fromkeys(("predict", RISK_SCORE), np.zeros(n))
     elif target.kind == VALUES and target.y.dtype.kind in "iuf":
         for centre in (np.mean, np.median):
             yield {"predict": np.repeat([centre(target.y[rows], axis=0)], n, axis=0)}

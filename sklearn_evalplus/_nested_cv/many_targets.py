@@ -23,6 +23,7 @@ from sklearn_evalplus._tuning.selection import SELECTIONS
 from sklearn_evalplus._tuning.tuner import Tuner
 
 from .._engine.fitting.many_targets import IS_SETTLED, SCORES
+from .._responses import has_response
 from .procedure import Outcome, Procedure
 
 _MOST_CELLS = 1_000_000  # targets times rows in a batch
@@ -144,7 +145,9 @@ def nested_cv_of_targets(
 def _methods_read(metric: Metric, candidates: list[Candidate]) -> tuple[str, ...]:
     """Return only the metric's first method if every candidate has it. Another may tie where that does not."""
     return (
-        metric.methods[:1] if all(hasattr(one.estimator, metric.methods[0]) for one in candidates) else metric.methods
+        metric.methods[:1]
+        if all(has_response(one.estimator, metric.methods[0]) for one in candidates)
+        else metric.methods
     )
 
 

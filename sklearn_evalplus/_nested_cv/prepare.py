@@ -15,6 +15,7 @@ from .._engine.execute import RunOptions
 from .._engine.plan import DataVariant
 from .._estimators import last_step, name_of_model, stops_early, tags_of
 from .._names import index_conflict
+from .._responses import has_response, own_method
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import SCORE_METHODS
@@ -258,7 +259,8 @@ def _check_procedure(procedure: Procedure) -> None:
                 can_calibrate = "predict_proba" in methods and any(_may_have(one, SCORE_METHODS) for _, one in family)
                 remedy = ', or a NestedCrossValidator with calibration="sigmoid"' if can_calibrate else ""
                 raise ValueError(
-                    f"The metric {metric.name!r} needs {' or '.join(methods)}, which {name} lacks. Use another "
+                    f"The metric {metric.name!r} needs {' or '.join(map(own_method, methods))}, which {name} lacks. "
+                    f"Use another "
                     f"metric{remedy}."
                 )
 
@@ -272,7 +274,7 @@ def _may_have(candidate: Candidate, methods: Sequence[str]) -> bool:
     fitted.
     """
     estimator = candidate.estimator
-    return not hasattr(estimator, "predict") or any(hasattr(estimator, method) for method in methods)
+    return not hasattr(estimator, "predict") or any(has_response(estimator, method) for method in methods)
 
 
 def _decision_rule(search: Search, candidates: list[Candidate], data: Dataset) -> DecisionRule | None:
@@ -296,7 +298,7 @@ def _decision_rule(search: Search, candidates: list[Candidate], data: Dataset) -
 
 
 def _check_common_score(candidates: Iterable[Candidate], scoring: Any) -> None:
-    if any(scorer is None for scorer in name_scorers(scoring, []).values()):
+    if any(scorer is None for scorer in name_scorers(scoring, None).values()):
         kinds = {default_score_of(candidate.estimator) for candidate in candidates}
         if len(kinds) > 1:
             raise ValueError("These estimators' score methods may measure different things. Pass scoring=.")

@@ -16,7 +16,6 @@ from .._engine.candidates import Candidate
 from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Rounds, TrainingSet
 from .._scoring.aggregation import choose_aggregation
 from .._scoring.metric import Metric
-from .._scoring.stand_in import RESPONSE_METHODS
 from .._splitters._draw import OuterSplits, is_ready_made
 from .._splitters._rebalance import Loop, can_rebalance, for_decision, nested_for_decision, rebalanced
 from .._tuning.cv_results import chosen_by
@@ -293,8 +292,7 @@ def _tuners(procedure: Procedure) -> tuple[list[Tuner], Tuner | None]:
 
 
 def _stored_methods(procedure: Procedure) -> list[str]:
-    usual = RESPONSE_METHODS[: 3 if procedure.target.is_classification else 1]
-    return [*usual, *(method for metric in procedure.metrics for method in metric.methods)]
+    return [*procedure.target.kind.responses, *(method for metric in procedure.metrics for method in metric.methods)]
 
 
 def _rebalanced_needs(procedure: Procedure) -> list[tuple[TrainingSet, list[Request]]]:

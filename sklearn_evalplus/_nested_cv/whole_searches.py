@@ -7,6 +7,7 @@ from sklearn.base import clone
 from .._data import Dataset
 from .._engine.addressing import group_takers
 from .._estimators import is_search, predictors_in, splits_by_groups
+from .._responses import has_response
 from .._scoring.recognise import recipe_of
 from .._splitters import NestedKFold
 from .._splitters._draw import OuterSplits, check_inner_cv
@@ -50,7 +51,9 @@ def _searches_without_metric(estimator: Any, scorer: Any) -> list[Any]:
     components = recipe_of(scorer)
     if components is None:  # it reads the model or X, which only the outermost search has as the run has them
         return [search for search in searches if search is estimator]
-    return [search for search in searches if any(hasattr(search.estimator, method) for method in components.methods)]
+    return [
+        search for search in searches if any(has_response(search.estimator, method) for method in components.methods)
+    ]
 
 
 def _check_splitter(component: Any, data: Dataset) -> None:

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, Table, Target, read_only
+from .._responses import horizon_of
 from .._scoring.metric import Metric
 from .._scoring.pooling import counting_once, join
 from .._store.predictions import Predictions, Tuning
 from .._store.scores import Scores
-from .._target_kinds import CLASSES
+from .._target_kinds import CLASSES, SURVIVAL
 from ..metrics import ConfusionMatrix
 
 
@@ -26,7 +27,15 @@ def prediction_table(predictions: Predictions) -> Table:
         table["group"] = groups[rows]
     if seeds := predictions.design.seeds:
         table["seed"] = np.repeat(seeds, len(rows) // len(seeds))
-    table |= _truth_and_prediction(target, rows, responses["predict"])
+    earlier: Table = {"y_true": target.y[rows], "y_pred": responses["predict"]}
+    if target.y.ndim > 1:
+        for prefix, values in earlier.items():
+            table |= {f"{prefix}_{name}": column for name, column in zip(target.columns, values.T, strict=True)}
+    elif target.kind == SURVIVAL:
+        table |= {name: target.y[name][rows] for name in ("event", "time")} | {"y_pred": responses["predict"]}
+        table |= {f"risk_by_{horizon_of(method):g}": one for method, one in responses.items() if horizon_of(method)}
+    else:
+        table |= earlier if target.has_truth else {"score": responses["predict"]}
     for method, prefix in (("predict_proba", "proba"), ("decision_function", "decision")):
         given = next((split[method] for split in predictions.responses if method in split), None)
         if given is None:
@@ -39,14 +48,25 @@ def prediction_table(predictions: Predictions) -> Table:
             for split, n in zip(predictions.responses, sizes, strict=True)
         ]
         columns = np.concatenate(blocks).reshape(len(rows), -1).T
-        labels = target.classes.tolist()[-1 if given.ndim == 1 else 0 :]
+        labels = target.columns if target.y.ndim > 1 else target.classes.tolist()[-1 if given.ndim == 1 else 0 :]
         suffixes = labels if len(labels) == len(columns) else range(len(columns))
         table |= {f"{prefix}_{name}": column for name, column in zip(suffixes, columns, strict=True)}
-    return {name: read_only(column) for name, column in table.items()}
+        earlier |= {f"{prefix}_{position}": column for position, column in enumerate(columns)}
+    plain = {name: read_only(column) for name, column in table.items()}
+    if target.y.ndim > 1 or target.kind == SURVIVAL:
+        return _FlatTable(plain, {name: read_only(column) for name, column in earlier.items()})
+    return plain
 
 
-def _truth_and_prediction(target: Target, rows: Array, predicted: Array) -> Table:
-    return {"y_true": target.y[rows], "y_pred": predicted} if target.has_truth else {"score": predicted}
+class _FlatTable(dict[str, Array]):
+    """Columns of one dimension, which pandas accepts. The whole ``y_true`` and the like can still be looked up."""
+
+    def __init__(self, columns: Table, unlisted: Table) -> None:
+        super().__init__(columns)
+        self._unlisted = unlisted
+
+    def __missing__(self, name: str) -> Any:
+        return self._unlisted[name]
 
 
 def by_split(predictions: Predictions, scores: Mapping[str, Scores]) -> Table:

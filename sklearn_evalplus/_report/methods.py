@@ -68,7 +68,7 @@ def splits_in_words(predictions: Predictions) -> str:
             text += ", with groups as the independent units"
         return f"{text}."
     if design.is_stratified:
-        text += f", stratified by {target.kind.stratified_by}"
+        text += f", stratified by {target.kind.stratified_by or 'the target'}"
     if target.groups is not None or predictions.combined_by:
         text += ", with all rows of a group kept on one side of every test and validation split"
     return f"{text}. The splits came from {design.source}."

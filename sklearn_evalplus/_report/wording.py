@@ -19,6 +19,7 @@ from .._splitters._design import Design
 from .._store.encoding import describe
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
+from .._target_kinds import SURVIVAL
 from ..stats._adjust import CORRECTIONS
 from ..stats._types import Interval
 
@@ -54,6 +55,10 @@ def _data_facts(predictions: Predictions) -> list[str]:
     facts = [f"{len(rows)} {predictions.row_word}"]
     if target.groups is not None:
         facts.append(f"{len(np.unique(target.groups[rows]))} groups")
+    if target.kind == SURVIVAL:
+        facts.append(f"{target.y['event'][rows].sum()} events")
+    if target.y.ndim > 1:
+        facts.append(f"{len(target.columns)} {'labels' if target.is_classification else 'outputs'}")
     if target.n_classes:
         counts = target.class_counts(rows)
         share = f"{counts.min() / counts.sum():.1%} in class {target.classes[counts.argmin()]}"
@@ -233,7 +238,9 @@ def sizes_of(scores: Sequence[Scores], rows: Array | None = None) -> dict[str, i
     sizes = {predictions.row_word: len(rows)}
     if target.groups is not None:
         sizes["groups"] = len(np.unique(target.groups[rows]))
-    if target.n_classes == 2:
+    if target.kind == SURVIVAL:
+        sizes["events"] = int(target.y["event"][rows].sum())
+    elif target.n_classes == 2:
         sizes["events"] = int((target.codes[rows] == positive_class(scores)).sum())
     return sizes
 

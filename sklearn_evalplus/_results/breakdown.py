@@ -1,4 +1,4 @@
-"""What subgroups and sites share: a table of evaluations, each of some of the rows."""
+"""What subgroups, sites and labels share: a table of evaluations, each of a piece of the same predictions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,14 +14,14 @@ from .base import Result
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Breakdown(Result):
-    """One evaluation, seen apart for the rows with each label."""
+    """One evaluation, seen apart for each subgroup, site or column."""
 
     _evaluations: dict[Any, Any]
     _headline: str
 
     @property
     def evaluations(self) -> dict[Any, Any]:
-        """Label -> the :class:`Evaluation` of its rows."""
+        """The :class:`Evaluation` of each, by its name."""
         return dict(self._evaluations)
 
     @property
@@ -36,13 +36,19 @@ class Breakdown(Result):
         return [{heading: label} | wording.score_row(own, wording.sizes_of(own)) for label, own in by_label.items()]
 
     def _table(self) -> TextTable:
-        first, rows = list(self._first._scores.values()), []
-        for label, evaluation in self._evaluations.items():
-            own = list(evaluation._scores.values())
-            cells = (wording.score_cell(one, 0.95) for one in own)
-            rows.append([shown_name(label), *map(str, wording.sizes_of(own).values()), *cells])
+        by_label = {label: list(evaluation._scores.values()) for label, evaluation in self._evaluations.items()}
+        sizes, first = {label: wording.sizes_of(own) for label, own in by_label.items()}, next(iter(by_label.values()))
+        counted = dict.fromkeys(name for own in sizes.values() for name in own)
+        rows = [
+            [
+                shown_name(label),
+                *(str(sizes[label].get(name, "")) for name in counted),
+                *(wording.score_cell(one, 0.95) for one in own),
+            ]
+            for label, own in by_label.items()
+        ]
         titles = (f"{wording.directed_title(one.metric)} [95% CI]" for one in first)
-        return TextTable([first[0].predictions.estimator, *wording.sizes_of(first), *titles], rows)
+        return TextTable([first[0].predictions.estimator, *counted, *titles], rows)
 
     def _sizes_in_words(self) -> str:
         own = ((label, one.predictions) for label, one in self._by_label().items())

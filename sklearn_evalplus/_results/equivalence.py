@@ -93,7 +93,7 @@ class EquivalenceResult(Result, kind="equivalence"):
         if self.is_equivalent:
             return f"{a} is as good as {b}: they differ by less than {by}."
         if self.is_noninferior:
-            return f"{a} is not worse than {b} by {by} or more, and may be better by more than that."
+            return f"{a} is good enough: if it is worse than {b} at all, it is by less than {by}."
         if self.high < -self.margin:
             return f"{a} is worse than {b} by more than {by}."
         return f"The data cannot rule out that {a} is worse than {b} by {by} or more."

@@ -21,11 +21,19 @@ from .._report.methods import procedure_sentences
 from .._report.tuning import choices
 from .._report.wording import headline
 from .._store.archive import FORMAT_VERSION
+from .._store.by_label import columns_of, scorers_of_one_column
 from .._store.documents import dump_notes, dump_predictions, dump_scores, load_notes, load_predictions, load_scores
 from .._store.pickling import objects_of, pickles, predictions_with, scores_with
 from .._store.predictions import Note, Predictions
-from .._store.regrouping import by_group, label_of_each_row, metric_for_groups, score_or_explain, subgroups_of
-from .._store.rescoring import score_anew
+from .._store.regrouping import (
+    by_group,
+    label_of_each_row,
+    metric_for_groups,
+    on_other_rows,
+    score_or_explain,
+    subgroups_of,
+)
+from .._store.rescoring import metrics_for, score_anew
 from .._store.scores import Scores
 from .._store.sites import sites_of
 from .._store.upgrades import upgraded
@@ -34,6 +42,7 @@ from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix
 from ..stats import Interval
 from .base import Result
+from .labels import LabelsResult
 from .sample_size import SampleSizeResult, size_for_width
 from .sites import SitesResult
 from .subgroups import Subgroups
@@ -100,7 +109,11 @@ class Evaluation(Result, kind="evaluation"):
 
     @property
     def predictions(self) -> Table:
-        """Columns: ``row``, ``split``, ``y_true``, ``y_pred``, ``proba_<class>``, ``decision_<class>``, ``group``."""
+        """Columns: ``row``, ``split``, ``y_true``, ``y_pred``, ``proba_<class>``, ``decision_<class>``, ``group``.
+
+        Several labels or outputs have ``y_true_<name>`` and so on for each. Survival has ``event``, ``time`` and
+        ``risk_by_<horizon>``. Per-item scores have ``score``, and training runs their ``seed``.
+        """
         return columns.prediction_table(self._predictions)
 
     @property
@@ -310,9 +323,32 @@ class Evaluation(Result, kind="evaluation"):
         predictions = self._predictions
         return SitesResult(self._evaluations_of(by_site), headline([predictions]), predictions.notes, are_trained_on)
 
+    def by_label(self, scoring: Any = None) -> LabelsResult:
+        """Evaluate each label of a multilabel target, or each output of a regression, by itself. Nothing is refitted.
+
+        Parameters
+        ----------
+        scoring : str, scorer, list or dict, optional
+            The metrics. By default the evaluation's own, without their average: ``"f1_macro"`` becomes ``"f1"``.
+
+        Returns
+        -------
+        LabelsResult
+            With ``evaluations`` by the name of the column in ``y``, or else by its position.
+        """
+        evaluations, weights = {}, self._metric(None).metric.weights
+        by_column = columns_of(self._predictions)
+        scoring = scorers_of_one_column([self._metric(None), *self._scores.values()]) if scoring is None else scoring
+        for label, own in by_column.items():
+            scores = {metric.name: score_or_explain(own, metric) for metric in metrics_for(own, scoring, weights)}
+            evaluations[label] = Evaluation(own, scores, next(iter(scores)))
+        return LabelsResult(evaluations, headline([self._predictions]))
+
     def _evaluations_of(self, subsets: Mapping[Any, Predictions]) -> dict[Any, "Evaluation"]:
         return {
-            label: Evaluation(own, {name: score_or_explain(own, one) for name, one in self._scores.items()}, self._main)
+            label: Evaluation(
+                own, {name: score_or_explain(own, on_other_rows(one)) for name, one in self._scores.items()}, self._main
+            )
             for label, own in subsets.items()
         }
 

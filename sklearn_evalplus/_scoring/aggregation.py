@@ -6,12 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_evalplus._scoring.formulas import Slope
-
 from .._data import Array, Responses, RowSet, Target
 from .._splitters._rebalance import LEAST_SHARE_MIXED, share_in_mixed_parts
 from ..metrics._counts import divide
-from .formulas import without
+from .formulas import WithinParts, without
 from .metric import Metric
 from .pooling import Tested, pooled_score, pseudo_values, quietly, score_or_nan, weighty_classes
 
@@ -20,7 +18,7 @@ AGGREGATION_NAMES = {
     "mean": "mean over splits",
     "pooled": "on pooled predictions",
     "by_rows": "as the mean over splits, weighted by their test rows",
-    "levelled": "on pooled predictions, with an intercept for each part",
+    "levelled": "from comparisons of rows within each part, taken together",
     "within_parts": "within the parts that hold every class",
     "rebalanced": "on the pooled predictions of models whose training sets were cut to equal class counts",
     "undefined": "undefined for these splits",
@@ -67,6 +65,8 @@ def choose_aggregation(
         reason = "it is undefined on a part"
     if reason is None:
         return Aggregation()
+    if metric.is_ranking and isinstance(metric.formula, WithinParts):
+        return Aggregation("levelled", reason)
     if not metric.is_ranking or not target.n_classes:
         return Aggregation("pooled", reason)
     counts = np.array([target.class_counts(metric.counted(part.array())) for part in parts])
@@ -86,7 +86,7 @@ def for_outer_parts(aggregation: Aggregation, metric: Metric, tested: Tested) ->
     """Return what ``aggregate="auto"`` makes of the aggregation that would tune, for the score that is reported."""
     if aggregation.kind == "mean" and are_unequal(tested.parts):
         aggregation = Aggregation("by_rows" if metric.is_ranking or metric.needs_estimator else "pooled", UNEQUAL)
-    if aggregation.kind == "pooled" and isinstance(metric.formula, Slope):
+    if aggregation.kind == "pooled" and isinstance(metric.formula, WithinParts):
         for inputs in _inputs_by_repeat(metric, tested):
             if not metric.formula.share_a_level(*inputs):
                 return Aggregation("levelled", "the parts' models differ in their level")
@@ -97,7 +97,9 @@ def _inputs_by_repeat(metric: Metric, tested: Tested) -> Iterator[tuple[Array, A
     """Yield the formula's truth and response, and each row's part and weight."""
     for repeat in tested.repeats():
         rows, responses = repeat.joined()
-        if responses.keys() & set(metric.methods) and (inputs := metric.read(tested.target, rows, responses)):
+        if (responses.keys() & set(metric.methods) or metric.horizon) and (
+            inputs := metric.read(tested.target, rows, responses)
+        ):
             yield *inputs, repeat.part_numbers(), metric.weights_of(rows)
 
 
@@ -108,7 +110,7 @@ def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation, by_
         return float(values.mean() if aggregation.kind == "mean" else divide(values @ weights, weights.sum()))
     if aggregation.kind == "levelled":
         formula = metric.formula
-        assert isinstance(formula, Slope)
+        assert isinstance(formula, WithinParts)
         by_repeat = [
             formula.one(truth, formula.levelled(truth, response, part_numbers, weights), weights)
             for truth, response, part_numbers, weights in _inputs_by_repeat(metric, tested)
@@ -127,7 +129,7 @@ def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation, by
     if aggregation.kind in ("undefined", "failed"):
         return np.full(len(tested.parts), np.nan)
     if aggregation.kind == "levelled":  # the sum of a part's influences is what leaving it out would change
-        assert isinstance(metric.formula, Slope)
+        assert isinstance(metric.formula, WithinParts)
         by_part = []
         for truth, response, part_numbers, weights in _inputs_by_repeat(metric, tested):
             left_out = metric.formula.left_out(
@@ -218,6 +220,9 @@ def why_a_mean_misleads(
             lacking = expected & ~weighty_classes(metric, target, part.array())
             if lacking.any():
                 return f"a part has no rows of class {target.classes[lacking][0].item()!r}"
+    for part in parts if metric.formula and not target.is_classification else ():
+        if reason := metric.formula and metric.formula.why_too_small(target, metric.counted(part.array())):
+            return reason
     least = metric.known.least_class_size
     if least and min(target.class_counts(part.array()).min() for part in parts) < least:
         return f"a part has fewer than {least} rows of a class, on which it is biased"

@@ -12,10 +12,12 @@ from sklearn_evalplus._scoring.probabilities import LogisticSlope
 
 from .. import metrics
 from ..metrics import _counts
+from ..metrics._survival import MEASURES, SurvivalScorer
 from ..metrics._usefulness import benefits
-from . import formulas, ranking
+from . import formulas, ranking, regression
 from .formulas import Formula
 from .probabilities import NetBenefit, Recalibration
+from .survival import Censored, CensoredRanking
 
 # From a metric's options and the number of classes (0 in a regression) to its fast formula, if it has one there.
 FormulaFactory: TypeAlias = Callable[[Mapping[str, Any], int], Formula | None]
@@ -31,7 +33,7 @@ class KnownMetric:
     function: Any = None
     range: tuple[float, float] = UNBOUNDED
     formula: FormulaFactory | None = None
-    targets: str = ""  # the kind of target that it scores: "classes" or "values"
+    targets: str = ""  # the kind of target that it scores: the name of a ``TargetKind``
     is_row_mean: bool = False  # the mean of one value for each row
     is_cost: bool = False  # given the true labels, each row adds a cost that depends on its predicted label
     is_accuracy: bool = False  # the share of rows that are right, or wrong
@@ -120,6 +122,17 @@ def _mean_recall(function: Any) -> KnownMetric:
     return KnownMetric(function, _SHARE, _of_counts(_counts.uar), averages_recalls=True, ignores_class_shares=True)
 
 
+def _of_a_line(function: Any, **traits: Any) -> KnownMetric:
+    return KnownMetric(function, formula=_of_values(regression.FORMULAS[function.__name__]), **traits)
+
+
+def _of_times(name: str, bounds: tuple[float, float], **traits: Any) -> KnownMetric:
+    kind = CensoredRanking if traits.get("is_ranking") else Censored
+    return KnownMetric(
+        MEASURES[name], bounds, lambda options, _: kind(MEASURES[name], options.get("horizon")), **traits
+    )
+
+
 _OF_CLASSES = [
     KnownMetric(
         sk.accuracy_score,
@@ -188,11 +201,21 @@ _OF_VALUES = [
     KnownMetric(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
     KnownMetric(sk.explained_variance_score, _SKILL, is_skill=True),
     KnownMetric(sk.d2_absolute_error_score, _SKILL, is_skill=True),
+    _of_a_line(regression.pearson, range=_COEFFICIENT),
+    _of_a_line(regression.spearman, range=_COEFFICIENT, is_robust=True),
+    _of_a_line(regression.regression_slope, ideal=1),
+    _of_a_line(regression.mean_error, ideal=0, is_row_mean=True),
+]
+_OF_SURVIVAL = [
+    _of_times("concordance_index", _SHARE, is_ranking=True),
+    _of_times("horizon_roc_auc", _SHARE, is_ranking=True),
+    _of_times("horizon_brier", _POSITIVE),
+    _of_times("horizon_observed_over_expected", _POSITIVE, ideal=1),
 ]
 # By the function's name, under which results are saved. scikit-learn 1.7 can load a result of a function that it lacks.
 KNOWN_METRICS = {
     record.function.__name__: replace(record, targets=targets)
-    for targets, records in {"classes": _OF_CLASSES, "values": _OF_VALUES}.items()
+    for targets, records in {"classes": _OF_CLASSES, "values": _OF_VALUES, "survival": _OF_SURVIVAL}.items()
     for record in records
 }
 KNOWN_METRICS["d2_brier_score"] = KnownMetric(
@@ -218,7 +241,27 @@ _OWN_SCORERS: dict[str, tuple[Any, dict[str, Any]]] = {
     "scott_pi": (metrics.scott_pi_score, {}),
     "gwet_ac1": (metrics.gwet_ac1_score, {}),
     "specific_agreement": (metrics.specific_agreement_score, {}),
+    "pearson": (regression.pearson, {}),
+    "spearman": (regression.spearman, {}),
     "lift": (metrics.lift_score, {"response_method": ("decision_function", "predict_proba")}),
+}
+
+
+_OF_A_REGRESSION = {"calibration_slope": regression.regression_slope, "calibration_intercept": regression.mean_error}
+USUAL_NAMES = {
+    "rmse": "neg_root_mean_squared_error",
+    "mse": "neg_mean_squared_error",
+    "mae": "neg_mean_absolute_error",
+    "mape": "neg_mean_absolute_percentage_error",
+    "auc": "roc_auc",
+    "auroc": "roc_auc",
+    "auprc": "average_precision",
+    "brier": "neg_brier_score",
+    "mcc": "matthews_corrcoef",
+    "ppv": "precision",
+    "c_index": "concordance_index",
+    "cindex": "concordance_index",
+    "correlation": "pearson",
 }
 
 
@@ -228,10 +271,16 @@ def name_of(function: Any) -> str | None:
 
 
 def scorer_names() -> list[str]:
-    return [*_OWN_SCORERS, *sk.get_scorer_names()]
+    return [*_OWN_SCORERS, "concordance_index", *sk.get_scorer_names()]
 
 
-def named_scorer(name: str, classes: list[Any]) -> Any:
+def named_scorer(name: str, classes: list[Any] | None) -> Any:
+    """Return the scorer for a target with these classes: empty if it has none, and None if they are not known."""
+    if name == "concordance_index":
+        return SurvivalScorer(name)
+    if name in _OF_A_REGRESSION and classes == []:
+        return sk.make_scorer(_OF_A_REGRESSION[name])
+    classes = classes or []
     if name not in _OWN_SCORERS:
         return sk.get_scorer(name)
     function, options = _OWN_SCORERS[name]

@@ -39,6 +39,10 @@ class Formula(ABC):
         """
         return bool(response.dtype != np.float32)
 
+    def why_too_small(self, target: Target, rows: Array) -> str | None:
+        """Return why these rows cannot be scored by themselves, if the target alone shows that."""
+        return None
+
     @abstractmethod
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
         """Return the value under each row of ``weights``; NaN where it is undefined."""
@@ -61,14 +65,32 @@ class Formula(ABC):
         return np.array([self.one(truth, response, None) for truth, response in zip(truths, responses, strict=True)])
 
 
-class Slope(Formula):
-    """A measure of how the truth rises with the prediction, which models of different levels would bias if pooled.
+class WithinParts(Formula):
+    """A measure that compares rows, and can do so within each part where the parts' models differ in their level.
 
-    A model that has left a part out is too low where that part is high. Its ``response`` may be levelled: two columns,
-    with the prediction less its part's mean, and the part's own level of the truth.
+    Its ``response`` may then be levelled: two columns, whose meaning is the formula's own.
     """
 
-    least_rows_in_a_part: ClassVar[int] = 2
+    def share_a_level(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> bool:
+        return False
+
+    @abstractmethod
+    def levelled(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        """Return the levelled response."""
+
+    def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        given = truth, response, part_numbers, weights
+        return response if self.share_a_level(*given) else self.levelled(*given)
+
+
+class Slope(WithinParts):
+    """A measure of how the truth rises with the prediction, which models of different levels would bias if pooled.
+
+    A model that has left a part out is too low where that part is high. Its levelled response has the prediction less
+    its part's mean, and the part's own level of the truth.
+    """
+
+    least_rows_in_a_part: ClassVar[int]
 
     @abstractmethod
     def residuals(self, truth: Array, response: Array, weights: Array) -> tuple[Array, Array, Array]:
@@ -87,15 +109,11 @@ class Slope(Formula):
         return not pull > _MOST_BIAS * math.sqrt(precision)
 
     def levelled(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
-        """Return the levelled response, or one with no slope if the parts are too small for a level of their own."""
+        """Return the levelled response, or NaN if the parts are too small for a level of their own."""
         sizes = np.bincount(part_numbers)
         if np.median(sizes[part_numbers]) < self.least_rows_in_a_part:
-            return np.zeros((len(truth), 2))
+            return np.full((len(truth), 2), np.nan)
         return self.fit_levels(truth, response, part_numbers, weights)
-
-    def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
-        given = truth, response, part_numbers, weights
-        return response if self.share_a_level(*given) else self.levelled(*given)
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,10 @@ class Metric(PickledByFields):
         return self.is_accuracy or "is_share" in self.options
 
     @property
+    def horizon(self) -> float | None:
+        return self.options.get("horizon")
+
+    @property
     def is_row_mean(self) -> bool:
         return self.known.is_row_mean
 
@@ -98,7 +102,7 @@ class Metric(PickledByFields):
     @property
     def may_rank(self) -> bool:
         """Whether a tiny change in a prediction could change the score by much, by breaking a tie."""
-        return self.formula is None or self.known.is_ranking
+        return self.formula is None or self.known.is_ranking or self.function == "spearman"
 
     @property
     def ratio(self) -> str | None:
@@ -156,6 +160,10 @@ class Metric(PickledByFields):
         for method in self.methods:
             if method in responses:
                 return responses[method]
+        if self.horizon is not None:
+            if "predict_proba" in responses:  # from a table that named no horizon
+                return responses["predict_proba"]
+            raise AttributeError(f"the risk by {self.horizon:g} was not stored. Pass the metric when evaluating.")
         raise AttributeError(f"{self.name!r} needs {' or '.join(self.methods)}, which the model did not give.")
 
     def read(self, target: Target, rows: Array, responses: Responses) -> tuple[Array, Array] | None:

@@ -46,6 +46,7 @@ class Recalibration(Formula):
     def _fit(self, truth: Array, response: Array, weights: Array) -> tuple[Array, Array, Any]:
         if response.ndim == 1:
             return recalibration(truth, response, weights, self.with_slope)
+        response = np.nan_to_num(response)  # which leaves no slope
         design = np.column_stack([np.ones(len(truth)), response[:, 0]])
         return fit_logistic(design, truth, weights, response[:, 1]), design, response[:, 1]
 

@@ -14,14 +14,16 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from .._data import Array, Responses, Target
+from .._target_kinds import SURVIVAL
 from .._validation import is_number
+from ..metrics._survival import MEASURES, SurvivalScorer
 from . import catalogue
 from .metric import Metric
 from .pooling import quietly
 from .stand_in import RESPONSE_METHODS
 
 _MADE_SCORER = type(get_scorer("accuracy"))
-_NUMERIC_OPTIONS = ("alpha", "beta", "threshold", "zero_division")
+_NUMERIC_OPTIONS = ("alpha", "beta", "horizon", "threshold", "zero_division")
 _WORDED_OPTIONS = ("average", "multi_class", "zero_division")
 # These leave a metric's range and meaning as they are, but not its formula.
 _UNUSUAL_OPTIONS = ("labels", "cost_matrix", "class_weight", "depth", "k", "multioutput", "weights")
@@ -39,6 +41,8 @@ class ScorerRecipe(NamedTuple):
 
 def recipe_of(scorer: Any) -> ScorerRecipe | None:
     """Return the arguments of the ``make_scorer`` call behind a scorer, or None for any other scorer."""
+    if type(scorer) is SurvivalScorer:
+        return ScorerRecipe(MEASURES[scorer.measure], scorer.sign, scorer.arguments, (scorer.method,))
     if type(scorer) is not _MADE_SCORER:
         return None
     state = list(vars(scorer).values())
@@ -106,6 +110,8 @@ def trial(target: Target, methods: tuple[str, ...] = ()) -> tuple[Array, Respons
     if target.n_classes and (methods != ("predict",) or target.n_classes <= _TRIAL_ROWS):
         rows = np.concatenate([np.unique(target.codes, return_index=True)[1], rows])
     truth = target.y[rows]
+    if target.kind == SURVIVAL:
+        return rows, {"predict": rng.normal(size=len(rows)) - np.log1p(truth["time"])}
     if not target.is_classification:
         return rows, {"predict": (truth + target.y.mean(axis=0)) / 2 if truth.dtype.kind in "biuf" else truth}
     predicted = truth[np.where(rng.random(len(rows)) < 0.6, np.arange(len(rows)), rng.permutation(len(rows)))]

@@ -10,13 +10,17 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
+from sklearn_evalplus._estimators import loaded
+
 from .._data import Target
 from .._estimators import last_step, stops_early
+from .._target_kinds import SURVIVAL, VALUES
 from .._validation import suggestion
 from . import catalogue
 from .metric import Metric
 from .pooling import quietly
-from .recognise import confirmed, describe, recipe_of, trial, with_traits_noted
+from .recognise import ScorerRecipe, confirmed, describe, recipe_of, trial, with_traits_noted
+from .survival import Censored, check_horizon
 
 _DEFAULT_SCORES = {
     ClassifierMixin.score: "accuracy",
@@ -28,7 +32,7 @@ _DEFAULT_SCORES = {
 }
 
 
-def name_scorers(scoring: Any, classes: list[Any]) -> dict[str, Any]:
+def name_scorers(scoring: Any, classes: list[Any] | None) -> dict[str, Any]:
     """Return the scorers by name. None stands for the estimator's own ``score``."""
     if scoring is None or isinstance(scoring, str) or callable(scoring):
         scoring = {scoring if isinstance(scoring, str) else "score": scoring}
@@ -41,11 +45,12 @@ def name_scorers(scoring: Any, classes: list[Any]) -> dict[str, Any]:
     return {name: _scorer(value, classes) for name, value in scoring.items()}
 
 
-def _scorer(value: Any, classes: list[Any]) -> Any:
+def _scorer(value: Any, classes: list[Any] | None) -> Any:
     if isinstance(value, str):
         names = catalogue.scorer_names()
         if value not in names:
-            raise ValueError(f"Unknown metric {value!r} in scoring.{suggestion(value, names)}")
+            meant = catalogue.USUAL_NAMES.get(value.lower().replace("-", "_").removeprefix("neg_"), value)
+            raise ValueError(f"Unknown metric {value!r} in scoring.{suggestion(meant, names)}")
         return catalogue.named_scorer(value, classes)
     if value is not None and not callable(value):
         raise ValueError(f"scoring must hold metric names or scorers; got {value!r}.")
@@ -60,11 +65,17 @@ def _scorer(value: Any, classes: list[Any]) -> Any:
 
 def targets_of(scoring: Any) -> set[str]:
     """Return the kinds of target, such as "classes", that these metrics are known to score."""
-    kinds = set()
-    for recipe in filter(None, map(recipe_of, name_scorers(scoring, []).values())):
-        known = catalogue.KNOWN_METRICS.get(catalogue.name_of(recipe.function) or "", catalogue.UNKNOWN_METRIC)
-        kinds.add(known.targets or ("" if "predict" in recipe.methods else "classes"))
-    return kinds - {""}
+    kinds = []
+    for classes in (None, list[Any]()):  # a name may stand for one metric of classes, and another of a regression
+        kinds.append([_target_of(recipe_of(scorer)) for scorer in name_scorers(scoring, classes).values()])
+    return {kind for kind, other in zip(*kinds, strict=True) if kind and kind == other}
+
+
+def _target_of(recipe: ScorerRecipe | None) -> str:
+    if recipe is None:
+        return ""
+    known = catalogue.KNOWN_METRICS.get(catalogue.name_of(recipe.function) or "", catalogue.UNKNOWN_METRIC)
+    return known.targets or ("" if "predict" in recipe.methods else "classes")
 
 
 def needs_classes(scoring: Any) -> bool:
@@ -84,13 +95,15 @@ def _is_metric_function(function: Any) -> bool:
 
 
 def default_score_of(estimator: Any) -> Any:
-    """Return "accuracy" or "r2" if that is what the estimator's ``score`` computes, and otherwise a name for it."""
+    """Return the name of the metric that the estimator's ``score`` computes, or if that is not known a description."""
     final = last_step(estimator)
     if stops_early(final):
         return default_score_of(final.estimator)
     method = getattr(type(final), "score", None)
     if method is None:
         raise ValueError(f"{type(final).__name__} has no score method. Pass scoring=.")
+    if method is getattr(loaded("sksurv.base.SurvivalAnalysisMixin"), "score", None):
+        return "concordance_index"
     if method not in _DEFAULT_SCORES and getattr(final, "scoring", "") is None and hasattr(final, "estimator"):
         return default_score_of(final.estimator)  # a search scores as its estimator does
     return _DEFAULT_SCORES.get(method, f"{method.__qualname__} {getattr(final, 'scoring', '')}".strip())
@@ -105,10 +118,19 @@ def make_metric(
         if not estimators:
             raise ValueError("scoring=None needs the fitted models, which are not stored. Name a metric.")
         kinds = {default_score_of(estimator) for estimator in estimators}
-        is_known = kinds in ({"accuracy"}, {"r2"})
+        is_known = kinds in ({"accuracy"}, {"r2"}, {"concordance_index"})
         own_score = "" if is_known else ", ".join(sorted(kinds))
         scorer = catalogue.named_scorer(kinds.pop(), []) if is_known else check_scoring(estimators[0])
     metric = replace(describe(name, scorer, target), metadata=metadata)
+    if metric.known.targets and (metric.known.targets == SURVIVAL.name) != (target.kind == SURVIVAL):
+        remedy = "Pass y as a structured array of event and time, or use" if target.kind != SURVIVAL else "Use"
+        raise ValueError(
+            f"The metric {name!r} cannot score this target, which is {target.kind.words}. {remedy} "
+            f"{' or '.join(map(repr, target.kind.metrics))}{' or make_horizon_scorer' * (target.kind == SURVIVAL)}."
+        )
+    if isinstance(metric.formula, Censored):  # its scorer is the same code, so there is nothing to try
+        check_horizon(name, metric.formula.horizon, target.y)
+        return metric
     if metric.needs_estimator:
         _check_takes(metric)
         return replace(metric, description=own_score or metric.description)
@@ -141,7 +163,9 @@ def _remedy(error: Exception, target: Target) -> str:
         )
     if target.n_classes:
         return 'Use a multiclass metric, such as "uar", "f1_macro" or "roc_auc_ovr".'
-    return "" if target.is_classification else 'Use a regression metric, such as "r2".'
+    if target.y.ndim > 1:
+        return f"Use a metric of several columns, such as {target.kind.metrics[-1]!r}; by_label() then takes any other."
+    return "" if target.kind != VALUES else 'Use a regression metric, such as "r2".'
 
 
 def on_predictions(metric: Metric, target: Target) -> Metric:

@@ -8,6 +8,7 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
 from .._data import Array, Responses, Target, copy_of, n_rows, with_natural_dtype
 from .._estimators import last_step
+from .._responses import ask
 from .ranking import scores_of_class
 
 RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")
@@ -136,7 +137,7 @@ def response_of(model: Any, method: str, X: Any, target: Target) -> Array:
     classes = getattr(model, "classes_", None)
     if method == "decision_function":
         refuse_pairs_as_classes(model, classes)
-    return aligned_response(method, getattr(model, method)(X), classes, target, n_rows(X))
+    return aligned_response(method, ask(model, method, X), classes, target, n_rows(X))
 
 
 def responses_of(model: Any, methods: Sequence[str], X: Any, target: Target) -> Responses:

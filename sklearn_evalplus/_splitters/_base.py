@@ -58,6 +58,8 @@ def strata_of(y: Array | None, stratify: bool | str) -> Array | None:
         if y is None:
             raise ValueError('stratify=True needs y. Pass y, or use stratify="auto".')
         return codes_by_appearance(np.unique(y, axis=0, return_inverse=True)[1].ravel())
+    if y.dtype.names:
+        return codes_by_appearance(y["event"])
     if holds_class_labels(y):
         return codes_by_appearance(y)
     if stratify == "auto":

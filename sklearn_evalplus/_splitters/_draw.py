@@ -18,7 +18,7 @@ from sklearn.model_selection import (
 
 from .._data import Array, Dataset, RowSet, Split, Target, take_rows
 from .._validation import check_count, is_integer
-from ._base import SeededSplitter
+from ._base import SeededSplitter, strata_of
 from ._bootstrap import BootstrapSplit
 from ._design import Design
 from ._holdout import HoldoutSplit, PredefinedHoldoutSplit
@@ -81,7 +81,10 @@ class OuterSplits:
     def draw(cls, cv: Any, data: Dataset, seed: int) -> "OuterSplits":
         if cv is None or is_integer(cv):
             check_count("cv", 5 if cv is None else cv, 2)
-            cv = NestedKFold(5, n_repeats=5, random_state=seed) if cv is None else NestedKFold(cv, random_state=seed)
+            options: dict[str, Any] = {"random_state": seed}
+            if strata_of(data.target.y, "auto") is not None and not data.target.kind.stratified_by:
+                options["stratify"] = False  # a regression's few values are no classes
+            cv = NestedKFold(5, n_repeats=5, **options) if cv is None else NestedKFold(cv, **options)
         if isinstance(cv, PredefinedSplit) and len(cv.test_fold) != data.n:
             raise ValueError(
                 f"cv has fold numbers for {len(cv.test_fold)} rows, and X has {data.n}. Pass one for each."
@@ -174,7 +177,7 @@ def split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
     # Copies of a row, as in a bootstrap sample, must stay on one side.
     distinct = rows if train.is_bitmask or len(np.unique(rows)) == len(rows) else np.unique(rows)
     if is_integer(inner_cv):
-        inner_cv = NestedKFold(inner_cv, stratify=bool(data.target.n_classes) and "auto", shuffle=False)
+        inner_cv = NestedKFold(inner_cv, stratify=bool(data.target.kind.stratified_by) and "auto", shuffle=False)
     pairs = []
     try:
         for pair in _apply(inner_cv, data, distinct):

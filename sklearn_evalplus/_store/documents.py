@@ -69,6 +69,7 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
         "y": target.y,
         "is_classification": target.is_classification,
         "has_truth": target.has_truth,
+        "column_names": encode_value(target.column_names),
         "groups": target.groups,
         "group_names": target.group_names,
         "splits": [[_dump_rows(rows) for rows in split] for split in predictions.splits],
@@ -84,7 +85,8 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
         **{
             name: document[name]
             for name in ("y", "is_classification", "groups", "group_names", "declared_classes", "has_truth")
-        }
+        },
+        column_names=decode_value(document["column_names"]),
     )
     splits = [Split(*(_load_rows(rows, len(target.y)) for rows in split)) for split in document["splits"]]
     if "design" in document:

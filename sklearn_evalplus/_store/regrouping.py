@@ -89,7 +89,7 @@ def _combined(predictions: Predictions, split: int, responses: Responses, combin
         return np.asarray(((adding @ values).T / sizes).T)
 
     if not target.is_classification:
-        return {"predict": mean(responses["predict"])}
+        return {method: mean(response) for method, response in responses.items()}
     means = {method: mean(responses[method]) for method in SCORE_METHODS if method in responses}
     if means:
         refuse_pair_columns(scores_by_class(means), target)
@@ -111,7 +111,7 @@ def _combined(predictions: Predictions, split: int, responses: Responses, combin
     }
 
 
-def _on_other_rows(scores: Scores) -> Metric:
+def on_other_rows(scores: Scores) -> Metric:
     metric = scores.metric
     if not scores.can_replay:
         cause = (
@@ -122,7 +122,7 @@ def _on_other_rows(scores: Scores) -> Metric:
 
 
 def metric_for_groups(scores: Scores, target: Target) -> Metric:
-    metric = _on_other_rows(scores)
+    metric = on_other_rows(scores)
     assert target.groups is not None
     if others := sorted(metric.metadata.keys() - {"sample_weight"}):
         raise ValueError(f"The scorer of {metric.name!r} takes {others} for each row. Leave it out with rescore().")
@@ -252,8 +252,7 @@ def _restricted(predictions: Predictions, members: Mapping[int, tuple[Array, Arr
     )
 
 
-def score_or_explain(subgroup: Predictions, of_all_rows: Scores) -> Scores:
-    metric = _on_other_rows(of_all_rows)
+def score_or_explain(subgroup: Predictions, metric: Metric) -> Scores:
     try:
         with quietly():
             return Scores.compute(subgroup, metric)
@@ -261,5 +260,8 @@ def score_or_explain(subgroup: Predictions, of_all_rows: Scores) -> Scores:
         target, n = subgroup.target, len(subgroup.tested_rows)
         absent = target.classes[target.class_counts(subgroup.tested_rows) == 0].tolist() if target.n_classes else []
         cause = f"none of class {absent[0]!r}" if absent else "which is too few for it"
-        reason = f"the subgroup has {n} {subgroup.row_word}, {cause}. Only more data can help."
+        reason = (
+            f"{'there are' if subgroup.subgroup is None else 'the subgroup has'} {n} {subgroup.row_word}, {cause}. "
+            f"Only more data can help."
+        )
         return Scores(subgroup, metric, np.full(len(subgroup.splits), np.nan), math.nan, Aggregation("failed", reason))

@@ -1,5 +1,6 @@
 """Scoring stored predictions by metrics that a run did not compute."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,14 +16,17 @@ from .scores import Scores
 
 
 def score_anew(predictions: Predictions, scoring: Any, weights: Array | None) -> dict[str, Scores]:
-    target, scores = predictions.target, {}
+    return {metric.name: Scores.compute(predictions, metric) for metric in metrics_for(predictions, scoring, weights)}
+
+
+def metrics_for(predictions: Predictions, scoring: Any, weights: Array | None) -> Iterator[Metric]:
+    target = predictions.target
     if not target.has_truth:
-        raise ValueError(f"Another metric needs labels and predictions; this has {target.kind.words}.")
+        raise ValueError(f"The metric {scoring!r} needs labels and predictions; this has {target.kind.words}.")
     for name, scorer in name_scorers(scoring, target.classes.tolist()).items():
         metric = make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, weights), [])
         for entry in entries_of(replace(metric, needs_estimator=False), predictions):
-            scores[entry.name] = Scores.compute(predictions, with_traits_noted(entry, target.with_every_class()))
-    return scores
+            yield with_traits_noted(entry, target.with_every_class())
 
 
 def metadata_for(scorer: Any, target: Target, weights: Array | None) -> dict[str, Any]:

@@ -21,10 +21,12 @@ from .._scoring.stand_in import NeedsEstimator
 from ..exceptions import EvaluationError
 from .predictions import Predictions
 
-_NO_RECALIBRATION = (
-    "it needs rows of both classes, and a slope also needs probabilities that vary without separating the classes "
-    "perfectly. Look at the calibration curve, or test on more rows."
-)
+_NO_CALIBRATION = {
+    "classes": "it needs rows of both classes, and a slope also needs probabilities that vary without separating the "
+    "classes perfectly. Look at the calibration curve, or test on more rows.",
+    "values": "a slope needs predictions that vary.",
+    "survival": "it needs rows that were followed up to the horizon, and a predicted risk above 0.",
+}
 
 
 _NO_COMMON_LEVEL = (
@@ -67,7 +69,9 @@ class Scores(PickledByFields):
         if not math.isfinite(estimate) and aggregation.kind == "levelled":
             return cls(predictions, metric, by_split, math.nan, Aggregation("failed", _NO_COMMON_LEVEL))
         if not math.isfinite(estimate) and metric.known.ideal is not None:  # it chooses nothing, so the rest stands
-            return cls(predictions, metric, by_split, math.nan, Aggregation("failed", _NO_RECALIBRATION))
+            return cls(
+                predictions, metric, by_split, math.nan, Aggregation("failed", _NO_CALIBRATION[metric.known.targets])
+            )
         if not math.isfinite(estimate) and aggregation.kind != "undefined":
             place = f"split {int(np.argmin(np.isfinite(by_split)))}" if is_mean else "the pooled predictions"
             remedy = 'aggregate="pooled", ' if is_mean and len(parts) > 1 and not metric.needs_estimator else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import MISSING, fields
 from typing import Any
 
-from .._data import Target
+from .._data import Target, as_values
 from .encoding import encode_value
 from .predictions import FitLog, Predictions
 
@@ -30,7 +30,9 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
 def _evaluation_from_version_2(document: dict[str, Any]) -> dict[str, Any]:
     log = document["log"] and {"is_shuffled": False, **document["log"]}
     design = {"design": {**document["design"], "seeds": encode_value(())}} if "design" in document else {}
-    return {"index": None, "on_all_rows": None, "has_truth": True, **document, "log": log, **design}
+    added = {"index": None, "on_all_rows": None, "has_truth": True, "column_names": encode_value(())}
+    y = as_values(document["y"], "y") if document["y"].dtype.names else document["y"]
+    return {**document, **added, "y": y, "log": log, **design}
 
 
 def _from_version_1(document: dict[str, Any]) -> dict[str, Any]:

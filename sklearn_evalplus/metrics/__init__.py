@@ -12,6 +12,7 @@ from ._classification import (
 )
 from ._confusion import ConfusionMatrix
 from ._lift import lift_curve, lift_score
+from ._survival import make_horizon_scorer
 from ._usefulness import calibration_intercept, calibration_slope, make_net_benefit_scorer, net_benefit_score, npv_score
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "lift_curve",
     "lift_score",
     "make_f_alpha_scorer",
+    "make_horizon_scorer",
     "make_net_benefit_scorer",
     "make_uar_scorer",
     "net_benefit_score",

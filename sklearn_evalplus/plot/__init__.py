@@ -6,6 +6,7 @@ Each ``from_result`` draws at once, on ``ax`` if one is given, and returns a dis
 from ._classification import ConfusionDisplay, LiftDisplay, PrecisionRecallDisplay, RocDisplay
 from ._questions import ImportanceDisplay, LearningCurveDisplay, PermutationDisplay
 from ._ranks import CriticalDifferenceDisplay, RanksDisplay
+from ._regression import PredictionErrorDisplay
 from ._scores import DifferencesDisplay, ScoresDisplay
 from ._splits import SplitsDisplay
 from ._tuning import ChosenParamsDisplay, TuningCurveDisplay
@@ -23,6 +24,7 @@ __all__ = [
     "LiftDisplay",
     "PermutationDisplay",
     "PrecisionRecallDisplay",
+    "PredictionErrorDisplay",
     "RanksDisplay",
     "RocDisplay",
     "ScoresDisplay",

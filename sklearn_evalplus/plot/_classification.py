@@ -10,10 +10,10 @@ from sklearn import metrics as sklearn_metrics
 
 from .._format.numbers import format_level, join_words
 from .._inference.bands import Band, roc_band
-from .._inference.curves import Ranked, ranked
+from .._inference.curves import Ranked, at_horizon, ranked
 from .._report.wording import positive_class
 from .._results.evaluation import Evaluation
-from .._target_kinds import CLASSES
+from .._target_kinds import CLASSES, SURVIVAL
 from .._validation import check_confidence_level, check_flag, check_option, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix, lift_curve
@@ -97,6 +97,10 @@ class CurveDisplay(Display):
 
     def __init__(self, result: Any, pos_label: Any = None) -> None:
         evaluations = evaluations_in(result)
+        is_survival = next(iter(evaluations.values()))._predictions.target.kind == SURVIVAL
+        if is_survival:
+            timed = {name: at_horizon([one._metric(None), *one._scores.values()]) for name, one in evaluations.items()}
+            evaluations = {name: Evaluation(one.predictions, {"": one}, "") for name, one in timed.items()}
         first = next(iter(evaluations.values()))
         target = first._predictions.target
         target.require("This curve", CLASSES)
@@ -107,11 +111,12 @@ class CurveDisplay(Display):
             raise ValueError(
                 f"pos_label must name the class to draw against the rest, one of {classes}; got {pos_label!r}."
             )
-        self._positive, self._groups = label(f"positive: {pos_label}"), target.groups
+        event = first._metric(None).metric.description if is_survival else pos_label
+        self._positive, self._groups = label(f"positive: {event}"), target.groups
         positive = classes.index(pos_label)
         self._curves = {name: self._read(name, one, positive) for name, one in self._drawable(evaluations, positive)}
         self._in_table = {name: _score_in_table(one, self._function, positive) for name, one in evaluations.items()}
-        self._is_pooled = len(first._predictions.splits) > 1
+        self._is_pooled = len(first._predictions.splits_of_one_seed) > 1
         self._level: float | None = None
 
     def _drawable(self, evaluations: dict[str, Evaluation], positive: int) -> list[tuple[str, Evaluation]]:

@@ -29,6 +29,9 @@ MAKERS = {
     "EquivalenceResult": lambda: compared().equivalence("a", "b<&_", margin=0.1),
     "SampleSizeResult": lambda: fitted().evaluation_.sample_size(width=0.1),
     "SitesResult": lambda: fitted().evaluation_.by_site(np.arange(60) // 15),
+    "LabelsResult": lambda: ev.evaluate_predictions(
+        pd.DataFrame(X > 0, columns=[*"abc"]), y_proba=np.abs(X) / 9
+    ).by_label(),
     "Evaluation": lambda: fitted().evaluation_,
     "ImportanceResult": lambda: ev.feature_importance(fitted(), X, Y, features={("a", 1): [0, 1], "b": 2}),
     "LearningCurveResult": lambda: ev.evaluate_learning_curve(TUNED, X, Y, train_sizes=[0.6, 1.0], cv=3),

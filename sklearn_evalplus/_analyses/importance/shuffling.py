@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._data import Array, Responses, take_rows
+from ..._responses import has_response
 from ..._scoring.aggregation import combined_score
 from ..._scoring.pooling import quietly
 from ..._scoring.stand_in import responses_of
@@ -87,7 +88,7 @@ class Shuffling:
 
     def _responses(self, model: Any, X: Any) -> Responses:
         metric, target = self.scores.metric, self.scores.predictions.target
-        methods = [method for method in metric.wanted_methods if hasattr(model, method)]
+        methods = [method for method in metric.wanted_methods if has_response(model, method)]
         if metric.methods and self.scores.is_mean:
             methods = methods[:1]
         return responses_of(model, methods, X, target)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..._data import Array, RowSet, Target
 from ..._estimators import is_search, last_step, stops_early
+from ..._responses import has_response
 from ..._scoring.metric import Metric
 from ..._scoring.stand_in import aligned_response, refuse_pairs_as_classes
 from ..candidates import Candidate
@@ -31,7 +32,9 @@ class Predictor:
     def respond(self, method: str, rows: RowSet, may_rank: bool = True) -> Array:
         model, may_round = self.fitted.model, self.fitted.may_round
         if (method, rows) not in self._responses:
-            getattr(model, method)  # a shortcut must not answer what the model could not
+            getattr(
+                model, "predict" if "@" in method else method
+            )  # a shortcut must not answer what the model could not
             output = self._watched(self._timed_output, method, rows)
             classes = getattr(model, "classes_", None)
             if method == "decision_function":
@@ -93,7 +96,7 @@ def _score(predictor: Predictor, metric: Metric, rows: RowSet) -> Any:
         return metric.replay(target, positions, _responses(predictor, metric.wanted_methods, rows))
     method = metric.methods[0]
     if len(metric.methods) > 1:
-        method = next((name for name in metric.methods if hasattr(predictor.fitted.model, name)), method)
+        method = next((name for name in metric.methods if has_response(predictor.fitted.model, name)), method)
     return metric.score(target, positions, {method: predictor.respond(method, rows, metric.may_rank)})
 
 
@@ -102,7 +105,7 @@ def _responses(predictor: Predictor, methods: tuple[str, ...], rows: RowSet, may
     for method in methods:
         if method == "predict":
             responses[method] = predictor.respond(method, rows, may_rank)
-        elif hasattr(predictor.fitted.model, method):
+        elif has_response(predictor.fitted.model, method):
             try:
                 responses[method] = predictor.respond(method, rows, may_rank)
             except Exception as error:  # a metric that needs it will say so; the others are not harmed

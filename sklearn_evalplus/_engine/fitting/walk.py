@@ -14,6 +14,7 @@ from sklearn_evalplus._engine.plan import DataVariant
 
 from ..._data import RowSet, as_values, copy_of, group_by, take_metadata
 from ..._estimators import is_sampler
+from ..._responses import ask
 from ..._scoring.stand_in import RESPONSE_METHODS
 from ..._validation import fixed_seed
 from ..candidates import Step
@@ -146,7 +147,7 @@ class Walk:
         def respond(method: str, rows: RowSet) -> Any:
             if resamples:  # a sampler leaves the scored rows alone
                 return prefix.inputs.part(rows)
-            return getattr(model, method)(prefix.inputs.part(rows, own=True))
+            return ask(model, method, prefix.inputs.part(rows, own=True))
 
         fitted = Fitted(0, respond, model, X, is_own_fit=True)
         further = self._extend(prefix._replace(resampled_y=y) if resamples else prefix, node, fitted, seconds)

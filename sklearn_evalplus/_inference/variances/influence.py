@@ -10,11 +10,10 @@ import numpy as np
 from sklearn_evalplus._inference.variances.by_scorer import influences_by_scorer, one_row_effect, tilt_by_scorer
 from sklearn_evalplus._scoring.aggregation import row_weights
 from sklearn_evalplus._scoring.catalogue import UNBOUNDED
-from sklearn_evalplus._scoring.formulas import Slope
 from sklearn_evalplus.stats._differences import paired_differences
 
 from ..._data import Array
-from ..._scoring.formulas import RowMean, squared_error
+from ..._scoring.formulas import RowMean, WithinParts, squared_error
 from ..._scoring.metric import Metric
 from ..._scoring.pooling import Tested, quietly
 from ..._splitters._design import Design
@@ -125,7 +124,7 @@ def _row_influence(scores: Scores, truth: Array, response: Array, part_numbers: 
     formula = scores.metric.formula
     assert formula is not None
     if scores.aggregation.kind == "levelled":
-        assert isinstance(formula, Slope)
+        assert isinstance(formula, WithinParts)
         response = formula.levelled(truth, response, part_numbers, weights)
     elif scores.aggregation.kind in ("mean", "by_rows", "within_parts") and part_numbers.any():
         response = formula.on_one_scale(truth, response, part_numbers, weights)

@@ -1,0 +1,45 @@
+"""Asking a model for a response. Beside its own methods there are those of survival, named "method@argument"."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from ._estimators import predictors_in
+
+RISK_SCORE = "predict@risk"  # higher for an earlier event, also if the model predicts times
+_RISK_BY = "predict_survival_function@"
+
+
+def risk_by(horizon: float) -> str:
+    """Return the name of the response that is the probability of an event by this time."""
+    return f"{_RISK_BY}{float(horizon)!r}"
+
+
+def horizon_of(method: str) -> float | None:
+    return float(method.removeprefix(_RISK_BY)) if method.startswith(_RISK_BY) else None
+
+
+def own_method(method: str) -> str:
+    return method.partition("@")[0]
+
+
+def has_response(model: Any, method: str) -> bool:
+    if "@" not in method:
+        return hasattr(model, method)
+    return hasattr([*predictors_in(getattr(model, "best_estimator_", model))][-1], own_method(method))
+
+
+def ask(model: Any, method: str, X: Any) -> Any:
+    if "@" not in method:
+        return getattr(model, method)(X)
+    if hasattr(model, "best_estimator_"):
+        return ask(model.best_estimator_, method, X)
+    if isinstance(model, Pipeline):
+        return ask(model[-1], method, model[:-1].transform(X) if len(model) > 1 else X)
+    if (horizon := horizon_of(method)) is None:
+        # This is how scikit-survival marks its models of time.
+        return np.asarray(model.predict(X), dtype=float) * (1 if getattr(model, "_predict_risk_score", True) else -1)
+    # A curve ends at the last time of its training rows, and stays level from there.
+    curves = model.predict_survival_function(X)
+    return 1 - np.array([float(curve(min(horizon, getattr(curve, "domain", (0, horizon))[1]))) for curve in curves])

@@ -1,0 +1,65 @@
+"""The same predictions, seen one column of the target at a time."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import make_scorer
+
+from sklearn_evalplus._data import Responses
+from sklearn_evalplus._store.scores import Scores
+
+from .predictions import Predictions
+
+_AVERAGES = r"_(macro|micro|samples|weighted)$"
+_MOST_COLUMNS = 1000
+
+
+def columns_of(predictions: Predictions) -> dict[Any, Predictions]:
+    target = predictions.target
+    if target.y.ndim < 2:
+        raise ValueError(f"by_label needs a y with several columns; this has {target.kind.words}.")
+    if len(target.columns) > _MOST_COLUMNS:
+        raise ValueError(f"y has {len(target.columns):,} columns, and the limit for by_label is {_MOST_COLUMNS:,}.")
+    return {name: _of_column(predictions, position) for position, name in enumerate(target.columns)}
+
+
+def _of_column(predictions: Predictions, position: int) -> Predictions:
+    target = predictions.target
+    classes = np.array([0, 1], dtype=target.y.dtype) if target.is_multilabel else None
+
+    def picked(responses: Responses) -> Responses:
+        own = {
+            method: one[:, position] for method, one in responses.items() if classes is not None or method == "predict"
+        }
+        own.pop("predict_log_proba", None)
+        if "predict_proba" in own:
+            own["predict_proba"] = np.column_stack([1 - own["predict_proba"], own["predict_proba"]])
+        return own
+
+    return replace(
+        predictions.with_tuning_metric(""),
+        target=replace(target, y=target.y[:, position], given=None, declared_classes=classes, column_names=()),
+        design=replace(predictions.design, is_stratified=False),
+        responses=list(map(picked, predictions.responses)),
+        on_all_rows=predictions.on_all_rows and list(map(picked, predictions.on_all_rows)),
+    )
+
+
+def scorers_of_one_column(scores: Iterable[Scores]) -> dict[str, Any]:
+    """Return each metric as it scores one column: without its average over the columns."""
+    scorers = {}
+    for one in scores:
+        metric = one.metric
+        if metric.function is None or metric.options.get("unusual"):
+            if metric.scorer is None or not one.can_replay or metric.key:
+                raise ValueError(f"{metric.name!r} cannot be taken for one column. Pass scoring= to by_label.")
+            scorers[metric.name] = metric.scorer
+            continue
+        options = {key: value for key, value in metric.options.items() if key not in ("positive", "average")}
+        scorers[re.sub(_AVERAGES, "", metric.name)] = make_scorer(
+            metric.known.function, response_method=metric.methods, greater_is_better=metric.sign > 0, **options
+        )
+    return scorers
