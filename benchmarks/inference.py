@@ -20,6 +20,7 @@ from sklearn_evalplus import (
     permutation_test,
     stats,
 )
+from sklearn_evalplus._api.elsewhere import evaluate_scores
 from sklearn_evalplus._inference.variances.bootstrap import N_RESAMPLES
 
 LOOPED = 100
@@ -99,3 +100,29 @@ many = timed(partial(permutation_test_score, search, X, y, cv=folds, n_permutati
 many /= timed(partial(permuted, n_permutations=19))[0]
 print(f"A tuned k-NN: one run is {once:.1f}x scikit-learn, and a permutation test {many:.1f}x permutation_test_score.")
 print(*(f"{n} permutations: {peak_megabytes(partial(permuted, n_permutations=n)):.1f} MB." for n in (5, 40)))
+
+
+n = 1_000_000
+site, risks = rng.integers(100, size=n), rng.random(n)
+for kind, extra in {"one test set": {}, "each left out": {"groups": site, "fold": site}}.items():
+    evaluation = evaluate_predictions(rng.random(n) < risks, y_proba=risks, scoring="roc_auc", **extra)
+    print(f"{n:,} predictions in 100 sites, {kind}, printed: {timed(lambda: str(evaluation.by_site(site)))[0]:.1f} s.")  # noqa: B023
+
+
+def leaderboard(n_items, n_systems=50, n_seeds=5):
+    lines = {"row": np.tile(np.arange(n_items), n_seeds), "seed": np.repeat(np.arange(n_seeds), n_items)}
+    marks = (rng.random(n_items * n_seeds) < 0.6 + system / 1000 for system in range(n_systems))
+    return str(compare_evaluations([evaluate_scores(one, **lines) for one in marks]))
+
+
+for n in (10_000, 100_000):
+    call = partial(leaderboard, n)
+    print(f"50 systems, 5 seeds, {n:,} items, printed: {timed(call)[0]:.1f} s, {peak_megabytes(call):.0f} MB.")
+
+for n in (10_000, 100_000, 1_000_000):
+    risks = rng.normal(size=n)
+    y = np.rec.fromarrays([rng.random(n) < 0.6, rng.exponential(np.exp(-risks))])
+    print(
+        f"Harrell's C with its interval, {n:,} rows: "
+        f"{timed(lambda: evaluate_predictions(y, risks).interval())[0]:.2f} s."
+    )

@@ -20,9 +20,10 @@ trial["size"] = pd.cut(trial["size"], [-1, 20, 50, 500], labels=["<=20", "20-50"
 
 
 def features(table):
-    nodes = table["nodes"]
-    flags = [table["size"] == "20-50", table["size"] == ">50", nodes.between(1, 3), nodes > 3, table["grade"] == 3]
-    return np.column_stack(flags).astype(float)
+    """Size, grade, and the number of nodes as a restricted cubic spline with knots at 0, 1 and 9."""
+    nodes = table["nodes"].clip(upper=19)
+    bend = (nodes**3 - 9 / 8 * (nodes - 1).clip(lower=0) ** 3 + (nodes - 9).clip(lower=0) ** 3 / 8) / 81
+    return np.column_stack([table["size"] == "20-50", table["size"] == ">50", table["grade"] == 3, nodes, bend])
 
 
 def five_years(table):

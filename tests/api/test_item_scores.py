@@ -47,7 +47,7 @@ def test_the_interval_is_statsmodels_clustered_one():
     fit = sm.OLS(DIFFICULTY, np.ones(N)).fit(cov_type="cluster", cov_kwds={"groups": PASSAGES}, use_t=True)
     evaluation = ev.evaluate_scores(DIFFICULTY, groups=PASSAGES)
     assert bounds(evaluation.interval()) == pytest.approx([fit.params[0], *fit.conf_int()[0]])
-    assert not evaluation.notes
+    assert not ev.evaluate_scores(DIFFICULTY).notes
 
 
 def test_the_test_is_a_paired_t_whatever_the_order_of_the_lines():
