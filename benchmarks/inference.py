@@ -119,10 +119,12 @@ for n in (10_000, 100_000):
     call = partial(leaderboard, n)
     print(f"50 systems, 5 seeds, {n:,} items, printed: {timed(call)[0]:.1f} s, {peak_megabytes(call):.0f} MB.")
 
+
+def concordance(y, risks):
+    return evaluate_predictions(y, risks).interval()
+
+
 for n in (10_000, 100_000, 1_000_000):
     risks = rng.normal(size=n)
     y = np.rec.fromarrays([rng.random(n) < 0.6, rng.exponential(np.exp(-risks))])
-    print(
-        f"Harrell's C with its interval, {n:,} rows: "
-        f"{timed(lambda: evaluate_predictions(y, risks).interval())[0]:.2f} s."
-    )
+    print(f"Harrell's C with its interval, {n:,} rows: {timed(partial(concordance, y, risks))[0]:.2f} s.")

@@ -1,6 +1,6 @@
 """Fast nested cross-validation and honest model comparison for scikit-learn."""
 
-from . import exceptions, metrics, results, stats
+from . import exceptions, metrics, plot, results, stats
 from ._analyses.across_datasets import compare_across_datasets
 from ._analyses.bootstrap import bootstrap_score
 from ._analyses.importance import feature_importance
@@ -11,6 +11,7 @@ from ._api.compare import compare_estimators, compare_evaluations
 from ._api.elsewhere import evaluate_fitted, evaluate_predictions, evaluate_scores
 from ._api.ensemble import FoldEnsembleClassifier
 from ._api.nested import NestedCrossValidator
+from ._html_report import write_report
 from ._legacy import register_old_names
 from ._public import publish
 from ._results.base import load_result
@@ -51,11 +52,13 @@ __all__ = [
     "make_uar_scorer",
     "metrics",
     "permutation_test",
+    "plot",
     "resampling_stability",
     "results",
     "stats",
     "train_validation_test_split",
     "uar_score",
+    "write_report",
 ]
 
 register_old_names()

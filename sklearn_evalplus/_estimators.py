@@ -13,8 +13,7 @@ from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, TargetTags, get_tags
 
-from ._validation import is_integer
-
+SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
 _FORWARDING = (CalibratedClassifierCV, MultiOutputClassifier, MultiOutputRegressor, RFE, SelectFromModel)
 
 
@@ -31,8 +30,11 @@ def is_sampler(step: Any) -> bool:
 
 
 def is_search(estimator: Any) -> bool:
-    spaces = ("param_grid", "param_distributions", "search_spaces")
-    return hasattr(estimator, "cv") and hasattr(estimator, "estimator") and any(hasattr(estimator, s) for s in spaces)
+    return (
+        hasattr(estimator, "cv")
+        and hasattr(estimator, "estimator")
+        and any(hasattr(estimator, s) for s in SEARCH_SPACES)
+    )
 
 
 def splits_by_groups(estimator: Any) -> bool:
@@ -129,19 +131,6 @@ def name_of_model(estimator: Any) -> str:
     if stops_early(final):
         return name_of_model(final.estimator)
     return type(final if hasattr(final, "fit") else estimator).__name__
-
-
-def steps_in_words(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline):
-        return ", then ".join(steps_in_words(step) for _, step in estimator.steps if not is_skipped(step))
-    if stops_early(estimator):
-        size = estimator.validation_size
-        rows = f"{size} training rows" if is_integer(size) else f"{100 * size:g}% of the training rows"
-        rows = rows if estimator.shuffle else f"the last {rows}"
-        patience, _ = estimator._limits()
-        return f"{steps_in_words(estimator.estimator)} (stopped early on {rows}, with a patience of {patience})"
-    inner = wrapped_by(estimator)
-    return type(estimator).__name__ + ("" if inner is None else f" around ({steps_in_words(inner)})")
 
 
 def copy_fitted_facts(model: Any, wrapper: Any, names: str = "n_features_in_ feature_names_in_") -> None:

@@ -25,7 +25,7 @@ LAYERS = [
     "_nested_cv",
     "_api",
     "_analyses",
-    "results plot _legacy __init__",
+    "results plot _html_report _legacy __init__",
 ]
 FITTING = (
     "_engine/fitting/",

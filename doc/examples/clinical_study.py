@@ -2,10 +2,8 @@
 
 The data is from the Mayo Clinic trial in primary biliary cirrhosis (pbcseq and pbc in R's survival package): several
 visits for each of 312 patients in the trial, and one for each of 106 who did not take part. This needs the
-``examples`` extra, and writes a table, figures and the saved result into the current folder.
+``examples`` extra, and writes a report and the saved result into the current folder.
 """
-
-from pathlib import Path
 
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -14,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PowerTransformer
 
-from sklearn_evalplus import NestedKFold, compare_estimators, evaluate_fitted, plot
+from sklearn_evalplus import NestedKFold, compare_estimators, evaluate_fitted, write_report
 from sklearn_evalplus.metrics import make_net_benefit_scorer
 
 try:
@@ -41,24 +39,17 @@ logistic = Pipeline([("columns", columns), ("model", LogisticRegression())])
 forest = Pipeline([("columns", columns), ("model", RandomForestClassifier(30, random_state=0))])
 models = {"logistic": logistic, "forest": (forest, {"model__min_samples_leaf": [10, 30]})}
 scoring = {
-    "AUC": "roc_auc",
+    "roc_auc": "roc_auc",
     "slope": "calibration_slope",
     "intercept": "calibration_intercept",
     "net benefit at 20%": make_net_benefit_scorer(0.2),
 }
 
 result = compare_estimators(models, X, y, groups=patient, scoring=scoring, cv=NestedKFold(5, n_repeats=2), refit=True)
+good_enough = result.equivalence("logistic", "forest", margin=0.02)
 by_sex = result.evaluations["logistic"].subgroups(visits["sex"])
 cohort = evaluate_fitted(result.estimators["logistic"], others[X.columns], others["died"], scoring=scoring)
-print(result, by_sex, "The patients outside the trial:", cohort, result.methods_text(), sep="\n\n")
+print(result, good_enough, by_sex, "The patients outside the trial:", cohort, sep="\n\n")
 
-Path("table.tex").write_text(result.to_latex())
 result.save("study.zip")
-for name, display in {
-    "scores": plot.ScoresDisplay.from_result(result),
-    "roc": plot.RocDisplay.from_result(by_sex),
-    "calibration": plot.CalibrationCurveDisplay.from_result(result),
-    "decision": plot.DecisionCurveDisplay.from_result(result),
-    "cohort": plot.CalibrationCurveDisplay.from_result(cohort),
-}.items():
-    display.figure_.savefig(f"{name}.png", dpi=110)
+write_report("report.html", result, good_enough, by_sex, cohort, title="Death within two years of a clinic visit")

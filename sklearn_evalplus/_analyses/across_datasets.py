@@ -130,6 +130,10 @@ class DatasetComparison(Result, kind="across_datasets"):
         if self.scores.shape != (len(self.dataset_names), len(self.estimator_names)):
             raise ValueError("its arrays do not fit together")
 
+    def _verdict(self) -> str:
+        leads = [lead_in_ranks(*self._columns(pair.a, pair.b)) for pair in self.pairs]
+        return wording.verdict(self.pairs, self._confidence_level, leads)
+
     def _summary(self) -> list[Block]:
         ranks, friedman = self.mean_ranks, self.friedman
         title = wording.with_direction(self._title, self._sign)
@@ -137,7 +141,6 @@ class DatasetComparison(Result, kind="across_datasets"):
             [name, f"{ranks[name]:.2f}", format_estimate(self._sign * float(np.median(self._columns(name)[0])))]
             for name in sorted(ranks, key=ranks.__getitem__)
         ]
-        leads = [lead_in_ranks(*self._columns(pair.a, pair.b)) for pair in self.pairs]
         form = "Iman-Davenport F" if isinstance(friedman.df, tuple) else "chi-square"
         test = f"Wilcoxon signed-rank test{wording.adjustment(self._correction, len(self.pairs))}"
         return [
@@ -146,7 +149,7 @@ class DatasetComparison(Result, kind="across_datasets"):
             TextTable(["", "mean rank", f"median {title}"], rows),
             wording.pair_table(test, self.pairs, self._sign, self._confidence_level, self._baseline is not None),
             "",
-            wording.verdict(self.pairs, self._confidence_level, leads),
+            self._verdict(),
         ]
 
     def __repr__(self) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, as_column, read_only
-from .._format.numbers import join_words
+from .._format.numbers import format_estimate, join_words
 from .._format.tables import Block, TextTable
 from .._nested_cv.collect import collect
 from .._nested_cv.failures import warn_of_failures
@@ -48,7 +48,7 @@ class LearningCurveResult(Result, kind="learning_curve"):
     def notes(self) -> tuple[Note, ...]:
         """The evaluations' notes, with the sizes that they concern."""
         return gathered_notes(
-            {f"{size:.4g} rows": one for size, one in zip(self.sizes, self._evaluations, strict=True)}
+            {f"{size:.4g} rows": one.notes for size, one in zip(self.sizes, self._evaluations, strict=True)}
         )
 
     @property
@@ -57,6 +57,13 @@ class LearningCurveResult(Result, kind="learning_curve"):
 
     def _frame(self) -> list[dict[str, Any]]:
         return [wording.score_row(own, _sizes(own[0].predictions)) for own in self._scores]
+
+    def _verdict(self) -> str:
+        ends = [(self.evaluations[end]._metric(None), self.sizes[end]) for end in (0, -1)]
+        cells = (
+            f"{format_estimate(one.metric.sign * one.estimate)} with {size:.0f} training rows" for one, size in ends
+        )
+        return f"{ends[0][0].metric.title} is {', and '.join(dict.fromkeys(cells))}."
 
     def _summary(self) -> list[Block]:
         scores = self._scores

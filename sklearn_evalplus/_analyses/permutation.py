@@ -103,6 +103,15 @@ class PermutationResult(Result, kind="permutation"):
     def _frame(self) -> list[dict[str, Any]]:
         return [self._row()]
 
+    def _verdict(self) -> str:
+        where = " within groups" if self._scheme == "within_groups" else ""
+        if self.pvalue > 0.05:
+            return f"No skill above chance detected{where}. This does not show that there is none."
+        return (
+            f"At the 5% level, the features tell something of the target{where}. That does not show that the score is "
+            "useful, nor that no confounder is behind it."
+        )
+
     def _summary(self) -> list[Block]:
         predictions, metric, row = self._scores.predictions, self._scores.metric, self._row()
         cells = [
@@ -111,13 +120,6 @@ class PermutationResult(Result, kind="permutation"):
             f"{format_estimate(metric.sign * row['null_mean'])} ({format_estimate(row['null_std'])})",
             format_pvalue(self.pvalue),
         ]
-        where = " within groups" if self._scheme == "within_groups" else ""
-        finding = f"No skill above chance detected{where}. This does not show that there is none."
-        if self.pvalue <= 0.05:
-            finding = (
-                f"At the 5% level, the features tell something of the target{where}. That does not show that the score "
-                "is useful, nor that no confounder is behind it."
-            )
         inside = ", inside each fold" if self.shuffle == "within_folds" else ""
         return [
             wording.headline([predictions]),
@@ -125,7 +127,7 @@ class PermutationResult(Result, kind="permutation"):
             "",
             f"Chance is the score of {wording.with_tuning('the procedure', [predictions])}, on {len(self.null_scores)} "
             f"permutations of the target {_SHUFFLES[self._scheme]}{inside}.",
-            finding,
+            self._verdict(),
         ]
 
     def _methods(self) -> list[str]:

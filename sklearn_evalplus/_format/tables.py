@@ -9,6 +9,7 @@ from typing import TypeAlias
 LATEX_SEPARATOR = "\n\n\\medskip\n\\noindent\n"
 # In characters: across an article, between columns, and the least to which a cell is wrapped.
 _LATEX_LINE, _LATEX_GAP, _LATEX_CELL = 74, 3, 20
+_SMALL_LINE, _SMALL_CELL = 90, 12
 _LATEX_PAGE = 36  # lines
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -18,6 +19,7 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "²": r"\textsuperscript{2}",
 }
 
 
@@ -60,25 +62,36 @@ class TextTable:
         return "\n".join(f"| {' | '.join(row)} |" for row in lines)
 
     def to_latex(self) -> str:
-        """Return one ``tabular``, or several where one would leave the page. Names and headings wrap; numbers never
-        do.
+        """Return one ``tabular``: as it is, with each interval under its estimate, or in small type, as its width
+        needs.
+
+        Only what still does not fit the page is cut into several.
         """
         n = len(self.header)
         full = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
-        widths = list(full)
+        widths, is_small = full, False
         if sum(full) + _LATEX_GAP * n > _LATEX_LINE:
-            widths = [min(full[i], max([_LATEX_CELL, *(len(row[i]) for row in self.rows)])) for i in range(n)]
-            room = _LATEX_LINE - _LATEX_GAP * n - sum(widths[1:])
-            if room < min(full[0], _LATEX_CELL) and n > 2:
+            whole = [max(len(row[i]) for row in self.rows) for i in range(n)]
+            stacked = [max(len(piece) for row in self.rows for piece in re.split(r" (?=\[)", row[i])) for i in range(n)]
+            forms = [(whole, _LATEX_CELL, False), (stacked, _SMALL_CELL, False), (stacked, _SMALL_CELL, True)]
+            for cells, least, is_small in forms:
+                widths = [min(own, max(least, cell)) for own, cell in zip(full, cells, strict=True)]
+                room = (_SMALL_LINE - n if is_small else _LATEX_LINE - _LATEX_GAP * n) - sum(widths[1:])
+                if room >= min(full[0], least) or n <= 2:
+                    break
+            else:
                 halves = range(1, (n + 2) // 2), range((n + 2) // 2, n)
                 return LATEX_SEPARATOR.join(self._with_columns([0, *half]).to_latex() for half in halves)
-            widths[0] = max(room, _LATEX_CELL)
+            widths[0] = max(room, least)
         header, *rows = (
             [_wrap(cell, width or 1) for cell, width in zip(row, widths, strict=True)]
             for row in (self.header, *self.rows)
         )
         step = max(1, _LATEX_PAGE // max(len(cell) for row in (header, *rows) for cell in row))
-        return LATEX_SEPARATOR.join(_tabular(header, rows[i : i + step]) for i in range(0, len(rows), step))
+        tables = (_tabular(header, rows[i : i + step]) for i in range(0, len(rows), step))
+        return LATEX_SEPARATOR.join(
+            f"{{\\footnotesize\\tabcolsep=2.5pt\n{one}}}" if is_small else one for one in tables
+        )
 
     def _with_columns(self, positions: list[int]) -> "TextTable":
         header, *rows = ([row[i] for i in positions] for row in (self.header, *self.rows))
@@ -105,7 +118,13 @@ Block: TypeAlias = str | TextTable  # of a summary: a paragraph or a table
 def _wrap(text: str, width: int) -> list[str]:
     """Break a text into lines. A word that is too long breaks before a capital or after an underscore, if it can."""
     too_long = rf"(?<!\S)(?=\S{{{width + 1}}})(\S{{1,{width}}})(?:(?<=_)|(?<=[a-z])(?=[A-Z]))"
-    return textwrap.wrap(re.sub(too_long, r"\1 ", one_line(text)), width)
+    glued = re.sub(
+        r"(?<=[\d]), (?=[-+]?\d[^ ]*\])|(?<=%) (?=CI\])", lambda gap: gap[0].replace(" ", "\0"), one_line(text)
+    )
+    return [
+        line.replace("\0", " ")
+        for line in textwrap.wrap(re.sub(too_long, r"\1 ", glued), width, break_on_hyphens=False)
+    ]
 
 
 def _tabular(header: list[list[str]], rows: list[list[list[str]]]) -> str:

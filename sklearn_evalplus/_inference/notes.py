@@ -1,13 +1,18 @@
 """What a careful reviewer would say of an evaluation. An ordinary, sound one gets no note."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
 
+from sklearn_evalplus._data import group_by
 from sklearn_evalplus._inference.variances.influence import has_influence, influence_of
 from sklearn_evalplus._scoring.aggregation import UNEQUAL
+from sklearn_evalplus._scoring.formulas import Slope
+from sklearn_evalplus._scoring.metric import take_responses
 from sklearn_evalplus.metrics._counts import divide
 
 from .._data import Array, Responses
@@ -21,6 +26,8 @@ from .._scoring.stand_in import scores_by_class
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from .._target_kinds import SURVIVAL, VALUES
+from .comparing import run_test
+from .defaults import default_test
 from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
@@ -32,6 +39,7 @@ _FEW_HELD_OUT_UNITS = 30  # of a regression, whose losses are skewed
 _FEW_POSITIVES_PER_PART = 5
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
 _HEAVY_EXCESS_KURTOSIS = 2
+_ROWS_THAT_TAME_A_TAIL = 100  # times the squared coefficient of variation of the squared errors
 _UNLIKE_FOLDS = 3  # times the variance between folds that their rows explain
 _PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
 
@@ -47,9 +55,11 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
     if predictions.design.kind in _APPROXIMATE_DESIGNS:
         notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[predictions.design.kind]))
     notes += [*_persistent_errors(predictions, main), *_hidden_class_shares(scores), *_certain_probabilities(scores)]
-    for one in scores:
-        notes += _on_aggregation(one)
-        notes += filter(None, [estimate_interval(one)[1]])
+    notes += _on_unequal_parts(
+        [one for one in scores if one.aggregation.reason == UNEQUAL and not math.isnan(one.estimate)]
+    )
+    by_metric = ((one.metric.title, (*_on_aggregation(one), estimate_interval(one)[1])) for one in scores)
+    notes += _merged((title, note) for title, own in by_metric for note in own if note)
     if predictions.target.n_classes:
         notes += [
             *_on_predicted_labels(predictions, scores),
@@ -69,6 +79,13 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
     if predictions.log:
         notes += (Note("grid_edge", message) for message in grid_edges(predictions.log))
     return tuple(dict.fromkeys(notes))
+
+
+def _merged(notes: Iterable[tuple[str, Note]]) -> Iterator[Note]:
+    """Yield one note for those that differ only in the title of their metric."""
+    for alike in group_by(notes, lambda one: (one[1].code, one[1].message.replace(one[0], "", 1))):
+        (_, first), others = alike[0], [title for title, _ in alike[1:]]
+        yield Note(first.code, f"{first.message} The same holds for {join_words(others, 100)}.") if others else first
 
 
 def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Note]:
@@ -123,12 +140,12 @@ def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
 def _on_aggregation(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
     kind, reason = scores.aggregation
-    if math.isnan(scores.estimate):
-        return  # its interval says why
-    if reason == UNEQUAL:
-        yield from _on_unequal_parts(scores)
-    elif kind in ("within_parts", "rebalanced", "levelled"):
+    if math.isnan(scores.estimate) or reason == UNEQUAL:
+        return  # its interval says why, or a note on all such metrics
+    if kind in ("within_parts", "rebalanced", "levelled"):
         yield Note("pooled", f"{metric.title} is computed {AGGREGATION_NAMES[kind]}, because {reason}.")
+    elif kind == "pooled" and isinstance(metric.formula, Slope) and predictions.aggregate == "auto":
+        return  # that is the usual way to take it, and its parts have been seen to share a level
     elif kind == "pooled" and (predictions.aggregate == "auto" or metric.is_ranking):
         caveat = " That mixes the scores of several models, which need not share a scale, and can be far too low."
         yield Note(
@@ -156,15 +173,14 @@ def _on_aggregation(scores: Scores) -> Iterator[Note]:
             )
 
 
-def _on_unequal_parts(scores: Scores) -> Iterator[Note]:
-    if scores.predictions.subgroup is None:
-        sizes, metric = [part.size for part in scores.predictions.parts], scores.metric
+def _on_unequal_parts(scores: Sequence[Scores]) -> Iterator[Note]:
+    if scores and (predictions := scores[0].predictions).subgroup is None:
+        sizes = [part.size for part in predictions.parts]
+        means = (f"{format_estimate(one.metric.sign * one.by_split.mean())} for {one.metric.title}" for one in scores)
         yield Note(
             "unequal_parts",
-            f"The test parts have {min(sizes)} to {max(sizes)} {scores.predictions.row_word}, so in {metric.title} "
-            f"each "
-            f"counts by its size. scikit-learn's plain mean over splits is "
-            f'{format_estimate(metric.sign * scores.by_split.mean())}; aggregate="mean" gives that.',
+            f"The test parts have {min(sizes)} to {max(sizes)} {predictions.row_word}, so each counts by its size. "
+            f'scikit-learn\'s plain mean over splits is {join_words(means, 100)}; aggregate="mean" gives that.',
         )
 
 
@@ -195,7 +211,7 @@ def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores]) -> 
                 f"{one.metric.title} is computed from hard labels, not from scores, so it describes one threshold "
                 'and is too low. Use its name, as in scoring="roc_auc", or pass response_method to make_scorer.',
             )
-    if all(one.metric.known.is_ranking for one in scores) or not _predicts_labels(predictions):
+    if not any(one.metric.reads_labels for one in scores) or not _predicts_labels(predictions):
         return
     labels = predictions.target.classes.tolist()
     predicted = {label for responses in predictions.responses for label in np.unique(responses["predict"]).tolist()}
@@ -210,7 +226,11 @@ def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores]) -> 
             "outlier and 1 for the rest.",
         )
     elif missed:
-        advice = " Look at confusion_matrix(), and try class_weight, resampling or another decision threshold."
+        reads_risks = any(one.metric.methods == ("predict_proba",) and not one.metric.is_ranking for one in scores)
+        remedies = (
+            "another decision threshold" if reads_risks else "class_weight, resampling or another decision threshold"
+        )
+        advice = f" Look at confusion_matrix(), and try {remedies}."
         message = f"Class {join_words(map(repr, missed))} is never predicted."
         yield Note(
             "class_never_predicted", message if predictions.log and predictions.log.is_dummy else message + advice
@@ -325,22 +345,50 @@ def _is_beyond_a_constant(metric: Metric) -> bool:
 
 def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
-    if not scores.can_replay or _is_beyond_a_constant(metric) or math.isnan(scores.estimate):
+    is_dummy = predictions.log is not None and predictions.log.is_dummy
+    if not scores.can_replay or _is_beyond_a_constant(metric) or math.isnan(scores.estimate) or is_dummy:
         return
     rows = predictions.tested_rows
     try:
         with pooling.quietly():
-            best = max(metric.score(predictions.target, rows, guess) for guess in _constant_guesses(predictions, rows))
+            guesses = (
+                (metric.score(predictions.target, rows, one), one) for one in _constant_guesses(predictions, rows)
+            )
+            best, guess = max(guesses, key=lambda pair: pair[0])
     except Exception:  # the scorer cannot judge a constant guess
         return
     low = estimate_interval(scores)[0].low
-    if np.fmin(low, scores.estimate) <= best + 1e-12 * abs(best):
-        ours, theirs = (format_estimate(metric.sign * value) for value in (scores.estimate, best))
+    if np.fmin(low, scores.estimate) <= best + 1e-12 * abs(best) and not _beats(scores, guess):
+        ours, theirs = (
+            format_estimate(metric.sign * value)
+            for value in (scores.estimate, best * (abs(best) > 1e-12 * metric.known.is_skill))
+        )
         yield Note(
             "no_better_than_constant",
             f"{metric.title} ({ours}) is not clearly better than a constant guess ({theirs}). Check the features and "
             "the labels, or try another model.",
         )
+
+
+def _beats(scores: Scores, guess: Responses) -> bool:
+    """Return whether the default test of a pair finds it better than this guess, whose errors go with its own."""
+    predictions = scores.predictions
+
+    def constant(n: int) -> Responses:
+        return take_responses(guess, np.zeros(n, dtype=np.intp))
+
+    if scores.formula_inputs is None:
+        return False
+    on_all_rows = predictions.on_all_rows and [constant(len(predictions.target.y))] * len(predictions.splits)
+    responses = [constant(part.size) for part in predictions.parts]
+    guessed = replace(
+        predictions, responses=responses, rebalanced=predictions.rebalanced and responses, on_all_rows=on_all_rows
+    )
+    with pooling.quietly(), suppress(ValueError):
+        other = Scores.compute(guessed, scores.metric)
+        result = run_test(default_test([(scores, other)]), ("", ""), scores, other)[0]
+        return result.pvalue < 0.05 and result.difference > 0
+    return False
 
 
 def _overfitting(scores: Scores) -> Iterator[Note]:
@@ -366,10 +414,10 @@ def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator
     errors = (target.y[rows] - responses["predict"].reshape(target.y[rows].shape)).reshape(len(rows), -1)
     with pooling.quietly():
         excess = np.nanmax(stats.kurtosis(errors))
-    if excess > _HEAVY_EXCESS_KURTOSIS:
+    if excess > _HEAVY_EXCESS_KURTOSIS and len(predictions.tested_rows) < _ROWS_THAT_TAME_A_TAIL * (excess + 2):
         yield Note(
             "heavy_tails",
-            f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and r2 "
+            f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and R² "
             "cover less often than they state. The absolute error, or a transformed target, is steadier.",
         )
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._data import Array, Responses, n_columns, read_only
 from .._engine.plan import Reply
-from .._estimators import last_step, steps_in_words
+from .._estimators import last_step
+from .._report.models import distribution_in_words, steps_in_words
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric
 from .._scoring.pooling import quietly
@@ -56,7 +57,7 @@ def logged_predictions(outcome: Outcome, run: Run, share_copied: float) -> Predi
         is_approximate=was_approximate(shortcuts),
         are_fits_weighted=any(name.endswith("sample_weight") for step in first.steps for name in step.arguments),
         n_features=n_columns(run.feature_sets[procedure.variant.features]),
-        is_dummy=isinstance(last_step(first.estimator), DummyClassifier),
+        is_dummy=isinstance(last_step(first.estimator), DummyClassifier | DummyRegressor),
         models=_models_in_words(procedure, len(run.feature_sets)),
         stopped_at=[reply.stopped_at for reply in replies],
         calibration=procedure.search.calibration,
@@ -116,7 +117,7 @@ def _models_in_words(procedure: Procedure, n_sets: int) -> dict[str, str]:
     inputs = f", on feature set {procedure.variant.features + 1} of {n_sets}" if n_sets > 1 else ""
     for settings, candidate in zip(procedure.settings, procedure.candidates, strict=True):
         family = settings["family"] if procedure.search.has_families else ""
-        words[family].add(steps_in_words(candidate.estimator) + inputs)
+        words[family].add(steps_in_words(candidate.estimator, settings) + inputs)
     return {name: "; or ".join(sorted(words[name])) if len(words[name]) <= _MOST_FORMS else "" for name in families}
 
 
@@ -161,6 +162,13 @@ def _tuning(outcome: Outcome) -> Tuning:
     return Tuning(
         params=procedure.settings,
         is_sampled=len(procedure.settings) < search.size_of_space(),
+        distributions={
+            f"{family} {name}".lstrip(): words
+            for family, own in search.families.items()
+            for grid in (own._grids() if own.param_grid is not None else [])
+            for name, values in grid.items()
+            if (words := distribution_in_words(values))
+        },
         metric=metric.name,
         title=metric.title,
         sign=metric.sign,

@@ -1,6 +1,7 @@
 """The sentences of a methods paragraph. Each must be true of every run that it is written for."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,12 +11,15 @@ from .._inference.intervals import estimate_interval, source_of
 from .._inference.pairs import PairResult
 from .._inference.variances.bootstrap import from_shares
 from .._scoring.aggregation import AGGREGATION_NAMES
+from .._scoring.titles import SPELT_OUT
 from .._store.predictions import Predictions
 from .._store.scores import Scores
+from .._target_kinds import SURVIVAL
 from ..stats._adjust import CORRECTIONS
 from .tuning import tuning_sentences
 from .wording import describe_value, has_adjusted_bounds, interval_names, leaves_rows_unused, scheme, tested_parts
 
+_MOST_CLASSES_LISTED = 8
 _JACKKNIFE = "The influence variance is the jackknife variance over the test rows, summed within any groups."
 _INFLUENCE_VARIANCE = (
     "The influence variance starts from the jackknife variance over the tested rows, summed within any groups, which "
@@ -46,7 +50,16 @@ def data_sentence(predictions: Predictions) -> str:
     if predictions.combined_by:
         source = "majority of the labels" if predictions.combined_by == "vote" else "mean of the outputs"
         text += f", for each of which one prediction was made from the {source} for its rows"
-    return text + ("." if groups is None else f" in {len(np.unique(groups[rows]))} groups.")
+    text += "" if groups is None else f" in {len(np.unique(groups[rows]))} groups"
+    target = predictions.target
+    if target.kind == SURVIVAL:
+        text += (
+            f", of which {target.y['event'][rows].sum()} {predictions.row_word} had an event and the rest were censored"
+        )
+    elif 0 < target.n_classes <= _MOST_CLASSES_LISTED:
+        counts = zip(target.class_counts(rows), target.classes, strict=True)
+        text += ": " + join_words(f"{count} {predictions.row_word} of class {label}" for count, label in counts)
+    return f"{text}."
 
 
 def splits_in_words(predictions: Predictions) -> str:
@@ -83,7 +96,7 @@ def _metric_in_words(scores: Scores) -> str:
         if key not in ("positive", "ranks", "averages_rows", "is_share", "range") and value != "binary"
     }
     if metric.options.get("unusual"):
-        details = [metric.description]
+        details = re.findall(r"(?<=, )(?!response_method|greater_is_better)(\w+=.*?)(?=, \w+=|\)$)", metric.description)
     else:
         details = [f"{key}={describe_value(value)}" for key, value in shown.items()]
     if metric.positive is not None:
@@ -92,6 +105,8 @@ def _metric_in_words(scores: Scores) -> str:
         details.append("with sample weights")
     if len(predictions.splits_of_one_seed) > 1:
         details.append("pooled over each repeat" if kind == "pooled" else AGGREGATION_NAMES[kind])
+    if metric.title in SPELT_OUT and metric.function:
+        return f"{SPELT_OUT[metric.title]} ({'; '.join(filter(None, [metric.title, ', '.join(details)]))})"
     return f"{metric.title} ({', '.join(details)})" if details else metric.title
 
 
@@ -121,6 +136,11 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
                 f"For {join_words(dict.fromkeys(by_scorer))}, rows were repeated under a balanced design instead of "
                 f"left out."
             )
+    if any(one.metric.horizon for one in scores):
+        sentences.append(
+            "At a horizon, rows were weighted by the inverse of the Kaplan-Meier probability of remaining uncensored, "
+            "and the variance allows for the estimation of those weights."
+        )
     if "seeds" in sources.values():
         sentences.append(_SEEDS_VARIANCE + _ON_FOLDS * (not is_holdout))
     if {"guarded", "guarded_shares"} & set(sources.values()):

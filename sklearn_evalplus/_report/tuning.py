@@ -1,5 +1,6 @@
 """What was tuned, how, and what was chosen."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,10 +9,9 @@ import numpy as np
 
 from .._format.numbers import join_words
 from .._store.predictions import Predictions, Tuning
-from .._validation import is_number
-from .wording import describe_params, describe_value
+from .models import listed
+from .wording import describe_params
 
-_MOST_VALUES_LISTED = 8
 _RULES = {
     "best": "the best by {}",
     "one_se": "the first within one standard error of the best by {}",
@@ -24,11 +24,11 @@ def tuning_sentences(name: str, predictions: Predictions, with_choices: bool = T
     if log is None:
         seeds, what = len(predictions.design.seeds), "predictions" if predictions.target.has_truth else "items' scores"
         return [f"{name} was fitted elsewhere{f', with {seeds} seeds' * bool(seeds)}; only its {what} were analysed."]
-    sentences = [
-        f"{family or name} consisted of {steps}."
-        for family, steps in (log.models or {}).items()
-        if steps not in ("", family or name)
-    ]
+    sentences = []
+    for family, steps in (log.models or {}).items():
+        is_named_by_class = re.search(rf"(^|then ){re.escape(family or name)}( \(|,|$)", steps)
+        if steps not in ("", family or name):
+            sentences.append(f"{'The model' if is_named_by_class else family or name} was {steps}.")
     if log.tuning is not None and (any(log.tuning.params) or not (log.calibration or log.threshold_aim)):
         sentences.append(_search_sentence(name, log.tuning, log.families))
     elif any(log.best_params):
@@ -65,22 +65,26 @@ def tuning_sentences(name: str, predictions: Predictions, with_choices: bool = T
     return sentences
 
 
-def _space(settings: Sequence[Mapping[str, Any]]) -> str:
+def _space(settings: Sequence[Mapping[str, Any]], tuning: Tuning, family: str = "") -> str:
     values: dict[str, dict[str, Any]] = defaultdict(dict)
     for name, value in (item for params in settings for item in params.items()):
         values[name][repr(value)] = value
-    return join_words((f"{name} ({_listed(list(own.values()))})" for name, own in values.items()), most=100)
+    words = []
+    for name, own in values.items():
+        drawn = (tuning.distributions or {}).get(f"{family} {name}".lstrip())
+        words.append(f"{name} ({listed(own.values())}{f'; sampled as {drawn}' if drawn else ''})")
+    return join_words(words, most=100)
 
 
 def _family_space(family: str, tuning: Tuning) -> str:
     own = [
         {name: value for name, value in p.items() if name != "family"} for p in tuning.params if p["family"] == family
     ]
-    return f"{family} with {_space(own)}" if any(own) else family
+    return f"{family} with {_space(own, tuning, family)}" if any(own) else family
 
 
 def _search_sentence(name: str, tuning: Tuning, families: Sequence[str]) -> str:
-    space = _space(tuning.params)
+    space = _space(tuning.params, tuning)
     if families:
         space = f"the families ({'; '.join(_family_space(family, tuning) for family in families)})"
     if len(tuning.params) == 1:
@@ -93,14 +97,6 @@ def _search_sentence(name: str, tuning: Tuning, families: Sequence[str]) -> str:
         f"For {name}, {settings} were compared inside each training set on {tuning.inner}; "
         f"{_RULES[tuning.selection].format(tuning.title)} {tested}."
     )
-
-
-def _listed(values: list[Any]) -> str:
-    if len(values) <= _MOST_VALUES_LISTED:
-        return ", ".join(map(describe_value, values))
-    if not all(map(is_number, values)):
-        return f"{len(values)} values"
-    return f"{len(values)} values from {describe_value(min(values))} to {describe_value(max(values))}"
 
 
 def choices(predictions: Predictions) -> Iterator[str]:

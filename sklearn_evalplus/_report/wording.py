@@ -14,6 +14,7 @@ from .._format.numbers import format_estimate, format_level, format_pvalue, join
 from .._format.tables import TextTable
 from .._inference.intervals import INTERVAL_NAMES, estimate_interval
 from .._inference.pairs import PairResult
+from .._names import shown_name
 from .._scoring.metric import Metric
 from .._splitters._design import Design
 from .._store.encoding import describe
@@ -144,16 +145,28 @@ def describe_value(value: object) -> str:
     return f"{kind} with {arguments}{number}" if 0 < len(arguments) <= _LONGEST_ARGUMENTS else kind + number
 
 
-def gathered_notes(results: Mapping[Any, Any]) -> tuple[Note, ...]:
-    """Return each note of several results once, with the names of those that it concerns, unless it concerns all."""
-    concerned: dict[Note, list[Any]] = {}
-    for name, result in results.items():
-        for note in result.notes:
-            concerned.setdefault(note, []).append(name)
-    return tuple(
-        note if len(names) == len(results) else Note(note.code, f"{join_words(names)}: {note.message}")
-        for note, names in concerned.items()
-    )
+def gathered_notes(notes_by_name: Mapping[Any, Sequence[Note]]) -> tuple[Note, ...]:
+    """Return each note of several results once, with the names of those that it concerns, unless it concerns all.
+
+    Notes that differ only in their numbers become one, which gives those of the first.
+    """
+    named = [(shown_name(name), note) for name, notes in notes_by_name.items() for note in notes]
+    gathered = []
+    for alike in group_by(named, lambda one: (one[1].code, re.sub(r"[-+]?\d[\d.,e]*", "", one[1].message))):
+        first = alike[0][1]
+        same = [name for name, note in alike if note == first]
+        others = dict.fromkeys(name for name, note in alike if note != first)
+        if others.keys() & set(same):  # one result has several, which are then about different things
+            for copies in group_by(alike, lambda one: one[1]):
+                gathered.append(_for_names(copies[0][1], [name for name, _ in copies], len(notes_by_name)))
+        else:
+            rest = f" Likewise for {join_words(others, 30)}." if others else ""
+            gathered.append(_for_names(Note(first.code, first.message + rest), same, len(notes_by_name)))
+    return tuple(gathered)
+
+
+def _for_names(note: Note, names: Sequence[str], n_results: int) -> Note:
+    return note if len(names) == n_results else Note(note.code, f"{join_words(names)}: {note.message}")
 
 
 def score_columns(scores: Sequence[Scores], level: float) -> dict[str, float]:

@@ -60,6 +60,10 @@ class Result(PickledByFields, ABC):
     def _methods(self) -> Iterable[str]:
         """Return the sentences of the methods text."""
 
+    def _verdict(self) -> str:
+        """Return the finding in one sentence, which leads a report."""
+        return str(self._summary()[0])
+
     def _blocks(self) -> list[Block]:
         return [*self._summary(), *(f"Note: {note.message}" for note in self.notes)]
 

@@ -9,6 +9,7 @@ from .._format.numbers import join_words
 from .._format.tables import TextTable
 from .._names import shown_name
 from .._report import wording
+from .._store.predictions import Note
 from .base import Result
 
 
@@ -27,6 +28,9 @@ class Breakdown(Result):
     @property
     def _first(self) -> Any:
         return next(iter(self._evaluations.values()))
+
+    def _gathered_notes(self) -> tuple[Note, ...]:
+        return wording.gathered_notes({label: evaluation.notes for label, evaluation in self._evaluations.items()})
 
     def _by_label(self, metric: str | None = None) -> dict[Any, Scores]:
         return {label: evaluation._metric(metric) for label, evaluation in self._evaluations.items()}

@@ -94,7 +94,13 @@ class Comparison(Result, kind="comparison"):
     @property
     def notes(self) -> tuple[Note, ...]:
         """The notes on the tests, then those of the evaluations, with the estimators that they concern."""
-        return self._test_notes + gathered_notes(self._evaluations)
+        notes = {name: one.notes for name, one in self._evaluations.items()}
+        for winner, loser in wording.wins_in(
+            self.pairs, self._settings.confidence_level, list(map(self._lead, self.pairs))
+        ):
+            if (log := self._evaluations[loser]._predictions.log) and log.is_dummy:  # which settles that question
+                notes[winner] = tuple(note for note in notes[winner] if note.code != "no_better_than_constant")
+        return self._test_notes + gathered_notes(notes)
 
     @property
     def ranks(self) -> Table:

@@ -160,7 +160,7 @@ class Evaluation(Result, kind="evaluation"):
         return self._notes[0]
 
     def score(self, metric: str | None = None) -> float:
-        """Return the estimate: the mean over splits, unless a note says how else they were combined.
+        """Return the estimate: as a rule the mean over splits. The methods text says how they were combined.
 
         Parameters
         ----------
@@ -379,6 +379,12 @@ class Evaluation(Result, kind="evaluation"):
             scores,
             methods.versions_sentence([self._predictions.versions]),
         ]
+
+    def _verdict(self) -> str:
+        main = self._metric(None)
+        found = f"{main.metric.title} is {wording.score_cell(main, 0.95)}"
+        level = "" if math.isnan(estimate_interval(main)[0].low) else ", with its 95% confidence interval"
+        return f"For {self._predictions.estimator}, {found}{level}."
 
     def _summary(self) -> list[Block]:
         predictions, scores = self._predictions, list(self._scores.values())

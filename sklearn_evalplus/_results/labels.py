@@ -1,12 +1,12 @@
 """One evaluation of several labels or outputs, seen apart for each."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from .._format.numbers import join_words
+from .._format.numbers import format_estimate, join_words
 from .._format.tables import Block
-from .._report import wording
 from .._store.predictions import Note
 from .breakdown import Breakdown
 
@@ -18,10 +18,18 @@ class LabelsResult(Breakdown, kind="labels"):
     @property
     def notes(self) -> tuple[Note, ...]:
         """The columns' notes, with the names of those that they concern."""
-        return wording.gathered_notes(self._evaluations)
+        return self._gathered_notes()
 
     def _frame(self) -> list[dict[str, Any]]:
         return self._rows("label")
+
+    def _verdict(self) -> str:
+        scores = {label: one for label, one in self._by_label().items() if not math.isnan(one.estimate)}
+        if not scores:
+            return "No column could be scored."
+        ends = (pick(scores, key=lambda label: scores[label].estimate) for pick in (min, max))
+        cells = (f"{format_estimate(scores[label].metric.sign * scores[label].estimate)} for {label}" for label in ends)
+        return f"{self._first._metric(None).metric.title} ranges from {' to '.join(cells)}."
 
     def _summary(self) -> list[Block]:
         return [

@@ -128,7 +128,7 @@ class Subgroups(Breakdown, kind="subgroups"):
             message = "Each subgroup is one of the run's groups, and so has no interval or test. Use by_site() instead."
             return (Note("subgroups_are_groups", message),)
         lacking = [label for label in self._evaluations if label not in self._gaps.labels]
-        return (*([self._untested(lacking)] if lacking else []), *wording.gathered_notes(self._evaluations))
+        return (*([self._untested(lacking)] if lacking else []), *self._gathered_notes())
 
     def _frame(self) -> list[dict[str, Any]]:
         return self._rows("subgroup")

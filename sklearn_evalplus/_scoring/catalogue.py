@@ -44,7 +44,7 @@ class KnownMetric:
     averages_recalls: bool = False
     ignores_class_shares: bool = False
     follows_class_shares: bool = False  # strongly, so that its interval has to allow for them
-    is_robust: bool = False  # to heavy-tailed errors
+    is_robust: bool = False  # it squares no errors, so that heavy tails harm it little
     is_skill: bool = False  # it is measured against a constant guess, as R² is
     is_of_negatives: bool = False  # its ratio is that of the class that is not the positive one
     ideal: float | None = None  # if neither more nor less is better
@@ -114,8 +114,8 @@ def _recalibration(with_slope: bool) -> FormulaFactory:
     return lambda options, n_classes: kind(options["positive"], with_slope) if n_classes == 2 else None
 
 
-def _mean_loss(function: Any, formula: FormulaFactory | None = None) -> KnownMetric:
-    return KnownMetric(function, _POSITIVE, formula, is_row_mean=True)
+def _mean_loss(function: Any, formula: FormulaFactory | None = None, is_robust: bool = False) -> KnownMetric:
+    return KnownMetric(function, _POSITIVE, formula, is_row_mean=True, is_robust=is_robust)
 
 
 def _mean_recall(function: Any) -> KnownMetric:
@@ -188,12 +188,12 @@ _OF_CLASSES = [
 ]
 _OF_VALUES = [
     _mean_loss(sk.mean_squared_error, _of_values(formulas.RowMean(formulas.squared_error))),
-    _mean_loss(sk.mean_absolute_error, _of_values(formulas.RowMean(formulas.absolute_error))),
+    _mean_loss(sk.mean_absolute_error, _of_values(formulas.RowMean(formulas.absolute_error)), is_robust=True),
     _mean_loss(sk.mean_absolute_percentage_error),
     _mean_loss(sk.mean_squared_log_error),
     _mean_loss(sk.mean_poisson_deviance),
     _mean_loss(sk.mean_gamma_deviance),
-    _mean_loss(sk.mean_pinball_loss),
+    _mean_loss(sk.mean_pinball_loss, is_robust=True),
     KnownMetric(sk.root_mean_squared_error, _POSITIVE, _of_values(formulas.RowMean(formulas.squared_error, root=True))),
     KnownMetric(sk.root_mean_squared_log_error, _POSITIVE),
     KnownMetric(sk.median_absolute_error, _POSITIVE, is_robust=True),
@@ -204,7 +204,7 @@ _OF_VALUES = [
     _of_a_line(regression.pearson, range=_COEFFICIENT),
     _of_a_line(regression.spearman, range=_COEFFICIENT, is_robust=True),
     _of_a_line(regression.regression_slope, ideal=1),
-    _of_a_line(regression.mean_error, ideal=0, is_row_mean=True),
+    _of_a_line(regression.mean_error, ideal=0, is_row_mean=True, is_robust=True),
 ]
 _OF_SURVIVAL = [
     _of_times("concordance_index", _SHARE, is_ranking=True),
@@ -270,8 +270,7 @@ def name_of(function: Any) -> str | None:
     return next((name for name, record in KNOWN_METRICS.items() if record.function is function), None)
 
 
-def scorer_names() -> list[str]:
-    return [*_OWN_SCORERS, "concordance_index", *sk.get_scorer_names()]
+SCORER_NAMES = (*_OWN_SCORERS, "concordance_index", *sk.get_scorer_names())
 
 
 def named_scorer(name: str, classes: list[Any] | None) -> Any:

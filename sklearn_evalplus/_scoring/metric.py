@@ -15,6 +15,7 @@ from .._data import Array, PickledByFields, Responses, Target, take_metadata
 from . import catalogue
 from .formulas import Formula, RowMean
 from .stand_in import RESPONSE_METHODS, AbsentInput, StoredModel
+from .titles import title_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,12 +131,15 @@ class Metric(PickledByFields):
                 'another metric first, such as "neg_log_loss", and report this one beside it.'
             )
 
-    @property
+    @cached_property
     def title(self) -> str:
-        """The name of the unsigned value, for people."""
+        """The name of the unsigned value, for people. A name that the user gave it stays."""
         if self.name == "score" and self.function:
-            return self.function.removesuffix("_score")
-        return self.name.removeprefix("neg_") if self.sign < 0 else self.name
+            average = self.options.get("average", "binary")
+            title = title_of(self.function + f"_{average}" * (average != "binary"))
+            return title if self.horizon is None else f"{title} at {self.horizon:g}"
+        is_ours = self.function not in (None, "score") and self.name in catalogue.SCORER_NAMES
+        return title_of(self.name) if is_ours else self.name.removeprefix("neg_") if self.sign < 0 else self.name
 
     def with_weights(self, weights: Array | None) -> "Metric":
         """Return the metric with other weights, if it takes any."""

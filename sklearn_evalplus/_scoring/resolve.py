@@ -47,7 +47,7 @@ def name_scorers(scoring: Any, classes: list[Any] | None) -> dict[str, Any]:
 
 def _scorer(value: Any, classes: list[Any] | None) -> Any:
     if isinstance(value, str):
-        names = catalogue.scorer_names()
+        names = catalogue.SCORER_NAMES
         if value not in names:
             meant = catalogue.USUAL_NAMES.get(value.lower().replace("-", "_").removeprefix("neg_"), value)
             raise ValueError(f"Unknown metric {value!r} in scoring.{suggestion(meant, names)}")

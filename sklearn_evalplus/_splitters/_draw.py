@@ -16,6 +16,8 @@ from sklearn.model_selection import (
     check_cv,
 )
 
+from sklearn_evalplus._validation import is_number
+
 from .._data import Array, Dataset, RowSet, Split, Target, take_rows
 from .._validation import check_count, is_integer
 from ._base import SeededSplitter, strata_of
@@ -161,8 +163,19 @@ class OuterSplits:
 
 
 def describe_splitter(cv: Any) -> str:
-    text = " ".join(repr(cv).split())
-    return type(cv).__name__ if " at 0x" in text or len(text) > 200 else text
+    """Return a splitter in words, such as "KFold (3 splits, shuffled with seed 0)"."""
+    settings = {name: value for name, value in vars(cv).items() if is_number(value)} if hasattr(cv, "__dict__") else {}
+    seed, n_splits = settings.pop("random_state", None), settings.pop("n_splits", None)
+    details = [] if n_splits is None else [f"{n_splits} splits"]
+    details += [
+        f"{name.replace('_', ' ')} {value:g}"
+        for name, value in settings.items()
+        if name[0] != "_" and name != "n_repeats" and value
+    ]
+    details += [f"{settings['n_repeats']} repeats"] if settings.get("n_repeats", 1) > 1 else []
+    is_shuffled = getattr(cv, "shuffle", seed is not None)
+    details += [f"shuffled with seed {seed}" if seed is not None else "shuffled"] if is_shuffled else []
+    return type(cv).__name__ + (f" ({', '.join(details)})" if details else "")
 
 
 def _keep_class_shares(splits: list[Split], target: Target) -> bool:

@@ -5,9 +5,11 @@ import os
 import uuid
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -23,7 +25,6 @@ _OBJECTS = "$objects"
 
 
 def write_archive(document: dict[str, Any], path: str | PathLike[str]) -> None:
-    """Write beside ``path`` and then rename, so that a failure leaves an earlier file as it was."""
     members: dict[bytes, str] = {}
 
     def refer(value: Any) -> Any:
@@ -34,19 +35,25 @@ def write_archive(document: dict[str, Any], path: str | PathLike[str]) -> None:
         return {_ARRAY: members.setdefault(array_to_bytes(value), f"arrays/{len(members)}.npy")}
 
     text = json.dumps({"format": FORMAT, "version": FORMAT_VERSION, **document}, default=refer, allow_nan=False)
+    with replacing(path, "save the result") as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(_DOCUMENT, text)
+        for data, name in members.items():
+            archive.writestr(name, data)
+
+
+@contextmanager
+def replacing(path: str | PathLike[str], purpose: str) -> Iterator[IO[bytes]]:
+    """Write beside ``path`` and then rename, so that a failure leaves an earlier file as it was."""
     target = Path(path).expanduser()
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-                archive.writestr(_DOCUMENT, text)
-                for data, name in members.items():
-                    archive.writestr(name, data)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(partial, target)
     except OSError as error:
-        raise OSError(error.errno, f"Cannot save the result: {error.strerror or error}", str(target)) from error
+        raise OSError(error.errno, f"Cannot {purpose}: {error.strerror or error}", str(target)) from error
     finally:
         partial.unlink(missing_ok=True)
 

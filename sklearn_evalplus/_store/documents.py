@@ -24,7 +24,7 @@ _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_feature
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
     calibration threshold_aim is_shuffled"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
-    fit_times predict_times"""
+    fit_times predict_times distributions"""
 _METRIC = "name methods sign function options n_classes is_vectorised description"
 _SCORES = "by_split estimate training derived"
 _HOLD_ARRAYS = ("responses", "rebalanced", "on_all_rows", "derived", "versions")

@@ -50,6 +50,7 @@ class Tuning:
     train_means: Array  # NaN unless training scores were asked for
     fit_times: Array
     predict_times: Array
+    distributions: dict[str, str] | None = None  # in words, by the name of a sampled parameter, after any family's
 
     @property
     def names(self) -> list[str]:

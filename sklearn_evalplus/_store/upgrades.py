@@ -29,6 +29,8 @@ def upgraded(document: dict[str, Any]) -> dict[str, Any]:
 
 def _evaluation_from_version_2(document: dict[str, Any]) -> dict[str, Any]:
     log = document["log"] and {"is_shuffled": False, **document["log"]}
+    if log and log["tuning"]:
+        log["tuning"] = {"distributions": None, **log["tuning"]}
     design = {"design": {**document["design"], "seeds": encode_value(())}} if "design" in document else {}
     added = {"index": None, "on_all_rows": None, "has_truth": True, "column_names": encode_value(())}
     y = as_values(document["y"], "y") if document["y"].dtype.names else document["y"]

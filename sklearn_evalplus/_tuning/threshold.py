@@ -11,6 +11,7 @@ from .._data import Array, Target
 from .._scoring.metric import Metric
 from .._scoring.pooling import quietly
 from .._scoring.ranking import Ranking
+from .._scoring.recognise import recipe_of
 from .._scoring.resolve import make_metric, name_scorers, on_predictions
 from .._scoring.stand_in import decide
 from .._validation import is_number
@@ -64,7 +65,14 @@ class ThresholdRule:
         return cls(target.classes.tolist().index(label), goal=goals[0], least=float(least))
 
     def in_words(self, target: Target) -> str:
-        aim = f"maximise {self.metric.title}" if self.metric else f"reach a {self.goal} of {self.least:g}"
+        aim = f"reach a {self.goal} of {self.least:g}"
+        if self.metric:
+            recipe, title = recipe_of(self.metric.scorer), self.metric.title
+            title = getattr(recipe.function, "__name__", title) if recipe and title == "score" else title
+            aim = (
+                f"{'maximise' if self.metric.sign > 0 else 'minimise'} "
+                f"{'a given metric' if title in ('score', '<lambda>') else title}"
+            )
         return f"{aim} (positive class {target.classes[self.positive]})"
 
     def choose(self, target: Target, rows: Array, scores: Array, weights: Array | None) -> float:

@@ -87,8 +87,9 @@ class ScoresDisplay(Display):
                     markersize=12,
                     label=name,
                 )
-        for row, one in enumerate(scores):
-            interval = estimate_interval(one, self._level)[0]
+        intervals = [estimate_interval(one, self._level)[0] for one in scores]
+        has_intervals = not all(np.isnan(interval.low) for interval in intervals)
+        for row, interval in enumerate(intervals):
             ax.plot(metric.sign * np.array([interval.low, interval.high]), [row, row], color=BLUE, linewidth=2.5)
         estimates = [metric.sign * one.estimate for one in scores]
         ax.plot(
@@ -98,7 +99,7 @@ class ScoresDisplay(Display):
             color=BLUE,
             markeredgecolor="white",
             markersize=9,
-            label=label(f"estimate, {format_level(self._level)} CI"),
+            label=label("estimate" + f", {format_level(self._level)} CI" * has_intervals),
         )
         self._draw_pooled(ax, metric.sign)
         ax.set_yticks(range(len(self._names)), self._names)

@@ -91,7 +91,7 @@ class TuningCurveDisplay(Display):
             ax.set_xscale("log")
         elif is_numeric and x[0] == 0 < x[-1] and x[-1] / x[x > 0][0] >= 50:
             ax.set_xscale("symlog", linthresh=x[x > 0][0])
-        elif not is_numeric or len(x) <= _MOST_TICKS:
+        elif not is_numeric or (len(x) <= _MOST_TICKS and np.diff(x).min(initial=np.inf) >= np.ptp(x) / _MOST_TICKS):
             ax.set_xticks(x, [label(describe_value(value), max(8, 60 // len(x))) for value in values])
         title = with_direction(tuning.title, tuning.sign)
         ax.set(xlabel=label(self._param, 70), ylabel=label(title, 44))

@@ -25,7 +25,7 @@ def comparison(data, tmp_path):
     return load_result(tmp_path / "saved")
 
 
-OF_OTHER_RESULTS = ("Splits", "CriticalDifference", "Permutation", "LearningCurve", "Importance")
+OF_OTHER_RESULTS = ("Splits", "CriticalDifference", "Permutation", "LearningCurve", "Importance", "PredictionError")
 OF_ONE_EVALUATION = ("Confusion", "Tuning", "Chosen", "Calibration", "Decision")
 
 

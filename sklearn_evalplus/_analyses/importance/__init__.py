@@ -12,6 +12,7 @@ from ..._api.nested import NestedCrossValidator
 from ..._data import Array, Table, as_sliceable, as_values, n_rows, read_only, take_rows
 from ..._engine.execute import RunOptions
 from ..._engine.parallel.backends import map_in_blocks
+from ..._format.numbers import join_words
 from ..._format.tables import Block, TextTable
 from ..._report.wording import headline
 from ..._results.base import Result
@@ -75,6 +76,11 @@ class ImportanceResult(Result, kind="importance"):
 
     def _frame(self) -> Table:
         return self.table
+
+    def _verdict(self) -> str:
+        leading = [i for i in by_importance(self._table, 3) if self._table["importance"][i] > 0]
+        names = join_words(self._table["feature"][leading])
+        return f"{self._estimator} relies most on {names}." if names else "Shuffling no feature made the score worse."
 
     def _summary(self) -> list[Block]:
         table, stability = self._table, self.stability

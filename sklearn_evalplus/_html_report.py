@@ -1,0 +1,125 @@
+"""One HTML file for any results, which needs no script and no network."""
+
+import base64
+import html
+import io
+import warnings
+from collections.abc import Callable, Iterator
+from os import PathLike
+from typing import Any
+
+from ._format.tables import TextTable
+from ._results.base import Result
+from ._store.archive import replacing
+from ._store.predictions import library_versions
+from ._validation import import_extra
+from .exceptions import ReliabilityWarning
+from .plot._base import Display
+from .plot._suited import suited_figures
+
+_DOTS_PER_INCH = 130
+_HEADINGS = {
+    "across_datasets": "Comparison across data sets",
+    "equivalence": "Non-inferiority and equivalence",
+    "importance": "Importance of the features",
+    "labels": "Each label or output",
+    "permutation": "Test against chance",
+}
+_STYLE = """
+body { font: 1rem/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 58rem; margin: 0 auto;
+  padding: 0.5rem 1rem 2rem; overflow-wrap: anywhere }
+h2 { border-top: 1px solid #bbb; margin-top: 2rem; padding-top: 1rem }
+h3 { font-size: 1rem; margin-bottom: 0.2rem }
+.verdict { font-size: 1.1rem; font-weight: 600; border-left: 4px solid #0072b2; padding-left: 0.7rem }
+.table { overflow-x: auto; overflow-wrap: normal; font-size: 0.92rem }
+.methods, figcaption, footer { font-size: 0.9rem; color: #444 }
+footer { border-top: 1px solid #bbb; margin-top: 2rem }
+figure { margin: 1.2rem 0; break-inside: avoid }
+img { max-width: 100%; height: auto }
+@media print {
+  body { max-width: none; font-size: 10pt }
+  h2, h3, .verdict { break-after: avoid }
+  tr { break-inside: avoid }
+  .table { overflow: visible; font-size: 8pt }
+  td { white-space: normal !important }
+  img { max-height: 9cm; width: auto }
+}
+"""
+
+
+def write_report(path: str | PathLike[str], *results: Any, title: str | None = None) -> None:
+    """Write one self-contained HTML file, to hand to a colleague.
+
+    For each result it has the verdict, the table, the figures that suit it, the notes and the methods text. It holds
+    no row of your data, but it does name the classes, the features, and any subgroups or sites. The figures need the
+    ``plot`` extra.
+
+    Parameters
+    ----------
+    path : str or path
+        The file. If writing fails, an earlier file of that name is left as it was.
+    *results : Result or fitted NestedCrossValidator
+        Any results of this package, in the order in which they are to appear.
+    title : str, optional
+        The heading of the report.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn_evalplus import evaluate_scores, write_report
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(f"{folder}/report.html", evaluate_scores([1, 0, 1, 1]), title="Four questions")
+    """
+    given = [getattr(result, "evaluation_", result) for result in results]
+    if not isinstance(path, str | PathLike) or not given or not all(isinstance(result, Result) for result in given):
+        got = ", ".join(type(one).__name__ for one in (path, *results))
+        raise TypeError(f"Pass the path of the file, and then one or more results, such as a Comparison; got {got}.")
+    heading = html.escape("Evaluation report" if title is None else str(title))
+    try:
+        canvas, remark = import_extra("matplotlib.figure", "plot").Figure, ""
+    except ImportError as error:
+        canvas, remark = None, _tagged("p", f"This report has no figures. {error}")
+    versions = ", ".join(f"{name} {version}" for name, version in library_versions().items())
+    page = [
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{heading}</title><style>{_STYLE}</style></head><body><h1>{heading}</h1>{remark}",
+        *(line for result in given for line in _section(result, canvas)),
+        f"<footer>{_tagged('p', f'Written with {versions}.')}</footer></body></html>\n",
+    ]
+    with replacing(path, "write the report") as file:
+        file.write("\n".join(page).encode(errors="replace"))
+
+
+def _tagged(tag: str, text: str, style: str = "") -> str:
+    return f"<{tag}{f' class={style}' if style else ''}>{html.escape(text)}</{tag}>"
+
+
+def _section(result: Result, canvas: Any) -> Iterator[str]:
+    verdict = result._verdict()
+    yield "<section>" + _tagged("h2", _HEADINGS.get(result._kind, result._kind.replace("_", " ").capitalize()))
+    yield _tagged("p", verdict, "verdict")
+    for block in (block for block in result._summary() if block not in ("", verdict)):
+        yield f"<div class=table>{block.to_html()}</div>" if isinstance(block, TextTable) else _tagged("p", block)
+    for caption, make in suited_figures(result) if canvas else ():
+        yield _figure(caption, make, canvas)
+    if result.notes:
+        yield f"<h3>Notes</h3><ul>{''.join(_tagged('li', note.message) for note in result.notes)}</ul>"
+    yield f"<h3>Methods</h3>{_tagged('p', result.methods_text(), 'methods')}</section>"
+
+
+def _figure(caption: str, make: Callable[[], Display], canvas: Any) -> str:
+    """Return a figure with any cautions in its caption, or "" if the result lacks what it needs, such as scores."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ReliabilityWarning)
+        try:
+            display = make()
+        except ValueError:
+            return ""
+        figure, picture = canvas(figsize=display._size(), layout="constrained"), io.BytesIO()
+        display.plot(figure.subplots())
+        figure.savefig(picture, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
+    cautions = dict.fromkeys(str(one.message) for one in caught if one.category is ReliabilityWarning)
+    source = base64.b64encode(picture.getvalue()).decode()
+    image = f'<img alt="{caption}" width="{100 * display._size()[0]:.0f}" src="data:image/png;base64,{source}">'
+    return f"<figure>{image}{_tagged('figcaption', ' '.join([f'{caption}.', *cautions]))}</figure>"
