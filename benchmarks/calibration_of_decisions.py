@@ -92,6 +92,17 @@ def sites(rng, n_sites, tau, scoring="roc_auc", typical=200):
     return {"misses: pooled": misses(result.pooled(), 0.78), "misses: new site": misses(result.new_site(), truths[-1])}
 
 
+def sites_of_losses(rng):
+    result = ev.evaluate_scores(rng.normal(size=900) ** 2).by_site(np.arange(900) // 30)
+    return {"misses: pooled": misses(result.pooled(), 1)}
+
+
+def subgroups_with_seeds(rng):
+    values = rng.normal(size=(3, 200)) + rng.normal(0, 0.08, (5, 3, 1)) + rng.normal(0, 0.5, (5, 3, 200))
+    seed, row = np.indices((5, 600)).reshape(2, -1)
+    return {"false alarms": ev.evaluate_scores(values.ravel(), row=row, seed=seed).subgroups(row // 200).pvalue < 0.05}
+
+
 def planned_width(rng, scoring, positives):
     def tested(n):
         y = pop.labels(rng, n, positives)
@@ -253,6 +264,9 @@ CELLS = {
     **{f"sites: {k}, tau {tau}, AUC": partial(sites, n_sites=k, tau=tau) for k in (3, 5, 10, 20) for tau in (0.1, 0.4)},
     "sites: 10, tau 0.4, accuracy": partial(sites, n_sites=10, tau=0.4, scoring="accuracy"),
     "sites: 20 small ones, tau 0.4, AUC": partial(sites, n_sites=20, tau=0.4, typical=30),
+    "sites: 30 small ones, tau 0, accuracy": partial(sites, n_sites=30, tau=0, scoring="accuracy", typical=10),
+    "sites: 30 of 30 rows, squared errors": sites_of_losses,
+    "subgroups, 5 seeds": subgroups_with_seeds,
     "size for a width, AUC, 10% positives": partial(planned_width, scoring="roc_auc", positives=0.1),
     "size for a width, accuracy": partial(planned_width, scoring="accuracy", positives=0.3),
     **{f"size for a power, {metric}": partial(planned_power, scoring=metric) for metric in ("accuracy", "roc_auc")},

@@ -4,8 +4,10 @@ import sklearn_evalplus
 
 project = "sklearn_evalplus"
 release = sklearn_evalplus.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
-exclude_patterns = ["_build"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build", "_templates"]
+templates_path = ["_templates"]
+add_module_names = False
 html_theme = "furo"
 html_show_copyright = False
 myst_heading_anchors = 3

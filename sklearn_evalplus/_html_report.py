@@ -26,9 +26,10 @@ _HEADINGS = {
     "permutation": "Test against chance",
 }
 _STYLE = """
-body { font: 1rem/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 58rem; margin: 0 auto;
+body { font: 1rem/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff; max-width: 68rem; margin: 0 auto;
   padding: 0.5rem 1rem 2rem; overflow-wrap: anywhere }
 h2 { border-top: 1px solid #bbb; margin-top: 2rem; padding-top: 1rem }
+p, li { max-width: 52rem }
 h3 { font-size: 1rem; margin-bottom: 0.2rem }
 .verdict { font-size: 1.1rem; font-weight: 600; border-left: 4px solid #0072b2; padding-left: 0.7rem }
 .table { overflow-x: auto; overflow-wrap: normal; font-size: 0.92rem }

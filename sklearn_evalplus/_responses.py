@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from ._estimators import predictors_in
+from ._estimators import last_step, predictors_in
 
 RISK_SCORE = "predict@risk"  # higher for an earlier event, also if the model predicts times
 _RISK_BY = "predict_survival_function@"
@@ -38,8 +38,15 @@ def ask(model: Any, method: str, X: Any) -> Any:
     if isinstance(model, Pipeline):
         return ask(model[-1], method, model[:-1].transform(X) if len(model) > 1 else X)
     if (horizon := horizon_of(method)) is None:
-        # This is how scikit-survival marks its models of time.
-        return np.asarray(model.predict(X), dtype=float) * (1 if getattr(model, "_predict_risk_score", True) else -1)
+        return np.asarray(model.predict(X), dtype=float) * (-1 if _predicts_times(model) else 1)
     # A curve ends at the last time of its training rows, and stays level from there.
     curves = model.predict_survival_function(X)
     return 1 - np.array([float(curve(min(horizon, getattr(curve, "domain", (0, horizon))[1]))) for curve in curves])
+
+
+def _predicts_times(model: Any) -> bool:
+    """Read scikit-survival's mark on its models of time, also through a wrapper."""
+    model = last_step(getattr(model, "best_estimator_", model))
+    if hasattr(model, "estimator_") and not hasattr(model, "_predict_risk_score"):
+        return _predicts_times(model.estimator_)
+    return not getattr(model, "_predict_risk_score", True)

@@ -104,7 +104,8 @@ def test_only_the_engine_fits_or_runs_in_parallel():
 @pytest.mark.parametrize("module", [sklearn_evalplus, metrics, results, stats, plot])
 def test_every_public_name_is_documented_in_the_reference(module):
     reference = (Path(__file__).parents[1] / "doc" / "reference.md").read_text()
-    assert f"automodule:: {module.__name__}\n" in reference
+    listed = {line.strip().rpartition(".")[2] for line in reference.splitlines()}
+    assert {name for name in module.__all__ if callable(getattr(module, name))} <= listed
     assert all(inspect.getdoc(getattr(module, name)) for name in module.__all__)
 
 

@@ -31,5 +31,5 @@ systems = {
 }
 leaderboard = compare_evaluations(systems)
 print(leaderboard, leaderboard.equivalence("64 units", "256 units", margin=0.02), sep="\n\n")
-plot.RanksDisplay.from_result(leaderboard).figure_.savefig("ranks.png", dpi=110)
+plot.RanksDisplay.from_result(leaderboard).figure_.savefig("leaderboard.png", dpi=110)
 plot.ScoresDisplay.from_result(leaderboard).figure_.savefig("seeds.png", dpi=110)

@@ -181,7 +181,8 @@ def bootstrap_score(
 
 def _out_of_bag(predictions: Predictions, metric: Metric, n_resamples: int) -> float:
     parts, responses = predictions.parts[:n_resamples], predictions.responses[:n_resamples]
-    if metric.is_row_mean or (metric.formula is not None and metric.methods == ("predict",)):
+    compares_rows = isinstance(metric.formula, formulas.WithinParts)  # which pooling several models would bias
+    if metric.is_row_mean or (metric.formula is not None and metric.methods == ("predict",) and not compares_rows):
         rows, joined = pooling.join(
             parts, [{"predict": r["predict"]} if metric.methods == ("predict",) else r for r in responses]
         )

@@ -233,8 +233,12 @@ def permutation_test(
     n_fits = len(procedure.outer.splits) + len(procedure.candidates) * sum(map(len, procedure.inner or []))
     check_plan_size(n_permutations * n_fits, f"A test with {n_permutations:,} permutations")
     chosen = Shuffle.choose(shuffle, run)
+    free = Permutations.of(run.data.target)
+    is_hampered = shuffle == "within_folds" and not chosen.permutations.loses_little_of(free)
+    if is_hampered and chosen.permutations.count() == 1:
+        raise ValueError('These folds leave no target to shuffle within them. Use shuffle="free", or larger folds.')
     evaluation, null_scores, causes = _run_permutations(run, chosen, n_permutations)
-    notes = tuple(_notes(chosen.permutations, null_scores, procedure.outer.design, causes))
+    notes = tuple(_notes(chosen.permutations, null_scores, procedure.outer.design, causes, is_hampered))
     shuffle = "within_folds" if chosen.permutations.is_within_folds else "free"
     return PermutationResult(evaluation, null_scores, chosen.permutations.scheme, notes, shuffle)
 
@@ -362,9 +366,16 @@ def _in_batches(
         )
 
 
-def _notes(permutations: Permutations, null_scores: Array, design: Design, causes: Sequence[str]) -> Iterator[Note]:
+def _notes(
+    permutations: Permutations, null_scores: Array, design: Design, causes: Sequence[str], is_hampered: bool
+) -> Iterator[Note]:
     n_distinct, n_drawn = permutations.count(), len(null_scores)
-    if n_distinct < _FEW_PERMUTATIONS:
+    if is_hampered:
+        yield Note(
+            "few_permutations",
+            'Shuffling within these folds moves few targets, so the test has little power. Use shuffle="free".',
+        )
+    elif n_distinct < _FEW_PERMUTATIONS:
         yield Note(
             "few_permutations",
             f"The target has only {n_distinct:.0f} distinct permutations, so even a perfect model gets a p of about "

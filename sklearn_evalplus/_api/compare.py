@@ -67,10 +67,10 @@ def compare_estimators(
         As in :class:`NestedCrossValidator`. The first metric tunes and is tested.
     test : str, default="auto"
         ``"auto"`` takes the test that suits the design and the metric, and reports its name. The names are
-        ``"influence_t"``, ``"guarded_t"``, ``"guarded_shares_t"``, ``"corrected_t"``, ``"paired_t"``, ``"wilcoxon"``,
-        ``"sign"``, ``"randomization"``, ``"5x2cv_t"``, ``"5x2cv_f"``, ``"mcnemar"``, ``"delong"``, ``"bootstrap"``,
-        ``"bootstrap_shares"`` and ``"diebold_mariano"``. One that cannot apply is refused before any fit; one that is
-        too liberal here runs, with a note.
+        ``"influence_t"``, ``"training_t"``, ``"seeds_t"``, ``"guarded_t"``, ``"guarded_shares_t"``, ``"corrected_t"``,
+        ``"paired_t"``, ``"wilcoxon"``, ``"sign"``, ``"randomization"``, ``"5x2cv_t"``, ``"5x2cv_f"``, ``"mcnemar"``,
+        ``"delong"``, ``"bootstrap"``, ``"bootstrap_shares"`` and ``"diebold_mariano"``. One that cannot apply is
+        refused before any fit; one that is too liberal here runs, with a note.
     baseline : str, optional
         Test each estimator against this one only. Name it before seeing the results.
     correction : {"auto", "tukey", "holm", "bonferroni", "fdr_bh"} or None, default="auto"

@@ -124,6 +124,11 @@ def evaluate_predictions(
     table |= {"groups": groups, "sample_weight": sample_weight}
     columns = _checked_columns(table, name)
     is_classification = holds_classes(columns, classes, scoring)
+    if SURVIVAL.name in targets_of(scoring) and not columns["y_true"].dtype.names:
+        raise ValueError(
+            "A survival metric needs y_true as a structured array of event and time, such as "
+            'np.rec.fromarrays([event, time]), or table[["event", "time"]].to_records(index=False).'
+        )
     if columns["y_true"].dtype.names:
         responses, declared = read_risks(columns, scoring, classes), None
     else:
@@ -134,7 +139,7 @@ def evaluate_predictions(
     predictions = _laid_out(name, table, columns, by_line, responses, notes)
     target = predictions.target
     scoring = {"score": target.kind.metrics[0]} if scoring is None else scoring
-    if (SURVIVAL.name in targets_of(scoring)) == (target.kind == SURVIVAL):  # or else a clearer error follows
+    if target.kind != SURVIVAL or targets_of(scoring) <= {SURVIVAL.name}:  # or else a clearer error follows
         _check_given(name_scorers(scoring, target.classes.tolist()), responses)
     scores = score_anew(predictions, scoring, predictions.sample_weight)
     return Evaluation(predictions, scores, next(iter(scores)))

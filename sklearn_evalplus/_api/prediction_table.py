@@ -63,6 +63,8 @@ def holds_classes(columns: Mapping[str, Array], classes: Any, scoring: Any) -> b
         return True
     if targets_of(scoring):
         return needs_classes(scoring)
+    if targets_of(scoring, [[]]) and len(np.unique(truth)) > 2:  # a calibration measure, and no probabilities
+        return False
     are_whole = predicted.dtype.kind != "f" or not (predicted % 1).any()
     is_binary = len(np.unique(truth)) <= 2 and not (truth % 1).any()
     return is_binary or (are_whole and truth.ndim == 1 and holds_class_labels(truth))

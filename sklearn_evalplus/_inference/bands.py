@@ -68,7 +68,7 @@ def roc_band(ranking: Ranked, groups: Array | None, level: float) -> Band:
         divide(np.pad(mass.cumsum(axis=1), ((0, 0), (1, 0))), mass.sum(axis=1, keepdims=True)) for mass in masses
     )
     x = np.linspace(0, 1, 201)
-    curves = np.array([np.interp(x, *curve) for curve in zip(alarms, hits, strict=True)])
+    curves = np.array([np.interp(x, *curve) for curve in zip(alarms, hits, strict=True)]).round(12)
     if len(curves) == 1:
         return _band(x, curves, None)
     # Where a sample has found all its positives no resample misses one, so percentiles would have no width.

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, has_influence
+from sklearn_evalplus._scoring.catalogue import UNBOUNDED
 
 from .._data import Target
 from .._format.numbers import format_pvalue, join_words
-from .._scoring.aggregation import Aggregation
 from .._scoring.metric import Metric
 from .._scoring.pooling import quietly
 from .._splitters._design import Design
@@ -84,7 +84,7 @@ def run_test(
 
 
 def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[PairResult, ...], list[Note], Settings]:
-    first = max(scores.values(), key=lambda one: len(one.predictions.design.seeds))
+    first = max(scores.values(), key=lambda one: (len(one.predictions.design.seeds), not one.metric.is_share))
     names = pairs_to_test(list(scores), settings.baseline, settings.correction)
     design, target, test, refusal = first.predictions.design, first.predictions.target, settings.test, ""
     checked_test(test, design, first.metric, target, settings.correction)
@@ -182,6 +182,11 @@ def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
                 f"{first_name} and {name} differ in greater_is_better, so their scores cannot be compared. Pass the "
                 "same direction for both."
             )
+        if (
+            len({one.metric.range for one in (first, other) if not one.metric.is_share} - {UNBOUNDED}) > 1
+            and not ours.target.has_truth
+        ):
+            raise ValueError(f"{first_name} and {name} differ in score_range. Put their scores on one scale.")
         aspects = {
             "kinds of target": ours.target.kind == theirs.target.kind,
             "targets": np.array_equal(ours.target.y, theirs.target.y),
@@ -199,7 +204,9 @@ def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
     kinds = {one.aggregation.kind for one in scores.values()}
     for kind, replaced in (("levelled", {"pooled"}), ("pooled", kinds), ("within_parts", {"mean", "by_rows"})):
         if kind in kinds:
-            common = Aggregation(kind, "another estimator's is")
+            common = next(one.aggregation for one in scores.values() if one.aggregation.kind == kind)._replace(
+                reason="another estimator's is"
+            )
             changed = {name for name, one in scores.items() if one.aggregation.kind in replaced - {kind}}
             return {name: one.combined_by(common) if name in changed else one for name, one in scores.items()}
     return scores

@@ -10,7 +10,6 @@ from sklearn.metrics import get_scorer
 
 from sklearn_evalplus._scoring.aggregation import are_unequal, row_weights
 from sklearn_evalplus._store.scores import Scores
-from sklearn_evalplus.metrics._counts import divide
 
 from .._data import Array, Target
 from .._scoring.pooling import counting_once
@@ -20,6 +19,8 @@ from .._scoring.stand_in import refuse_pair_columns
 from .._scoring.survival import events_by
 from .._store.predictions import Predictions
 from ..metrics._survival import Censoring
+
+_ALIKE = 1.1  # parts whose weights differ by less are taken as they are
 
 
 class Ranked(NamedTuple):
@@ -75,10 +76,13 @@ def probabilities_of(predictions: Predictions, positive: int, sample_weight: Arr
     probabilities = responses["predict_proba"][:, positive].astype(float)
     is_positive = predictions.target.codes[rows] == positive
     weights = counting_once(rows, sample_weight)
-    if predictions.aggregate == "mean" and are_unequal(predictions.parts):  # each counts the same, as in the table
-        part_numbers = predictions.tested.part_numbers()
-        totals = np.bincount(part_numbers, weights)
-        weights = weights * divide(totals.mean(), totals, 0.0)[part_numbers]
+    part_numbers = predictions.tested.part_numbers()
+    totals = np.bincount(part_numbers, weights)
+    is_averaged = predictions.aggregate == "mean" or (
+        predictions.aggregate == "auto" and not are_unequal(predictions.parts)
+    )
+    if is_averaged and totals.max() > _ALIKE * totals.min() > 0:  # each part counts the same, as in the table
+        weights = weights * (totals.mean() / totals)[part_numbers]
     kept = weights > 0
     return Ranked(rows[kept], is_positive[kept], probabilities[kept], weights[kept], mixes_scales=False)
 

@@ -110,7 +110,8 @@ def planned_test(design: Design, metric: Metric, target: Target, may_use_influen
 
 def default_test(pairs: Sequence[tuple[Scores, Scores]]) -> str:
     """Return the planned test, or its wider variant if that gives other numbers for any pair."""
-    predictions, metric = pairs[0][0].predictions, pairs[0][0].metric
+    first = min((one for pair in pairs for one in pair), key=lambda one: one.metric.is_share)
+    predictions, metric = first.predictions, first.metric
     if any(one.predictions.design.seeds for pair in pairs for one in pair):
         return "seeds_t"
     is_unread = any(one.formula_inputs is None for pair in pairs for one in pair)

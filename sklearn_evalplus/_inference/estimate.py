@@ -56,6 +56,11 @@ class Estimate:
         variances, dfs = np.transpose(self.terms)
         return float(-special.stdtrit(dfs, pvalue / 2) @ variances / variances.sum())
 
+    @property
+    def size(self) -> float:
+        """A count to which its precision is about in proportion, among estimates of one metric."""
+        return max(1, self.most_rows if math.isfinite(self.most_rows) else self.n_units)
+
     @classmethod
     def of(cls, a: Scores, b: Scores | None, source: str, variance: float, df: float | None, **rest: Any) -> "Estimate":
         """Return the estimate of ``a``, or of ``a`` minus ``b``."""
@@ -68,13 +73,20 @@ class Estimate:
         return cls(a.estimate, variance, df, source, metric.sign, metric.range, **rest)
 
 
+def products(vectors: Sequence[Array], units: Sequence[Array]) -> Array:
+    """Return the inner products of vectors that each have an entry for some units, and are 0 for the others."""
+    ends, columns = np.cumsum([0, *map(len, units)]), np.concatenate(units).astype(np.intp)
+    table = sparse.csr_array((np.concatenate(vectors), columns, ends), (len(units), columns.max(initial=0) + 1))
+    return np.asarray((table @ table.T).toarray())
+
+
 def correlations(estimates: Sequence[Estimate]) -> Array:
     """Return the estimates' correlations, which come from the units that they share. One that is not known is 0."""
-    directions, units = [np.empty(0)], [np.empty(0, dtype=np.intp)]
-    for one in estimates:
-        mean = np.empty(0) if one.influences is None else one.influences.mean(axis=0)
-        directions.append(divide(mean, np.linalg.norm(mean), 0.0))
-        units.append(units[0] if one.units is None else one.units)
-    ends, columns = np.cumsum(list(map(len, units))), np.concatenate(units)
-    table = sparse.csr_array((np.concatenate(directions), columns, ends), (len(estimates), columns.max(initial=0) + 1))
-    return np.asarray((table @ table.T).toarray())
+    means = [np.empty(0) if one.influences is None else one.influences.mean(axis=0) for one in estimates]
+    units = [np.empty(0) if one.units is None else one.units for one in estimates]
+    return products([divide(mean, np.linalg.norm(mean), 0.0) for mean in means], units)
+
+
+def of_differences(covariances: Array) -> Array:
+    """Return the variance of the difference of each pair."""
+    return np.asarray(np.maximum(0, covariances.diagonal()[:, None] + covariances.diagonal() - 2 * covariances))

@@ -42,7 +42,9 @@ def _count_units(groups: Array | None, rows: Array) -> int:
 def most_rows(predictions: Predictions, metric: Metric, value: float) -> float:
     """Return the size of a test set of independent rows that would tell as much as all the tested rows at best."""
     target, rows = predictions.target, predictions.tested_rows
-    if target.kind == SURVIVAL:  # as for an AUC with that many positives, and any number of others
+    if (
+        target.kind == SURVIVAL and metric.is_ranking
+    ):  # as for an AUC with that many positives, and any number of others
         return 4.0 * independent_units(predictions, metric)
     if not target.is_classification and metric.function is not None and not metric.is_share:
         return math.inf  # it is no count of rows, so it may be surer than any

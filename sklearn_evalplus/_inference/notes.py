@@ -139,7 +139,7 @@ def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
 
 def _on_aggregation(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
-    kind, reason = scores.aggregation
+    kind, reason, _ = scores.aggregation
     if math.isnan(scores.estimate) or reason == UNEQUAL:
         return  # its interval says why, or a note on all such metrics
     if kind in ("within_parts", "rebalanced", "levelled"):
@@ -345,8 +345,7 @@ def _is_beyond_a_constant(metric: Metric) -> bool:
 
 def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
-    is_dummy = predictions.log is not None and predictions.log.is_dummy
-    if not scores.can_replay or _is_beyond_a_constant(metric) or math.isnan(scores.estimate) or is_dummy:
+    if not scores.can_replay or _is_beyond_a_constant(metric) or math.isnan(scores.estimate):
         return
     rows = predictions.tested_rows
     try:

@@ -118,7 +118,7 @@ def _needs_rows_once(design: Design, metric: Metric) -> str | None:
 
 
 def _needs_accuracy(design: Design, metric: Metric) -> str | None:
-    is_met = metric.is_accuracy and metric.formula and metric.weights is None
+    is_met = metric.is_share and metric.formula and metric.weights is None
     return None if is_met else f"unweighted accuracy or error rate as the metric, not {metric.title}"
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, Table, Target, read_only
-from .._responses import horizon_of
+from .._responses import RISK_SCORE, horizon_of
 from .._scoring.metric import Metric
 from .._scoring.pooling import counting_once, join
 from .._store.predictions import Predictions, Tuning
@@ -32,7 +32,9 @@ def prediction_table(predictions: Predictions) -> Table:
         for prefix, values in earlier.items():
             table |= {f"{prefix}_{name}": column for name, column in zip(target.columns, values.T, strict=True)}
     elif target.kind == SURVIVAL:
-        table |= {name: target.y[name][rows] for name in ("event", "time")} | {"y_pred": responses["predict"]}
+        table |= {name: target.y[name][rows] for name in ("event", "time")} | {
+            "y_pred": responses.get(RISK_SCORE, responses["predict"])
+        }
         table |= {f"risk_by_{horizon_of(method):g}": one for method, one in responses.items() if horizon_of(method)}
     else:
         table |= earlier if target.has_truth else {"score": responses["predict"]}

@@ -93,7 +93,7 @@ def _metric_in_words(scores: Scores) -> str:
     shown = {
         key: value
         for key, value in metric.options.items()
-        if key not in ("positive", "ranks", "averages_rows", "is_share", "range") and value != "binary"
+        if key not in ("positive", "ranks", "averages_rows", "sums", "is_share", "range") and value != "binary"
     }
     if metric.options.get("unusual"):
         details = re.findall(r"(?<=, )(?!response_method|greater_is_better)(\w+=.*?)(?=, \w+=|\)$)", metric.description)

@@ -19,34 +19,39 @@ _MOST_VALUES_LISTED = 8
 _UNREPORTED = ("random_state", "n_jobs", "verbose", "verbosity", "copy", "memory", "cv", "scoring", "refit", "missing")
 
 
-def steps_in_words(estimator: Any, tuned: Collection[str] = ()) -> str:
-    """Return every step with its settings. ``tuned`` are the paths of the parameters that a search sets."""
+def steps_in_words(estimator: Any, tuned: Collection[str] = (), remark: str = "") -> str:
+    """Return every step with its settings. ``tuned`` are the paths of the parameters that a search sets, and
+    ``remark`` is on the last step."""
 
-    def inside(name: str, step: Any) -> str:
-        return steps_in_words(step, [path.removeprefix(f"{name}__") for path in tuned if path.startswith(f"{name}__")])
+    def inside(name: str, step: Any, remark: str = "") -> str:
+        own = [path.removeprefix(f"{name}__") for path in tuned if path.startswith(f"{name}__")]
+        return steps_in_words(step, own, remark)
 
     if isinstance(estimator, str):
         return {"passthrough": "no change"}.get(estimator, estimator)
     if isinstance(estimator, Pipeline):
-        return ", then ".join(inside(name, step) for name, step in estimator.steps if not is_skipped(step))
+        steps, last = [one for one in estimator.steps if not is_skipped(one[1])], estimator.steps[-1][0]
+        return ", then ".join(inside(name, step, remark * (name == last)) for name, step in steps)
     if isinstance(estimator, ColumnTransformer):
         branches = [
             f"{inside(name, step)} for {_columns(own)}" for name, step, own in estimator.transformers if step != "drop"
         ]
         branches += [f"{inside('remainder', estimator.remainder)} for the rest"] * (estimator.remainder != "drop")
-        return f"by column [{'; '.join(branches)}]"
+        return f"a transformation by column [{'; '.join(branches)}]"
     if isinstance(estimator, FeatureUnion):
-        return f"side by side [{'; '.join(inside(*one) for one in estimator.transformer_list if one[1] != 'drop')}]"
+        return (
+            f"a union of features [{'; '.join(inside(*one) for one in estimator.transformer_list if one[1] != 'drop')}]"
+        )
     if stops_early(estimator):
         size, (patience, _) = estimator.validation_size, estimator._limits()
         rows = f"{size} training rows" if is_integer(size) else f"{100 * size:g}% of the training rows"
         rows = rows if estimator.shuffle else f"the last {rows}"
-        return f"{inside('estimator', estimator.estimator)} (stopped early on {rows}, with a patience of {patience})"
-    settings, inner = [], []
+        return inside("estimator", estimator.estimator, f"stopped early on {rows}, with a patience of {patience}")
+    settings, inner = [remark] if remark else [], []
     for name, value in estimator.get_params(deep=False).items() if is_estimator(estimator) else ():
         if is_estimator(value):
             inner.append(inside(name, value))
-        elif name in ("estimators", "final_estimators") and isinstance(value, list):
+        elif name == "estimators" and isinstance(value, list):
             inner += [inside(*member) for member in value if is_estimator(member[1])]
         elif name in SEARCH_SPACES and isinstance(value, Mapping):
             settings += [f"{key} {distribution_in_words(own) or listed(own)}" for key, own in value.items()]
@@ -62,7 +67,9 @@ def _is_chosen(estimator: Any, name: str, value: Any) -> bool:
         or hasattr(value, "__name__")
         or (isinstance(value, dict) and len(value) < 6)
     )
-    return bool(is_short and not is_at_default(estimator, name, value) and len(describe_value(value)) < 60)
+    return bool(
+        is_short and value == value and not is_at_default(estimator, name, value) and len(describe_value(value)) < 60
+    )
 
 
 def _columns(columns: Any) -> str:

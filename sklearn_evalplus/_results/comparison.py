@@ -31,6 +31,7 @@ from .._store.scores import Scores
 from .._store.upgrades import upgraded, was_widened
 from .._validation import check_confidence_level, check_name
 from ..stats import BayesianResult
+from ..stats._adjust import CORRECTIONS
 from ..stats._differences import merge_ties
 from ..stats._folds import posterior
 from .base import Result
@@ -95,11 +96,15 @@ class Comparison(Result, kind="comparison"):
     def notes(self) -> tuple[Note, ...]:
         """The notes on the tests, then those of the evaluations, with the estimators that they concern."""
         notes = {name: one.notes for name, one in self._evaluations.items()}
+        dummies = {name for name, one in self._evaluations.items() if (log := one._predictions.log) and log.is_dummy}
+        settled = set(dummies)  # whether these beat a constant guess needs no note
         for winner, loser in wording.wins_in(
             self.pairs, self._settings.confidence_level, list(map(self._lead, self.pairs))
         ):
-            if (log := self._evaluations[loser]._predictions.log) and log.is_dummy:  # which settles that question
-                notes[winner] = tuple(note for note in notes[winner] if note.code != "no_better_than_constant")
+            if loser in dummies:
+                settled.add(winner)
+        for name in settled:
+            notes[name] = tuple(note for note in notes[name] if note.code != "no_better_than_constant")
         return self._test_notes + gathered_notes(notes)
 
     @property
@@ -135,6 +140,11 @@ class Comparison(Result, kind="comparison"):
         check_name("estimator", name, list(self._evaluations))
         return self._evaluations[name]._metric(metric or self._settings.metric)
 
+    def _both(self, a: str, b: str) -> tuple[Scores, Scores]:
+        if a == b:
+            raise ValueError(f"Name two different estimators; got {a!r} twice.")
+        return self._scores(a), self._scores(b)
+
     def pair(self, a: str, b: str) -> PairResult:
         """Return the test of ``a`` minus ``b``, in either order.
 
@@ -150,7 +160,7 @@ class Comparison(Result, kind="comparison"):
         PairResult
             With the members that ``Comparison.pairs`` lists.
         """
-        first, second = self._scores(a), self._scores(b)
+        first, second = self._both(a, b)
         found = find_pair(self.pairs, a, b)
         if found.a == a:
             return found
@@ -220,7 +230,7 @@ class Comparison(Result, kind="comparison"):
         BayesianResult
             With ``p_better``, ``p_equivalent`` and ``p_worse``.
         """
-        first, second = self._scores(a), self._scores(b)
+        first, second = self._both(a, b)
         if self._test.source == "seeds":
             raise ValueError("The Bayesian test does not allow for training seeds. Use equivalence() instead.")
         if first.predictions.design.kind == "holdout":
@@ -275,7 +285,7 @@ class Comparison(Result, kind="comparison"):
         SampleSizeResult
             With ``n`` rows, or groups if there are groups, and the range ``low`` to ``high`` that the pilot allows.
         """
-        first, second = self._scores(a), self._scores(b)
+        first, second = self._both(a, b)
         return size_for_power((a, b), first, second, difference, power, self._settings.confidence_level)
 
     def _metric_names(self) -> list[str]:
@@ -413,9 +423,10 @@ class Comparison(Result, kind="comparison"):
             sentences.append("Its variance was widened to allow for chance in the sample's class shares.")
         sentences += [
             methods.adjustment_sentence(settings.adjustment, self.pairs, settings.baseline),
-            "Each rank was bounded by the numbers of significantly better and worse models (Mogstad, Romano, Shaikh "
-            "and "
-            "Wilhelm, 2024)." * self._shows_ranks,
+            f"Each rank was bounded by the numbers of significantly better and worse models, by "
+            f"{CORRECTIONS[self._of_all_pairs[1]]}-adjusted tests (Mogstad, Romano, Shaikh and Wilhelm, 2024)."
+            if self._shows_ranks
+            else "",
             methods.versions_sentence([predictions.versions for predictions in all_predictions]),
         ]
         return sentences

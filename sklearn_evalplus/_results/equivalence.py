@@ -131,7 +131,9 @@ def equivalence_of(comparison: Any, a: str, b: str, margin: float) -> Equivalenc
         if math.isnan(pair.pvalue) or test.source or comparison._settings.test == "auto":
             cause = "their difference is undefined, or does not vary. See the comparison's notes, or test on more rows."
         raise ValueError(f"A margin needs an interval for {a} minus {b}, but there is none: {cause}")
-    notes = [note for note in comparison._test_notes if note.code not in ("identical_scores", "undefined_test")]
+    of_other_pairs = ["identical_scores", "undefined_test"]
+    of_other_pairs += ["single_seed"] * all(one.predictions.design.seeds for one in comparison._both(a, b))
+    notes = [note for note in comparison._test_notes if note.code not in of_other_pairs]
     if len(comparison.pairs) > 1:
         message = (
             "This interval is the pair's own, and is narrower than the adjusted one in the comparison's table. It "

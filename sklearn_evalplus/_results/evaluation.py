@@ -20,6 +20,7 @@ from .._report import columns, methods, wording
 from .._report.methods import procedure_sentences
 from .._report.tuning import choices
 from .._report.wording import headline
+from .._scoring.titles import title_of
 from .._store.archive import FORMAT_VERSION
 from .._store.by_label import columns_of, scorers_of_one_column
 from .._store.documents import dump_notes, dump_predictions, dump_scores, load_notes, load_predictions, load_scores
@@ -77,7 +78,10 @@ class Evaluation(Result, kind="evaluation"):
     _notes: list[tuple[Note, ...]] = field(default_factory=list)  # filled on first use
 
     def _metric(self, metric: str | None) -> Scores:
-        if metric is not None:
+        if metric is not None and metric not in self._scores:
+            titled = [one for one in self._scores.values() if one.metric.title in (metric, title_of(str(metric)))]
+            if len(titled) == 1:
+                return titled[0]
             check_name("metric", metric, list(self._scores))
         return self._scores[self._main if metric is None else metric]
 
@@ -191,9 +195,10 @@ class Evaluation(Result, kind="evaluation"):
         confidence_level : float, default=0.95
             The coverage aimed at.
         method : str, default="auto"
-            With several splits ``"influence_t"``, ``"guarded_t"``, ``"corrected_t"`` or ``"naive_t"``. With one,
-            ``"wilson"``, ``"clopper_pearson"``, ``"wald"``, ``"delong"``, ``"bootstrap"`` or ``"influence_t"``. Any
-            ``method`` that an interval reports can be passed too.
+            With training seeds ``"seeds_t"``. With several splits ``"influence_t"``, ``"training_t"`` (for one
+            repeat), ``"guarded_t"``, ``"corrected_t"`` or ``"naive_t"``. With one, ``"wilson"``,
+            ``"clopper_pearson"``, ``"wald"``, ``"delong"``, ``"bootstrap"`` or ``"influence_t"``. Any ``method`` that
+            an interval reports can be passed too.
         score_range : (float, float), optional
             The bounds of your own metric. ``(0, 1)`` gives it the beta interval that accuracy gets.
 

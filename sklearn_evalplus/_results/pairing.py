@@ -65,6 +65,11 @@ def with_metric(evaluations: Mapping[str, Evaluation], metric: Any) -> tuple[dic
     for key, evaluation in evaluations.items():
         if isinstance(metric, str) and metric in evaluation._scores:
             completed[key] = evaluation
+        elif not evaluation._predictions.target.has_truth:
+            raise ValueError(
+                f"The scores of {key} are named {evaluation._main!r}, not {metric!r}, and have no labels from which to "
+                "compute another metric. Pass the same metric= to evaluate_scores for all."
+            )
         else:
             try:
                 completed[key] = with_scores(evaluation, evaluation.rescore(metric)._metric(None))

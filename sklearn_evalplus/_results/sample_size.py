@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from scipy import special
 
+from sklearn_evalplus._scoring.metric import Metric
 from sklearn_evalplus._scoring.pooling import quietly
 from sklearn_evalplus._store.scores import Scores
 from sklearn_evalplus._validation import is_number
@@ -18,6 +20,7 @@ from .._inference.information import independent_units
 from .._inference.variances import estimate_by
 from .._inference.variances.influence import lacks_influence
 from .._report import wording
+from .._scoring.aggregation import Aggregation
 from .._store.predictions import Note
 from .._validation import check_positive
 from ..stats._types import critical_value
@@ -79,11 +82,15 @@ class SampleSizeResult(Result, kind="sample_size"):
         )
 
 
+def _check_within_range(name: str, value: float, metric: Metric) -> None:
+    check_positive(name, value)
+    least, most = metric.range
+    if value >= most - least:
+        raise ValueError(f"{name} is {value:g}, but {metric.title} lies from {least:g} to {most:g}. Pass less.")
+
+
 def size_for_width(scores: Scores, width: float) -> SampleSizeResult:
-    check_positive("width", width)
-    least, most = scores.metric.range
-    if width >= most - least:
-        raise ValueError(f"width is {width:g}, but {scores.metric.title} lies from {least:g} to {most:g}. Pass less.")
+    _check_within_range("width", width, scores.metric)
     aim = f"a 95% interval of {scores.metric.title} that is {width:g} wide"
     return _planned(scores, None, width / 2 / critical_value(0.95), aim)
 
@@ -91,20 +98,25 @@ def size_for_width(scores: Scores, width: float) -> SampleSizeResult:
 def size_for_power(
     names: tuple[str, str], a: Scores, b: Scores, difference: float, power: float, level: float
 ) -> SampleSizeResult:
-    check_positive("difference", difference)
+    _check_within_range("difference", difference, a.metric)
     if not is_number(power) or not 1 - level < power < 1:
         raise ValueError(f"power must lie between {1 - level:g} and 1, such as 0.8; got {power!r}.")
     aim = (
         f"a chance of {format_level(power)} to detect a difference of {difference:g} in {a.metric.title} between "
         f"{' and '.join(names)} at p < {1 - level:.3g}"
     )
-    return _planned(a, b, difference / (critical_value(level) + special.ndtri(power)), aim)
+    # Shares can differ by that much only if at least that share of the rows do, whatever the pilot shows.
+    is_plain_share = a.metric.is_share and b.metric.is_share and a.predictions.target.groups is None
+    least = difference * (1 - difference) * is_plain_share
+    return _planned(a, b, difference / (critical_value(level) + special.ndtri(power)), aim, least)
 
 
-def _planned(a: Scores, b: Scores | None, error: float, aim: str) -> SampleSizeResult:
+def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance: float = 0) -> SampleSizeResult:
     """Return the size at which the standard error of ``a``, or of ``a`` minus ``b``, is ``error``."""
     predictions, unit = a.predictions, a.predictions.unit_word
     has_seeds = any(one.predictions.design.seeds for one in (a, b or a))
+    if a.metric.known.is_skill and a.can_replay and (b or a).can_replay:  # a part's own spread is no part of the plan
+        a, b = a.combined_by(Aggregation("pooled")), b and b.combined_by(Aggregation("pooled"))
     try:
         if lacking := lacks_influence(predictions.design, a.metric):
             raise Undefined(f"it needs {lacking}.")
@@ -121,7 +133,7 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str) -> SampleSizeR
     n = n_units**2 / (n_units - 1) * total / error**2
     # The variance is a sum over the units, and is as uncertain as a chi-square on this many degrees of freedom.
     df = 2 / max((squares**2).sum() / total**2 - 1 / n_units, 2 / n_units)
-    low, high = n * df / special.chdtri(df, [0.025, 0.975])
+    n, low, high = np.maximum([n, *(n * df / special.chdtri(df, [0.025, 0.975]))], least_variance / error**2)
     notes = []
     if (n_rarest := independent_units(predictions, a.metric) * min(1, n / n_units)) < _FEW_UNITS:
         message = (

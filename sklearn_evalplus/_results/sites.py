@@ -15,7 +15,6 @@ from sklearn_evalplus._store.scores import Scores
 from .._format.numbers import format_estimate, join_words
 from .._format.tables import Block, TextTable
 from .._inference.defaults import default_estimates
-from .._inference.estimate import Estimate
 from .._inference.intervals import signed_interval
 from .._names import shown_name
 from .._report import wording
@@ -26,32 +25,47 @@ from ..stats._types import Interval
 from .breakdown import Breakdown
 
 _FEW_SITES = 3
+_MOST_BIAS = 0.5  # standard errors
 
 
 class _Pool:
     """The sites' estimates of one metric, on the scale on which they are pooled."""
 
     def __init__(self, scores: Mapping[Any, Scores]) -> None:
-        self.metric = next(iter(scores.values())).metric
-        self._is_logit = self.metric.range == (0, 1)
-        scaled = {label: self._scaled(one) for label, one in default_estimates(scores)[0].items()}
-        used = {label: pair for label, pair in scaled.items() if 0 < pair[1] < math.inf}
-        self.n_sites, self.left_out = len(used), [label for label in scores if label not in used]
-        self.model = RandomEffects(*np.array(list(used.values())).T) if len(used) > 1 else None
-
-    def _scaled(self, estimate: Estimate) -> tuple[float, float]:
-        value, variance, n = estimate.sign * estimate.value, estimate.variance, estimate.most_rows
-        if not self._is_logit:
-            return value, variance
-        if not (0 < value < 1 and variance > 0):  # leaving out a perfect site would bias the mean, so add half a row
-            if not 0 < n < math.inf:
-                return math.nan, math.nan
-            value = (value * n + 0.5) / (n + 1)
-            variance = value * (1 - value) / (n + 1)
-        return special.logit(value), variance / (value * (1 - value)) ** 2
+        self.metric, (estimates, self.left_out) = next(iter(scores.values())).metric, default_estimates(scores)
+        self.n_sites, self.is_by_size, self._is_logit = len(estimates), False, False
+        self.model: RandomEffects | None = None
+        values, variances, sizes = (
+            np.array([(one.sign * one.value, one.variance, one.size) for one in estimates.values()]).reshape(-1, 3).T
+        )
+        if self.n_sites < 2:
+            return
+        # What each site's variance would be if it depended on its size alone.
+        by_size = (
+            np.average(sizes * variances, weights=sizes) or np.average(sizes, weights=sizes) * values.var()
+        ) / sizes
+        if self.metric.range == (0, 1):
+            is_extreme = ~((values > 0) & (values < 1) & (variances > 0))  # it gets half a row of each kind
+            shares = np.where(is_extreme, (values * sizes + 0.5) / (sizes + 1), values)
+            spreads, self._is_logit = shares * (1 - shares), True
+            self.model = RandomEffects(
+                special.logit(shares), np.where(is_extreme, spreads / (sizes + 1), variances) / spreads**2
+            )
+        elif by_size.all():
+            self.model = RandomEffects(values, np.where(variances > 0, variances, by_size))
+        if self.model and by_size.all():
+            # A small site's own variance moves with its score, so weighting by it pulls the mean to one side.
+            plain, mean = (
+                RandomEffects(values, by_size),
+                special.expit(self.model.mean) if self._is_logit else self.model.mean,
+            )
+            if abs(mean - plain.mean) > _MOST_BIAS * math.sqrt(plain.variance):
+                self.model, self.is_by_size, self._is_logit = plain, True, False
 
     def interval(self, level: float, is_of_new_site: bool) -> Interval:
         check_confidence_level(level)
+        if self.model is None and self.n_sites > 1:
+            raise ValueError(f"{self.metric.title} does not vary within or between the sites, so it has no interval.")
         if self.model is None or (is_of_new_site and self.n_sites < _FEW_SITES):
             what = "An interval for a new site needs three" if is_of_new_site else "Pooling needs two"
             raise ValueError(
@@ -68,7 +82,7 @@ class _Pool:
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """Those of the two 95% intervals that there are enough sites for."""
-        names = ["pooled", "a new site"][: max(self.n_sites - 1, 0)]
+        names = ["pooled", "a new site"][: self.n_sites - 1 if self.model else 0]
         return {name: self.interval(0.95, name != "pooled") for name in names}
 
     @property
@@ -88,8 +102,8 @@ class SitesResult(Breakdown, kind="sites"):
     """What :meth:`Evaluation.by_site` returns.
 
     ``to_frame()`` has each site's rows, events, scores and intervals. Its columns ``<metric>_tau`` and ``<metric>_i2``
-    are the same in every row: the standard deviation between the sites, on the logit scale for a metric between 0 and
-    1, and the share of a typical site's variance that is not chance.
+    are the same in every row: the standard deviation between the sites, on the logit scale where the printed table
+    says so, and the share of a typical site's variance that is not chance.
     """
 
     _run_notes: tuple[Note, ...]
@@ -143,10 +157,18 @@ class SitesResult(Breakdown, kind="sites"):
         for alike in group_by((pool for pool in self._pools.values() if pool.left_out), lambda pool: (*pool.left_out,)):
             message = (
                 f"The pooling of {join_words(pool.metric.title for pool in alike)} leaves out "
-                f"{join_words(map(shown_name, alike[0].left_out), 1000)}, with too few rows, subjects or events for a "
+                f"{join_words(map(shown_name, alike[0].left_out), 1000)}, with too few counted rows, subjects or "
+                f"events for a "
                 "score and its variance."
             )
             notes.append(Note("site_not_pooled", message))
+        if by_size := [pool.metric.title for pool in self._pools.values() if pool.is_by_size]:
+            message = (
+                f"For {join_words(by_size)}, the sites' own variances move with their scores and would bias the mean. "
+                f"So "
+                "the scores were pooled as they are, with variances that follow the sites' sizes."
+            )
+            notes.append(Note("pooled_by_size", message))
         if self._are_sites_trained_on:
             message = (
                 "The models were also trained on rows of the sites at which they were tested, so a site that gave no "
@@ -166,7 +188,9 @@ class SitesResult(Breakdown, kind="sites"):
     def _verdict(self) -> str:
         pool = self._pool(None)
         if not pool.intervals:
-            return f"Fewer than two sites can be scored, so {pool.metric.title} cannot be pooled."
+            return (
+                f"{pool.metric.title} cannot be pooled: that takes two sites that can be scored, and scores that vary."
+            )
         text = f"Over {pool.n_sites} sites, {pool.metric.title} is {pool.cells()[0]} on average"
         if pool.n_sites < _FEW_SITES:
             return f"{text}; what a new site can expect takes three or more."
@@ -196,4 +220,4 @@ class SitesResult(Breakdown, kind="sites"):
             "or more. The 95% prediction interval for a new site mixes normal distributions over the confidence "
             "distribution of the variance between sites, after Nagashima, Noma and Furukawa (2019)."
         )
-        yield from (note.message for note in self.notes if note.code == "site_not_pooled")
+        yield from (note.message for note in self.notes if note.code in ("site_not_pooled", "pooled_by_size"))

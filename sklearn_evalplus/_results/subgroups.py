@@ -10,14 +10,16 @@ import numpy as np
 from scipy import special
 
 from sklearn_evalplus._scoring.pooling import quietly
+from sklearn_evalplus._store.scores import Scores
 from sklearn_evalplus.metrics._counts import divide
 
 from .._format.numbers import format_estimate, join_words, p_equals
 from .._format.tables import Block
 from .._inference.defaults import default_estimates
-from .._inference.estimate import Estimate, correlations
+from .._inference.estimate import Estimate, correlations, of_differences
 from .._inference.pairs import PairResult
 from .._inference.tests import t_test
+from .._inference.variances.seeds import covariances_of_subsets
 from .._names import positions_of, shown_name
 from .._report import wording
 from .._store.predictions import Note
@@ -30,16 +32,29 @@ _MOST_PAIRS_ADJUSTED = 20  # Tukey's p-value is slow, and the least belongs to o
 class _Gaps:
     """The differences between all pairs of estimates, which may share units."""
 
-    def __init__(self, estimates: Mapping[Any, Estimate]) -> None:
+    def __init__(self, scores: Mapping[Any, Scores]) -> None:
+        estimates = default_estimates(scores)[0]
         self.labels, given = list(estimates), list(estimates.values())
-        values, own = np.array([one.value for one in given]), np.array([one.variance for one in given])
-        sizes = np.array([one.most_rows if math.isfinite(one.most_rows) else one.n_units for one in given]).clip(1)
+        if len(given) < 2:
+            return
+        values, errors = np.array([one.value for one in given]), np.sqrt([one.variance for one in given])
+        covariances, dfs = correlations(given) * np.outer(errors, errors), [one.df or one.n_units for one in given]
+        np.fill_diagonal(covariances, errors**2)
+        of_seeds = noise = np.zeros_like(covariances)
+        if n_seeds := len(scores[self.labels[0]].predictions.design.seeds):
+            of_seeds, covariances, noise = covariances_of_subsets([scores[label] for label in self.labels])
+            dfs = [one.terms[-1][1] for one in given]
+        own = covariances.diagonal()
+        sizes = np.array([one.size for one in given])
         # A small subgroup that looks steady by chance would raise false alarms, so it is lifted halfway to the rest.
-        lifted = own + np.maximum(0, divide(sizes**2 @ own, sizes.sum()) / sizes - own) / 2
-        spreads = lifted**2 / np.array([one.df or one.n_units for one in given])
-        self.differences = values[:, None] - values
-        self.variances = np.maximum(0, lifted[:, None] + lifted - 2 * correlations(given) * np.sqrt(np.outer(own, own)))
-        self.dfs = divide((lifted[:, None] + lifted) ** 2, spreads[:, None] + spreads, 1.0)
+        lifted = own + np.maximum(0, sizes**2 @ own / sizes.sum() / sizes - own) / 2
+        of_units = np.maximum(0, of_differences(covariances + np.diag(lifted - own)) - of_differences(noise))
+        self.differences, self.variances = values[:, None] - values, of_units + of_differences(of_seeds)
+        self.dfs = divide((lifted[:, None] + lifted) ** 2, np.add.outer(lifted**2 / dfs, lifted**2 / dfs), 1.0)
+        if n_seeds:  # those that give Cochran and Cox's critical value
+            share = divide(of_units, self.variances, 0.0)
+            critical = share * special.stdtrit(self.dfs, 0.975) + (1 - share) * special.stdtrit(n_seeds - 1, 0.975)
+            self.dfs = special.stdtridf(0.975, critical)
 
     def pair(self, i: int, j: int) -> PairResult:
         df, n = float(self.dfs[i, j]), len(self.labels)
@@ -74,7 +89,7 @@ class Subgroups(Breakdown, kind="subgroups"):
 
     @cached_property
     def _gaps(self) -> _Gaps:
-        return _Gaps(default_estimates(self._by_label())[0])
+        return _Gaps(self._by_label())
 
     @cached_property
     def _clearest(self) -> PairResult | None:
@@ -117,7 +132,8 @@ class Subgroups(Breakdown, kind="subgroups"):
     def _untested(self, labels: Sequence[Any]) -> Note:
         return Note(
             "subgroup_not_tested",
-            f"The test leaves out {join_words(map(shown_name, labels), 100)}, with too few rows, groups or events for "
+            f"The test leaves out {join_words(map(shown_name, labels), 100)}, with too few counted rows, groups or "
+            f"events for "
             f"a variance of {self._first._metric(None).metric.title}.",
         )
 

@@ -8,12 +8,19 @@ import numpy as np
 
 from .._data import Array, Responses, RowSet, Target
 from .._splitters._rebalance import LEAST_SHARE_MIXED, share_in_mixed_parts
+from .._target_kinds import VALUES
 from ..metrics._counts import divide
 from .formulas import WithinParts, without
 from .metric import Metric
 from .pooling import Tested, pooled_score, pseudo_values, quietly, score_or_nan, weighty_classes
+from .regression import Line
 
 UNEQUAL = "the test parts differ much in size"
+
+NO_COMMON_LEVEL = (
+    "the splits' models differ in their level, which would bias it if they were pooled, and the test parts are too "
+    "small to measure it within them. Use fewer folds."
+)
 AGGREGATION_NAMES = {
     "mean": "mean over splits",
     "pooled": "on pooled predictions",
@@ -37,6 +44,7 @@ class Aggregation(NamedTuple):
 
     kind: str = "mean"
     reason: str | None = None
+    is_by_size: bool = False  # within parts, each counts by its size and not by its pairs, which grow with the square
 
 
 def choose_aggregation(
@@ -84,12 +92,26 @@ def are_unequal(parts: Sequence[RowSet]) -> bool:
 
 def for_outer_parts(aggregation: Aggregation, metric: Metric, tested: Tested) -> Aggregation:
     """Return what ``aggregate="auto"`` makes of the aggregation that would tune, for the score that is reported."""
-    if aggregation.kind == "mean" and are_unequal(tested.parts):
+    if aggregation.kind == "within_parts":
+        return aggregation._replace(is_by_size=are_unequal(tested.parts))
+    if aggregation.kind == "mean" and are_unequal(tested.parts) and "sums" not in metric.options:
         aggregation = Aggregation("by_rows" if metric.is_ranking or metric.needs_estimator else "pooled", UNEQUAL)
     if aggregation.kind == "pooled" and isinstance(metric.formula, WithinParts):
         for inputs in _inputs_by_repeat(metric, tested):
             if not metric.formula.share_a_level(*inputs):
                 return Aggregation("levelled", "the parts' models differ in their level")
+    elif (
+        aggregation.kind == "pooled"
+        and metric.is_ranking
+        and tested.target.kind == VALUES
+        and tested.target.y.ndim == 1
+    ):
+        for repeat in tested.repeats():  # the user's own measure, which cannot be taken within the parts
+            rows, responses = repeat.joined()
+            if not Line().share_a_level(
+                tested.target.y[rows], responses["predict"], repeat.part_numbers(), metric.weights_of(rows)
+            ):
+                return Aggregation("failed", NO_COMMON_LEVEL)
     return aggregation
 
 
@@ -116,7 +138,7 @@ def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation, by_
             for truth, response, part_numbers, weights in _inputs_by_repeat(metric, tested)
         ]
         return metric.sign * float(np.mean(by_repeat))
-    return math.nan if aggregation.kind == "undefined" else pooled_score(metric, tested)
+    return math.nan if aggregation.kind in ("undefined", "failed") else pooled_score(metric, tested)
 
 
 def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation, by_split: Array | None = None) -> Array:
@@ -145,6 +167,7 @@ def part_weights(metric: Metric, tested: Tested, aggregation: Aggregation) -> Ar
     if aggregation.kind == "within_parts":  # its pairs of rows of different classes, or 0 if it lacks a class
         masses = class_masses(metric, tested)
         pairs = masses.sum(axis=1) ** 2 - (masses**2).sum(axis=1)
+        pairs = divide(pairs, masses.sum(axis=1), 0.0) if aggregation.is_by_size else pairs
         return np.asarray(pairs * masses[:, masses.any(axis=0)].all(axis=1))
     if aggregation.kind == "mean":
         return np.ones(len(tested.parts))

@@ -209,7 +209,7 @@ _OF_VALUES = [
 _OF_SURVIVAL = [
     _of_times("concordance_index", _SHARE, is_ranking=True),
     _of_times("horizon_roc_auc", _SHARE, is_ranking=True),
-    _of_times("horizon_brier", _POSITIVE),
+    _of_times("horizon_brier", _SHARE),
     _of_times("horizon_observed_over_expected", _POSITIVE, ideal=1),
 ]
 # By the function's name, under which results are saved. scikit-learn 1.7 can load a result of a function that it lacks.

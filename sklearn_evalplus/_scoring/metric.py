@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn_evalplus._data import codes_by_appearance
 
 from .._data import Array, PickledByFields, Responses, Target, take_metadata
+from .._target_kinds import SURVIVAL, VALUES
 from . import catalogue
 from .formulas import Formula, RowMean
 from .stand_in import RESPONSE_METHODS, AbsentInput, StoredModel
@@ -126,9 +127,10 @@ class Metric(PickledByFields):
 
     def require_direction(self, purpose: str) -> None:
         if self.known.ideal is not None:
+            other = "neg_log_loss" if self.n_classes else (VALUES if self.horizon is None else SURVIVAL).metrics[0]
             raise ValueError(
                 f"{self.title} is best at {self.known.ideal:g}, not at its greatest, so it cannot {purpose}. Put "
-                'another metric first, such as "neg_log_loss", and report this one beside it.'
+                f'another metric first, such as "{other}", and report this one beside it.'
             )
 
     @cached_property

@@ -34,7 +34,7 @@ def comparable_scores(is_positive: Array, scores: Array, part_numbers: Array, we
     part, and the area under the ROC curve.
     """
     ranks = rankdata(scores)
-    residuals = ranks - np.where(is_positive, ranks[is_positive].mean(), ranks[~is_positive].mean())
+    residuals = ranks - divide(np.bincount(is_positive, ranks), np.bincount(is_positive))[1 * is_positive]
     sizes = np.bincount(part_numbers)
     between = divide(np.bincount(part_numbers, residuals) ** 2, sizes, 0.0).sum()
     by_chance = 2 * (np.count_nonzero(sizes) - 1) / len(scores)

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
+from sklearn_evalplus._scoring.metric import take_responses
+
 from .._data import Array, Responses, Target
 from .._target_kinds import SURVIVAL
 from .._validation import is_number
@@ -147,11 +149,11 @@ def _with_usable_weights(metric: Metric, target: Target) -> dict[str, Any]:
 
 
 def with_traits_noted(metric: Metric, target: Target) -> Metric:
-    """Mark an unknown scorer that a trial shows to compare rows with each other, or to average a loss for each."""
+    """Mark an unknown scorer that a trial shows to compare rows with each other, or to average or sum their losses."""
     if metric.function is not None:
         return metric
     rows, responses = trial(target, metric.methods)
-    for trait, has_it in {"ranks": _compares_rows, "averages_rows": _averages_rows}.items():
+    for trait, has_it in {"ranks": _compares_rows, "averages_rows": _averages_rows, "sums": _sums_rows}.items():
         with suppress(Exception), quietly():
             if has_it(metric, target, rows, responses):
                 return replace(metric, options={**metric.options, trait: True})
@@ -168,7 +170,7 @@ def _compares_rows(metric: Metric, target: Target, rows: Array, responses: Respo
         reordered = {method: one if method == "predict" else one[::-1] for method, one in responses.items()}
     else:
         predicted = responses["predict"]
-        shifted, reordered = {"predict": 2 * predicted + np.abs(predicted).max()}, {"predict": predicted[::-1]}
+        shifted, reordered = {"predict": predicted + np.abs(predicted).max()}, {"predict": predicted[::-1]}
     plain, moved, mixed = (metric.score(target, rows, given) for given in (responses, shifted, reordered))
     return bool(np.isclose(plain, moved, atol=0) and plain != mixed)
 
@@ -177,3 +179,12 @@ def _averages_rows(metric: Metric, target: Target, rows: Array, responses: Respo
     values = metric.per_row(target, rows, responses)
     mean = np.average(values, weights=metric.weights_of(rows))
     return bool(np.ptp(values) and np.isclose(mean, metric.score(target, rows, responses), rtol=1e-9, atol=0))
+
+
+def _sums_rows(metric: Metric, target: Target, rows: Array, responses: Responses) -> bool:
+    twice = np.tile(np.arange(len(rows)), 2)
+    plain, doubled = (
+        metric.score(target, rows, responses),
+        metric.score(target, rows[twice], take_responses(responses, twice)),
+    )
+    return bool(plain and np.isclose(doubled, 2 * plain, rtol=1e-9, atol=0))

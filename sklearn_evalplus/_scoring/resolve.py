@@ -1,7 +1,7 @@
 """Read a ``scoring=`` argument, and refuse before any fit a metric that cannot score this target."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -63,12 +63,13 @@ def _scorer(value: Any, classes: list[Any] | None) -> Any:
     return value
 
 
-def targets_of(scoring: Any) -> set[str]:
-    """Return the kinds of target, such as "classes", that these metrics are known to score."""
-    kinds = []
-    for classes in (None, list[Any]()):  # a name may stand for one metric of classes, and another of a regression
-        kinds.append([_target_of(recipe_of(scorer)) for scorer in name_scorers(scoring, classes).values()])
-    return {kind for kind, other in zip(*kinds, strict=True) if kind and kind == other}
+def targets_of(scoring: Any, readings: Sequence[list[Any] | None] = (None, [])) -> set[str]:
+    """Return the kinds of target, such as "classes", that these metrics are known to score.
+
+    A name may stand for one metric of classes and another of a regression, so it is read for each list of classes.
+    """
+    kinds = ([_target_of(recipe_of(one)) for one in name_scorers(scoring, classes).values()] for classes in readings)
+    return {own[0] for own in zip(*kinds, strict=True) if own[0] and len(set(own)) == 1}
 
 
 def _target_of(recipe: ScorerRecipe | None) -> str:
@@ -102,7 +103,7 @@ def default_score_of(estimator: Any) -> Any:
     method = getattr(type(final), "score", None)
     if method is None:
         raise ValueError(f"{type(final).__name__} has no score method. Pass scoring=.")
-    if method is getattr(loaded("sksurv.base.SurvivalAnalysisMixin"), "score", None):
+    if isinstance(final, loaded("sksurv.base.SurvivalAnalysisMixin") or ()) and method.__module__.startswith("sksurv."):
         return "concordance_index"
     if method not in _DEFAULT_SCORES and getattr(final, "scoring", "") is None and hasattr(final, "estimator"):
         return default_score_of(final.estimator)  # a search scores as its estimator does
@@ -127,6 +128,12 @@ def make_metric(
         raise ValueError(
             f"The metric {name!r} cannot score this target, which is {target.kind.words}. {remedy} "
             f"{' or '.join(map(repr, target.kind.metrics))}{' or make_horizon_scorer' * (target.kind == SURVIVAL)}."
+        )
+    is_of_one_class = metric.methods == ("predict_proba",) and metric.function and not metric.is_ranking
+    if is_of_one_class and target.is_multilabel and (target.y.sum(axis=1) != 1).any():
+        raise ValueError(
+            f"The metric {name!r} is for one class in each row, and misleads for several labels. Evaluate by another "
+            f"metric, and then use by_label({name!r})."
         )
     if isinstance(metric.formula, Censored):  # its scorer is the same code, so there is nothing to try
         check_horizon(name, metric.formula.horizon, target.y)

@@ -12,6 +12,7 @@ from sklearn_evalplus._data import Array
 from .._data import Target, as_numbers
 from ..metrics._survival import Censoring, Measured
 from .formulas import Formula, WithinParts
+from .ranking import comparable_scores
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,9 @@ class CensoredRanking(Censored, WithinParts):
 
     def levelled(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
         return np.column_stack([response, part_numbers])
+
+    def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
+        return comparable_scores(np.zeros(len(truth), dtype=bool), response, part_numbers, weights)
 
 
 def events_by(y: Array, horizon: float | None) -> Array:

@@ -54,12 +54,15 @@ def scorers_of_one_column(scores: Iterable[Scores]) -> dict[str, Any]:
     for one in scores:
         metric = one.metric
         if metric.function is None or metric.options.get("unusual"):
-            if metric.scorer is None or not one.can_replay or metric.key:
+            may_average = one.predictions.target.is_classification  # over labels, which would become the two classes
+            if may_average or metric.scorer is None or not one.can_replay or metric.key:
                 raise ValueError(f"{metric.name!r} cannot be taken for one column. Pass scoring= to by_label.")
             scorers[metric.name] = metric.scorer
             continue
         options = {key: value for key, value in metric.options.items() if key not in ("positive", "average")}
-        scorers[re.sub(_AVERAGES, "", metric.name)] = make_scorer(
+        scorer = make_scorer(
             metric.known.function, response_method=metric.methods, greater_is_better=metric.sign > 0, **options
         )
+        name = re.sub(_AVERAGES, "", metric.name)
+        scorers[name if repr(scorers.get(name, scorer)) == repr(scorer) else metric.name] = scorer
     return scorers

@@ -122,6 +122,7 @@ def dump_scores(scores: Scores) -> dict[str, Any]:
         "is_live": scores.metric.needs_estimator,
         "weights": scores.metric.weights,
         "aggregation": scores.aggregation.kind,
+        "is_by_size": scores.aggregation.is_by_size,
         "pooled_because": scores.aggregation.reason,
     }
 
@@ -134,7 +135,7 @@ def load_scores(document: Mapping[str, Any], predictions: Predictions) -> Scores
         metadata={} if document["weights"] is None else {"sample_weight": document["weights"]},
         **load_fields(document, _METRIC),
     )
-    aggregation = Aggregation(document["aggregation"], document["pooled_because"])
+    aggregation = Aggregation(document["aggregation"], document["pooled_because"], document.get("is_by_size", False))
     scores = Scores(predictions, metric, aggregation=aggregation, **load_fields(document, _SCORES))
     _check_lengths(len(predictions.target.y), metric.weights)
     _check_lengths(len(predictions.splits), scores.by_split)

@@ -260,6 +260,7 @@ def score_or_explain(subgroup: Predictions, metric: Metric) -> Scores:
         target, n = subgroup.target, len(subgroup.tested_rows)
         absent = target.classes[target.class_counts(subgroup.tested_rows) == 0].tolist() if target.n_classes else []
         cause = f"none of class {absent[0]!r}" if absent else "which is too few for it"
+        cause = cause if len(metric.counted(subgroup.tested_rows)) else "all with a weight of 0"
         reason = (
             f"{'there are' if subgroup.subgroup is None else 'the subgroup has'} {n} {subgroup.row_word}, {cause}. "
             f"Only more data can help."

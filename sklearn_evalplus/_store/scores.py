@@ -14,10 +14,12 @@ from sklearn_evalplus._scoring.metric import take_responses
 
 from .._data import Array, PickledByFields, Responses
 from .._scoring import pooling
-from .._scoring.aggregation import Aggregation, combined_score, split_stand_ins
+from .._scoring.aggregation import NO_COMMON_LEVEL, Aggregation, combined_score, split_stand_ins
 from .._scoring.metric import Metric
 from .._scoring.pooling import Tested
+from .._scoring.regression import Line
 from .._scoring.stand_in import NeedsEstimator
+from .._scoring.survival import Censored
 from ..exceptions import EvaluationError
 from .predictions import Predictions
 
@@ -27,12 +29,6 @@ _NO_CALIBRATION = {
     "values": "a slope needs predictions that vary.",
     "survival": "it needs rows that were followed up to the horizon, and a predicted risk above 0.",
 }
-
-
-_NO_COMMON_LEVEL = (
-    "the splits' models differ in their level, which would bias it if they were pooled, and the test parts are too "
-    "small to measure it within them. Use fewer folds."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +62,9 @@ class Scores(PickledByFields):
                     aggregation = choose(is_undefined_on_a_part=True)
             is_mean = aggregation.kind in ("mean", "by_rows")
             estimate = combined_score(metric, predictions.tested_for(aggregation), aggregation, by_split)
-        if not math.isfinite(estimate) and aggregation.kind == "levelled":
-            return cls(predictions, metric, by_split, math.nan, Aggregation("failed", _NO_COMMON_LEVEL))
-        if not math.isfinite(estimate) and metric.known.ideal is not None:  # it chooses nothing, so the rest stands
-            return cls(
-                predictions, metric, by_split, math.nan, Aggregation("failed", _NO_CALIBRATION[metric.known.targets])
-            )
-        if not math.isfinite(estimate) and aggregation.kind != "undefined":
+        if not math.isfinite(estimate) and (reason := _why_undefined(predictions, metric, aggregation)):
+            return cls(predictions, metric, by_split, math.nan, Aggregation("failed", reason))
+        if not math.isfinite(estimate) and aggregation.kind not in ("undefined", "failed"):
             place = f"split {int(np.argmin(np.isfinite(by_split)))}" if is_mean else "the pooled predictions"
             remedy = 'aggregate="pooled", ' if is_mean and len(parts) > 1 and not metric.needs_estimator else ""
             raise EvaluationError(
@@ -208,6 +200,21 @@ class Scores(PickledByFields):
                     return False
         codes = [getattr(metric.scorer, "__code__", None) for metric in (ours, theirs)]
         return None in codes or codes[0] == codes[1]
+
+
+def _why_undefined(predictions: Predictions, metric: Metric, aggregation: Aggregation) -> str | None:
+    """Return why a score is NaN, if the other metrics may stand without it; otherwise None."""
+    rows, formula = metric.counted(predictions.tested_rows), metric.formula
+    if isinstance(formula, Censored) and formula.why_too_small(predictions.target, rows):
+        return "it needs an event, and a row that was followed beyond that and up to any horizon."
+    if isinstance(formula, Line) and not np.ptp(predictions.target.y[rows].astype(float)):
+        return "the target does not vary."
+    is_constant = (
+        all(not np.ptp(one["predict"]) for one in predictions.responses) if isinstance(formula, Line) else False
+    )
+    if aggregation.kind == "levelled" and not (is_constant and predictions.design.n_test >= Line.least_rows_in_a_part):
+        return NO_COMMON_LEVEL
+    return None if metric.known.ideal is None else _NO_CALIBRATION[metric.known.targets]
 
 
 @contextmanager

@@ -67,7 +67,10 @@ def concordance(places: Array, may_be_first: Array, risks: Array, parts: Array, 
     if not pairs.sum() > 1e-12 * weights.sum() * firsts.max():
         return math.nan, np.full(len(weights), np.nan)
     value = min(1.0, max(0.0, wins.sum() / pairs.sum()))
-    return value, ((wins + wins_as_later - value * (pairs + pairs_as_later)) / pairs.sum()).round(15)
+    # Each pair has two rows, but a part's distance from the others must count only once.
+    of_part = divide(np.bincount(parts, wins), np.bincount(parts, pairs), value)[parts]
+    slopes = wins + wins_as_later - (of_part + value) / 2 * (pairs + pairs_as_later)
+    return value, (slopes / pairs.sum()).round(15)
 
 
 def concordance_index(y: Array, risks: Array, parts: Array, weights: Array) -> Measured:

@@ -241,7 +241,8 @@ class BandDisplay(CurveDisplay):
         if confidence_level is not None:
             check_confidence_level(confidence_level)
         super().__init__(result, pos_label)
-        self._level = confidence_level
+        has_seeds = any(one._predictions.design.seeds for one in evaluations_in(result).values())
+        self._level = None if has_seeds else confidence_level  # a band holds the models fixed, and seeds do not
 
     @classmethod
     def from_result(

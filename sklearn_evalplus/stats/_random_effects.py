@@ -20,7 +20,7 @@ class RandomEffects:
         self._values, self._variances, self._df = values, variances, len(values) - 1
         self.tau_squared = self._most_likely()
         weights, self.mean, squares = self._pooled(self.tau_squared)
-        self._variance = max(1, weights @ squares / self._df) / weights.sum()  # Hartung and Knapp's, never below 1
+        self.variance = max(1, weights @ squares / self._df) / weights.sum()  # Hartung and Knapp's, never below 1
 
     def _pooled(self, tau_squared: float) -> tuple[Array, float, Array]:
         """Return the sites' weights, their mean, and their squared distances from it."""
@@ -40,7 +40,7 @@ class RandomEffects:
         best = int(np.argmin(list(map(deviance, grid))))
         bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
         found = optimize.minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-10 * bounds[1]})
-        return float(min(grid[best], found.x, key=deviance))
+        return float(found.x if found.fun < deviance(grid[best]) - 1e-9 else grid[best])
 
     @property
     def i_squared(self) -> float:
@@ -50,7 +50,7 @@ class RandomEffects:
         return float(self.tau_squared / (self.tau_squared + typical))
 
     def bounds_of_mean(self, level: float) -> tuple[float, float]:
-        margin = critical_value(level, self._df) * math.sqrt(self._variance)
+        margin = critical_value(level, self._df) * math.sqrt(self.variance)
         return self.mean - margin, self.mean + margin
 
     def bounds_of_new_site(self, level: float) -> tuple[float, float]:
@@ -63,7 +63,8 @@ class RandomEffects:
             ends = (means - 10 * deviations).min(), (means + 10 * deviations).max()
             return _root(lambda value: special.ndtr((value - means) / deviations).mean() - share, *ends)
 
-        return quantile((1 - level) / 2), quantile((1 + level) / 2)
+        low, high = self.bounds_of_mean(level)  # a new site is never surer than the mean
+        return min(low, quantile((1 - level) / 2)), max(high, quantile((1 + level) / 2))
 
     def _explaining(self, q: float) -> float:
         """Return the tau squared at which Cochran's Q has this value."""

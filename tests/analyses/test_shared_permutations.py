@@ -6,7 +6,7 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut, StratifiedKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut, LeaveOneOut, StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -106,3 +106,12 @@ def test_a_checkpoint_holds_the_batches(tmp_path, monkeypatch):
 )
 def test_the_result_names_its_shuffle(options, expected):
     assert permutation_test(RidgeClassifier(), X, CLASSES, n_permutations=2, **options).shuffle == expected
+
+
+def test_folds_that_hamper_a_shuffle_point_to_a_free_one():
+    with pytest.raises(ValueError, match='shuffle="free"'):
+        null_scores(RidgeClassifier(), CLASSES, cv=LeaveOneOut(), shuffle="within_folds")
+    weak = permutation_test(
+        RidgeClassifier(), X, CLASSES, n_permutations=1, cv=NestedKFold(3, n_repeats=3), shuffle="within_folds"
+    )
+    assert 'shuffle="free"' in weak.notes[0].message

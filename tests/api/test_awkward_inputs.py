@@ -78,6 +78,7 @@ def test_columns_by_name_and_missing_cells(data, frame):
         lambda v: pd.Categorical(v, categories=range(-1, 30)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:A column-vector y")
 def test_containers_of_y_and_groups(data, convert):
     X, y = data
     np.testing.assert_allclose(scores(X, convert(y), groups=convert(GROUPS)), scores(X, y, groups=GROUPS))

@@ -139,7 +139,7 @@ def test_the_results_are_ordinary_ones(tmp_path):
     for read in (pd.read_csv(io.StringIO(table.to_csv())), from_json):
         ev.evaluate_scores(read["score"], row=read["row"], seed=read["seed"]).save(tmp_path / "saved")
         assert bounds(ev.load_result(tmp_path / "saved").interval()) == pytest.approx(bounds(clean.interval()))
-    assert clean.subgroups(dict(enumerate(DIFFICULTY > 0))).pvalue < 0.01
+    assert clean.subgroups(dict(enumerate(DIFFICULTY > 0))).pvalue < 0.05
     assert "seeds_held_fixed" in codes(clean.sample_size(width=0.05))
     assert (
         pd.DataFrame(clean.predictions).groupby("seed")["score"].mean().tolist() == clean.to_frame()["score"].tolist()

@@ -14,7 +14,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 from support import assert_equals_grid_search
 
-from sklearn_evalplus import NestedKFold
+from sklearn_evalplus import NestedCrossValidator, NestedKFold
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 PENALTY = "alpha" if "alpha" in LogisticRegression().get_params() else "C"
@@ -98,3 +98,19 @@ def test_random_wide_set_ups_equal_grid_search(seed, tmp_path):
         grid = {f"rest__{name}": values for name, values in grid.items()}
     scoring = pick(rng, "accuracy", "neg_log_loss", "roc_auc_ovr")
     assert compare(Case(estimator, grid, X, y, scoring, NestedKFold(3), None, weights), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (LogisticRegression(), {"max_iter": [100, 1e3]}),
+        (LogisticRegression(), {"fit_intercept": [True, 2]}),
+        (LDA(solver="lsqr", shrinkage=0.5), {"tol": [1e-4, -1]}),
+        (reduced(LDA()), {"pca__whiten": [False, "x"], "pca__n_components": [2, 3]}),
+    ],
+)
+def test_an_invalid_candidate_fails_as_it_would_alone(estimator, grid):
+    runs = (NestedCrossValidator(estimator, grid, cv=3, share_work=share).fit(*wide()) for share in (True, False))
+    shared, plain = (run.cv_results_["mean_test_score"] for run in runs)
+    assert np.isnan(plain).any()
+    np.testing.assert_allclose(shared, plain)

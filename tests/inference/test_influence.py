@@ -206,7 +206,7 @@ def test_diebold_mariano_keeps_its_level_on_short_series():
 
 def as_repeats(values):
     """An evaluation of 5 folds x 4 repeats whose absolute errors are these, its folds, and its influences."""
-    n = values(np.zeros((4, 200), dtype=int)).shape[1]
+    n = 200
     folds = np.array([np.random.default_rng(repeat).permutation(n) % 5 for repeat in range(4)])
     errors, (repeat, row) = values(folds), np.indices(folds.shape).reshape(2, -1)
     table = {"fold": folds.ravel(), "repeat": repeat, "row": row, "scoring": "neg_mean_absolute_error"}

@@ -134,4 +134,4 @@ def test_the_methods_text_says_which_intervals_allow_for_the_class_shares():
     result = evaluate_predictions(
         [0, 1, 0, 1, 1] * 20, y_proba=np.linspace(0.1, 0.9, 100), scoring=["f1", "calibration_intercept"]
     )
-    assert "For calibration_intercept, chance in the class shares was added" in result.methods_text()
+    assert "For calibration intercept, chance in the class shares was added" in result.methods_text()

@@ -46,7 +46,7 @@ def test_scores_and_differences_show_the_results_numbers(comparison):
     assert lines[0].get_xdata().tolist() == [e.scores["uar"][0] for e in comparison.evaluations.values()]
     assert lines[3].get_xdata().tolist() == [interval.low, interval.high]
     assert list(plot.DifferencesDisplay.from_result(comparison).ax_.lines[1].get_xdata()) == [pair.low, pair.high]
-    assert plot.ScoresDisplay.from_result(comparison, metric="roc_auc").ax_.get_xlabel() == "roc_auc"
+    assert plot.ScoresDisplay.from_result(comparison, metric="roc_auc").ax_.get_xlabel() == "ROC AUC"
 
 
 def test_curves_and_matrices_show_the_stored_predictions(data):

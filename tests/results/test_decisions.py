@@ -185,3 +185,52 @@ def test_sample_size_counts_groups():
     expected = np.ceil(A.var(ddof=1) * (2 * stats.norm.ppf(0.975) / 0.2) ** 2)
     assert plain.sample_size(width=0.2).n == copied.sample_size(width=0.2).n == expected
     assert "groups" in str(copied.sample_size(width=0.2))
+
+
+def test_a_gap_between_subgroups_allows_for_the_seeds():
+    n, own = 300, np.random.default_rng(74)
+    values = (
+        own.normal(size=n)
+        + own.normal(0, 0.05, (5, 2, 1))
+        + own.normal(0, 0.1, (5, 2, n))
+        + np.arange(5)[:, None, None]
+    )
+    row = np.tile(np.arange(2 * n), 5)
+    lines = {"row": row, "seed": np.repeat(range(5), 2 * n), "groups": row % n}
+    pair = ev.evaluate_scores(values.ravel(), **lines).subgroups(row // n).pair(0, 1)
+    gaps = values[:, 0].mean(axis=1) - values[:, 1].mean(axis=1)
+    assert pair.high - pair.difference == pytest.approx(stats.t.ppf(0.975, 4) * stats.sem(gaps), rel=0.05)
+
+
+def test_many_small_sites_do_not_bias_the_mean():
+    losses = np.random.default_rng(0).normal(size=900) ** 2
+    sites = ev.evaluate_scores(losses, greater_is_better=False).by_site(np.arange(900) // 30)
+    assert (sites.pooled().estimate, codes(sites)) == (pytest.approx(-losses.mean()), {"pooled_by_size"})
+    assert sites.new_site().low <= sites.pooled().low
+
+
+def test_perfect_sites_count():
+    y, predicted = np.arange(120) % 2, np.arange(120) % 2
+    predicted[60::4] = 1
+    sites = ev.evaluate_predictions(y, predicted, scoring="matthews_corrcoef").by_site(np.arange(120) // 20)
+    assert sites.pooled().estimate == pytest.approx((1 + 3**-0.5) / 2, abs=0.05)
+
+
+def test_marks_are_compared_as_accuracy_is():
+    b = np.arange(2000) < 1600
+    a = b ^ np.isin(np.arange(2000), np.r_[:14, 1994:2000])
+    marked = ev.compare_evaluations({"a": ev.evaluate_scores(a), "b": ev.evaluate_scores(b)})
+    labelled = {
+        name: ev.evaluate_predictions(np.arange(2000) % 2, (np.arange(2000) + ~one) % 2)
+        for name, one in {"a": a, "b": b}.items()
+    }
+    assert marked.pairs == ev.compare_evaluations(labelled).pairs
+    assert marked.sample_size("a", "b", difference=0.03).n == np.ceil(0.97 / 0.03 * 2.8016**2)
+
+
+def test_a_plan_does_not_depend_on_the_pilots_folds():
+    sizes = {
+        ev.evaluate_predictions(A + B, A, fold=fold, scoring="r2").sample_size(width=0.1).n
+        for fold in (None, np.arange(80) % 10)
+    }
+    assert len(sizes) == 1

@@ -117,7 +117,8 @@ def test_labels_follow_the_lines_of_a_shuffled_table_or_the_rows_names():
 def test_a_small_subgroup_says_so_and_does_not_stop_the_others():
     result = RESULT.subgroups(np.where(SUBJECT == 1, "tiny", "rest"))
     assert np.isnan(result.evaluations["tiny"].score("roc_auc"))
-    assert np.isnan(result.evaluations["tiny"].interval("accuracy").low)
+    with pytest.warns(ReliabilityWarning, match="no interval"):
+        assert np.isnan(result.evaluations["tiny"].interval("accuracy").low)
     assert result.evaluations["rest"].score("roc_auc") == pytest.approx(RESULT.score("roc_auc"), abs=0.02)
     assert "none of class 1" in " ".join(str(result).split())
 

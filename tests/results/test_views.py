@@ -96,7 +96,7 @@ def test_the_printed_comparison(data):
     interval, pair = comparison.evaluations["fair"].interval(), comparison.pair("fair", "skewed")
     assert lines[3] == f"fair     {interval.estimate:.3f} [{interval.low:.3f}, {interval.high:.3f}]"
     assert lines[6:8] == [
-        "uar, influence t-test   difference [95% CI]       p",
+        "UAR, influence t-test   difference [95% CI]       p",
         f"fair - skewed           {pair.difference:+.3f} [{pair.low:+.3f}, {pair.high:+.3f}]   {pair.pvalue:.3f}",
     ]
 
@@ -105,7 +105,7 @@ def test_a_loss_prints_as_what_it_is(data):
     X, y = data[0], data[0].sum(axis=1) + data[1]
     comparison = compare_estimators({"stiff": Ridge(999), "free": Ridge()}, X, y, scoring="neg_mean_absolute_error")
     text, pair = str(comparison), comparison.pair("free", "stiff")
-    assert "mean_absolute_error (lower is better)" in text
+    assert "MAE (lower is better)" in text
     assert "neg_" not in text
     assert f"free    {-comparison.evaluations['free'].score():.3f} [0." in text
     assert f"{-pair.difference:+.3f} [{-pair.high:+.3f}, {-pair.low:+.3f}]" in text
@@ -131,7 +131,7 @@ def test_the_methods_text_says_what_was_run(data):
         "3-fold cross-validation repeated 2 times",
         "stratified",
         "2 settings of C (1, 2)",
-        "uar (mean over splits)",
+        "(UAR; mean over splits)",
         "95%",
         "scikit-learn 1.",
     ]
@@ -161,8 +161,10 @@ def test_frames(data, monkeypatch):
 
 
 def test_a_large_latex_table_is_cut_to_fit_the_page(data):
-    estimators = {f"{'VeryLongName' * 5}{i}": Counting(i / 9) for i in range(10)}
-    latex = compare_estimators(estimators, *data, cv=3, scoring=["uar", "f1", "accuracy"]).to_latex()
+    estimators = {f"{'VeryLongName' * 5}{i}": Counting(i / 9) for i in range(20)}
+    latex = compare_estimators(
+        estimators, *data, cv=3, scoring=["uar", "f1", "accuracy"], baseline=min(estimators)
+    ).to_latex()
     tables = [part for part in latex.split("\\noindent") if "\\hline" in part]
     assert len(tables) > 3
     assert all(table.count("\\\\") <= 40 and "VeryLongName" * 5 not in table for table in tables)

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
-from sklearn.metrics import f1_score, r2_score, roc_auc_score
+from sklearn.metrics import f1_score, make_scorer, r2_score, roc_auc_score
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier
 from support import bounds, codes, evaluate
@@ -106,3 +106,24 @@ def test_by_label_of_a_run(tmp_path):
     assert labels.to_frame()["roc_auc"].isna().tolist() == [False, False, False, True]
     with pytest.raises(ValueError, match="several columns"):
         evaluate(Ridge(), X, Y).by_label()
+
+
+def test_what_would_mislead_for_several_labels_is_refused():
+    risks = stats.norm.cdf(X)
+    with pytest.raises(ValueError, match="by_label"):
+        ev.evaluate_predictions(LABELS, y_proba=risks, scoring="neg_log_loss")
+    with pytest.raises(ValueError, match="Pass scoring="):
+        ev.evaluate_predictions(
+            LABELS, y_proba=risks, scoring=make_scorer(f1_score, average="macro", labels=[0, 1])
+        ).by_label()
+
+
+def test_whole_numbers_can_have_a_calibration_line():
+    ratings, guesses = Y.round().clip(0, 4), GUESS.round().clip(0, 4)
+    assert ev.evaluate_predictions(ratings, guesses, scoring="calibration_intercept").score() == pytest.approx(
+        np.mean(ratings - guesses)
+    )
+
+
+def test_the_bootstrap_pools_no_correlation():
+    assert ev.bootstrap_score(DummyRegressor(), X[:30], Y[:30], scoring="pearson", n_resamples=20).estimate == 0

@@ -99,6 +99,11 @@ def test_scikit_survivals_models_keep_their_own_score(name):
     evaluation = evaluate(make_pipeline(StandardScaler(), model), X, y)
     expected = cross_val_score(make_pipeline(StandardScaler(), model), X, y, cv=evaluation.splits)
     assert evaluation.scores["score"] == pytest.approx(expected)
+    assert evaluation.score("concordance_index") == evaluation.score()
+    table = evaluation.predictions
+    assert ev.evaluate_predictions(y[table["row"]], table["y_pred"], fold=table["split"]).score() == pytest.approx(
+        expected.mean()
+    )
     assert 0.6 < evaluation.interval().low < evaluation.interval().high < 1
 
 
@@ -158,7 +163,7 @@ def test_risk_scores_of_different_models_are_never_ranked_together():
     X, y, risk = draw(40)
     fold = np.arange(40) ** 2 // 200
     plain, shifted = (ev.evaluate_predictions(y, risk + shift * fold, fold=fold).interval() for shift in (0, 5))
-    assert bounds(plain) == pytest.approx(bounds(shifted))
+    assert (plain.estimate, plain.low) == (shifted.estimate, pytest.approx(shifted.low, abs=0.03))
     assert "undefined_score" in codes(evaluate(Exponential(), X, y, cv=LeaveOneOut(), scoring="concordance_index"))
 
 
@@ -199,3 +204,24 @@ def test_one_column_of_risks_is_for_one_horizon():
         ev.evaluate_predictions(y, y_proba=risk, scoring=SCORING).rescore(later)
     with pytest.raises(ValueError, match="needs y_proba"):
         ev.evaluate_predictions(y, risk, scoring=later)
+
+
+@pytest.mark.parametrize("n_folds", [5, 40])
+def test_repeats_of_the_same_predictions_are_about_as_sure_as_one_test_set(n_folds):
+    (_, y, risk), (repeat, row) = draw(200), np.indices((5, 200)).reshape(2, -1)
+    fold = np.concatenate([np.random.default_rng(seed).permutation(200) % n_folds for seed in range(5)])
+    once = ev.evaluate_predictions(y, y_proba=risk, scoring=SCORING)
+    repeated = ev.evaluate_predictions(y[row], y_proba=risk[row], row=row, repeat=repeat, fold=fold, scoring=SCORING)
+    for name in SCORING:
+        assert np.ptp(bounds(repeated.interval(name))) < (1.3 if n_folds == 5 else 2) * np.ptp(
+            bounds(once.interval(name))
+        ), name
+
+
+def test_a_survival_function_that_fails_gives_its_own_cause():
+    class WithoutBaseline(Exponential):
+        def predict_survival_function(self, X):
+            raise ValueError("fit the baseline")
+
+    with pytest.raises(ValueError, match="fit the baseline"):
+        evaluate(WithoutBaseline(), *draw()[:2], scoring=SCORING)

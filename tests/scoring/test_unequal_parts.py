@@ -6,11 +6,13 @@ import statsmodels.api as sm
 from scipy.special import expit, logit
 from sklearn import metrics as sk
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, LeaveOneOut, cross_val_score
 from support import codes, evaluate
 
 import sklearn_evalplus as ev
-from sklearn_evalplus import plot
+from sklearn_evalplus import evaluate_predictions, plot
+from sklearn_evalplus.metrics import make_net_benefit_scorer
 
 SIZES = [600, 600, 60, 60, 60]
 CENTRE = np.repeat(np.arange(5), SIZES)
@@ -85,3 +87,33 @@ def test_leaving_one_out_pools_a_slope_only_where_that_hardly_biases_it():
     flat = evaluate(LogisticRegression(C=1e-3), X[rows], Y[rows], cv=LeaveOneOut(), scoring="calibration_slope")
     assert np.isnan(flat.score())
     assert "undefined_score" in codes(flat)
+
+
+def test_a_small_part_that_lacks_a_class_does_not_move_the_auc():
+    fold, y = np.repeat(np.arange(7), [300] + [30] * 6), np.arange(480) % 2
+    scores = np.random.default_rng(0).normal(size=480) + 2.5 * y * (fold == 0)
+    lacking = evaluate_predictions(y * (fold < 6), y_score=scores, fold=fold, scoring="roc_auc")
+    by_rows = evaluate_predictions(y[:450], y_score=scores[:450], fold=fold[:450], scoring="roc_auc")
+    assert lacking.score() == pytest.approx(by_rows.score())
+
+
+def test_the_decision_curve_has_the_tables_value_under_weights():
+    rng, fold = np.random.default_rng(0), np.arange(400) // 100
+    risk = rng.random(400) * np.where(fold < 2, 0.9, 0.4)
+    options = {"fold": fold, "sample_weight": 1 + 9 * (fold > 1), "scoring": make_net_benefit_scorer(0.3)}
+    result = evaluate_predictions(rng.random(400) < risk, y_proba=risk, **options)
+    curve = plot.DecisionCurveDisplay.from_result(result, thresholds=[0.3, 0.4]).ax_.lines[0]
+    assert curve.get_ydata()[0] == pytest.approx(result.score())
+
+
+def test_an_own_slope_or_sum_keeps_its_meaning():
+    rng, fold = np.random.default_rng(0), np.repeat(np.arange(3), [30, 60, 200])
+    x, level = rng.normal(size=290), np.array([4, -4, 1])[fold]
+    scoring = {
+        "slope": make_scorer(lambda truth, predicted: np.polyfit(predicted, truth, 1)[0]),
+        "sum": make_scorer(lambda truth, predicted: np.abs(truth - predicted).sum()),
+    }
+    result = evaluate_predictions(x + level, x - level, fold=fold, scoring=scoring)
+    assert (result.score("slope"), result.score("sum")) == pytest.approx((1, result.scores["sum"].mean()))
+    correlation = make_scorer(lambda truth, predicted: np.corrcoef(truth, predicted)[0, 1])
+    assert np.isnan(evaluate_predictions(x, (x.sum() - x) / 289, fold=np.arange(290), scoring=correlation).score())

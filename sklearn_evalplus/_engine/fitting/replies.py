@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._data import Array, RowSet, Target
 from ..._estimators import is_search, last_step, stops_early
-from ..._responses import has_response
+from ..._responses import has_response, horizon_of
 from ..._scoring.metric import Metric
 from ..._scoring.stand_in import aligned_response, refuse_pairs_as_classes
 from ..candidates import Candidate
@@ -103,7 +103,7 @@ def _score(predictor: Predictor, metric: Metric, rows: RowSet) -> Any:
 def _responses(predictor: Predictor, methods: tuple[str, ...], rows: RowSet, may_rank: bool = True) -> dict[str, Array]:
     responses = {}
     for method in methods:
-        if method == "predict":
+        if method == "predict" or (horizon_of(method) and has_response(predictor.fitted.model, method)):
             responses[method] = predictor.respond(method, rows, may_rank)
         elif has_response(predictor.fitted.model, method):
             try:

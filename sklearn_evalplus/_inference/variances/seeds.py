@@ -1,8 +1,11 @@
 """The variance over training seeds and test rows together: Obuchowski and Rockette's, with seeds as readers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from sklearn_evalplus._data import Array
 from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, has_influence, influence_of
@@ -10,7 +13,7 @@ from sklearn_evalplus._store.scores import Scores
 from sklearn_evalplus.metrics._counts import divide
 from sklearn_evalplus.stats._differences import spread_of
 
-from ..estimate import Estimate, Undefined
+from ..estimate import Estimate, Undefined, products
 from . import influence
 from .influence import TOO_RARE, df_of, variance_from, with_floor
 
@@ -66,3 +69,20 @@ def estimate(a: Scores, b: Scores | None) -> Estimate:
 
 def share_from_seeds(estimate: Estimate) -> float:
     return float(divide(sum(variance for variance, _ in estimate.terms[:-1]), estimate.variance))
+
+
+def covariances_of_subsets(scores: Sequence[Scores]) -> tuple[Array, Array, Array]:
+    """Return, for subsets of the rows of one result, the covariances from the seeds, from the units, and the noise."""
+    influences, n_seeds = list(map(influence_of, scores)), _runs(scores[0]).n_seeds
+    units, means = [one.units for one in influences], [one.values.mean(axis=0) for one in influences]
+    unbias = np.sqrt([len(own) / (len(own) - 1) for own in units])
+    scales = np.sqrt(
+        [
+            variance_from(one._replace(values=mean[None], folds=one.folds[:1]))
+            for one, mean in zip(influences, means, strict=True)
+        ]
+    )
+    of_units = products([divide(mean, np.linalg.norm(mean), 0.0) for mean in means], units) * np.outer(scales, scales)
+    by_seed = zip(*(one.values - mean for one, mean in zip(influences, means, strict=True)), strict=True)
+    noise = sum(products(own, units) for own in by_seed) * np.outer(unbias, unbias) / n_seeds / (n_seeds - 1)
+    return np.cov([one.by_seed for one in scores]) / n_seeds, of_units, noise

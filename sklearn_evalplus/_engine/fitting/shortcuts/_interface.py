@@ -178,3 +178,12 @@ def unchanged(X: Any) -> Iterator[None]:
 def ascending(members: list[Any], parameter: str) -> list[tuple[int, Any]]:
     """Return each member's position and value, from the least value up."""
     return sorted(((i, getattr(member, parameter)) for i, member in enumerate(members)), key=lambda pair: pair[1])
+
+
+def are_flags(*values: Any) -> bool:
+    return all(isinstance(value, bool | np.bool_) for value in values)
+
+
+def has_valid_seed(estimator: Any) -> bool:
+    seed = estimator.random_state
+    return seed is None or isinstance(seed, np.random.RandomState) or (is_count(seed, 0) and seed < 2**32)

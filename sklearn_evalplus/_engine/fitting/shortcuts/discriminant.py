@@ -25,7 +25,7 @@ class WideDiscriminant(Shortcut):
     name = "the space of the rows"
     classes = (LinearDiscriminantAnalysis,)
     varied = ("shrinkage",)
-    known = "solver store_covariance tol"
+    known = "solver"
     fewest_members = 1
     alters_every_fit = True
 

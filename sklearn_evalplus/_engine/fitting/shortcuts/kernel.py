@@ -41,7 +41,9 @@ class SharedKernel(Shortcut):
     shares_across_targets = alters_every_fit = True
 
     def refusal(self, estimator: Any) -> str | None:
-        has_gamma = estimator.gamma in ("scale", "auto") or (is_number(estimator.gamma) and estimator.gamma > 0)
+        has_gamma = estimator.gamma in ("scale", "auto") or (
+            is_number(estimator.gamma) and 0 < estimator.gamma < math.inf
+        )
         cost, tube = estimator.C, estimator.epsilon
         return first_unmet(
             {

@@ -16,16 +16,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import validate_data
 
+from sklearn_evalplus._engine.fitting.shortcuts._interface import is_count
 from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, output_of, served_classifier
 
 from ...._data import Array, RowSet, is_sparse
 from ...._validation import is_number
-from ._interface import Declined, Fitted, Shortcut, Work, first_unmet
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, are_flags, first_unmet, has_valid_seed
 from ._linear import WORST_CONDITION
 from ._logistic_solvers import Problem, solve_smooth, solve_sparse
 
 _LEAST_WIDTH = 2
-_MOST_EXACT_STEPS = 40
+# Each step of L-BFGS enlarges the rounding errors. Beyond the first number of steps, their size is measured.
+_SAFE_STEPS, _MOST_STEPS = 40, 70
 
 
 class LogisticPath(Shortcut):
@@ -89,7 +91,12 @@ class WideLogistic(LogisticPath):
     def refusal(self, estimator: Any) -> str | None:
         is_dual = getattr(estimator, "dual", False) not in (False, "deprecated")
         is_plain = estimator.solver in ("auto", "lbfgs") and not (_l1_ratio(estimator) or is_dual or estimator.verbose)
-        return super().refusal(estimator) or first_unmet({"the solver is not L-BFGS with an L2 penalty": is_plain})
+        is_valid = is_count(estimator.max_iter) and is_number(estimator.tol) and estimator.tol >= 0
+        is_valid &= are_flags(estimator.fit_intercept, estimator.warm_start) and has_valid_seed(estimator)
+        is_valid &= estimator.class_weight in (None, "balanced") or isinstance(estimator.class_weight, dict)
+        return super().refusal(estimator) or first_unmet(
+            {"the solver is not L-BFGS with an L2 penalty": is_plain, INVALID: is_valid}
+        )
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * len(work.y)
@@ -113,9 +120,14 @@ class WideLogistic(LogisticPath):
                 yield served_classifier(position, member, classes, partial(margins_of, solution))
 
 
-def _as_lbfgs_would(member: Any, space: RowSpace, codes: Array, weights: Array) -> Array | None:
+def _as_lbfgs_would(member: Any, space: RowSpace, codes: Array, weights: Array, jitter: float = 0.0) -> Array | None:
     """Return the coefficients and then the intercept; None if that takes so many steps that rounding shows."""
-    design = np.column_stack([space.coordinates, np.full(len(codes), float(member.fit_intercept))])
+    design = np.column_stack(
+        [
+            space.coordinates * (1 + jitter * np.cos(np.arange(len(codes))))[:, None],
+            np.full(len(codes), float(member.fit_intercept)),
+        ]
+    )
     penalty, shares = (
         np.append(np.full(len(space.values), _strength(member) / weights.sum()), 0),
         weights / weights.sum(),
@@ -135,13 +147,19 @@ def _as_lbfgs_would(member: Any, space: RowSpace, codes: Array, weights: Array) 
         if is_flat():
             raise StopIteration
 
-    start, most = np.zeros(len(penalty)), min(_MOST_EXACT_STEPS, member.max_iter)
+    start, most = np.zeros(len(penalty)), min(_MOST_STEPS, member.max_iter)
     objective(start)
     if is_flat():
         return None
     options: Any = {"maxiter": most, "maxls": 50, "gtol": 0, "ftol": 64 * np.finfo(float).eps}
     found = optimize.minimize(objective, start, method="L-BFGS-B", jac=True, callback=stop_if_flat, options=options)
-    return np.asarray(found.x) if found.nit < most and is_flat() else None
+    if found.nit >= most or not is_flat():
+        return None
+    if found.nit > _SAFE_STEPS and not jitter:
+        again = _as_lbfgs_would(member, space, codes, weights, jitter=1e-14)
+        if again is None or np.abs(design @ (again - found.x)).max() > 1e-10 * np.abs(design @ found.x).max():
+            return None
+    return np.asarray(found.x)
 
 
 def _weights(estimator: Any, work: Work) -> Array:

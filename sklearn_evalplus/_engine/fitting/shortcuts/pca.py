@@ -25,6 +25,8 @@ from sklearn_evalplus._engine.fitting.shortcuts._interface import (
 from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, dense
 from sklearn_evalplus._validation import is_number
 
+from ._interface import INVALID, are_flags, has_valid_seed
+
 # A change in the last digits of the input stays one in these. A tree or an iterative solver could make more of it.
 _SMOOTH = {GaussianNB, LinearDiscriminantAnalysis, LinearRegression, Ridge, RidgeClassifier}
 _LEAST_GAP = 1e-5  # between two components' variances, as a share of the largest
@@ -36,7 +38,7 @@ class PrincipalComponents(Shortcut):
     name = "one decomposition"
     classes = (PCA,)
     varied = ("n_components",)
-    known = "copy iterated_power n_oversamples power_iteration_normalizer random_state svd_solver tol whiten"
+    known = "copy random_state svd_solver whiten"
     serves_last_step, serves_transformer = False, True
     alters_every_fit = True
 
@@ -47,6 +49,7 @@ class PrincipalComponents(Shortcut):
                 "its solver is not exact": estimator.svd_solver in ("auto", "full", "covariance_eigh"),
                 "n_components is not a count or a share": is_count(size) or (is_number(size) and 0 < size < 1),
                 "set_output is used": is_plain and get_config()["transform_output"] == "default",
+                INVALID: are_flags(estimator.whiten) and has_valid_seed(estimator),
                 "copy is off": estimator.copy is True,
             }
         )
