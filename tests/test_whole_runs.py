@@ -5,6 +5,7 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.base import clone
@@ -154,3 +155,61 @@ def test_a_clone_of_the_shipped_model_learns_the_same_decision(splitter):
         assert ("rebalanced_training" in codes(model.evaluation_)) >= (
             splitter == "by_subject" and case.grouping == "one_label"
         )
+
+
+@every_splitter
+def test_decisions_raise_no_alarm_on_noise_and_survive_storage(splitter, tmp_path):
+    alarms = []
+    for case in cases(splitter, 2):
+        evaluation, (X, _, groups, _) = case.fit(refit=False).evaluation_, case.sample()
+        halves, sites = X[:, 5] > 0, (np.arange(len(X)) if groups is None else groups) // 2 % 3
+        evaluation.save(tmp_path / "saved")
+        found = []
+        for one, names in ((evaluation, np.arange(3)), (ev.load_result(tmp_path / "saved"), np.array([*"zyx"]))):
+            pooled = (
+                one.by_site(names[sites])._pool(None).intervals.get("pooled")
+                if len(set(sites[one.predictions["row"]])) > 1
+                else None
+            )
+            found.append([one.subgroups(names[1 * halves]).pvalue, np.nan if pooled is None else pooled.low])
+        np.testing.assert_allclose(*found, rtol=1e-6, err_msg=str(case))
+        alarms += [(case, found[0][0] < 0.05), (case, found[0][1] > 0.5)]
+    assert_within_rate(alarms, 0.05)
+
+
+@pytest.mark.parametrize("kind", ["survival", "values", "own scorer"])
+@every_splitter
+def test_other_targets_and_scorers_find_no_skill_in_noise(splitter, kind, tmp_path):
+    alarms = []
+    for case in cases(splitter, 2):
+        model, X, y, groups, weights, chance = case.of_another_target(kind)
+        evaluation = model.fit(X, y, groups=groups, sample_weight=weights).evaluation_
+        alarms.append((case, evaluation.interval().low > chance))
+        evaluation.save(tmp_path / "saved")
+        np.testing.assert_array_equal(numbers(ev.load_result(tmp_path / "saved")), numbers(evaluation))
+    assert_within_rate(alarms, 0.025)
+
+
+@pytest.mark.parametrize("seed", range(4 * RUNS))
+def test_scores_with_seeds_give_the_same_numbers_in_any_form(seed):
+    rng, systems = np.random.default_rng(seed), {}
+    for name in "abc":
+        run, item = np.indices((rng.integers(1, 5), 60)).reshape(2, -1)
+        table = pd.DataFrame(
+            {"scores": rng.normal(size=len(item)), "row": item, "seed": run, "groups": item // (1 + seed % 3)}
+        )
+        table["scores"], table["sample_weight"] = table["scores"] > 0 if seed % 2 else table["scores"], 1 + item % 3
+        messy = table.assign(
+            row=[f"q{99 - i}" for i in item], seed=[f"run {9 - i}" for i in run], groups=-table["groups"]
+        )
+        systems[name] = [
+            ev.evaluate_scores(**one) for one in (table, through_csv(messy.sample(frac=1, random_state=seed)))
+        ]
+    clean = ev.compare_evaluations({name: both[0] for name, both in systems.items()})
+    messy = ev.compare_evaluations({name: both[1] for name, both in reversed(systems.items())})
+    pd.testing.assert_frame_equal(*(pd.DataFrame(one.ranks) for one in (clean, messy)))
+    for read in (
+        lambda one: one.equivalence("a", "c", margin=0.3).equivalence_pvalue,
+        lambda one: one.sample_size("a", "b", difference=0.1).n,
+    ):
+        assert read(messy) == pytest.approx(read(clean))

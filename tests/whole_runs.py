@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.linear_model import RidgeClassifier, SGDClassifier
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import Ridge, RidgeClassifier, SGDClassifier
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, StratifiedGroupKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import SVC
@@ -26,6 +28,18 @@ CHOICES = {
     "labels": list(LABELS),
 }
 METRICS = ["uar", "roc_auc"]
+
+
+class OnTimes(BaseEstimator):
+    def __init__(self, alpha=1.0):
+        self.alpha = alpha
+
+    def fit(self, X, y, sample_weight=None):
+        self.model_ = Ridge(self.alpha).fit(X, -y["f1"], sample_weight)
+        return self
+
+    def predict(self, X):
+        return self.model_.predict(X)
 
 
 @dataclass(frozen=True)
@@ -113,6 +127,27 @@ class Case:
         entries = {"ours": model, "nb": GaussianNB()} if entry_point is ev.compare_estimators else model
         X, y = replace(self, container="array").dressed(X, codes)
         return entry_point(entries, X, y, groups=groups, sample_weight=weights, **options)
+
+    def of_another_target(self, kind):
+        """A procedure, noise for it, and the score of chance."""
+        (X, codes, groups, weights), rng = self.sample(), np.random.default_rng([self.seed, 4])
+        y = rng.exponential(size=len(X)) + (0 if groups is None else rng.exponential(size=len(X))[groups])
+        options = {"cv": self.cv(X, codes, groups), "refit": False}
+        if kind == "survival":
+            model = ev.NestedCrossValidator(OnTimes(), {"alpha": [1, 100]}, scoring="concordance_index", **options)
+            return model, X, np.rec.fromarrays([rng.random(len(y)) < 0.7, y]), groups, weights, 0.5
+        own = make_scorer(
+            lambda truth, guess, sample_weight=None: np.average((truth > 1) == (guess > 1), weights=sample_weight)
+        )
+        scoring, chance = ("pearson", 0) if kind == "values" else (own, max(np.mean(y > 1), np.mean(y <= 1)))
+        return (
+            ev.NestedCrossValidator(Ridge(), {"alpha": [1, 100]}, scoring=scoring, **options),
+            X,
+            y,
+            groups,
+            weights,
+            chance,
+        )
 
 
 def as_table(case, n_repeats=2):

@@ -28,7 +28,8 @@ def tuning_sentences(name: str, predictions: Predictions, with_choices: bool = T
     for family, steps in (log.models or {}).items():
         is_named_by_class = re.search(rf"(^|then ){re.escape(family or name)}( \(|,|$)", steps)
         if steps not in ("", family or name):
-            sentences.append(f"{'The model' if is_named_by_class else family or name} consisted of {steps}.")
+            verb = "consisted of" if ", " in steps.partition(" (")[0] or ", then " in steps else "was"
+            sentences.append(f"{'The model' if is_named_by_class else family or name} {verb} {steps}.")
     if log.tuning is not None and (any(log.tuning.params) or not (log.calibration or log.threshold_aim)):
         sentences.append(_search_sentence(name, log.tuning, log.families))
     elif any(log.best_params):

@@ -43,7 +43,7 @@ def tukey_pvalue(pvalue: float, statistic: float, df: float, n_estimators: int) 
     known bounds.
     """
     bonferroni = min(1.0, pvalue * n_estimators * (n_estimators - 1) / 2)
-    if bonferroni <= 1e-9 or pvalue == 1 or math.isnan(pvalue):
+    if bonferroni <= 1e-9 or n_estimators == 2 or pvalue == 1 or math.isnan(pvalue):
         return pvalue if math.isnan(pvalue) else bonferroni
     return float(np.clip(stats.studentized_range.sf(abs(statistic) * 2**0.5, n_estimators, df), pvalue, bonferroni))
 
@@ -51,5 +51,7 @@ def tukey_pvalue(pvalue: float, statistic: float, df: float, n_estimators: int) 
 @functools.lru_cache(maxsize=64)
 def tukey_level(confidence_level: float, df: float, n_estimators: int) -> float:
     """Return the level at which a plain t interval is as wide as Tukey's."""
+    if n_estimators == 2:
+        return confidence_level
     critical = stats.studentized_range.ppf(confidence_level, n_estimators, df) / 2**0.5
     return float(1 - 2 * stats.t.sf(critical, df))
