@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterator
 from os import PathLike
 from typing import Any
 
+from ._format.numbers import join_words
 from ._format.tables import TextTable
 from ._results.base import Result
+from ._results.comparison import Comparison
+from ._results.evaluation import Evaluation
 from ._store.archive import replacing
 from ._store.predictions import library_versions
 from ._validation import import_extra
 from .exceptions import ReliabilityWarning
-from .plot._base import Display
+from .plot._base import Display, evaluations_in
 from .plot._suited import suited_figures
 
 _DOTS_PER_INCH = 130
@@ -96,9 +99,19 @@ def _tagged(tag: str, text: str, style: str = "") -> str:
     return f"<{tag}{f' class={style}' if style else ''}>{html.escape(text)}</{tag}>"
 
 
+def _heading(result: Result) -> str:
+    heading = _HEADINGS.get(result._kind, result._kind.replace("_", " ").capitalize())
+    if not isinstance(result, Evaluation | Comparison):
+        return heading
+    evaluations = evaluations_in(result)
+    subgroup = next(iter(evaluations.values()))._predictions.subgroup
+    by = f" by {result._all_scores[0].metric.title}" if isinstance(result, Comparison) else ""
+    return f"{heading} of {join_words(evaluations, 4)}{by}" + ("" if subgroup is None else f", in {subgroup}")
+
+
 def _section(result: Result, canvas: Any) -> Iterator[str]:
     verdict = result._verdict()
-    yield "<section>" + _tagged("h2", _HEADINGS.get(result._kind, result._kind.replace("_", " ").capitalize()))
+    yield "<section>" + _tagged("h2", _heading(result))
     yield _tagged("p", verdict, "verdict")
     for block in (block for block in result._summary() if block not in ("", verdict)):
         yield f"<div class=table>{block.to_html()}</div>" if isinstance(block, TextTable) else _tagged("p", block)

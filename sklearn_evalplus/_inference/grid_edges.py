@@ -29,7 +29,8 @@ def _edges(tuning: Tuning, members: list[bool], n_features: int | None) -> Itera
     for name in tuning.names:
         values = [params[name] for params in settings if name in params]
         numbers = sorted({value for value in values if is_number(value)})
-        if len(numbers) < 3:
+        is_sampled = any(key.rpartition(" ")[2] == name for key in tuning.distributions or ())  # its edges are chance
+        if len(numbers) < 3 or is_sampled:
             continue
         edges = []
         if not _is_least_possible(name, numbers[0]):

@@ -362,10 +362,12 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
             format_estimate(metric.sign * value)
             for value in (scores.estimate, best * (abs(best) > 1e-12 * metric.known.is_skill))
         )
+        advice = "Check the features and the labels, or try another model."
+        if scores.estimate > best and independent_units(predictions, metric) < _FEW_HELD_OUT_UNITS:
+            advice = f"There may just be too few {predictions.unit_word} to show it."
         yield Note(
             "no_better_than_constant",
-            f"{metric.title} ({ours}) is not clearly better than a constant guess ({theirs}). Check the features and "
-            "the labels, or try another model.",
+            f"{metric.title} ({ours}) is not clearly better than a constant guess ({theirs}). {advice}",
         )
 
 

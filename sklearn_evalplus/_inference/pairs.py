@@ -72,7 +72,10 @@ def find_pair(pairs: Sequence[PairResult], a: str, b: str) -> PairResult:
     for pair in pairs:
         if {pair.a, pair.b} == {a, b}:
             return pair
-    raise ValueError(f"{a!r} and {b!r} were not tested against each other. With a baseline, only its pairs are.")
+    raise ValueError(
+        f"{a!r} and {b!r} were not tested against each other. With a baseline, only its pairs are; "
+        f"compare_evaluations(comparison.evaluations) tests all."
+    )
 
 
 def adjusted(pairs: Sequence[PairResult], correction: str | None) -> tuple[PairResult, ...]:

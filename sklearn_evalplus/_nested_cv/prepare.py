@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
+from sklearn_evalplus._data import is_sparse
+
 from .._data import Dataset, Split, as_sliceable, as_values, group_by, is_per_row, n_rows
 from .._engine.addressing import group_takers
 from .._engine.candidates import Candidate, CandidateBuilder
@@ -54,7 +56,7 @@ def _check_data(
 
 def _features_by_name(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
     """Return each estimator's own X by name, or None if all get the same X."""
-    if not isinstance(X, Mapping) or not any(isinstance(key, str) for key in X):
+    if not isinstance(X, Mapping) or is_sparse(X) or not any(isinstance(key, str) for key in X):
         return None
     if X.keys() != set(names):
         raise ValueError(f"X has the names {list(X)}, and the estimators {list(names)}. Give one X for each estimator.")

@@ -23,8 +23,7 @@ _MOST_CLASSES_LISTED = 8
 _JACKKNIFE = "The influence variance is the jackknife variance over the test rows, summed within any groups."
 _INFLUENCE_VARIANCE = (
     "The influence variance starts from the jackknife variance over the tested rows, summed within any groups, which "
-    "is the cross-validation variance of Bayle, Bayle, Janson and Mackey (2020), and for ROC AUC that of LeDell, "
-    "Petersen and van der Laan (2015)."
+    "is the cross-validation variance of Bayle, Bayle, Janson and Mackey (2020)"
 )
 _ENLARGED = {
     "repeats": "terms for how much the predictions change between repeats",
@@ -104,7 +103,11 @@ def _metric_in_words(scores: Scores) -> str:
     if metric.weights is not None:
         details.append("with sample weights")
     if len(predictions.splits_of_one_seed) > 1:
-        details.append("pooled over each repeat" if kind == "pooled" else AGGREGATION_NAMES[kind])
+        details.append(
+            "pooled over each repeat"
+            if kind == "pooled" and predictions.design.n_repeats > 1
+            else AGGREGATION_NAMES[kind]
+        )
     if metric.title in SPELT_OUT and metric.function:
         return f"{SPELT_OUT[metric.title]} ({'; '.join(filter(None, [metric.title, ', '.join(details)]))})"
     return f"{metric.title} ({', '.join(details)})" if details else metric.title
@@ -149,11 +152,13 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
 
 
 def _influence_sentences(scores: Sequence[Scores], sources: set[str]) -> str:
+    has_auc = any(one.metric.function == "roc_auc_score" for one in scores)
+    for_auc = ", and for ROC AUC that of LeDell, Petersen and van der Laan (2015)" * has_auc
     blind = _ENLARGED["repeats" if scores[0].predictions.distinct_repeats.any() else "one repeat"]
     ways = [way for source, way in (("training", _ENLARGED["training"]), ("influence", blind)) if source in sources]
     joined = "; or, for a model that memorises its training rows or whose scores on them are unknown, by ".join(ways)
     return (
-        f"{_INFLUENCE_VARIANCE} To allow for the overlap of training sets it was enlarged by {joined}. That "
+        f"{_INFLUENCE_VARIANCE}{for_auc}. To allow for the overlap of training sets it was enlarged by {joined}. That "
         f"enlargement "
         "rests on simulation."
     )

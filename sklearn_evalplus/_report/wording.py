@@ -12,7 +12,7 @@ from sklearn_evalplus._data import Array
 from .._data import group_by
 from .._format.numbers import format_estimate, format_level, format_pvalue, join_words
 from .._format.tables import TextTable
-from .._inference.intervals import INTERVAL_NAMES, estimate_interval
+from .._inference.intervals import INTERVAL_NAMES, estimate_interval, source_of
 from .._inference.pairs import PairResult
 from .._names import shown_name
 from .._scoring.metric import Metric
@@ -119,13 +119,17 @@ def interval_cell(interval: Interval, sign: int) -> str:
 def interval_names(scores: Sequence[Scores]) -> str:
     """Return the kinds of interval in words, with their metrics if they differ. Scores may share a metric."""
     by_title: dict[str, dict[str, None]] = {}
-    for one in (one for one in scores if not math.isnan(one.estimate)):
-        by_title.setdefault(one.metric.title, {})[INTERVAL_NAMES[estimate_interval(one)[0].method]] = None
+    found = [(one.metric.title, estimate_interval(one)[0].method) for one in scores if not math.isnan(one.estimate)]
+    is_mixed = {source_of(method) for _, method in found} >= {"influence", "training"}
+    for title, method in found:
+        name = INTERVAL_NAMES[method.replace("training", "influence") if is_mixed else method]
+        by_title.setdefault(title, {})[name] = None
+    rest = ", with a training term wherever one applies" * is_mixed
     methods = {title: ", or ".join(names) for title, names in by_title.items()}
     if len(set(methods.values())) == 1:
-        return next(iter(methods.values()))
+        return next(iter(methods.values())) + rest
     alike = group_by(methods, methods.get)
-    return "; ".join(f"{methods[titles[0]]} for {join_words(titles, most=100)}" for titles in alike) or "none"
+    return "; ".join(f"{methods[titles[0]]} for {join_words(titles, most=100)}" for titles in alike) + rest or "none"
 
 
 def describe_params(params: Mapping[str, object]) -> str:

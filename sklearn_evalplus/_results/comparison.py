@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from sklearn_evalplus._data import group_by
 from sklearn_evalplus._format.numbers import format_pvalue
 from sklearn_evalplus._scoring.pooling import quietly
 
@@ -356,7 +357,10 @@ class Comparison(Result, kind="comparison"):
             return f"At p < {1 - level:.3g}: {leaders[0]} is better than all others."
         if len(leaders) == 1:
             return f"At p < {1 - level:.3g}: only {leaders[0]} is beaten by no other."
-        return f"Any of {join_words(leaders)} may be the best: at p < {1 - level:.3g}, no other is shown to beat them."
+        return (
+            f"Any of {join_words(leaders)} may be the best: at p < {1 - level:.3g}, no other is shown to beat them, "
+            f"given how much each varies."
+        )
 
     def _summary(self) -> list[Block]:
         settings, level = self._settings, self._settings.confidence_level
@@ -372,7 +376,7 @@ class Comparison(Result, kind="comparison"):
             )
             rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
             tables = [TextTable([*header, f"rank [{format_level(level)} CI]"], rows)]
-            remark = f"Ranks: {title}{wording.adjustment(self._of_all_pairs[1], len(pairs))}; .pairs has every pair."
+            remark = f"Ranks: {title}{wording.adjustment(self._of_all_pairs[1], len(pairs))}."
         else:
             title += wording.adjustment(settings.adjustment, len(pairs))
             keep_order, remark = settings.baseline is not None, wording.disagreement(pairs, level)
@@ -405,20 +409,26 @@ class Comparison(Result, kind="comparison"):
             yield row
 
     def _methods(self) -> list[str]:
-        settings, first, all_predictions = self._settings, next(iter(self._table.values())), self._all_predictions
+        settings, all_predictions = self._settings, self._all_predictions
+        first = [min(own, key=lambda one: math.isnan(one.estimate)) for own in zip(*self._table.values(), strict=True)]
+        place = "the same test set" if all_predictions[0].design.kind == "holdout" else "identical splits"
         sentences = [
-            f"We compared {join_words(self._table, most=100)} on identical splits.",
+            f"We compared {join_words(self._table, most=100)} on {place}.",
             methods.data_sentence(wording.leading(all_predictions)),
             f"Performance was estimated {methods.splits_in_words(wording.leading(all_predictions))}",
         ]
-        for name, predictions in zip(self._table, all_predictions, strict=True):
-            sentences += tuning_sentences(name, predictions)
+        named = zip(self._table, all_predictions, strict=True)
+        for alike in group_by(named, lambda one: one[0] if one[1].log else len(one[1].design.seeds)):
+            names = join_words((name for name, _ in alike), most=100)
+            sentences += tuning_sentences(f"Each of {names}" if len(alike) > 1 else names, alike[0][1])
         sentences += [
             methods.scores_sentences(first, settings.confidence_level, self._all_scores),
             f"Differences in {first[0].metric.title} were tested with the two-sided {self._test.title}, which "
             f"compares {self._subject()}.",
         ]
         sentences.append(self._beside_corrected_t())
+        if any(note.code == "single_seed" for note in self._test_notes):
+            sentences.append("A single training run was taken to vary with its seed as the other system did.")
         if settings.is_widened:
             sentences.append("Its variance was widened to allow for chance in the sample's class shares.")
         sentences += [

@@ -136,7 +136,7 @@ def equivalence_of(comparison: Any, a: str, b: str, margin: float) -> Equivalenc
     notes = [note for note in comparison._test_notes if note.code not in of_other_pairs]
     if len(comparison.pairs) > 1:
         message = (
-            "This interval is the pair's own, and is narrower than the adjusted one in the comparison's table. It "
+            "This interval is the pair's own, and is not adjusted for the comparison's other pairs. It "
             "holds for a pair that you chose before seeing the results."
         )
         notes += [Note("unadjusted_pair", message)] if comparison.correction else []

@@ -80,6 +80,7 @@ class SampleSizeResult(Result, kind="sample_size"):
             f"variance in a pilot of {self._pilot[self._unit]:,} {self._unit} with the fitted models held fixed. That "
             f"gave {self.n:,} {self._unit} (95% range {self.low:,} to {self.high:,})."
         )
+        yield from (note.message for note in self.notes)
 
 
 def _check_within_range(name: str, value: float, metric: Metric) -> None:
@@ -135,6 +136,12 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance
     df = 2 / max((squares**2).sum() / total**2 - 1 / n_units, 2 / n_units)
     n, low, high = np.maximum([n, *(n * df / special.chdtri(df, [0.025, 0.975]))], least_variance / error**2)
     notes = []
+    if n == least_variance / error**2:
+        message = (
+            "The pilot's models disagree on too few rows to differ by that much, so the plan takes the least "
+            "disagreement that such a difference needs, and not the pilot's variance."
+        )
+        notes.append(Note("rough_sample_size", message))
     if (n_rarest := independent_units(predictions, a.metric) * min(1, n / n_units)) < _FEW_UNITS:
         message = (
             f"The score rests on only {n_rarest:.0f} {unit} in the pilot or the planned test set, too few for the "
@@ -143,7 +150,8 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance
         notes.append(Note("rough_sample_size", message))
     if has_seeds:
         message = (
-            f"This holds the trained models fixed. More {unit} do not remove the chance in the seeds, so a result "
+            f"This is for the mean over these same trained models, all tested on the new {unit}. More {unit} do not "
+            f"remove the chance in the seeds, so a result "
             f"about "
             "the recipe stays less sure than planned."
         )

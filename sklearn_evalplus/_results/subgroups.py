@@ -173,8 +173,12 @@ class Subgroups(Breakdown, kind="subgroups"):
             "refitting; their 95% confidence intervals were not adjusted for multiplicity."
         )
         if self._clearest is not None:
+            metric, groups = self._first._metric(None).metric, self._first._predictions.target.groups
+            shared = ", allowing for any subjects in both subgroups" * (groups is not None)
+            adjusted = ", and adjusted by Tukey's range; the least adjusted p-value is reported" * (
+                len(self._gaps.labels) > 2
+            )
             yield (
-                f"Differences in {self._first._metric(None).metric.title} were tested pair by pair with Welch's t, "
-                "allowing for subjects in both subgroups, and adjusted by Tukey's range; the least adjusted p-value is "
-                "reported. A subgroup's variance below that expected from all subgroups was raised halfway to it."
+                f"Differences in {metric.title} were tested with Welch's t{shared}{adjusted}. A subgroup's variance "
+                "below that expected from all subgroups was raised halfway to it."
             )

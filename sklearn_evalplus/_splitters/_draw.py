@@ -201,7 +201,10 @@ def split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
         if not pairs:
             raise ValueError("It gave no splits. If it holds a generator, that can be used only once.")
     except (ValueError, IndexError) as error:
-        raise ValueError(f"A training set cannot be split for tuning; pass another inner_cv. {error}") from error
+        raise ValueError(
+            f"A training set cannot be split for tuning; pass another inner_cv, such as a smaller number of folds. "
+            f"{error}"
+        ) from error
     return pairs
 
 

@@ -167,7 +167,12 @@ def test_a_large_latex_table_is_cut_to_fit_the_page(data):
     ).to_latex()
     tables = [part for part in latex.split("\\noindent") if "\\hline" in part]
     assert len(tables) > 3
-    assert all(table.count("\\\\") <= 40 and "VeryLongName" * 5 not in table for table in tables)
+    heights = [
+        sum(1 + max(cell.count("\\\\") for cell in row[:-2].split(" & ")) for row in table.splitlines() if " & " in row)
+        for table in tables
+    ]
+    assert max(heights) <= 40
+    assert "VeryLongName" * 5 not in "".join(tables)
 
 
 def test_warnings_from_fits_point_at_the_callers_line(data):
