@@ -8,7 +8,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut, LeaveOneOut, StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from support import TRANSFORMER_FITS, CountingTransformer, Logged, fits_logged
@@ -76,9 +76,10 @@ def test_a_null_score_is_that_of_a_plain_search_on_the_shuffled_target():
     assert null_scores(GridSearchCV(*RIDGE, cv=cv), VALUES, cv=cv)[2] == pytest.approx(expected, rel=1e-9)
 
 
-def test_a_step_that_may_read_the_target_is_fitted_for_each():
+@pytest.mark.parametrize("step", [CountingTransformer(), make_union(StandardScaler(), CountingTransformer())])
+def test_a_step_that_may_read_the_target_is_fitted_for_each(step):
     TRANSFORMER_FITS.clear()
-    null_scores(make_pipeline(StandardScaler(), CountingTransformer(), Ridge()), VALUES)
+    null_scores(make_pipeline(StandardScaler(), step, Ridge()), VALUES)
     assert len(TRANSFORMER_FITS) >= 3 * 7
 
 

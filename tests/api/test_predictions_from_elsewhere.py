@@ -196,3 +196,10 @@ def test_a_fitted_search_is_judged_first_by_the_metric_that_chose_it():
         assert evaluate_fitted(model, X[80:], y[80:]).score() == roc_auc_score(
             y[80:], model.predict_proba(X[80:])[:, 1]
         )
+
+
+def test_predictions_on_other_folds_are_not_paired():
+    row = np.arange(60)
+    a, b = (evaluate_predictions(row % 2, row // 7 % 2, fold=fold) for fold in (row % 3, row // 20))
+    with pytest.raises(ValueError, match="have different splits"):
+        compare_evaluations({"a": a, "b": b})

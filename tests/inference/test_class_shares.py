@@ -15,6 +15,8 @@ from sklearn_evalplus import (
     HoldoutSplit,
     bootstrap_score,
     compare_estimators,
+    compare_evaluations,
+    evaluate_predictions,
     make_uar_scorer,
     metrics,
 )
@@ -120,3 +122,10 @@ def test_a_fold_need_not_hold_a_class_that_the_metric_leaves_out():
 def test_the_recall_of_one_class_is_not_compared_with_a_constant_guess(labels):
     scoring = sk.make_scorer(sk.recall_score, labels=labels, average="macro")
     assert "no_better_than_constant" not in codes(evaluate(GaussianNB(), *sample(100, 50, 20), scoring=scoring))
+
+
+def test_a_bootstrap_over_few_groups_is_unbiased():
+    errors, design = np.array([0.0, 1, 3, 4]), {"groups": np.arange(20) // 5, "scoring": "neg_mean_absolute_error"}
+    a, b = (evaluate_predictions(np.zeros(20), one, **design) for one in (np.repeat(errors, 5), np.zeros(20)))
+    pair = compare_evaluations({"a": a, "b": b}, test="bootstrap").pairs[0]
+    assert abs(pair.statistic) == pytest.approx(errors.mean() / scipy.stats.sem(errors), rel=0.04)

@@ -39,6 +39,30 @@ def test_a_model_that_memorises_or_cannot_predict_its_training_rows_gets_no_trai
         evaluate(GaussianNB(), X, Y, cv=None).interval(method="training_t")
 
 
+def test_one_repeat_from_elsewhere_has_one_and_a_half_times_the_standard_error():
+    errors = X[:, 0] ** 2
+    a, b = (
+        ev.evaluate_predictions(X[:, 1], X[:, 1] + one, fold=np.arange(200) % 5, scoring="neg_mean_absolute_error")
+        for one in (0 * errors + 1, errors)
+    )
+    statistic = ev.compare_evaluations({"a": a, "b": b}).pairs[0].statistic
+    assert abs(statistic) == pytest.approx(abs(errors.mean() - 1) / stats.sem(errors) / 1.5, rel=0.01)
+
+
+def test_the_rarest_class_limits_the_degrees_of_freedom():
+    row = np.arange(200)
+    a, b = (ev.evaluate_predictions(row < 12, one > 0, fold=row % 4, scoring="uar") for one in X.T[:2])
+    assert ev.compare_evaluations({"a": a, "b": b}).pairs[0].df == 2 * (12 - 1)
+
+
+def test_few_groups_are_no_surer_than_the_guarded_test():
+    row = np.arange(200)
+    design = {"groups": row // 20, "fold": row // 100, "scoring": "neg_mean_absolute_error"}
+    a, b = (ev.evaluate_predictions(0.0 * row, one, **design) for one in (1.0 + row // 100, 0.5 + 0 * row))
+    comparison = ev.compare_evaluations({"a": a, "b": b})
+    assert comparison.pairs[0].statistic == pytest.approx(comparison.retest(test="guarded_t").pairs[0].statistic)
+
+
 def test_the_training_term_follows_a_new_metric_a_subgroup_and_saving(tmp_path):
     evaluation = evaluate(GaussianNB(), X, Y)
     evaluation.save(tmp_path / "saved")

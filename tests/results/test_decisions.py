@@ -234,3 +234,22 @@ def test_a_plan_does_not_depend_on_the_pilots_folds():
         for fold in (None, np.arange(80) % 10)
     }
     assert len(sizes) == 1
+
+
+def test_sites_that_agree_too_well_are_pooled_no_surer_than_by_fixed_effects():
+    variances = np.array([0.1, 0.2, 0.4])
+    assert RandomEffects(np.array([1.0, 1.01, 0.99]), variances).variance == pytest.approx(1 / (1 / variances).sum())
+
+
+def test_the_range_of_a_size_from_light_tailed_scores_is_that_of_a_variance():
+    scores = np.linspace(0, 1, 50)
+    result = ev.evaluate_scores(scores).sample_size(width=0.001)
+    expected = 50 / stats.chi2.ppf([0.975, 0.025], 50)
+    assert np.array([result.low, result.high]) / result.n == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_size_is_for_one_fitted_model_and_not_for_the_mean_of_the_repeats():
+    right, (repeat, row) = np.random.default_rng(0).random((3, N)) < 0.7, np.indices((3, N)).reshape(2, -1)
+    design = {"row": row, "repeat": repeat, "fold": row // (1 + repeat) % 5, "scoring": "accuracy"}
+    pilot = ev.evaluate_predictions(Y[row], np.where(right.ravel(), Y[row], 1 - Y[row]), **design)
+    assert pilot.sample_size(width=0.02).n == pytest.approx(right.var() * (1.96 / 0.01) ** 2, rel=0.01)
