@@ -47,7 +47,7 @@ def test_noise_does_not_score_as_skill(splitter):
 @pytest.mark.parametrize("calibration", ["sigmoid", "isotonic"])
 def test_a_decision_does_not_learn_which_subject_is_missing(calibration):
     """It would score 0 or 1, since the left-out subject's class is the one that the training set has less of."""
-    fixed = {"grouping": "one_label", "learner": "shrunk", "is_weighted": False, "is_unequal": False}
+    fixed = {"grouping": "one_label", "learner": "shrunk", "threshold": None, "is_weighted": False, "is_unequal": False}
     for case in cases("by_subject", 2, calibration=calibration, **fixed):
         assert 0 < case.fit(refit=False).evaluation_.score("uar") < 1, case
 

@@ -9,20 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_evalplus._engine.execute import Executor
-from sklearn_evalplus._engine.seeds import unseeded_components
-from sklearn_evalplus._nested_cv.many_targets import agrees_with, batch_size, nested_cv_of_targets
-from sklearn_evalplus._nested_cv.procedure import Outcome
-from sklearn_evalplus._validation import warn_caller
-
 from .._data import Array, read_only
+from .._engine.execute import Executor
 from .._engine.plan import Plan, Rounds
+from .._engine.seeds import unseeded_components
 from .._format.numbers import format_estimate, format_pvalue
 from .._format.tables import Block, TextTable
 from .._nested_cv.collect import collect, evaluation_of, predictions_of
 from .._nested_cv.failures import warn_of_failures
+from .._nested_cv.many_targets import agrees_with, batch_size, nested_cv_of_targets
 from .._nested_cv.prepare import Run, draw_inner_splits, prepare
-from .._nested_cv.procedure import Goals, Procedure, nested_cv
+from .._nested_cv.procedure import Goals, Outcome, Procedure, nested_cv
 from .._nested_cv.run import run_together, started
 from .._nested_cv.search import Search
 from .._report import methods, wording
@@ -35,7 +32,7 @@ from .._splitters._draw import check_plan_size
 from .._splitters._permutations import Permutations
 from .._store.predictions import Note
 from .._store.scores import Scores
-from .._validation import check_count, check_option
+from .._validation import check_count, check_option, warn_caller
 from ..exceptions import EvaluationError
 
 _SHUFFLES = {

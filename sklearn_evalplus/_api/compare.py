@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_evalplus._inference.tests import PAIR_TESTS
-
 from .._inference.comparing import Settings, checked_test
 from .._inference.pairs import pairs_to_test
+from .._inference.tests import PAIR_TESTS
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals

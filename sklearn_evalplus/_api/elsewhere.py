@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from sklearn_evalplus._scoring.metric import Metric
-
 from .._data import (
     Array,
     Dataset,
@@ -28,7 +26,7 @@ from .._estimators import name_of_model, tags_of
 from .._names import index_conflict, index_of
 from .._responses import has_response, own_method
 from .._results.evaluation import Evaluation
-from .._scoring.metric import take_responses
+from .._scoring.metric import Metric, take_responses
 from .._scoring.recognise import recipe_of
 from .._scoring.resolve import make_metric, name_scorers, needs_classes, targets_of
 from .._scoring.stand_in import response_of

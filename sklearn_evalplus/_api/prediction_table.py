@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_evalplus._validation import is_number
-
 from .._data import Array, Responses, as_labels, as_numbers, as_values, first_true
 from .._names import as_text
 from .._responses import RISK_SCORE, horizon_of
@@ -17,6 +15,7 @@ from .._scoring.recognise import recipe_of
 from .._scoring.resolve import name_scorers, needs_classes, targets_of
 from .._scoring.stand_in import SCORE_METHODS, scores_by_class
 from .._splitters._base import holds_class_labels
+from .._validation import is_number
 from ..metrics._usefulness import check_probabilities
 from .headings import class_of_column, columns_of_classes, columns_of_labels
 

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_evalplus._data import Array, codes_by_appearance
-
-from .._data import first_true, sorted_codes
+from .._data import Array, codes_by_appearance, first_true, sorted_codes
 
 _MOST_CELLS = 2e9  # folds times rows, since each fold keeps a mask of its training rows
 _MOST_SEEDS = 1000
@@ -41,8 +39,7 @@ def read_folds(columns: Mapping[str, Array]) -> Folds:
             f"row has {columns['row'][line[0]]} twice {'for one seed' if run == 'seed' else 'in one repeat'}, at rows "
             f"{line[0]} and {line[1]}, counting from 0. Drop the copy; or pass seed= for several training runs"
             f"{', repeat= for repeated folds' * ('y_true' in columns)}, and groups= in place of row= for several "
-            f"answers "
-            "of one model to one item."
+            "answers of one model to one item."
         )
     if run == "seed":
         _check_seeds(columns, names, repeats, rows)
@@ -89,8 +86,7 @@ def _check_seeds(columns: Mapping[str, Array], names: Array, seeds: Array, rows:
         line = int(np.argmin(np.isin(rows, rows[seeds == seed])))
         raise ValueError(
             f"seed {names.tolist()[seed]!r} lacks row {columns['row'][line]}, which another has at row {line}, "
-            f"counting "
-            "from 0. Every seed needs every row: add the missing lines, or drop those rows for all."
+            "counting from 0. Every seed needs every row: add the missing lines, or drop those rows for all."
         )
 
 

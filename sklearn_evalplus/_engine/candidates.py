@@ -12,15 +12,14 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
-from sklearn_evalplus._engine.fitting.threads import following_openmp
-from sklearn_evalplus._engine.unsupervised import ignores_target
-
 from .._estimators import is_at_default, is_skipped, loaded, own_tags, tags_of
 from .._validation import suggestion
 from .addressing import Arguments, address, addressed_to
 from .fitting.shortcuts import Shortcut, shortcut_for
+from .fitting.threads import following_openmp
 from .fitting.trial import ShortcutId
 from .identity.fingerprint import ATOMS, Fingerprinter
+from .unsupervised import ignores_target
 
 _PIPELINE_PARAMETERS = {"steps", "memory", "verbose", "transform_input"}
 

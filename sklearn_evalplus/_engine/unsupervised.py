@@ -14,7 +14,7 @@ from sklearn import (
 )
 from sklearn.feature_extraction import text
 
-from sklearn_evalplus._estimators import components_in
+from .._estimators import components_in
 
 _NAMES = {
     compose: "ColumnTransformer",

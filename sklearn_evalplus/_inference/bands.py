@@ -9,12 +9,11 @@ import numpy as np
 from scipy import sparse, special
 from scipy.interpolate import CubicSpline
 
-from sklearn_evalplus.stats._proportion import effective_beta_bounds
-
 from .._data import Array
 from .._scoring.pooling import quietly
 from ..metrics._counts import divide
 from ..metrics._logistic import finite_logits, fit_logistic
+from ..stats._proportion import effective_beta_bounds
 from .curves import Ranked
 
 _N_RESAMPLES = 400

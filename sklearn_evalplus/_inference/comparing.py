@@ -7,11 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, has_influence
-from sklearn_evalplus._scoring.catalogue import UNBOUNDED
-
 from .._data import Target
 from .._format.numbers import format_pvalue, join_words
+from .._scoring.catalogue import UNBOUNDED
 from .._scoring.metric import Metric
 from .._scoring.pooling import quietly
 from .._splitters._design import Design
@@ -27,6 +25,7 @@ from .intervals import resample_note
 from .pairs import PairResult, pairs_to_test
 from .tests import PAIR_TESTS, PairTest, t_test
 from .variances import estimate_by
+from .variances.influence import NEEDS_PREDICTIONS, has_influence
 
 _MANY_FOLDS = 10
 

@@ -8,16 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from sklearn_evalplus._scoring.aggregation import are_unequal, row_weights
-from sklearn_evalplus._store.scores import Scores
-
 from .._data import Array, Target
+from .._scoring.aggregation import are_unequal, row_weights
 from .._scoring.pooling import counting_once
 from .._scoring.ranking import comparable_scores, scores_of_class
 from .._scoring.recognise import describe
 from .._scoring.stand_in import refuse_pair_columns
 from .._scoring.survival import events_by
 from .._store.predictions import Predictions
+from .._store.scores import Scores
 from ..metrics._survival import Censoring
 
 _ALIKE = 1.1  # parts whose weights differ by less are taken as they are

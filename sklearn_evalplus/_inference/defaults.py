@@ -6,19 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from sklearn_evalplus._inference.variances.influence import has_training_term, influence_of
-from sklearn_evalplus._scoring.pooling import quietly
-
 from .._data import Target
 from .._scoring.catalogue import UNBOUNDED
 from .._scoring.metric import Metric
+from .._scoring.pooling import quietly
 from .._scoring.ranking import RocAuc
 from .._splitters._design import Design
 from .._store.scores import Scores
 from .estimate import Estimate, Undefined
 from .tests import PAIR_TESTS
 from .variances import bootstrap, estimate_by
-from .variances.influence import has_influence
+from .variances.influence import has_influence, has_training_term, influence_of
 
 _MOST_ROWS_TO_RESAMPLE = 10_000  # beyond this the influence variance is as good, and far cheaper
 

@@ -3,12 +3,11 @@
 import math
 from dataclasses import replace
 
-from sklearn_evalplus._inference.variances.by_scorer import one_row_effect
-from sklearn_evalplus._inference.variances.influence import has_influence
-
 from .._store.scores import Scores
 from .variances.bootstrap import replicates_by_scorer
+from .variances.by_scorer import one_row_effect
 from .variances.class_shares import slopes_by_scorer
+from .variances.influence import has_influence
 
 
 def detached(scores: Scores) -> Scores:

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import optimize, sparse, special
 
-from sklearn_evalplus.metrics._counts import divide
-
 from .._data import Array
 from .._scoring.catalogue import UNBOUNDED
 from .._store.scores import Scores
+from ..metrics._counts import divide
 from ..stats._differences import paired_differences
 from ..stats._types import critical_value
 from .information import independent_units, most_rows

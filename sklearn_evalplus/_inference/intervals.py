@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, lacks_one_repeat
-
 from .._store.predictions import Note
 from .._store.scores import Scores
 from .._validation import check_confidence_level, check_option, is_number
@@ -17,7 +15,7 @@ from ..stats._types import Interval, critical_value
 from .defaults import default_interval, has_delong, proportion_of
 from .estimate import Estimate, Undefined
 from .variances import VARIANCES, bootstrap, estimate_by
-from .variances.influence import has_influence, lacks_influence
+from .variances.influence import NEEDS_PREDICTIONS, has_influence, lacks_influence, lacks_one_repeat
 
 _ON_SPLITS = ("influence", "training", "guarded", "guarded_shares", "corrected", "naive")
 _ON_ONE_TEST_SET = ("influence", "bootstrap", "delong")

@@ -8,29 +8,25 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from sklearn_evalplus._data import group_by
-from sklearn_evalplus._inference.variances.influence import has_influence, influence_of
-from sklearn_evalplus._scoring.aggregation import UNEQUAL
-from sklearn_evalplus._scoring.formulas import Slope
-from sklearn_evalplus._scoring.metric import take_responses
-from sklearn_evalplus.metrics._counts import divide
-
-from .._data import Array, Responses
+from .._data import Array, Responses, group_by
 from .._format.numbers import format_estimate, join_words
 from .._responses import RISK_SCORE
 from .._scoring import pooling
-from .._scoring.aggregation import AGGREGATION_NAMES, why_a_mean_misleads
-from .._scoring.metric import Metric
+from .._scoring.aggregation import AGGREGATION_NAMES, UNEQUAL, why_a_mean_misleads
+from .._scoring.formulas import Slope
+from .._scoring.metric import Metric, take_responses
 from .._scoring.probabilities import Recalibration
 from .._scoring.stand_in import scores_by_class
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from .._target_kinds import SURVIVAL, VALUES
+from ..metrics._counts import divide
 from .comparing import run_test
 from .defaults import default_test
 from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
+from .variances.influence import has_influence, influence_of
 
 _IMBALANCE = 3  # the largest class over the smallest
 _FEW_TEST_UNITS = 10

@@ -10,8 +10,6 @@ import numpy as np
 from scipy import optimize
 from scipy.stats import rankdata
 
-from sklearn_evalplus._inference.variances.influence import lacks_one_repeat
-
 from .. import stats
 from .._data import Array, Target
 from .._scoring.metric import Metric
@@ -22,7 +20,7 @@ from ..stats._differences import paired_differences, studentized_test
 from ..stats._labels import paired_proportion_bounds
 from ..stats._types import Interval
 from .estimate import Estimate, Undefined
-from .variances.influence import lacks_influence
+from .variances.influence import lacks_influence, lacks_one_repeat
 from .variances.splits import split_values
 
 _LEAST_PVALUE = 1e-50

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_evalplus._data import n_columns
-
-from .._data import Array, Dataset, Split, codes_by_appearance, is_sparse, take_columns
+from .._data import Array, Dataset, Split, codes_by_appearance, is_sparse, n_columns, take_columns
 from .._validation import import_extra
 
 _CELLS_AT_ONCE = 1 << 17

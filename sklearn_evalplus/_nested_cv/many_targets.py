@@ -8,22 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sklearn_evalplus._data import Array, Responses, RowSet, Split
-from sklearn_evalplus._engine.candidates import Candidate
-from sklearn_evalplus._engine.fitting.shortcuts._interface import Shortcut
-from sklearn_evalplus._engine.plan import DataVariant, Plan, Request, Rounds, TrainingSet
-from sklearn_evalplus._engine.seeds import unseeded_components
-from sklearn_evalplus._nested_cv.collect import predictions_of
-from sklearn_evalplus._nested_cv.prepare import Run
-from sklearn_evalplus._scoring.aggregation import choose_aggregation, combined_score, split_stand_ins
-from sklearn_evalplus._scoring.metric import Metric
-from sklearn_evalplus._scoring.pooling import Tested, quietly
-from sklearn_evalplus._store.scores import Scores
-from sklearn_evalplus._tuning.selection import SELECTIONS
-from sklearn_evalplus._tuning.tuner import Tuner
-
+from .._data import Array, Responses, RowSet, Split
+from .._engine.candidates import Candidate
 from .._engine.fitting.many_targets import IS_SETTLED, SCORES
+from .._engine.fitting.shortcuts._interface import Shortcut
+from .._engine.plan import DataVariant, Plan, Request, Rounds, TrainingSet
+from .._engine.seeds import unseeded_components
 from .._responses import has_response
+from .._scoring.aggregation import choose_aggregation, combined_score, split_stand_ins
+from .._scoring.metric import Metric
+from .._scoring.pooling import Tested, quietly
+from .._store.scores import Scores
+from .._tuning.selection import SELECTIONS
+from .._tuning.tuner import Tuner
+from .collect import predictions_of
+from .prepare import Run
 from .procedure import Outcome, Procedure
 
 _MOST_CELLS = 1_000_000  # targets times rows in a batch

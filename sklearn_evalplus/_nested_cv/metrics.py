@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from sklearn_evalplus._scoring.aggregation import are_unequal
-
 from .._data import Split, Target, as_weights, check_row_counts
 from .._engine.candidates import Candidate
-from .._scoring.aggregation import choose_aggregation
+from .._scoring.aggregation import are_unequal, choose_aggregation
 from .._scoring.metric import Metric
 from .._scoring.pooling import check_tested_classes
 from .._scoring.resolve import make_metric, name_scorers, on_predictions

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
-from sklearn_evalplus._data import is_sparse
-
-from .._data import Dataset, Split, as_sliceable, as_values, group_by, is_per_row, n_rows
+from .._data import Dataset, Split, as_sliceable, as_values, group_by, is_per_row, is_sparse, n_rows
 from .._engine.addressing import group_takers
 from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.execute import RunOptions
@@ -262,8 +260,7 @@ def _check_procedure(procedure: Procedure) -> None:
                 remedy = ', or a NestedCrossValidator with calibration="sigmoid"' if can_calibrate else ""
                 raise ValueError(
                     f"The metric {metric.name!r} needs {' or '.join(map(own_method, methods))}, which {name} lacks. "
-                    f"Use another "
-                    f"metric{remedy}."
+                    f"Use another metric{remedy}."
                 )
 
 

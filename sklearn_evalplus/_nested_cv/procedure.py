@@ -9,9 +9,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
 
-from sklearn_evalplus._data import Array
-
-from .._data import Responses, RowSet, Split, Target
+from .._data import Array, Responses, RowSet, Split, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Rounds, TrainingSet
 from .._scoring.aggregation import choose_aggregation

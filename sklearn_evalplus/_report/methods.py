@@ -159,8 +159,7 @@ def _influence_sentences(scores: Sequence[Scores], sources: set[str]) -> str:
     joined = "; or, for a model that memorises its training rows or whose scores on them are unknown, by ".join(ways)
     return (
         f"{_INFLUENCE_VARIANCE}{for_auc}. To allow for the overlap of training sets it was enlarged by {joined}. That "
-        f"enlargement "
-        "rests on simulation."
+        "enlargement rests on simulation."
     )
 
 

@@ -8,11 +8,9 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from sklearn_evalplus._validation import is_number
-
 from .._estimators import SEARCH_SPACES, is_at_default, is_estimator, is_skipped, stops_early
 from .._format.numbers import join_words
-from .._validation import is_integer
+from .._validation import is_integer, is_number
 from .wording import describe_value
 
 _MOST_VALUES_LISTED = 8

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_evalplus._data import Array
-
-from .._data import group_by
+from .._data import Array, group_by
 from .._format.numbers import format_estimate, format_level, format_pvalue, join_words
 from .._format.tables import TextTable
 from .._inference.intervals import INTERVAL_NAMES, estimate_interval, source_of

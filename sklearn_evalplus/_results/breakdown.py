@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn_evalplus._store.scores import Scores
-
 from .._format.numbers import join_words
 from .._format.tables import TextTable
 from .._names import shown_name
 from .._report import wording
 from .._store.predictions import Note
+from .._store.scores import Scores
 from .base import Result
 
 

@@ -10,12 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from sklearn_evalplus._data import group_by
-from sklearn_evalplus._format.numbers import format_pvalue
-from sklearn_evalplus._scoring.pooling import quietly
-
-from .._data import Table
-from .._format.numbers import format_level, join_words
+from .._data import Table, group_by
+from .._format.numbers import format_level, format_pvalue, join_words
 from .._format.tables import Block, TextTable
 from .._inference.comparing import Settings, matched, run_test, run_tests
 from .._inference.pairs import PairResult, find_pair, pairs_to_test
@@ -25,6 +21,7 @@ from .._inference.variances.seeds import share_from_seeds
 from .._report import methods, wording
 from .._report.tuning import choices, tuning_sentences
 from .._report.wording import gathered_notes
+from .._scoring.pooling import quietly
 from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._store.predictions import Note, Predictions

@@ -5,9 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from sklearn_evalplus._format.numbers import format_pvalue
-
-from .._format.numbers import format_level
+from .._format.numbers import format_level, format_pvalue
 from .._format.tables import Block, TextTable
 from .._inference.pairs import PairResult
 from .._report import wording
@@ -118,8 +116,7 @@ class EquivalenceResult(Result, kind="equivalence"):
             f"With a margin of {self.margin:g} in {self._metric}, {self.pair.a} was taken as non-inferior to "
             f"{self.pair.b} if the two-sided {format_level(self._level)} confidence interval of their difference "
             f"({self._test}) excluded a loss of that size, and as equivalent if it lay within the margin on both "
-            f"sides. "
-            f"That is one, or two, one-sided tests at the {format_level((1 - self._level) / 2)} level."
+            f"sides. That is one, or two, one-sided tests at the {format_level((1 - self._level) / 2)} level."
         )
 
 

@@ -34,8 +34,7 @@ def on_common_rows(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluatio
         except Mismatch as aspect:
             raise ValueError(
                 f"{name} and {other} have different {''.join(aspect.args)}, so their scores are not paired. Pass the "
-                f"same rows, "
-                "folds, groups and weights for both, and row= if their order differs."
+                "same rows, folds, groups and weights for both, and row= if their order differs."
             ) from None
         common[name] = Evaluation(predictions, scores, evaluations[name]._main, evaluations[name]._notes)
     return common

@@ -8,11 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sklearn_evalplus._scoring.metric import Metric
-from sklearn_evalplus._scoring.pooling import quietly
-from sklearn_evalplus._store.scores import Scores
-from sklearn_evalplus._validation import is_number
-
 from .._format.numbers import format_level
 from .._format.tables import Block, TextTable
 from .._inference.estimate import Undefined
@@ -21,8 +16,11 @@ from .._inference.variances import estimate_by
 from .._inference.variances.influence import lacks_influence
 from .._report import wording
 from .._scoring.aggregation import Aggregation
+from .._scoring.metric import Metric
+from .._scoring.pooling import quietly
 from .._store.predictions import Note
-from .._validation import check_positive
+from .._store.scores import Scores
+from .._validation import check_positive, is_number
 from ..stats._types import critical_value
 from .base import Result
 
@@ -151,9 +149,7 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance
     if has_seeds:
         message = (
             f"This is for the mean over these same trained models, all tested on the new {unit}. More {unit} do not "
-            f"remove the chance in the seeds, so a result "
-            f"about "
-            "the recipe stays less sure than planned."
+            "remove the chance in the seeds, so a result about the recipe stays less sure than planned."
         )
         notes.append(Note("seeds_held_fixed", message))
     n, low, high = (max(2, math.ceil(size)) for size in (n, low, high))

@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sklearn_evalplus._data import group_by
-from sklearn_evalplus._store.scores import Scores
-
+from .._data import group_by
 from .._format.numbers import format_estimate, join_words
 from .._format.tables import Block, TextTable
 from .._inference.defaults import default_estimates
@@ -19,6 +17,7 @@ from .._inference.intervals import signed_interval
 from .._names import shown_name
 from .._report import wording
 from .._store.predictions import Note
+from .._store.scores import Scores
 from .._validation import check_confidence_level
 from ..stats._random_effects import RandomEffects
 from ..stats._types import Interval
@@ -158,15 +157,13 @@ class SitesResult(Breakdown, kind="sites"):
             message = (
                 f"The pooling of {join_words(pool.metric.title for pool in alike)} leaves out "
                 f"{join_words(map(shown_name, alike[0].left_out), 1000)}, with too few counted rows, subjects or "
-                f"events for a "
-                "score and its variance."
+                "events for a score and its variance."
             )
             notes.append(Note("site_not_pooled", message))
         if by_size := [pool.metric.title for pool in self._pools.values() if pool.is_by_size]:
             message = (
                 f"For {join_words(by_size)}, the sites' own variances move with their scores and would bias the mean. "
-                f"So "
-                "the scores were pooled as they are, with variances that follow the sites' sizes."
+                "So the scores were pooled as they are, with variances that follow the sites' sizes."
             )
             notes.append(Note("pooled_by_size", message))
         if self._are_sites_trained_on:
@@ -216,8 +213,7 @@ class SitesResult(Breakdown, kind="sites"):
             "The sites' scores were pooled by a random-effects meta-analysis, on the logit scale for a metric "
             "between 0 "
             "and 1, by restricted maximum likelihood, with Hartung and Knapp's (2001) interval and its factor kept "
-            "at 1 "
-            "or more. The 95% prediction interval for a new site mixes normal distributions over the confidence "
+            "at 1 or more. The 95% prediction interval for a new site mixes normal distributions over the confidence "
             "distribution of the variance between sites, after Nagashima, Noma and Furukawa (2019)."
         )
         yield from (note.message for note in self.notes if note.code in ("site_not_pooled", "pooled_by_size"))

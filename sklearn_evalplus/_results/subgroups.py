@@ -9,10 +9,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sklearn_evalplus._scoring.pooling import quietly
-from sklearn_evalplus._store.scores import Scores
-from sklearn_evalplus.metrics._counts import divide
-
 from .._format.numbers import format_estimate, join_words, p_equals
 from .._format.tables import Block
 from .._inference.defaults import default_estimates
@@ -22,7 +18,10 @@ from .._inference.tests import t_test
 from .._inference.variances.seeds import covariances_of_subsets
 from .._names import positions_of, shown_name
 from .._report import wording
+from .._scoring.pooling import quietly
 from .._store.predictions import Note
+from .._store.scores import Scores
+from ..metrics._counts import divide
 from ..stats._adjust import tukey_level, tukey_pvalue
 from .breakdown import Breakdown
 
@@ -133,8 +132,7 @@ class Subgroups(Breakdown, kind="subgroups"):
         return Note(
             "subgroup_not_tested",
             f"The test leaves out {join_words(map(shown_name, labels), 100)}, with too few counted rows, groups or "
-            f"events for "
-            f"a variance of {self._first._metric(None).metric.title}.",
+            f"events for a variance of {self._first._metric(None).metric.title}.",
         )
 
     @property

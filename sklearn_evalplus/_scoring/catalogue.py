@@ -8,15 +8,13 @@ from typing import Any, TypeAlias
 
 from sklearn import metrics as sk
 
-from sklearn_evalplus._scoring.probabilities import LogisticSlope
-
 from .. import metrics
 from ..metrics import _counts
 from ..metrics._survival import MEASURES, SurvivalScorer
 from ..metrics._usefulness import benefits
 from . import formulas, ranking, regression
 from .formulas import Formula
-from .probabilities import NetBenefit, Recalibration
+from .probabilities import LogisticSlope, NetBenefit, Recalibration
 from .survival import Censored, CensoredRanking
 
 # From a metric's options and the number of classes (0 in a regression) to its fast formula, if it has one there.

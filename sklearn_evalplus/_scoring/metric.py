@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from sklearn_evalplus._data import codes_by_appearance
-
-from .._data import Array, PickledByFields, Responses, Target, take_metadata
+from .._data import Array, PickledByFields, Responses, Target, codes_by_appearance, take_metadata
 from .._target_kinds import SURVIVAL, VALUES
 from . import catalogue
 from .formulas import Formula, RowMean

@@ -7,13 +7,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sklearn_evalplus._scoring.formulas import Slope
-from sklearn_evalplus.metrics._logistic import finite_logits, fit_logistic
-
 from .._data import Array, Target
 from ..metrics._counts import divide
-from ..metrics._logistic import recalibration
-from .formulas import Formula, RowMean, are_probabilities
+from ..metrics._logistic import finite_logits, fit_logistic, recalibration
+from .formulas import Formula, RowMean, Slope, are_probabilities
 
 _MOST_STEPS = 100
 

@@ -13,14 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from sklearn_evalplus._scoring.metric import take_responses
-
 from .._data import Array, Responses, Target
 from .._target_kinds import SURVIVAL
 from .._validation import is_number
 from ..metrics._survival import MEASURES, SurvivalScorer
 from . import catalogue
-from .metric import Metric
+from .metric import Metric, take_responses
 from .pooling import quietly
 from .stand_in import RESPONSE_METHODS
 

@@ -6,12 +6,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sklearn_evalplus._data import Array
-from sklearn_evalplus._scoring.formulas import Slope
-from sklearn_evalplus.metrics._counts import divide
-
-from .._data import Target, as_numbers, as_weights
-from .formulas import Formula, RowMean, without
+from .._data import Array, Target, as_numbers, as_weights
+from ..metrics._counts import divide
+from .formulas import Formula, RowMean, Slope, without
 from .ranking import weight_below
 
 _LEAST_ROWS = 10  # on fewer, a correlation is biased towards 0

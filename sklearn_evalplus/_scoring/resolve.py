@@ -10,10 +10,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
-from sklearn_evalplus._estimators import loaded
-
 from .._data import Target
-from .._estimators import last_step, stops_early
+from .._estimators import last_step, loaded, stops_early
 from .._target_kinds import SURVIVAL, VALUES
 from .._validation import suggestion
 from . import catalogue

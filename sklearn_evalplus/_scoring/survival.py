@@ -7,9 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sklearn_evalplus._data import Array
-
-from .._data import Target, as_numbers
+from .._data import Array, Target, as_numbers
 from ..metrics._survival import Censoring, Measured
 from .formulas import Formula, WithinParts
 from .ranking import comparable_scores

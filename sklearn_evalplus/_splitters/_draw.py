@@ -16,10 +16,8 @@ from sklearn.model_selection import (
     check_cv,
 )
 
-from sklearn_evalplus._validation import is_number
-
 from .._data import Array, Dataset, RowSet, Split, Target, take_rows
-from .._validation import check_count, is_integer
+from .._validation import check_count, is_integer, is_number
 from ._base import SeededSplitter, strata_of
 from ._bootstrap import BootstrapSplit
 from ._design import Design

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from sklearn_evalplus._data import Responses
-from sklearn_evalplus._store.scores import Scores
-
+from .._data import Responses
 from .predictions import Predictions
+from .scores import Scores
 
 _AVERAGES = r"_(macro|micro|samples|weighted)$"
 _MOST_COLUMNS = 1000

@@ -10,10 +10,8 @@ import numpy as np
 import scipy
 import sklearn
 
-from sklearn_evalplus._scoring.aggregation import for_outer_parts
-
 from .._data import Array, Responses, RowSet, Split, Target
-from .._scoring.aggregation import Aggregation, choose_aggregation
+from .._scoring.aggregation import Aggregation, choose_aggregation, for_outer_parts
 from .._scoring.metric import Metric
 from .._scoring.pooling import Tested
 from .._splitters._design import Design

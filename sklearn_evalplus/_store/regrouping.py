@@ -156,8 +156,7 @@ def label_of_each_row(predictions: Predictions, by: Any, name: str) -> Array:
         if may_be_positions and is_reordered(hashed(range(n)), predictions.index):
             raise ValueError(
                 f"The keys of {name} may be positions, or labels of the data's shuffled index. Pass one label for "
-                f"each row "
-                "instead, in the order of the data."
+                "each row instead, in the order of the data."
             )
         return _looked_up(by, range(n) if names is None else names.tolist(), name)
     labels = as_column(by, name)
@@ -184,8 +183,7 @@ def label_of_each_row(predictions: Predictions, by: Any, name: str) -> Array:
     if has_names and not np.array_equal(index_of(by), predictions.index):  # type: ignore[arg-type]
         raise ValueError(
             f"The index of {name} does not hold the name of each row once. Correct it, or pass {name}.to_numpy() to "
-            f"go by "
-            "position."
+            "go by position."
         )
     if is_by_line:
         assert entries is not None

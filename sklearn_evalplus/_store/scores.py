@@ -9,13 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_evalplus._scoring.aggregation import choose_aggregation
-from sklearn_evalplus._scoring.metric import take_responses
-
 from .._data import Array, PickledByFields, Responses
 from .._scoring import pooling
-from .._scoring.aggregation import NO_COMMON_LEVEL, Aggregation, combined_score, split_stand_ins
-from .._scoring.metric import Metric
+from .._scoring.aggregation import NO_COMMON_LEVEL, Aggregation, choose_aggregation, combined_score, split_stand_ins
+from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import Tested
 from .._scoring.regression import Line
 from .._scoring.stand_in import NeedsEstimator

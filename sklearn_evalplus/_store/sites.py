@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_evalplus._data import Array, codes_by_appearance
-
-from .._data import first_true
+from .._data import Array, codes_by_appearance, first_true
 from .predictions import Predictions
 from .regrouping import label_of_each_row, subgroups_of
 

@@ -8,14 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from sklearn_evalplus._data import Array
-from sklearn_evalplus._validation import is_number
-from sklearn_evalplus.metrics._counts import divide
-
-from .._data import Target, as_numbers, as_values, as_weights
+from .._data import Array, Target, as_numbers, as_values, as_weights
 from .._responses import RISK_SCORE, ask, risk_by
 from .._target_kinds import SURVIVAL
-from .._validation import check_option
+from .._validation import check_option, is_number
+from ._counts import divide
 from ._labels import defined_or_warn
 
 HORIZON_METRICS = ("roc_auc", "brier", "observed_over_expected")

@@ -10,16 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from sklearn_evalplus._data import Array, RowSet, group_by
-from sklearn_evalplus._engine.candidates import Step
-from sklearn_evalplus._engine.context import Context
-from sklearn_evalplus._engine.fitting.captured import WarningLog
-from sklearn_evalplus._engine.fitting.inputs import Prefix
-from sklearn_evalplus._engine.fitting.shortcuts._linear import is_close_call, output_of
-from sklearn_evalplus._engine.fitting.threads import threads_for
-from sklearn_evalplus._engine.plan import DataVariant, Failure, Fit, Reply, Request
-
+from ..._data import Array, RowSet, group_by
+from ..candidates import Step
+from ..context import Context
+from ..plan import DataVariant, Failure, Fit, Reply, Request
+from .captured import WarningLog
+from .inputs import Prefix
 from .shortcuts._interface import has_near_ties
+from .shortcuts._linear import is_close_call, output_of
+from .threads import threads_for
 from .walk import Node, Task, Walk
 
 SCORES, IS_SETTLED = "scores", "is_settled"

@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from sklearn import config_context
 
-from sklearn_evalplus._engine.fitting.threads import openmp_threads_for
-
 from ..._data import group_by
 from ..context import Context
 from ..plan import Fit, Reply
 from .captured import WarningKey, WarningLog, recording_warnings
 from .inputs import Prefix, SlicedInputs
 from .many_targets import TargetsWalk
+from .threads import openmp_threads_for
 from .trial import ShortcutId
 from .walk import Task, Walk
 

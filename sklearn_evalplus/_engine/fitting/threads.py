@@ -13,8 +13,8 @@ from joblib import cpu_count
 from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
-from sklearn_evalplus._data import n_columns
-from sklearn_evalplus._estimators import components_in, loaded
+from ..._data import n_columns
+from ..._estimators import components_in, loaded
 
 # Below this many multiplications, waking a thread pool costs more than it saves.
 _SMALL_PROBLEM = 5e8

@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 from sklearn import config_context
 from sklearn.base import clone
 
-from sklearn_evalplus._engine.plan import DataVariant
-
 from ..._data import RowSet, as_values, copy_of, group_by, take_metadata
 from ..._estimators import is_sampler
 from ..._responses import ask
@@ -19,7 +17,7 @@ from ..._scoring.stand_in import RESPONSE_METHODS
 from ..._validation import fixed_seed
 from ..candidates import Step
 from ..context import Context
-from ..plan import Failure, Fit, Reply, ShortcutUse
+from ..plan import DataVariant, Failure, Fit, Reply, ShortcutUse
 from ..seeds import seeded, unseeded_components
 from .captured import WarningLog
 from .inputs import Prefix, TransformedInputs

@@ -8,12 +8,12 @@ from itertools import count
 
 import numpy as np
 
-from sklearn_evalplus._data import Array, Responses, codes_by_appearance
-from sklearn_evalplus._scoring.aggregation import part_weights
-from sklearn_evalplus._scoring.metric import take_responses
-from sklearn_evalplus._scoring.pooling import Tested, quietly, score_or_nan
-from sklearn_evalplus._store.scores import Scores
-from sklearn_evalplus.stats._differences import spread_of
+from ..._data import Array, Responses, codes_by_appearance
+from ..._scoring.aggregation import part_weights
+from ..._scoring.metric import take_responses
+from ..._scoring.pooling import Tested, quietly, score_or_nan
+from ..._store.scores import Scores
+from ...stats._differences import spread_of
 
 _MOST_CALLS = 2000
 _MOST_CLASSES = 10  # for the tilt, which takes a call for each class and repeat

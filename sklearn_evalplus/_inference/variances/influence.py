@@ -7,22 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_evalplus._inference.variances.by_scorer import influences_by_scorer, one_row_effect, tilt_by_scorer
-from sklearn_evalplus._scoring.aggregation import row_weights
-from sklearn_evalplus._scoring.catalogue import UNBOUNDED
-from sklearn_evalplus.stats._differences import paired_differences
-
 from ..._data import Array
+from ..._scoring.aggregation import row_weights
+from ..._scoring.catalogue import UNBOUNDED
 from ..._scoring.formulas import RowMean, WithinParts, squared_error
 from ..._scoring.metric import Metric
 from ..._scoring.pooling import Tested, quietly
 from ..._splitters._design import Design
 from ..._store.scores import Scores
 from ...metrics._counts import divide
-from ...stats._differences import spread_of
+from ...stats._differences import paired_differences, spread_of
 from ..estimate import Estimate, Undefined
 from ..information import independent_units
 from . import splits
+from .by_scorer import influences_by_scorer, one_row_effect, tilt_by_scorer
 
 _ONE_REPEAT = 2.25  # times the variance between units, since one repeat cannot show what training adds
 _WITH_TRAINING = 1.25  # times the sum of that and the variance that training adds

@@ -7,15 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sklearn_evalplus._data import Array
-from sklearn_evalplus._inference.variances.influence import NEEDS_PREDICTIONS, has_influence, influence_of
-from sklearn_evalplus._store.scores import Scores
-from sklearn_evalplus.metrics._counts import divide
-from sklearn_evalplus.stats._differences import spread_of
-
+from ..._data import Array
+from ..._store.scores import Scores
+from ...metrics._counts import divide
+from ...stats._differences import spread_of
 from ..estimate import Estimate, Undefined, products
 from . import influence
-from .influence import TOO_RARE, df_of, variance_from, with_floor
+from .influence import NEEDS_PREDICTIONS, TOO_RARE, df_of, has_influence, influence_of, variance_from, with_floor
 
 
 class _Runs(NamedTuple):

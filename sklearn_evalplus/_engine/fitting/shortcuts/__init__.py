@@ -3,20 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn_evalplus._engine.fitting.shortcuts.discriminant import WideDiscriminant
-from sklearn_evalplus._engine.fitting.shortcuts.logistic import WideLogistic
-from sklearn_evalplus._engine.fitting.shortcuts.pca import PrincipalComponents
-
 from ._interface import Declined, Fitted, Shortcut, Work, decline_near_ties
 from .boosters import LightGBM, XGBoost
 from .boosting import AdaBoost, GradientBoosting, HistogramBoosting
 from .columns import Columns
+from .discriminant import WideDiscriminant
 from .elimination import Elimination
 from .forests import CutForests, Forests
 from .kernel import SharedKernel
 from .lasso import WarmPath
-from .logistic import LogisticPath
+from .logistic import LogisticPath, WideLogistic
 from .neighbors import Neighbours
+from .pca import PrincipalComponents
 from .pls import Components
 from .ridge import RidgePath
 from .text import Vectorizers

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 from sklearn.utils import check_array
 
-from sklearn_evalplus._data import Array, RowSet, is_sparse
-from sklearn_evalplus._engine.fitting.shortcuts._interface import Declined, Fitted, Work
+from ...._data import Array, RowSet, is_sparse
+from ._interface import Declined, Fitted, Work
 
 WORST_CONDITION = 1e6  # beyond this, rounding shows in the ninth digit
 

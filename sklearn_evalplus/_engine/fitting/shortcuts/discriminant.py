@@ -11,12 +11,10 @@ import numpy as np
 from scipy import linalg, special
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from sklearn_evalplus._data import Array, RowSet
-from sklearn_evalplus._engine.fitting.shortcuts._interface import Declined, Fitted, Shortcut, Work, first_unmet
-from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, dense, require_wide, served_classifier
-from sklearn_evalplus._validation import is_number
-
-from ._linear import WORST_CONDITION
+from ...._data import Array, RowSet
+from ...._validation import is_number
+from ._interface import Declined, Fitted, Shortcut, Work, first_unmet
+from ._linear import WORST_CONDITION, RowSpace, dense, require_wide, served_classifier
 
 
 class WideDiscriminant(Shortcut):

@@ -16,13 +16,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import validate_data
 
-from sklearn_evalplus._engine.fitting.shortcuts._interface import is_count
-from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, output_of, served_classifier
-
 from ...._data import Array, RowSet, is_sparse
 from ...._validation import is_number
-from ._interface import INVALID, Declined, Fitted, Shortcut, Work, are_flags, first_unmet, has_valid_seed
-from ._linear import WORST_CONDITION
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, are_flags, first_unmet, has_valid_seed, is_count
+from ._linear import WORST_CONDITION, RowSpace, output_of, served_classifier
 from ._logistic_solvers import Problem, solve_smooth, solve_sparse
 
 _LEAST_WIDTH = 2

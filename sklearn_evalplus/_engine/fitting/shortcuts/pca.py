@@ -13,19 +13,20 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
 from sklearn.naive_bayes import GaussianNB
 
-from sklearn_evalplus._data import Array, RowSet
-from sklearn_evalplus._engine.fitting.shortcuts._interface import (
+from ...._data import Array, RowSet
+from ...._validation import is_number
+from ._interface import (
+    INVALID,
     Declined,
     Fitted,
     Shortcut,
     Work,
+    are_flags,
     first_unmet,
+    has_valid_seed,
     is_count,
 )
-from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, dense
-from sklearn_evalplus._validation import is_number
-
-from ._interface import INVALID, are_flags, has_valid_seed
+from ._linear import RowSpace, dense
 
 # A change in the last digits of the input stays one in these. A tree or an iterative solver could make more of it.
 _SMOOTH = {GaussianNB, LinearDiscriminantAnalysis, LinearRegression, Ridge, RidgeClassifier}

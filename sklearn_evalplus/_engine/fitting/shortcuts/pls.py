@@ -8,10 +8,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.cross_decomposition import PLSRegression
 
-from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace
-
 from ...._data import Array, RowSet
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work, ascending, first_unmet, is_count
+from ._linear import RowSpace
 
 _WORST_CONDITION = 1e4
 _TOLERANCE = 1e-11

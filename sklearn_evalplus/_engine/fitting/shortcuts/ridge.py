@@ -16,11 +16,10 @@ from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import validate_data
 
-from sklearn_evalplus._engine.fitting.shortcuts._linear import RowSpace, is_close_call, output_of
-
 from ...._data import Array, RowSet, is_sparse
 from ...._validation import is_number
 from ._interface import Declined, Fitted, Shortcut, Work, ascending, first_unmet
+from ._linear import RowSpace, is_close_call, output_of
 
 _WORST_CONDITION = 1e9
 _TOLERANCE = 1e-11
