@@ -1,6 +1,9 @@
-"""The cost of a checkpoint, of Dask, and of planning. The cluster runs on this machine's loopback address."""
+"""The cost of a checkpoint, Dask, planning and threads. The cluster runs on this machine's loopback address."""
 
 import argparse
+import os
+import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,6 +16,7 @@ from harness import peak_megabytes, print_machine, timed
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -91,9 +95,30 @@ def planning():
         print(f"Planning {n_fits:,} fits: {seconds:.2f} s, {peak_megabytes(partial(plan, n_fits)):.1f} MB.")
 
 
+def threads():
+    """Small boosters by default, and with a thread for each core. Run it with OMP_NUM_THREADS unset."""
+    from lightgbm import LGBMClassifier
+
+    n_cores = joblib.cpu_count()
+    for booster in (HistGradientBoostingClassifier(max_iter=10), LGBMClassifier(n_estimators=10, verbose=-1)):
+        model = NestedCrossValidator(booster, {"learning_rate": [0.1, 0.3]}, cv=3, random_state=0, progress=False)
+        fit = partial(model.fit, X[:600], y[:600] % 2)
+        for state, n_others in (("idle", 0), ("busy", n_cores)):
+            others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(n_others)]
+            try:
+                default, _ = timed(fit, repeats=2)
+                with mock.patch.dict(os.environ, OMP_NUM_THREADS=str(n_cores)):
+                    threaded, _ = timed(fit)
+            finally:
+                for other in others:
+                    other.kill()
+                    other.wait()
+            print(f"{type(booster).__name__}, {state}: {default:.2f} s by default, {threaded:.2f} s on every core.")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["checkpoint", "dask", "planning"])
+    parser.add_argument("parts", nargs="*", default=["checkpoint", "dask", "planning", "threads"])
     print_machine()
     for part in parser.parse_args().parts:
-        {"checkpoint": checkpoint, "dask": dask, "planning": planning}[part]()
+        {"checkpoint": checkpoint, "dask": dask, "planning": planning, "threads": threads}[part]()

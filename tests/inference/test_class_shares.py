@@ -43,6 +43,13 @@ def test_the_bootstrap_test_sees_that_opposite_guesses_differ_by_chance():
     assert pair.difference / pair.statistic == pytest.approx(2 * np.sqrt(0.52 * 0.48 / 500), rel=1e-3)
 
 
+def test_the_class_shares_take_up_the_spare_half_of_the_guarded_variance():
+    comparison = compare_estimators(OPPOSITES, *sample(102, 53), cv=5)
+    plain, wider = (comparison.retest(test).pairs[0] for test in ("guarded_t", "guarded_shares_t"))
+    plain, wider = ((pair.difference / pair.statistic) ** 2 for pair in (plain, wider))
+    assert wider - plain / 2 == pytest.approx(4 * 53 * 49 / 102**3, rel=1e-3)
+
+
 def test_the_default_test_does_not_rest_on_the_samples_class_shares():
     traders = {"a": GaussianNB(priors=[0.1, 0.9]), "b": GaussianNB(priors=[0.9, 0.1])}
     default = compare_estimators(traders, *sample(500, 266, 0.5))
