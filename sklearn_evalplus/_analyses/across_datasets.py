@@ -33,7 +33,7 @@ from ..stats._friedman import as_score_table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DatasetComparison(Result, kind="across_datasets"):
-    """What :func:`compare_across_datasets` returns. Print it for a summary.
+    """Mean ranks and their tests, from :func:`compare_across_datasets`.
 
     Attributes
     ----------

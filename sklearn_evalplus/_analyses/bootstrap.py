@@ -34,7 +34,9 @@ _MOST_PAIRINGS = 2_000_000  # rows times classes; beyond it, shuffles stand in f
 
 @dataclass(frozen=True, repr=False)
 class BootstrapResult(Result, kind="bootstrap"):
-    """What :func:`bootstrap_score` returns. Scores are signed so that greater is better.
+    """The bootstrap estimates, from :func:`bootstrap_score`.
+
+    Scores are signed so that greater is better.
 
     Attributes
     ----------

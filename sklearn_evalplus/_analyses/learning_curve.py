@@ -30,7 +30,10 @@ from ..exceptions import EvaluationError
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningCurveResult(Result, kind="learning_curve"):
-    """What :func:`evaluate_learning_curve` returns. ``to_frame()`` has the scores and intervals at each size."""
+    """The score at each training size, from :func:`evaluate_learning_curve`.
+
+    ``to_frame()`` has the scores and intervals at each size.
+    """
 
     _evaluations: tuple[Evaluation, ...]
 

@@ -48,7 +48,7 @@ _PERMUTATIONS_PER_WORKER = 4  # in one plan, so that no worker waits for a round
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PermutationResult(Result, kind="permutation"):
-    """What :func:`permutation_test` returns.
+    """The score, its null scores and the p-value, from :func:`permutation_test`.
 
     Attributes
     ----------

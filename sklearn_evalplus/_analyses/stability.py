@@ -29,7 +29,9 @@ _LEFT_OUT = 0.2
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StabilityResult(Result, kind="stability"):
-    """What :func:`resampling_stability` returns. Scores are signed so that greater is better.
+    """The spread over training sets, from :func:`resampling_stability`.
+
+    Scores are signed so that greater is better.
 
     Attributes
     ----------

@@ -107,7 +107,7 @@ class Comparison(Result, kind="comparison"):
 
     @property
     def ranks(self) -> Table:
-        """Columns: ``name``, ``score``, ``rank``, and ``low`` and ``high``, which bound the true rank. Best first.
+        """Columns ``name``, ``score``, ``rank``, and ``low`` and ``high``, which bound the true rank. Best first.
 
         The bounds hold for all estimators together. They come from adjusted tests of all pairs: the comparison's own,
         unless it has a baseline or an adjustment that does not control the chance of any false alarm.

@@ -18,7 +18,7 @@ from .base import Result
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EquivalenceResult(Result, kind="equivalence"):
-    """What :meth:`Comparison.equivalence` returns.
+    """Whether one model is as good as another, from :meth:`Comparison.equivalence`.
 
     Attributes
     ----------

@@ -113,7 +113,7 @@ class Evaluation(Result, kind="evaluation"):
 
     @property
     def predictions(self) -> Table:
-        """Columns: ``row``, ``split``, ``y_true``, ``y_pred``, ``proba_<class>``, ``decision_<class>``, ``group``.
+        """Columns ``row``, ``split``, ``y_true``, ``y_pred``, ``proba_<class>``, ``decision_<class>``, ``group``.
 
         Several labels or outputs have ``y_true_<name>`` and so on for each. Survival has ``event``, ``time`` and
         ``risk_by_<horizon>``. Per-item scores have ``score``, and training runs their ``seed``.
@@ -141,7 +141,7 @@ class Evaluation(Result, kind="evaluation"):
 
     @property
     def optimism(self) -> float:
-        """The chosen candidates' mean inner score minus the outer score: how much tuning flatters itself.
+        """How much tuning flatters itself, as the chosen candidates' mean inner score minus the outer score.
 
         It is NaN without tuning, or if the metric that tuned is not one of this evaluation's.
         """

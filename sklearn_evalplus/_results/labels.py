@@ -13,7 +13,10 @@ from .breakdown import Breakdown
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LabelsResult(Breakdown, kind="labels"):
-    """What :meth:`Evaluation.by_label` returns. ``to_frame()`` has each column's scores and intervals."""
+    """The scores of each label or output, from :meth:`Evaluation.by_label`.
+
+    ``to_frame()`` has each column's scores and intervals.
+    """
 
     @property
     def notes(self) -> tuple[Note, ...]:

@@ -29,7 +29,7 @@ _FEW_UNITS = 30
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SampleSizeResult(Result, kind="sample_size"):
-    """What :meth:`Evaluation.sample_size` and :meth:`Comparison.sample_size` return.
+    """The size of a new test set, from :meth:`Evaluation.sample_size` and :meth:`Comparison.sample_size`.
 
     Attributes
     ----------

@@ -98,7 +98,7 @@ class _Pool:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SitesResult(Breakdown, kind="sites"):
-    """What :meth:`Evaluation.by_site` returns.
+    """Each site's score, their mean and a new site's range, from :meth:`Evaluation.by_site`.
 
     ``to_frame()`` has each site's rows, events, scores and intervals. Its columns ``<metric>_tau`` and ``<metric>_i2``
     are the same in every row: the standard deviation between the sites, on the logit scale where the printed table

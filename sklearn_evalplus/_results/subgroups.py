@@ -84,7 +84,10 @@ class _Gaps:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Subgroups(Breakdown, kind="subgroups"):
-    """What :meth:`Evaluation.subgroups` returns. ``to_frame()`` has each subgroup's size, scores and intervals."""
+    """Each subgroup's score, and their test, from :meth:`Evaluation.subgroups`.
+
+    ``to_frame()`` has each subgroup's size, scores and intervals.
+    """
 
     @cached_property
     def _gaps(self) -> _Gaps:
@@ -96,7 +99,7 @@ class Subgroups(Breakdown, kind="subgroups"):
 
     @property
     def pvalue(self) -> float:
-        """Whether any subgroups differ in the main metric: the least adjusted p-value of a pair.
+        """Whether any subgroups differ in the main metric, as the least adjusted p-value of a pair.
 
         It is NaN, with a note, if fewer than two subgroups can be scored.
         """

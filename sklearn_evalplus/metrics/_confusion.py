@@ -85,7 +85,7 @@ class ConfusionMatrix:
 
     @property
     def accuracy(self) -> float:
-        """The classification rate: the share of rows predicted rightly."""
+        """The classification rate, which is the share of rows predicted rightly."""
         return float(_counts.accuracy(self._tally))
 
     @property

@@ -41,7 +41,7 @@ _SMALL_PARTS = Note(
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ImportanceResult(Result, kind="importance"):
-    """What :func:`feature_importance` returns. Print it for a summary.
+    """Each feature's importance, from :func:`feature_importance`.
 
     ``stability`` is Nogueira's index of the columns that the splits selected: 1 if all chose the same, and about 0 if
     they chose at random. It is NaN if nothing selects, or with one split.
@@ -71,7 +71,7 @@ class ImportanceResult(Result, kind="importance"):
 
     @property
     def table(self) -> Table:
-        """Columns: ``feature``, ``importance``, ``std`` and, if the model selects, ``selected``. In the order of X."""
+        """Columns ``feature``, ``importance``, ``std`` and, if the model selects, ``selected``. In the order of X."""
         return dict(self._table)
 
     def _frame(self) -> Table:
