@@ -17,6 +17,7 @@ autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request, set_split_request"}
 napoleon_use_ivar = True
+strip_signature_backslash = True  # or the underscore that ends a fitted attribute is lost
 
 
 def without_private_fields(app, what, name, value, options, signature, returned):
