@@ -24,7 +24,7 @@ from workloads import WORKLOADS, Workload, cancer, sklearn_nested
 from sklearn_evalplus import NestedCrossValidator, NestedKFold
 
 # Redrawn inner folds, no prefix and no shortcut leave no fit to share but the outer refits.
-UNSHARED = Workload(cancer, SVC(), {"gamma": np.logspace(-8, -3, 6)})
+UNSHARED = Workload(cancer, SVC(kernel="sigmoid"), {"gamma": np.logspace(-8, -3, 6)})
 
 
 EVERY = {name: lambda work=work: work for name, work in WORKLOADS.items()} | FIELD
