@@ -176,7 +176,7 @@ def test_the_solver_cannot_tell_the_shared_kernel_from_its_own(offset):
     """Far from the origin the squared norms cancel, so that many values have to be recomputed."""
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 5)) + offset, rng.integers(2, size=300)
-    kernels = kernel._Kernels(SimpleNamespace(inputs=SimpleNamespace(train=lambda: X)), keeps_distances=True)
+    kernels = kernel._Kernels(SimpleNamespace(inputs=SimpleNamespace(train=lambda: X)), True, spare_bytes=0)
     shared = svm.SVC(C=100, kernel="precomputed").fit(kernels.of_training(0.05), y)
     assert shared.dual_coef_.tolist() == svm.SVC(C=100, gamma=0.05).fit(X, y).dual_coef_.tolist()
 

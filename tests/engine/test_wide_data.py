@@ -1,6 +1,7 @@
 """The shortcuts for more features than rows, against ``GridSearchCV``."""
 
 import os
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier
 from support import assert_equals_grid_search
 
-from sklearn_evalplus import NestedCrossValidator, NestedKFold
+from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, NestedKFold
+from sklearn_evalplus._engine.fitting.shortcuts import kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 PENALTY = "alpha" if "alpha" in LogisticRegression().get_params() else "C"
@@ -75,6 +77,27 @@ def test_it_declines_what_it_would_not_get_exactly(estimator, grid, data, name, 
 def test_distances_serve_every_gamma(machine, scoring):
     grid = [{"C": [cost], "gamma": [gamma]} for cost, gamma in [(0.5, 1e-3), (2, 4e-3), (9, "scale"), (3, 0.02)]]
     assert served_and_declined(machine, grid, *wide(), "one kernel matrix", scoring)[0] > 0
+
+
+@pytest.mark.parametrize("machine", [SVC(), SVC(kernel="linear", C=0.1)])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_scored_rows_may_come_in_blocks(machine, n_classes, monkeypatch):
+    monkeypatch.setattr(kernel, "_SCORED_CELLS_AT_ONCE", 100)
+    grid, scoring = {"gamma": [1e-3, 4e-3, 0.02]}, "roc_auc" if n_classes == 2 else "accuracy"
+    assert served_and_declined(machine, grid, *wide(0, n_classes), "one kernel matrix", scoring)[0] > 0
+
+
+def test_many_scored_rows_stay_within_the_kernels_budget(monkeypatch):
+    monkeypatch.setattr(kernel, "_MOST_BYTES", 2**21)
+    monkeypatch.setattr(kernel, "_SCORED_CELLS_AT_ONCE", 2**14)
+    X = np.random.default_rng(0).normal(size=(10_300, 2))
+    model = NestedCrossValidator(SVR(), {"C": [0.5, 1, 2]}, cv=HoldoutSplit(0.485, 0.485), refit=False)
+    tracemalloc.start()
+    model.set_params(merge_validation=False).fit(X, X[:, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert model.evaluation_.shortcuts["n_served"][0] > 0
+    assert peak < 8 * 300 * 5000  # the whole kernel of one scored part
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CASES", 12))))

@@ -21,10 +21,10 @@ from ...._data import Array, RowSet, is_sparse
 from ...._validation import is_number
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work, first_unmet
 
-_MOST_BYTES = 2**29  # for the kernel and, if gamma varies, the distances
+_MOST_BYTES = 2**29  # for the kernel, the distances if gamma varies, and what is kept of the scored rows
 # With more rows than these, and for each member than these, libsvm wins by computing only the rows that it needs.
 _LEAST_ROWS, _ROWS_FOR_EACH_FEATURE = 2000, 25
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE, _SCORED_CELLS_AT_ONCE = 64, 2**20
 _MOST_RECOMPUTED = 5000
 _EPSILON = np.finfo(float).eps
 
@@ -65,18 +65,17 @@ class SharedKernel(Shortcut):
         if is_sparse(work.inputs.train()):
             raise Declined("the input is sparse")
         (n, n_features), is_linear = work.inputs.train_shape(), members[0].kernel == "linear"
-        n_matrices = 1 if is_linear or len({member.gamma for member in members}) == 1 else 2
-        if 8 * n * n * n_matrices > _MOST_BYTES or n > max(
-            _LEAST_ROWS, _ROWS_FOR_EACH_FEATURE * n_features * len(members)
-        ):
+        keeps_distances = not is_linear and (len({member.gamma for member in members}) > 1 or work.memo is not None)
+        spare_bytes = _MOST_BYTES - 8 * n * n * (1 + keeps_distances)
+        if spare_bytes < 0 or n > max(_LEAST_ROWS, _ROWS_FOR_EACH_FEATURE * n_features * len(members)):
             raise Declined("there are too many rows")
-        kernels = work.once("kernels", lambda: _Kernels(work, keeps_distances=n_matrices > 1 or work.memo is not None))
+        kernels = work.once("kernels", lambda: _Kernels(work, keeps_distances, spare_bytes))
         gammas = [None if is_linear else kernels.gamma_of(member) for member in members]
 
         def respond(model: Any, gamma: float | None, method: str, rows: RowSet) -> Array:
             if model.kernel == "linear":
                 return _linear_response(model, method, kernels.part(rows))
-            return _response(model, method, *kernels.of_part(rows, gamma))
+            return np.concatenate([_response(model, method, *block) for block in kernels.of_part(rows, gamma)])
 
         for count, position in enumerate(sorted(range(len(members)), key=lambda position: gammas[position] or 0)):
             model = copy.copy(members[position])
@@ -120,12 +119,12 @@ def _linear_kernel(X: Array) -> Array:
 class _Kernels:
     """The kernels of one training set, one at a time. A ``gamma`` of None stands for the linear kernel."""
 
-    def __init__(self, work: Work, keeps_distances: bool) -> None:
-        self.X, self._inputs = _dense(work.inputs.train()), work.inputs
+    def __init__(self, work: Work, keeps_distances: bool, spare_bytes: int) -> None:
+        self.X, self._inputs, self._spare_bytes = _dense(work.inputs.train()), work.inputs, spare_bytes
         self._keeps_distances, self._norms = keeps_distances, np.array([ddot(row, row) for row in self.X])
         self._distances: Array | None = None
         self._kernel, self._gamma = np.empty((0, 0)), math.nan
-        self._parts: dict[RowSet, tuple[Array, float]] = {}
+        self._parts: dict[RowSet, list[tuple[Array, float]]] = {}
 
     @cached_property
     def _variance(self) -> float:
@@ -171,17 +170,23 @@ class _Kernels:
     def part(self, rows: RowSet) -> Array:
         return _dense(self._inputs.part(rows))
 
-    def of_part(self, rows: RowSet, gamma: float | None) -> tuple[Array, float]:
-        """Return the kernel between these rows and the training rows, and its rounding error in units of epsilon."""
-        if rows not in self._parts:
-            part, X = self.part(rows), self.X
-            if gamma is not None:  # distances lose fewer digits near the origin
-                part, X = part - X.mean(axis=0), X - X.mean(axis=0)
-            norms = [np.einsum("ij,ij->i", one, one) for one in (part, X)]
-            products = part @ X.T if gamma is None else _squared_distances(part, X, *norms)
-            self._parts[rows] = products, max(one.max() for one in norms)
-        products, size = self._parts[rows]
-        return (products, size) if gamma is None else (np.exp(-gamma * products), 1 + gamma * size)
+    def of_part(self, rows: RowSet, gamma: float | None) -> Iterator[tuple[Array, float]]:
+        """Yield the kernel between blocks of these rows and the training rows, and its rounding error in epsilons."""
+        if rows not in self._parts and (n_bytes := 8 * rows.size * len(self.X)) <= self._spare_bytes:
+            self._spare_bytes -= n_bytes
+            self._parts[rows] = list(self._products(rows, gamma is None))
+        for products, size in self._parts.get(rows) or self._products(rows, gamma is None):
+            yield (products, size) if gamma is None else (np.exp(-gamma * products), 1 + gamma * size)
+
+    def _products(self, rows: RowSet, is_linear: bool) -> Iterator[tuple[Array, float]]:
+        """Yield blocks of dot products, or else of squared distances, each with the largest squared norm."""
+        part, X, step = self.part(rows), self.X, max(1, _SCORED_CELLS_AT_ONCE // len(self.X))
+        if not is_linear:  # distances lose fewer digits near the origin
+            part, X = part - X.mean(axis=0), X - X.mean(axis=0)
+        own_norms, norms = (np.einsum("ij,ij->i", one, one) for one in (part, X))
+        for block in (slice(start, start + step) for start in range(0, len(part), step)):
+            products = part[block] @ X.T if is_linear else _squared_distances(part[block], X, own_norms[block], norms)
+            yield products, max(own_norms.max(), norms.max())
 
 
 def _squared_distances(first: Array, second: Array, first_norms: Array, second_norms: Array) -> Array:
