@@ -12,6 +12,7 @@ from support import Spy, codes, evaluate
 
 import sklearn_evalplus as ev
 from sklearn_evalplus import plot
+from sklearn_evalplus._engine.fitting import inputs
 
 X, Y = make_classification(200, 5, flip_y=0.2, random_state=0)
 
@@ -29,6 +30,15 @@ def test_the_training_term_equals_a_plain_computation():
     assert comparison.pairs[0].statistic == pytest.approx(tested.mean() / np.sqrt(variance))
     assert comparison.retest(test="training_t").pairs == comparison.pairs
     assert "scores on all rows" in comparison.methods_text()
+
+
+def test_a_large_table_is_predicted_in_blocks_to_the_same_interval(monkeypatch):
+    whole, sizes, predict = evaluate(GaussianNB(), X, Y).interval(), [], GaussianNB.predict
+    monkeypatch.setattr(inputs, "_CELLS_IN_A_BLOCK", 100)
+    monkeypatch.setattr(GaussianNB, "predict", lambda model, X: sizes.append(len(X)) or predict(model, X))
+    assert evaluate(GaussianNB(), X, Y).interval() == whole
+    assert whole.method == "training_beta"
+    assert max(sizes) < len(X)
 
 
 def test_a_model_that_memorises_or_cannot_predict_its_training_rows_gets_no_training_term():

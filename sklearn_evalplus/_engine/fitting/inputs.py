@@ -1,11 +1,16 @@
 """The rows that a step receives: slices of X, or the output of the steps before it."""
 
 import functools
+import math
 import time
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..._data import Array, RowSet, copy_of, take_pairwise, take_rows
+
+_CELLS_IN_A_BLOCK, _MOST_BLOCKS = 2**20, 8
 
 
 class SlicedInputs:
@@ -28,6 +33,12 @@ class SlicedInputs:
 
     def part(self, rows: RowSet, *, own: bool = False) -> Any:
         return self._take(self.positions(rows))
+
+    def blocks_of(self, rows: RowSet) -> list[RowSet]:
+        """Cut many rows into a few blocks, since predicting makes several copies of what it is given."""
+        n_cells = rows.size * math.prod(self.train_shape()[1:])
+        n_blocks = min(1 + n_cells // _CELLS_IN_A_BLOCK, _MOST_BLOCKS, rows.size)
+        return [RowSet.of(block) for block in np.array_split(self.positions(rows), n_blocks)]
 
     def seconds_for(self, rows: RowSet) -> float:
         return 0.0
