@@ -75,7 +75,7 @@ def time_shares(function: Callable[[], Any]) -> dict[str, float]:
             called, frame = frame.f_code, frame.f_back
         file = "" if frame is None else frame.f_code.co_filename
         calls_sklearn = called is not None and any(name in called.co_filename for name in LIBRARIES)
-        if calls_sklearn and "_engine" in file and called.co_name not in BOOKKEEPING:
+        if calls_sklearn and ("_engine" in file or "_responses" in file) and called.co_name not in BOOKKEEPING:
             kind = "estimators"
         else:
             kind = "shortcuts" if "shortcuts" in file else "overhead"
