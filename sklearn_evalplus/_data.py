@@ -295,6 +295,21 @@ def target_of(y: Array, given: Any, is_classification: bool, classes: Array | No
     )
 
 
+def first_conflict(keys: Array, values: Array) -> tuple[int, int] | None:
+    """Return the first two positions with the same key and different values, or None."""
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    places = np.flatnonzero(values != values[firsts][inverse])
+    return (int(firsts[inverse[places[0]]]), int(places[0])) if len(places) else None
+
+
+def first_leaked(codes: Array, train: Array, test: Array) -> int | None:
+    """Return the first test row whose code, such as that of its group, a training row has too; or None."""
+    is_trained = np.zeros(codes.max() + 1, dtype=bool)
+    is_trained[codes[train]] = True
+    leaked = test[is_trained[codes[test]]]
+    return int(leaked[0]) if len(leaked) else None
+
+
 def with_natural_dtype(array: Array) -> Array:
     """Convert an array of objects that are all strings, or all numbers, to an array of those."""
     if array.dtype.kind not in "OT":

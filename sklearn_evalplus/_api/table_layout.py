@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Array, codes_by_appearance, first_true, sorted_codes
+from .._data import Array, codes_by_appearance, first_conflict, first_true, sorted_codes
 
 _MOST_CELLS = 2e9  # folds times rows, since each fold keeps a mask of its training rows
 _MOST_SEEDS = 1000
@@ -34,7 +34,7 @@ def read_folds(columns: Mapping[str, Array]) -> Folds:
         sorted_codes(columns[name]) if name in columns else (np.zeros(1), np.zeros(n, np.intp))
         for name in (run, "fold")
     )
-    if line := _first_conflict(repeats * n + rows, np.arange(n)):
+    if line := first_conflict(repeats * n + rows, np.arange(n)):
         raise ValueError(
             f"row has {columns['row'][line[0]]} twice {'for one seed' if run == 'seed' else 'in one repeat'}, at rows "
             f"{line[0]} and {line[1]}, counting from 0. Drop the copy; or pass seed= for several training runs"
@@ -43,7 +43,7 @@ def read_folds(columns: Mapping[str, Array]) -> Folds:
         )
     if run == "seed":
         _check_seeds(columns, names, repeats, rows)
-    if "groups" in columns and (line := _first_conflict(repeats * n + codes_by_appearance(columns["groups"]), folds)):
+    if "groups" in columns and (line := first_conflict(repeats * n + codes_by_appearance(columns["groups"]), folds)):
         raise ValueError(
             f"groups has {columns['groups'][line[0]]} in two folds, at rows {line[0]} and {line[1]}, counting from 0. "
             "A model was then tested on a group that it had trained on. Cross-validate again with whole groups."
@@ -88,10 +88,3 @@ def _check_seeds(columns: Mapping[str, Array], names: Array, seeds: Array, rows:
             f"seed {names.tolist()[seed]!r} lacks row {columns['row'][line]}, which another has at row {line}, "
             "counting from 0. Every seed needs every row: add the missing lines, or drop those rows for all."
         )
-
-
-def _first_conflict(keys: Array, values: Array) -> tuple[int, int] | None:
-    """Return the first two lines with the same key and different values, or None."""
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    lines = np.flatnonzero(values != values[firsts][inverse])
-    return (int(firsts[inverse[lines[0]]]), int(lines[0])) if len(lines) else None

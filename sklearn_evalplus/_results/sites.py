@@ -211,9 +211,8 @@ class SitesResult(Breakdown, kind="sites"):
         yield f"The same test predictions were evaluated apart for the sites {self._sizes_in_words()}."
         yield (
             "The sites' scores were pooled by a random-effects meta-analysis, on the logit scale for a metric "
-            "between 0 "
-            "and 1, by restricted maximum likelihood, with Hartung and Knapp's (2001) interval and its factor kept "
-            "at 1 or more. The 95% prediction interval for a new site mixes normal distributions over the confidence "
-            "distribution of the variance between sites, after Nagashima, Noma and Furukawa (2019)."
+            "between 0 and 1, by restricted maximum likelihood, with Hartung and Knapp's (2001) interval and its "
+            "factor kept at 1 or more. The 95% prediction interval for a new site mixes normal distributions over the "
+            "confidence distribution of the variance between sites, after Nagashima, Noma and Furukawa (2019)."
         )
         yield from (note.message for note in self.notes if note.code in ("site_not_pooled", "pooled_by_size"))

@@ -37,11 +37,12 @@ class _Gaps:
         if len(given) < 2:
             return
         values, errors = np.array([one.value for one in given]), np.sqrt([one.variance for one in given])
-        covariances, dfs = correlations(given) * np.outer(errors, errors), [one.df or one.n_units for one in given]
+        correlated = correlations(given)
+        covariances, dfs = correlated * np.outer(errors, errors), [one.df or one.n_units for one in given]
         np.fill_diagonal(covariances, errors**2)
         of_seeds = noise = np.zeros_like(covariances)
         if n_seeds := len(scores[self.labels[0]].predictions.design.seeds):
-            of_seeds, covariances, noise = covariances_of_subsets([scores[label] for label in self.labels])
+            of_seeds, covariances, noise = covariances_of_subsets([scores[label] for label in self.labels], correlated)
             dfs = [one.terms[-1][1] for one in given]
         own = covariances.diagonal()
         sizes = np.array([one.size for one in given])

@@ -16,7 +16,7 @@ from sklearn.model_selection import (
     check_cv,
 )
 
-from .._data import Array, Dataset, RowSet, Split, Target, take_rows
+from .._data import Array, Dataset, RowSet, Split, Target, first_leaked, take_rows
 from .._validation import check_count, is_integer, is_number
 from ._base import SeededSplitter, strata_of
 from ._bootstrap import BootstrapSplit
@@ -232,19 +232,14 @@ def _checked(pair: Any, data: Dataset, source: str) -> Split:
     if not hasattr(pair, "__len__") or len(pair) != 2:
         raise ValueError(f"{source} must give (train, test) pairs of row positions.")
     train, test = (_positions(side, data.n, source) for side in pair)
-    for name, unit in (("row", np.arange(data.n)), ("group", data.target.groups)):
-        if unit is None:
-            continue
-        trained = np.zeros(data.n, dtype=bool)
-        trained[unit[train]] = True
-        leaked = test[trained[unit[test]]]
-        if len(leaked) and name == "row":
-            raise ValueError(f"{source} puts row {leaked[0]} in both parts of a split. The parts must not overlap.")
-        if len(leaked) and data.groups is not None:
-            raise ValueError(
-                f"{source} puts group {data.groups[leaked[:1]].tolist()[0]!r} on both sides of a split, which would "
-                "leak. Use a splitter that keeps groups whole, such as NestedKFold or GroupKFold, or an int."
-            )
+    if (row := first_leaked(np.arange(data.n), train, test)) is not None:
+        raise ValueError(f"{source} puts row {row} in both parts of a split. The parts must not overlap.")
+    row = None if data.target.groups is None else first_leaked(data.target.groups, train, test)
+    if row is not None and data.groups is not None:
+        raise ValueError(
+            f"{source} puts group {data.groups[[row]].tolist()[0]!r} on both sides of a split, which would "
+            "leak. Use a splitter that keeps groups whole, such as NestedKFold or GroupKFold, or an int."
+        )
     return Split.of(train, test)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, codes_by_appearance, first_true
+from .._data import Array, codes_by_appearance, first_conflict, first_leaked
 from .predictions import Predictions
 from .regrouping import label_of_each_row, subgroups_of
 
@@ -25,14 +25,13 @@ def sites_of(predictions: Predictions, sites: Any, groups: Any) -> tuple[dict[An
                 "subject that it had trained on. Evaluate again with groups=."
             )
     if target.groups is not None:
-        _, firsts, subjects = np.unique(target.groups[rows], return_index=True, return_inverse=True)
-        if (place := first_true(codes[rows] != codes[rows][firsts][subjects])) is not None:
-            one, other = labels[rows[[firsts[subjects[place]], place]]].tolist()
+        if places := first_conflict(target.groups[rows], codes[rows]):
+            one, other = labels[rows[list(places)]].tolist()
             raise ValueError(
-                f"The subject {target.name_of_group(rows[place])!r} is in two sites, {one!r} and {other!r}, so the "
+                f"The subject {target.name_of_group(rows[places[1]])!r} is in two sites, {one!r} and {other!r}, so the "
                 "sites are not independent. Give each subject one site, or pass the true subjects as groups=."
             )
-        if len(firsts) == len(np.unique(codes[rows])):  # the groups are the sites themselves
+        if len(np.unique(target.groups[rows])) == len(np.unique(codes[rows])):  # the groups are the sites themselves
             target = replace(target, groups=None, group_names=None)
     by_site = subgroups_of(replace(predictions, target=target), labels, "sites")
     if len(by_site) < 2:
@@ -43,8 +42,6 @@ def sites_of(predictions: Predictions, sites: Any, groups: Any) -> tuple[dict[An
 def _on_both_sides(predictions: Predictions, codes: Array) -> int | None:
     """Return a test row whose code is also in its split's training set, or None."""
     for train, test in predictions.splits:
-        is_trained = np.zeros(codes.max() + 1, dtype=bool)
-        is_trained[codes[train.array()]] = True
-        if (place := first_true(is_trained[codes[test.array()]])) is not None:
-            return int(test.array()[place])
+        if (row := first_leaked(codes, train.array(), test.array())) is not None:
+            return row
     return None

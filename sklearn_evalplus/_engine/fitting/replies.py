@@ -33,9 +33,8 @@ class Predictor:
     def respond(self, method: str, rows: RowSet, may_rank: bool = True) -> Array:
         model, may_round = self.fitted.model, self.fitted.may_round
         if (method, rows) not in self._responses:
-            getattr(
-                model, "predict" if "@" in method else method
-            )  # a shortcut must not answer what the model could not
+            # A shortcut must not answer what the model could not.
+            getattr(model, "predict" if "@" in method else method)
             output = self._watched(self._timed_output, method, rows)
             classes = getattr(model, "classes_", None)
             if method == "decision_function":

@@ -69,7 +69,7 @@ def share_from_seeds(estimate: Estimate) -> float:
     return float(divide(sum(variance for variance, _ in estimate.terms[:-1]), estimate.variance))
 
 
-def covariances_of_subsets(scores: Sequence[Scores]) -> tuple[Array, Array, Array]:
+def covariances_of_subsets(scores: Sequence[Scores], correlations: Array) -> tuple[Array, Array, Array]:
     """Return, for subsets of the rows of one result, the covariances from the seeds, from the units, and the noise."""
     influences, n_seeds = list(map(influence_of, scores)), _runs(scores[0]).n_seeds
     units, means = [one.units for one in influences], [one.values.mean(axis=0) for one in influences]
@@ -80,7 +80,7 @@ def covariances_of_subsets(scores: Sequence[Scores]) -> tuple[Array, Array, Arra
             for one, mean in zip(influences, means, strict=True)
         ]
     )
-    of_units = products([divide(mean, np.linalg.norm(mean), 0.0) for mean in means], units) * np.outer(scales, scales)
+    of_units = correlations * np.outer(scales, scales)
     by_seed = zip(*(one.values - mean for one, mean in zip(influences, means, strict=True)), strict=True)
     noise = sum(products(own, units) for own in by_seed) * np.outer(unbias, unbias) / n_seeds / (n_seeds - 1)
     return np.cov([one.by_seed for one in scores]) / n_seeds, of_units, noise

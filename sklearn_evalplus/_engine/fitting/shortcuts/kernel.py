@@ -182,11 +182,13 @@ class _Kernels:
         """Yield blocks of dot products, or else of squared distances, each with the largest squared norm."""
         part, X, step = self.part(rows), self.X, max(1, _SCORED_CELLS_AT_ONCE // len(self.X))
         if not is_linear:  # distances lose fewer digits near the origin
-            part, X = part - X.mean(axis=0), X - X.mean(axis=0)
+            centre = X.mean(axis=0)
+            part, X = part - centre, X - centre
         own_norms, norms = (np.einsum("ij,ij->i", one, one) for one in (part, X))
+        size = max(own_norms.max(), norms.max())
         for block in (slice(start, start + step) for start in range(0, len(part), step)):
             products = part[block] @ X.T if is_linear else _squared_distances(part[block], X, own_norms[block], norms)
-            yield products, max(own_norms.max(), norms.max())
+            yield products, size
 
 
 def _squared_distances(first: Array, second: Array, first_norms: Array, second_norms: Array) -> Array:
