@@ -1,5 +1,6 @@
 """Asking a model for a response. Beside its own methods there are those of survival, named "method@argument"."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from ._estimators import last_step, predictors_in
 
 RISK_SCORE = "predict@risk"  # higher for an earlier event, also if the model predicts times
 _RISK_BY = "predict_survival_function@"
+_WITHOUT_CURVES = {"fit_baseline_model": False, "low_memory": True}  # scikit-survival's method then only raises
 
 
 def risk_by(horizon: float) -> str:
@@ -27,7 +29,24 @@ def own_method(method: str) -> str:
 def has_response(model: Any, method: str) -> bool:
     if "@" not in method:
         return hasattr(model, method)
-    return hasattr([*predictors_in(getattr(model, "best_estimator_", model))][-1], own_method(method))
+    return hasattr(_learner_of(model), own_method(method)) and not _settings_for(model, method)
+
+
+def _settings_for(model: Any, method: str) -> list[str]:
+    """Return the settings, as a user writes them, that the model's method needs to give this response."""
+    settings = _WITHOUT_CURVES.items() if horizon_of(method) else ()
+    return [f"{name}={not value}" for name, value in settings if getattr(_learner_of(model), name, None) == value]
+
+
+def lacking(metric_name: str, methods: Sequence[str], model: Any, name: str) -> str:
+    """Return the message for a metric that needs one of these responses from a model that has none."""
+    remedy = "".join(f"Set {setting}, or use" for setting in _settings_for(model, methods[0])) or "Use"
+    needed = " or ".join(map(own_method, methods))
+    return f"The metric {metric_name!r} needs {needed}, which {name} lacks. {remedy} another metric"
+
+
+def _learner_of(model: Any) -> Any:
+    return [*predictors_in(getattr(model, "best_estimator_", model))][-1]
 
 
 def ask(model: Any, method: str, X: Any) -> Any:

@@ -14,10 +14,9 @@ from .._scoring.pooling import counting_once
 from .._scoring.ranking import comparable_scores, scores_of_class
 from .._scoring.recognise import describe
 from .._scoring.stand_in import refuse_pair_columns
-from .._scoring.survival import events_by
 from .._store.predictions import Predictions
 from .._store.scores import Scores
-from ..metrics._survival import Censoring
+from ..metrics._survival import Censoring, events_by
 
 _ALIKE = 1.1  # parts whose weights differ by less are taken as they are
 

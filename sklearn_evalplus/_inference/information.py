@@ -7,9 +7,9 @@ import numpy as np
 from .._data import Array, codes_by_appearance
 from .._scoring.formulas import is_right
 from .._scoring.metric import Metric
-from .._scoring.survival import events_by
 from .._store.predictions import Predictions
 from .._target_kinds import SURVIVAL
+from ..metrics._survival import events_by
 
 
 def degrees_of_freedom(predictions: Predictions) -> int:

@@ -1,6 +1,5 @@
 """The formulas of the metrics of censored times."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from .._data import Array, Target, as_numbers
-from ..metrics._survival import Censoring, Measured
+from ..metrics._survival import Censoring, Measured, events_by
 from .formulas import Formula, WithinParts
 from .ranking import comparable_scores
 
@@ -67,10 +66,6 @@ class CensoredRanking(Censored, WithinParts):
 
     def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
         return comparable_scores(np.zeros(len(truth), dtype=bool), response, part_numbers, weights)
-
-
-def events_by(y: Array, horizon: float | None) -> Array:
-    return np.asarray(y["event"] & (y["time"] <= (math.inf if horizon is None else horizon)))
 
 
 def check_horizon(name: str, horizon: float | None, y: Array) -> None:

@@ -19,6 +19,10 @@ HORIZON_METRICS = ("roc_auc", "brier", "observed_over_expected")
 Measured: TypeAlias = tuple[float, Array]
 
 
+def events_by(y: Array, horizon: float | None) -> Array:
+    return np.asarray(y["event"] & (y["time"] <= (math.inf if horizon is None else horizon)))
+
+
 def _outranked(keys: Array, ranks: Array, weights: Array) -> Array:
     """Return, for each row, the weight of the rows with a lower key and a lower rank. An equal rank counts a half.
 
@@ -80,7 +84,7 @@ class Censoring:
     """Weights that let the rows whose state at a horizon is known stand for all, by Kaplan and Meier's curve."""
 
     def __init__(self, y: Array, horizon: float, weights: Array) -> None:
-        self.is_case = y["event"] & (y["time"] <= horizon)
+        self.is_case = events_by(y, horizon)
         is_beyond = y["time"] > horizon
         if not weights[is_beyond].any():  # follow-up was ended at the horizon itself
             is_beyond = (y["time"] >= horizon) & ~self.is_case
