@@ -21,6 +21,7 @@ from .plot._base import Display, evaluations_in
 from .plot._suited import suited_figures
 
 _DOTS_PER_INCH = 130
+_LEAST_WITH_CONTENTS = 3  # results
 _HEADINGS = {
     "across_datasets": "Comparison across data sets",
     "equivalence": "Non-inferiority and equivalence",
@@ -88,7 +89,8 @@ def write_report(path: str | PathLike[str], *results: Any, title: str | None = N
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{heading}</title><style>{_STYLE}</style></head><body><h1>{heading}</h1>{remark}",
-        *(line for result in given for line in _section(result, canvas)),
+        _contents(given) if len(given) >= _LEAST_WITH_CONTENTS else "",
+        *(line for number, result in enumerate(given, 1) for line in _section(result, number, canvas)),
         f"<footer>{_tagged('p', f'Written with {versions}.')}</footer></body></html>\n",
     ]
     with replacing(path, "write the report") as file:
@@ -109,9 +111,14 @@ def _heading(result: Result) -> str:
     return f"{heading} of {join_words(evaluations, 4)}{by}" + ("" if subgroup is None else f", in {subgroup}")
 
 
-def _section(result: Result, canvas: Any) -> Iterator[str]:
+def _contents(results: list[Result]) -> str:
+    links = (f'<a href="#result{number}">{html.escape(_heading(one))}</a>' for number, one in enumerate(results, 1))
+    return f"<nav><ol>{''.join(f'<li>{link}</li>' for link in links)}</ol></nav>"
+
+
+def _section(result: Result, number: int, canvas: Any) -> Iterator[str]:
     verdict = result._verdict()
-    yield "<section>" + _tagged("h2", _heading(result))
+    yield f'<section id="result{number}">' + _tagged("h2", _heading(result))
     yield _tagged("p", verdict, "verdict")
     for block in (block for block in result._summary() if block not in ("", verdict)):
         yield f"<div class=table>{block.to_html()}</div>" if isinstance(block, TextTable) else _tagged("p", block)

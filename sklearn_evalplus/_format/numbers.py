@@ -5,15 +5,21 @@ from collections.abc import Iterable
 
 
 def format_estimate(estimate: float, low: float = math.nan, high: float = math.nan, signed: bool = False) -> str:
-    """Return an estimate with its interval, to three decimals, or to as many as its size and width call for."""
+    if math.isnan(estimate):
+        return "undefined"
+    point, first, last = format_alike(estimate, low, high, signed)
+    return point if math.isnan(low) else f"{point} [{first}, {last}]"
+
+
+def format_alike(estimate: float, low: float, high: float, signed: bool = False) -> list[str]:
+    """Return an estimate and its bounds to three decimals, or to as many as their size and width call for."""
     size = max((abs(value) for value in (estimate, low, high) if math.isfinite(value)), default=0.0)
     decimals = max(0, 3 - max(0, math.floor(math.log10(size)))) if size else 3
     finest = high - low if high > low else size
     if 0 < finest < math.inf:
         decimals = max(decimals, 1 - math.floor(math.log10(finest)))
     style = ("+" if signed else "") + (".3g" if decimals > 6 or size >= 1e7 else f".{decimals}f")
-    point = format(estimate + 0.0, style)
-    return point if math.isnan(low) else f"{point} [{low + 0.0:{style}}, {high + 0.0:{style}}]"
+    return [format(value + 0.0, style) for value in (estimate, low, high)]
 
 
 def format_pvalue(pvalue: float) -> str:

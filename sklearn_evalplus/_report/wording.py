@@ -110,8 +110,13 @@ def score_cell(scores: Scores, level: float) -> str:
 
 
 def interval_cell(interval: Interval, sign: int) -> str:
-    low, high = sorted([sign * interval.low, sign * interval.high])  # a loss is negated, so its bounds swap
-    return format_estimate(sign * interval.estimate, low, high)
+    return format_estimate(*unsigned(interval, sign))
+
+
+def unsigned(interval: Interval, sign: int) -> tuple[float, float, float]:
+    """Return the estimate and its bounds as a reader knows the metric: a loss is stored negated."""
+    low, high = sorted([sign * interval.low, sign * interval.high])
+    return sign * interval.estimate, low, high
 
 
 def interval_names(scores: Sequence[Scores]) -> str:

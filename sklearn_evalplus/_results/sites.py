@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from .._data import group_by
-from .._format.numbers import format_estimate, join_words
+from .._format.numbers import format_alike, format_estimate, join_words
 from .._format.tables import Block, TextTable
 from .._inference.defaults import default_estimates
 from .._inference.intervals import signed_interval
@@ -191,7 +191,8 @@ class SitesResult(Breakdown, kind="sites"):
         text = f"Over {pool.n_sites} sites, {pool.metric.title} is {pool.cells()[0]} on average"
         if pool.n_sites < _FEW_SITES:
             return f"{text}; what a new site can expect takes three or more."
-        return f"{text}; a new site like these can expect {pool.cells()[1].partition('[')[2][:-1].replace(',', ' to')}."
+        _, low, high = format_alike(*wording.unsigned(pool.intervals["a new site"], pool.metric.sign))
+        return f"{text}; a new site like these can expect {low} to {high}."
 
     def _summary(self) -> list[Block]:
         table, by_metric = self._table(), [pool.cells() for pool in self._pools.values()]

@@ -16,12 +16,14 @@ HOSTILE = '</title><script>alert("x")</script>&amp;'
 class Page(HTMLParser):
     def __init__(self, path):
         super().__init__()
-        self.tags, self.text, self.sources = [], "", []
+        self.tags, self.text, self.sources, self.links, self.ids = [], "", [], [], []
         self.feed(path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attrs):
         self.tags.append(tag)
-        self.sources += [value for name, value in attrs if name in ("src", "href")]
+        self.sources += [value for name, value in attrs if name in ("src", "href") and value[0] != "#"]
+        self.links += [value[1:] for name, value in attrs if name == "href" and value[0] == "#"]
+        self.ids += [value for name, value in attrs if name == "id"]
 
     def handle_data(self, data):
         self.text += data
@@ -39,6 +41,7 @@ def test_every_result_has_its_verdict_first_and_its_methods_last(tmp_path):
     assert len(page.sources) > 10
     assert all(source.startswith("data:image/png") for source in page.sources)
     assert not plt.get_fignums()
+    assert (page.links, len(set(page.links))) == (page.ids, len(results))
 
 
 def test_text_stays_text_and_rows_stay_out(tmp_path):

@@ -17,7 +17,7 @@ from sklearn.semi_supervised import LabelSpreading
 from sklearn.tree import DecisionTreeClassifier
 from support import FITS, Counting, codes, evaluate
 
-from sklearn_evalplus import NestedCrossValidator
+from sklearn_evalplus import NestedCrossValidator, evaluate_predictions
 from sklearn_evalplus.exceptions import EvaluationError
 
 
@@ -78,6 +78,16 @@ def test_the_step_that_failed(data, share_work, fails_for):
     steps = [("fine", FunctionTransformer()), ("faulty", FunctionTransformer(lambda X: X + 1 // (len(X) - fails_for)))]
     with pytest.raises(EvaluationError, match=r"step 'faulty' \(FunctionTransformer\): ZeroDivisionError"):
         evaluate(Pipeline([*steps, ("model", GaussianNB())]), *data, share_work=share_work)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_score_that_has_no_value_is_shown_as_undefined():
+    y = np.arange(60) % 2
+    evaluation = evaluate_predictions(y, y_score=y + np.sin(np.arange(60)), scoring="roc_auc")
+    result = evaluation.subgroups(np.where((y == 0) & (np.arange(60) < 20), "controls", "mixed"))
+    for text in (str(result), result.to_markdown(), result.to_latex()):
+        assert "undefined" in text
+        assert "nan" not in text
 
 
 @pytest.mark.filterwarnings("ignore")
