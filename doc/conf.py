@@ -16,7 +16,9 @@ myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 autodoc_default_options = {"members": True, "exclude-members": "set_fit_request, set_score_request, set_split_request"}
-napoleon_use_ivar = True
+# Names that share a description, as in "low, high : float", stay on one line.
+napoleon_use_param = False
+napoleon_custom_sections = [("Attributes", "params_style")]
 strip_signature_backslash = True  # or the underscore that ends a fitted attribute is lost
 
 
