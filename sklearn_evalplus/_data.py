@@ -109,7 +109,10 @@ class Target(PickledByFields):
 
     def permuted(self, order: Array) -> "Target":
         """Return the target in which each row has the value of the row that ``order`` gives for it. The groups stay."""
-        return replace(self, y=self.y[order], given=None if self.given is None else take_rows(self.given, order))
+        given: Any = None if self.given is None else take_rows(self.given, order)
+        if hasattr(given, "iloc"):  # or code that aligns y with X would undo the shuffle
+            given = given.set_axis(self.given.index)
+        return replace(self, y=self.y[order], given=given)
 
     def weights_after(self, order: Array, weights: Array) -> Array:
         """Return the weights for ``permuted(order)``. Each target's mean weight moves with it, and the rest stays.
@@ -118,8 +121,8 @@ class Target(PickledByFields):
         """
         values = np.unique(self.y, axis=0, return_inverse=True)[1].ravel() if self.y.ndim > 1 else self.y
         codes = codes_by_appearance(values)
-        means = (np.bincount(codes, weights) / np.bincount(codes))[codes]
-        return np.asarray(means[order] * np.divide(weights, means, out=np.ones(len(means)), where=means > 0))
+        means = (np.bincount(codes, weights) / np.bincount(codes, weights > 0).clip(1))[codes]
+        return np.asarray(means[order] * np.divide(weights, means, out=np.zeros(len(means)), where=means > 0))
 
     @cached_property
     def is_given_plainly(self) -> bool:

@@ -234,7 +234,9 @@ def _no_information(metric: Metric, target: Target, responses: Responses) -> flo
             return metric.sign * _mean_distance(y, predicted, shares)
         return metric.sign * float(np.sqrt(squared) if metric.formula.root else squared)
     rng = np.random.default_rng(0)
-    return float(np.mean([metric.score(target, rng.permutation(n), responses) for _ in range(_SHUFFLES)]))
+    return float(
+        np.mean([metric.score(target, rng.permutation(n), responses, metric.weights) for _ in range(_SHUFFLES)])
+    )
 
 
 def _mean_distance(first: Array, second: Array, shares: Array) -> float:

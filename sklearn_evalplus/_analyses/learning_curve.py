@@ -44,7 +44,7 @@ class LearningCurveResult(Result, kind="learning_curve"):
 
     @property
     def sizes(self) -> Array:
-        """The mean numbers of training rows, in ascending order."""
+        """The mean numbers of training rows, any validation rows included, in ascending order."""
         return read_only([_mean_training_size(one._predictions) for one in self._evaluations])
 
     @property
@@ -84,7 +84,7 @@ class LearningCurveResult(Result, kind="learning_curve"):
             "",
             f"Each line is {wording.with_tuning(predictions.estimator, [predictions])}, on the same test rows. A score "
             "that still improves at the end suggests that more data would help. It does not say by how much, and the "
-            "intervals are no test between sizes.",
+            f"intervals are no test between sizes.{_unfitted_rows(predictions)}",
         ]
 
     def _methods(self) -> list[str]:
@@ -97,8 +97,9 @@ class LearningCurveResult(Result, kind="learning_curve"):
         return [
             *procedure_sentences(_at_any_size(predictions), with_choices=False),
             f"For the learning curve, each training set was cut to nested random subsets of {units}{stratified}, with "
-            f"{sizes} rows on average; the test rows stayed the same.{tuning if predictions.tuning else ''}",
-            methods.scores_sentences(scores[-1], 0.95),
+            f"{sizes} rows on average; the test rows stayed the same.{tuning if predictions.tuning else ''}"
+            + _unfitted_rows(predictions),
+            methods.scores_sentences(scores[-1], 0.95, [one for own in scores[:-1] for one in own]),
             methods.versions_sentence([predictions.versions]),
         ]
 
@@ -218,6 +219,11 @@ def _cut_to(size: float, procedure: Procedure, subsets: Sequence[Subsets]) -> Pr
 
 def _mean_training_size(predictions: Predictions) -> float:
     return float(np.mean([split.train.size for split in predictions.splits]))
+
+
+def _unfitted_rows(predictions: Predictions) -> str:
+    is_merged = predictions.tuning is None or predictions.tuning.merge_validation
+    return "" if is_merged else " The sizes include the validation rows, on which the tested models were not fitted."
 
 
 def _sizes(predictions: Predictions) -> dict[str, float]:

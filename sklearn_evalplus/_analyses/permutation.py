@@ -40,6 +40,7 @@ _SHUFFLES = {
     "between_groups": "between whole groups, since each group has one",
     "within_groups": "within each group",
 }
+_BY_WEIGHT = "Targets took their weights along, and moved only among similar weights unless these followed the target."
 _FEW_PERMUTATIONS = 200
 _MANY_FIXED_ROWS = 0.5
 _TRIALS = 4
@@ -129,6 +130,7 @@ class PermutationResult(Result, kind="permutation"):
 
     def _methods(self) -> list[str]:
         predictions, n_permutations = self._scores.predictions, len(self.null_scores)
+        is_weighted = predictions.sample_weight is not None and self._scheme != "within_groups"
         splits = "with any stratified splits drawn again"
         if self.shuffle == "within_folds":
             splits = "on the same splits, with the targets shuffled only inside each fold"
@@ -138,6 +140,7 @@ class PermutationResult(Result, kind="permutation"):
             f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
             f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
             "and Garriga, 2010).",
+            *[_BY_WEIGHT] * (is_weighted and not predictions.target.n_classes),
             methods.versions_sentence([predictions.versions]),
         ]
 
@@ -164,7 +167,9 @@ def permutation_test(
     """Test whether a procedure scores above chance, by repeating all of it on permuted targets.
 
     A target that is constant within each group is permuted between whole groups; any other, within each group. The
-    mean weight of the rows with each target moves with that target, so weights may balance the classes.
+    mean weight of the rows with each target moves with that target, so weights may balance the classes. Rows without
+    weight are kept apart. Targets that are no classes move only among similar weights, unless the weights plainly
+    follow the target; p can be too small if they follow the features too.
 
     Parameters
     ----------
@@ -230,7 +235,7 @@ def permutation_test(
     n_fits = len(procedure.outer.splits) + len(procedure.candidates) * sum(map(len, procedure.inner or []))
     check_plan_size(n_permutations * n_fits, f"A test with {n_permutations:,} permutations")
     chosen = Shuffle.choose(shuffle, run)
-    free = Permutations.of(run.data.target)
+    free = Permutations.of(run.data.target, run.data.sample_weight)
     is_hampered = shuffle == "within_folds" and not chosen.permutations.loses_little_of(free)
     if is_hampered and chosen.permutations.count() == 1:
         raise ValueError('These folds leave no target to shuffle within them. Use shuffle="free", or larger folds.')
@@ -250,7 +255,7 @@ class Shuffle(NamedTuple):
     @classmethod
     def choose(cls, shuffle: str, run: Run) -> "Shuffle":
         """Choose a shuffle under which the splits suit every permuted target as well as they suit the true one."""
-        (procedure,), free = run.procedures, Permutations.of(run.data.target)
+        (procedure,), free = run.procedures, Permutations.of(run.data.target, run.data.sample_weight)
         outer, drawn = procedure.outer, cls(free, "drawn")
         other = replace(run.data, target=run.data.target.permuted(free.draw(np.random.default_rng(0))))
         are_fixed = outer.are_fixed(other)
@@ -307,7 +312,7 @@ def _run_permutations(run: Run, shuffle: Shuffle, n_permutations: int) -> tuple[
         try:
             outcome = yield from nested_cv(shuffle.applied(run, order_of(position)), plan, refits_beside_tests=False)
             with quietly():
-                return evaluation_of(outcome, predictions_of(outcome, run)).score()
+                return evaluation_of(outcome, predictions_of(outcome, run))._metric(None).estimate_or_pooled
         except ValueError as error:  # such as a training set that is left with one class
             causes.append(str(error))
             return math.nan

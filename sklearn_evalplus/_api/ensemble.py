@@ -4,12 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Target, copy_of, n_rows
-from .._estimators import copy_fitted_facts, tags_of
+from .._estimators import copy_fitted_facts, predictors_in, tags_of
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals
@@ -18,7 +19,9 @@ from .._nested_cv.run_notes import on_arguments
 from .._nested_cv.search import Search
 from .._scoring.pooling import lack_a_class
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response, decides_by_pairs
+from .._tuning.decided import DecidedClassifier
 from .._validation import check_option, warn_caller
+from .nested import NestedCrossValidator
 
 
 def _gives(method: str) -> Any:
@@ -108,7 +111,8 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         """
         check_option("combine", self.combine, ["average", "vote", "best"])
         search = Search.of(self.estimator)
-        if search.threshold is not None and self.combine == "average":
+        inner = (one for model in search.estimators for one in predictors_in(model))
+        if self.combine == "average" and any(map(_has_threshold, (search, *inner))):
             raise ValueError('combine="average" would ignore each model\'s threshold. Use combine="vote".')
         run = prepare(
             search,
@@ -222,3 +226,9 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         tags, inner = super().__sklearn_tags__(), tags_of(self.estimator).input_tags
         tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
         return tags
+
+
+def _has_threshold(model: Any) -> bool:
+    if isinstance(model, Search | NestedCrossValidator | DecidedClassifier):
+        return model.threshold is not None
+    return isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV)

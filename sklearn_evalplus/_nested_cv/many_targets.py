@@ -135,7 +135,9 @@ def nested_cv_of_targets(
             if is_settled[position]:
                 predictions = replace(true, target=one.target, responses=responses[position], on_all_rows=None)
                 scores = TargetScores(
-                    Scores.compute(predictions, metrics[position]).estimate, means[position], responses[position]
+                    Scores.compute(predictions, metrics[position]).estimate_or_pooled,
+                    means[position],
+                    responses[position],
                 )
         found.append(scores)
     return found

@@ -7,10 +7,12 @@ from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln
+from scipy.stats import rankdata
 
 from .._data import Array, Split, Target, codes_by_appearance
 
 _ENOUGH_PERMUTATIONS = 10_000
+_PLAINLY = 3  # standard errors of a rank correlation
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,14 +26,19 @@ class Permutations:
     is_within_folds: bool = False
 
     @classmethod
-    def of(cls, target: Target) -> "Permutations":
+    def of(cls, target: Target, weights: Array | None = None) -> "Permutations":
+        """Return the free shuffles. Rows and groups without weight trade no target with the others."""
         values, rows = _codes_of_rows(target.y.reshape(len(target.y), -1).T), np.arange(len(target.y))
-        if target.groups is None:
-            return cls("rows", values, rows, np.zeros_like(rows))
-        firsts = np.unique(target.groups, return_index=True)[1]
-        if np.array_equal(values, values[firsts][target.groups]):
-            return cls("between_groups", values, target.groups, np.zeros_like(rows))
-        return cls("within_groups", values, rows, target.groups)
+        units, weights = (
+            rows if target.groups is None else target.groups,
+            np.ones(len(rows)) if weights is None else weights,
+        )
+        firsts = np.unique(units, return_index=True)[1]
+        if not np.array_equal(values, values[firsts][units]):
+            return cls("within_groups", values, rows, _codes_of_rows([units, weights > 0]))
+        means = np.bincount(units, weights) / np.bincount(units)
+        blocks = 1 * (means == 0) if target.n_classes else _blocks_by_weight(target.y[firsts], means)
+        return cls("rows" if target.groups is None else "between_groups", values, units, blocks[units])
 
     def within_folds(self, splits: Sequence[Split]) -> "Permutations":
         """Return the shuffles that leave every training set and every test part with the targets that it has."""
@@ -53,7 +60,7 @@ class Permutations:
     def draw(self, rng: np.random.Generator) -> Array:
         """Return, for each row, the row whose target it gets."""
         firsts, blocks = self._firsts, self.blocks[self._firsts]
-        if self.scheme == "between_groups" and not self.is_within_folds:
+        if self.scheme == "between_groups" and not (self.is_within_folds or blocks.any()):
             return np.asarray(rng.permutation(firsts)[self.units])
         order = np.empty(len(firsts), dtype=np.intp)
         order[np.argsort(blocks, kind="stable")] = np.lexsort((rng.random(len(order)), blocks))
@@ -79,6 +86,22 @@ class Permutations:
     def share_of_fixed_rows(self) -> float:
         """Return the share of the rows whose target no shuffle can change, because their whole block has the same."""
         return float(np.mean(np.bincount(self._ties[0])[self.blocks] == 1))
+
+
+def _blocks_by_weight(y: Array, weights: Array) -> Array:
+    """Return blocks whose weights lie within a factor of two, unless the weights plainly follow the targets.
+
+    A target that is no class takes its weight along. One that followed the features would then misfit its new row,
+    and the true targets would score best by that alone.
+    """
+    is_counted, blocks = weights > 0, np.ones(len(y), dtype=np.intp)
+    y, ranks = y[is_counted], rankdata(weights[is_counted].astype(np.float32))  # so that rounding breaks no tie
+    columns = [y[name] for name in y.dtype.names] if y.dtype.names else y.reshape(len(y), -1).T
+    centred = [rankdata(np.unique(column, return_inverse=True)[1]) - (len(y) + 1) / 2 for column in columns]
+    sides = (side for column in centred for side in (column, np.abs(column)) if np.ptp(side) and np.ptp(ranks))
+    follows = any(abs(np.corrcoef(side, ranks)[0, 1]) * math.sqrt(len(y)) > _PLAINLY for side in sides)
+    blocks[is_counted] = 0 if follows else np.log2(weights[is_counted] / weights.max()).round()
+    return codes_by_appearance(blocks)
 
 
 def _codes_of_rows(columns: Iterable[Array]) -> Array:

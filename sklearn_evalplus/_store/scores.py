@@ -84,6 +84,13 @@ class Scores(PickledByFields):
         return float(self.by_split.mean()) if is_averaged and np.isfinite(self.by_split).all() else self.estimate
 
     @property
+    def estimate_or_pooled(self) -> float:
+        """The pooled score where the estimate is withheld. A permutation test is exact also for a biased score."""
+        if self.aggregation.kind not in ("undefined", "failed"):
+            return self.estimate
+        return self.combined_by(Aggregation("pooled")).estimate
+
+    @property
     def mixes_scales(self) -> bool:
         """Whether it ranks rows by the scores of different models, which can reverse the classes' order."""
         return self.aggregation.kind == "pooled" and self.metric.is_ranking
@@ -202,6 +209,8 @@ class Scores(PickledByFields):
 def _why_undefined(predictions: Predictions, metric: Metric, aggregation: Aggregation) -> str | None:
     """Return why a score is NaN, if the other metrics may stand without it; otherwise None."""
     rows, formula = metric.counted(predictions.tested_rows), metric.formula
+    if not len(rows):
+        return None
     if isinstance(formula, Censored) and formula.why_too_small(predictions.target, rows):
         return "it needs an event, and a row that was followed beyond that and up to any horizon."
     if isinstance(formula, Line) and not np.ptp(predictions.target.y[rows].astype(float)):

@@ -191,8 +191,12 @@ def feature_importance(
     names, columns = read_features(features, X)
     _check_same_data(models, predictions, X, y)
     scores, notes = _scores_to_follow(model, scoring), []
-    if scores.aggregation.kind in ("rebalanced", "undefined"):
+    if scores.aggregation.kind in ("rebalanced", "undefined", "failed") and scores.metric.is_ranking:
         scores = scores.combined_by(Aggregation("pooled"))
+    if math.isnan(scores.estimate):
+        raise ValueError(
+            f"{scores.metric.title} cannot rank features, since it is undefined: {scores.aggregation.reason}"
+        )
     if scores.mixes_scales:
         notes.append(_POOLED_RANKING)
     shuffling = Shuffling(models, X, scores, n_repeats, fixed_seed(random_state))

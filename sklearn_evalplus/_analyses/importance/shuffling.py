@@ -41,9 +41,15 @@ class Shuffling:
         """By repeat and split, the rows whose values the test rows get. They are the same for every feature."""
         predictions, rng = self.scores.predictions, np.random.default_rng(self.seed)
         parts, tested = [part.array() for part in predictions.parts], predictions.tested_rows
+
+        def shuffled(rows: Array) -> Array:
+            donors, is_counted = rows.copy(), self.scores.metric.weights_of(rows) > 0  # the others may hold anything
+            donors[is_counted] = rng.permutation(rows[is_counted])
+            return donors
+
         if self.is_within_parts:
-            return [[rng.permutation(rows) for rows in parts] for _ in range(self.n_repeats)]
-        orders = [rng.permutation(tested) for _ in range(self.n_repeats)]
+            return [list(map(shuffled, parts)) for _ in range(self.n_repeats)]
+        orders = [shuffled(tested) for _ in range(self.n_repeats)]
         return [[order[tested.searchsorted(rows)] for rows in parts] for order in orders]
 
     def falls(self, features: Sequence[list[int]]) -> list[tuple[float, float]]:
