@@ -97,6 +97,18 @@ def sites_of_losses(rng):
     return {"misses: pooled": misses(result.pooled(), 1)}
 
 
+def sites_on_folds(rng, scoring):
+    """Twenty like sites of 100 rows, each of which five folds cut into pieces."""
+
+    def evaluated(n, **splits):
+        x = rng.normal(size=n)
+        y = x + rng.normal(size=n) if scoring == "r2" else rng.random(n) < expit(x - 1)
+        return ev.evaluate_predictions(y, **{"y_pred" if scoring == "r2" else "y_score": x}, scoring=scoring, **splits)
+
+    pooled = evaluated(2000, fold=np.arange(2000) % 5).by_site(np.arange(2000) // 100).pooled()
+    return {"misses: pooled": misses(pooled, evaluated(100_000).score())}
+
+
 def subgroups_with_seeds(rng):
     values = rng.normal(size=(3, 200)) + rng.normal(0, 0.08, (5, 3, 1)) + rng.normal(0, 0.5, (5, 3, 200))
     seed, row = np.indices((5, 600)).reshape(2, -1)
@@ -266,6 +278,11 @@ CELLS = {
     "sites: 20 small ones, tau 0.4, AUC": partial(sites, n_sites=20, tau=0.4, typical=30),
     "sites: 30 small ones, tau 0, accuracy": partial(sites, n_sites=30, tau=0, scoring="accuracy", typical=10),
     "sites: 30 of 30 rows, squared errors": sites_of_losses,
+    **{f"sites: 20 on folds, {name}": partial(sites_on_folds, scoring=name) for name in ("r2", "average_precision")},
+    "subgroups, 5 x 5, F1": partial(subgroups, sizes=[200, 100, 60], scoring="f1", cv=None),
+    "subgroups, 5 folds, average precision": partial(
+        subgroups, sizes=[200, 100, 60], scoring="average_precision", cv=5
+    ),
     "subgroups, 5 seeds": subgroups_with_seeds,
     "size for a width, AUC, 10% positives": partial(planned_width, scoring="roc_auc", positives=0.1),
     "size for a width, accuracy": partial(planned_width, scoring="accuracy", positives=0.3),

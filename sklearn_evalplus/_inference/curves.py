@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics import get_scorer
 
 from .._data import Array, Target
-from .._scoring.aggregation import are_unequal, row_weights
+from .._scoring.aggregation import MEANS, are_unequal, row_weights
 from .._scoring.pooling import counting_once
 from .._scoring.ranking import comparable_scores, scores_of_class
 from .._scoring.recognise import describe
@@ -51,7 +51,7 @@ def ranked(predictions: Predictions, positive: int, sample_weight: Array | None)
     weights = counting_once(rows, sample_weight)
     if aggregation.kind == "by_rows" or (aggregation.kind == "mean" and are_unequal(tested.parts)):
         weights = row_weights(auc, one_against_rest.tested, aggregation) / np.bincount(rows)[rows]
-    if aggregation.kind in ("mean", "by_rows", "within_parts") and len(tested.parts) > 1:
+    if aggregation.kind in MEANS and len(tested.parts) > 1:
         part_numbers = tested.part_numbers()
         masses = np.array([np.bincount(part_numbers, weights * (is_positive == label)) for label in (False, True)])
         is_mixed = masses.all(axis=0)

@@ -12,7 +12,7 @@ from .._data import Array, Responses, group_by
 from .._format.numbers import format_estimate, join_words
 from .._responses import RISK_SCORE
 from .._scoring import pooling
-from .._scoring.aggregation import AGGREGATION_NAMES, UNEQUAL, why_a_mean_misleads
+from .._scoring.aggregation import AGGREGATION_NAMES, IN_PIECES, UNEQUAL, why_a_mean_misleads
 from .._scoring.formulas import Slope
 from .._scoring.metric import Metric, take_responses
 from .._scoring.probabilities import Recalibration
@@ -136,9 +136,9 @@ def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
 def _on_aggregation(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
     kind, reason, _ = scores.aggregation
-    if math.isnan(scores.estimate) or reason == UNEQUAL:
-        return  # its interval says why, or a note on all such metrics
-    if kind in ("within_parts", "rebalanced", "levelled"):
+    if math.isnan(scores.estimate) or reason in (UNEQUAL, IN_PIECES):
+        return  # its interval says why, or a note on all such metrics, or it is the usual way
+    if kind in ("within_parts", "rebalanced", "levelled", "one_scale"):
         yield Note("pooled", f"{metric.title} is computed {AGGREGATION_NAMES[kind]}, because {reason}.")
     elif kind == "pooled" and isinstance(metric.formula, Slope) and predictions.aggregate == "auto":
         return  # that is the usual way to take it, and its parts have been seen to share a level
@@ -410,7 +410,7 @@ def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator
     rows, responses = scores[0].joined
     errors = (target.y[rows] - responses["predict"].reshape(target.y[rows].shape)).reshape(len(rows), -1)
     with pooling.quietly():
-        excess = np.nanmax(stats.kurtosis(errors))
+        excess = np.nanmax(stats.kurtosis(errors[scores[0].metric.weights_of(rows) > 0]))
     if excess > _HEAVY_EXCESS_KURTOSIS and len(predictions.tested_rows) < _ROWS_THAT_TAME_A_TAIL * (excess + 2):
         yield Note(
             "heavy_tails",

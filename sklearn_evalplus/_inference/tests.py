@@ -156,6 +156,7 @@ class PairTest:
     flaws: tuple[Callable[[Design, Target], str | None], ...] = ()  # each says why it is too liberal
     compares: str = "the procedures"
     bounds: Callable[[stats.TestResult, float], tuple[float, float]] = _t_bounds
+    bounds_title: str = ""  # if its interval is not the test's own
     lead: Callable[[Array, Array], float] | None = None  # its direction, if that can go against the mean difference
     is_directed: bool = True  # whether its statistic changes sign when the estimators change places
 
@@ -201,6 +202,7 @@ PAIR_TESTS = {
         flaws=(_models_differ, _rows_are_grouped),
         compares="these fitted models",
         bounds=_mcnemar_bounds,
+        bounds_title="Bonett and Price's method",
         is_directed=False,
     ),
     "delong": PairTest(

@@ -115,7 +115,8 @@ def _metric_in_words(scores: Scores) -> str:
 
 def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Scores] = ()) -> str:
     """Return the sentences on one estimator's metrics, which hold for those of the ``others`` too."""
-    target, is_holdout = scores[0].predictions.target, scores[0].predictions.design.kind == "holdout"
+    target, design = scores[0].predictions.target, scores[0].predictions.design
+    is_one_part = design.n_splits == design.n_repeats  # a holdout, or a subgroup that no repeat divides
     metrics = join_words(map(_metric_in_words, scores), most=100)
     sentences = [
         f"We report {metrics} with {format_level(level)} confidence intervals ({interval_names([*scores, *others])})."
@@ -133,7 +134,7 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
                 f"For {join_words(dict.fromkeys(widened), most=100)}, chance in the class shares was added to it."
             )
     if by_influence := [one for one in sources if sources[one] in ("influence", "training")]:
-        sentences.append(_JACKKNIFE if is_holdout else _influence_sentences(by_influence, set(sources.values())))
+        sentences.append(_JACKKNIFE if is_one_part else _influence_sentences(by_influence, set(sources.values())))
         if by_scorer := [one.metric.title for one in by_influence if one.metric.formula is None]:
             sentences.append(
                 f"For {join_words(dict.fromkeys(by_scorer))}, rows were repeated under a balanced design instead of "
@@ -145,7 +146,7 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
             "and the variance allows for the estimation of those weights."
         )
     if "seeds" in sources.values():
-        sentences.append(_SEEDS_VARIANCE + _ON_FOLDS * (not is_holdout))
+        sentences.append(_SEEDS_VARIANCE + _ON_FOLDS * (not is_one_part))
     if {"guarded", "guarded_shares"} & set(sources.values()):
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)

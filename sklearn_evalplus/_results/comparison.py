@@ -426,6 +426,8 @@ class Comparison(Result, kind="comparison"):
         sentences.append(self._beside_corrected_t())
         if any(note.code == "single_seed" for note in self._test_notes):
             sentences.append("A single training run was taken to vary with its seed as the other system did.")
+            if sum(not predictions.design.seeds for predictions in all_predictions) > 1:
+                sentences.append("Two single runs were compared as fitted models, over the test rows alone.")
         if settings.is_widened:
             sentences.append("Its variance was widened to allow for chance in the sample's class shares.")
         sentences += [

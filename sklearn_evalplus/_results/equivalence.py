@@ -138,4 +138,7 @@ def equivalence_of(comparison: Any, a: str, b: str, margin: float) -> Equivalenc
         )
         notes += [Note("unadjusted_pair", message)] if comparison.correction else []
     level, headline = comparison._settings.confidence_level, wording.headline(comparison._all_predictions)
-    return EquivalenceResult(pair, float(margin), level, metric.title, metric.sign, headline, test.title, tuple(notes))
+    method = test.bounds_title or test.title
+    if test.source == "seeds" and not any(one.predictions.design.seeds for one in comparison._both(a, b)):
+        method = "t-test over the test rows"
+    return EquivalenceResult(pair, float(margin), level, metric.title, metric.sign, headline, method, tuple(notes))

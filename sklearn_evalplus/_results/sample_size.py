@@ -105,7 +105,10 @@ def size_for_power(
         f"{' and '.join(names)} at p < {1 - level:.3g}"
     )
     # Shares can differ by that much only if at least that share of the rows do, whatever the pilot shows.
-    is_plain_share = a.metric.is_share and b.metric.is_share and a.predictions.target.groups is None
+    is_plain_share = all(
+        one.metric.is_share and one.predictions.target.groups is None and not one.predictions.design.seeds
+        for one in (a, b)
+    )
     least = difference * (1 - difference) * is_plain_share
     return _planned(a, b, difference / (critical_value(level) + special.ndtri(power)), aim, least)
 
@@ -117,6 +120,8 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance
     if a.metric.known.is_skill and a.can_replay and (b or a).can_replay:  # a part's own spread is no part of the plan
         a, b = a.combined_by(Aggregation("pooled")), b and b.combined_by(Aggregation("pooled"))
     try:
+        if undefined := [one for one in (a, b or a) if math.isnan(one.estimate)]:
+            raise Undefined(f"{a.metric.title} is undefined: {undefined[0].aggregation.reason}")
         if lacking := lacks_influence(predictions.design, a.metric):
             raise Undefined(f"it needs {lacking}.")
         with quietly():

@@ -16,6 +16,7 @@ from .._inference.defaults import default_estimates
 from .._inference.intervals import signed_interval
 from .._names import shown_name
 from .._report import wording
+from .._scoring.aggregation import is_biased_by_pieces
 from .._store.predictions import Note
 from .._store.scores import Scores
 from .._validation import check_confidence_level
@@ -166,6 +167,19 @@ class SitesResult(Breakdown, kind="sites"):
                 "So the scores were pooled as they are, with variances that follow the sites' sizes."
             )
             notes.append(Note("pooled_by_size", message))
+        in_pieces = [
+            pool.metric.title
+            for name, pool in self._pools.items()
+            if any(
+                is_biased_by_pieces(one.aggregation, one.metric, one.tested) for one in self._by_label(name).values()
+            )
+        ]
+        if in_pieces:
+            message = (
+                f"For {join_words(in_pieces)}, a site's score is a mean over its pieces in the test parts. On small "
+                "pieces that is biased, and pooling the sites keeps the bias. Use fewer folds, ROC AUC or a mean loss."
+            )
+            notes.append(Note("not_pooled", message))
         if self._are_sites_trained_on:
             message = (
                 "The models were also trained on rows of the sites at which they were tested, so a site that gave no "

@@ -23,6 +23,7 @@ from .._store.predictions import Note
 from .._store.scores import Scores
 from ..metrics._counts import divide
 from ..stats._adjust import tukey_level, tukey_pvalue
+from ..stats._differences import RELATIVE_TOLERANCE
 from .breakdown import Breakdown
 
 _MOST_PAIRS_ADJUSTED = 20  # Tukey's p-value is slow, and the least belongs to one of the least plain ones
@@ -50,6 +51,7 @@ class _Gaps:
         lifted = own + np.maximum(0, sizes**2 @ own / sizes.sum() / sizes - own) / 2
         of_units = np.maximum(0, of_differences(covariances + np.diag(lifted - own)) - of_differences(noise))
         self.differences, self.variances = values[:, None] - values, of_units + of_differences(of_seeds)
+        self.differences[np.isclose(values[:, None], values, rtol=RELATIVE_TOLERANCE, atol=0)] = 0
         self.dfs = divide((lifted[:, None] + lifted) ** 2, np.add.outer(lifted**2 / dfs, lifted**2 / dfs), 1.0)
         if n_seeds:  # those that give Cochran and Cox's critical value
             share = divide(of_units, self.variances, 0.0)
@@ -59,7 +61,7 @@ class _Gaps:
     def pair(self, i: int, j: int) -> PairResult:
         df, n = float(self.dfs[i, j]), len(self.labels)
         with quietly():
-            result = t_test(Estimate(self.differences[i, j].round(14), self.variances[i, j], df, ""), "welch_t")
+            result = t_test(Estimate(self.differences[i, j], self.variances[i, j], df, ""), "welch_t")
         plain, adjusted = (result.confidence_interval(level) for level in (0.95, tukey_level(0.95, df, n)))
         return replace(
             PairResult._of(self.labels[i], self.labels[j], result, plain.low, plain.high),

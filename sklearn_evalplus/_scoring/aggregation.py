@@ -13,17 +13,22 @@ from ..metrics._counts import divide
 from .formulas import WithinParts, without
 from .metric import Metric
 from .pooling import Tested, pooled_score, pseudo_values, quietly, score_or_nan, weighty_classes
+from .ranking import scores_of_class, share_a_scale
 from .regression import Line
 
 UNEQUAL = "the test parts differ much in size"
+IN_PIECES = "the splits cut the subgroup into small pieces"
+MEANS = ("mean", "by_rows", "within_parts")  # the kinds that average the parts' scores
 
 NO_COMMON_LEVEL = (
     "the splits' models differ in their level, which would bias it if they were pooled, and the test parts are too "
     "small to measure it within them. Use fewer folds."
 )
+_NO_COMMON_SCALE = "the splits' models share no scale on which to pool them. Use by_label(), or fewer folds."
 AGGREGATION_NAMES = {
     "mean": "mean over splits",
     "pooled": "on pooled predictions",
+    "one_scale": "on the pooled predictions of models that share a scale",
     "by_rows": "as the mean over splits, weighted by their test rows",
     "levelled": "from comparisons of rows within each part, taken together",
     "within_parts": "within the parts that hold every class",
@@ -39,7 +44,8 @@ class Aggregation(NamedTuple):
     ``"pooled"`` scores each repeat's predictions together. That would mix the scales of several models in a ranking
     metric, which is therefore averaged ``"by_rows"``, or taken ``"within_parts"`` that hold every class, or pooled over
     models fitted on ``"rebalanced"`` training sets, or left ``"undefined"``. A slope is ``"levelled"`` if the models
-    differ in their level. A subgroup's score, or a calibration measure, may have ``"failed"``.
+    differ in their level. A ranking in a subgroup, or of several labels, is pooled if the models have ``"one_scale"``.
+    A subgroup's score, or a calibration measure, may have ``"failed"``.
     """
 
     kind: str = "mean"
@@ -90,6 +96,40 @@ def are_unequal(parts: Sequence[RowSet]) -> bool:
     return len(sizes) > 1 and bool(max(sizes) > 2 * min(sizes) or np.median(sizes) == 1)
 
 
+def is_biased_by_pieces(aggregation: Aggregation, metric: Metric, tested: Tested) -> bool:
+    """Return whether a subgroup's score is a mean over chance pieces of it, each too small for the metric."""
+    if aggregation.kind not in MEANS or not metric.is_biased_on_few_rows or max(tested.repeat_sizes) == 1:
+        return False
+    groups = tested.target.groups  # a part that is one site or subject is a piece of its own, as in the whole run
+    return groups is None or any(np.ptp(groups[part.array()]) for part in tested.parts)
+
+
+def for_subgroup(aggregation: Aggregation, metric: Metric, tested: Tested) -> Aggregation:
+    """Return the aggregation that takes a subgroup's pieces together, if that is needed and sound."""
+    if metric.needs_estimator or not is_biased_by_pieces(aggregation, metric, tested):
+        return aggregation
+    if not metric.is_ranking:
+        return Aggregation("pooled", IN_PIECES)
+    return Aggregation("one_scale", IN_PIECES) if _have_one_scale(metric, tested) else aggregation
+
+
+def _have_one_scale(metric: Metric, tested: Tested) -> bool:
+    """Return whether, in most repeats, the parts' models share a scale: for two classes, or for every label."""
+    target, shared = tested.target, []
+    for repeat in tested.repeats() if target.n_classes == 2 or target.is_multilabel else ():
+        rows, responses = repeat.joined()
+        given = next(
+            (responses[name] for name in metric.wanted_methods if name != "predict" and name in responses), None
+        )
+        if given is None:
+            return False
+        sides = (
+            (target.y[rows].T, given.T) if target.is_multilabel else ([target.codes[rows]], [scores_of_class(given, 1)])
+        )
+        shared.append(all(share_a_scale(y == 1, one, repeat.part_numbers()) for y, one in zip(*sides, strict=True)))
+    return 2 * sum(shared) > len(shared)
+
+
 def for_outer_parts(aggregation: Aggregation, metric: Metric, tested: Tested) -> Aggregation:
     """Return what ``aggregate="auto"`` makes of the aggregation that would tune, for the score that is reported."""
     if aggregation.kind == "within_parts":
@@ -100,6 +140,10 @@ def for_outer_parts(aggregation: Aggregation, metric: Metric, tested: Tested) ->
         for inputs in _inputs_by_repeat(metric, tested):
             if not metric.formula.share_a_level(*inputs):
                 return Aggregation("levelled", "the parts' models differ in their level")
+    elif aggregation.kind == "pooled" and metric.is_ranking and tested.target.is_multilabel:
+        if not _have_one_scale(metric, tested):
+            return Aggregation("failed", f"{aggregation.reason}, and {_NO_COMMON_SCALE}")
+        return aggregation._replace(kind="one_scale")
     elif (
         aggregation.kind == "pooled"
         and metric.is_ranking
@@ -127,7 +171,7 @@ def _inputs_by_repeat(metric: Metric, tested: Tested) -> Iterator[tuple[Array, A
 
 def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation, by_split: Array | None = None) -> float:
     """Return the score of all splits together. ``by_split`` has their own scores, if those are known."""
-    if aggregation.kind in ("mean", "by_rows", "within_parts"):
+    if aggregation.kind in MEANS:
         values, weights = _weighted_parts(metric, tested, aggregation, by_split)
         return float(values.mean() if aggregation.kind == "mean" else divide(values @ weights, weights.sum()))
     if aggregation.kind == "levelled":

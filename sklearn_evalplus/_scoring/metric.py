@@ -85,6 +85,14 @@ class Metric(PickledByFields):
         return self.is_row_mean or self.known.is_cost or "averages_rows" in self.options
 
     @property
+    def is_biased_on_few_rows(self) -> bool:
+        """Whether its mean over small sets of rows may differ from its value on all of them, as for R² or F1."""
+        if self.known.is_ranking:  # a share of pairs is not
+            return self.known.has_positive_class
+        is_recall = self.known.averages_recalls or self.known.ratio == "specificity"
+        return not (self.has_row_losses or is_recall or "sums" in self.options)
+
+    @property
     def reads_labels(self) -> bool:
         """Whether it may depend on the predicted labels of one column of classes."""
         return self.n_classes > 0 and "predict" in self.wanted_methods and not self.is_ranking

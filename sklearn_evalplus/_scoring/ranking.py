@@ -27,20 +27,25 @@ def weight_below(scores: Array, weights: Array) -> Array:
     return np.asarray((by_rank.cumsum() - by_rank / 2)[rank])
 
 
+def share_a_scale(is_positive: Array, scores: Array, part_numbers: Array) -> bool:
+    """Return whether the parts' models rank rows of one class at about the same height."""
+    ranks = rankdata(scores)
+    residuals = ranks - divide(np.bincount(is_positive, ranks), np.bincount(is_positive))[1 * is_positive]
+    sizes = np.bincount(part_numbers)
+    between = divide(np.bincount(part_numbers, residuals) ** 2, sizes, 0.0).sum()
+    by_chance = 2 * (np.count_nonzero(sizes) - 1) / len(scores)
+    return bool(between <= min(_SHARED_SCALE + by_chance, 0.5) * (residuals**2).sum())
+
+
 def comparable_scores(is_positive: Array, scores: Array, part_numbers: Array, weights: Array) -> Array:
     """Return the scores themselves, if the parts' models share a scale.
 
     Otherwise each becomes the share of its own part's negative rows that score lower. That keeps the order within every
     part, and the area under the ROC curve.
     """
-    ranks = rankdata(scores)
-    residuals = ranks - divide(np.bincount(is_positive, ranks), np.bincount(is_positive))[1 * is_positive]
-    sizes = np.bincount(part_numbers)
-    between = divide(np.bincount(part_numbers, residuals) ** 2, sizes, 0.0).sum()
-    by_chance = 2 * (np.count_nonzero(sizes) - 1) / len(scores)
-    if between <= min(_SHARED_SCALE + by_chance, 0.5) * (residuals**2).sum():
+    if share_a_scale(is_positive, scores, part_numbers):
         return scores
-    shares, negatives = np.empty(len(scores)), weights * ~is_positive
+    shares, negatives, sizes = np.empty(len(scores)), weights * ~is_positive, np.bincount(part_numbers)
     for rows in np.split(np.argsort(part_numbers, kind="stable"), np.cumsum(sizes)[:-1]):
         if len(rows):
             shares[rows] = divide(weight_below(scores[rows], negatives[rows]), negatives[rows].sum(), 0.5)

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.metrics import make_scorer
 
 from .._data import Responses
+from .._scoring.recognise import recipe_of
 from .predictions import Predictions
 from .scores import Scores
 
@@ -54,7 +55,8 @@ def scorers_of_one_column(scores: Iterable[Scores]) -> dict[str, Any]:
         metric = one.metric
         if metric.function is None or metric.options.get("unusual"):
             may_average = one.predictions.target.is_classification  # over labels, which would become the two classes
-            if may_average or metric.scorer is None or not one.can_replay or metric.key:
+            weights_outputs = (recipe := recipe_of(metric.scorer)) and np.ndim(recipe.arguments.get("multioutput", ""))
+            if may_average or weights_outputs or metric.scorer is None or not one.can_replay or metric.key:
                 raise ValueError(f"{metric.name!r} cannot be taken for one column. Pass scoring= to by_label.")
             scorers[metric.name] = metric.scorer
             continue

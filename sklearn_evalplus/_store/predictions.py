@@ -11,7 +11,7 @@ import scipy
 import sklearn
 
 from .._data import Array, Responses, RowSet, Split, Target
-from .._scoring.aggregation import Aggregation, choose_aggregation, for_outer_parts
+from .._scoring.aggregation import Aggregation, choose_aggregation, for_outer_parts, for_subgroup
 from .._scoring.metric import Metric
 from .._scoring.pooling import Tested
 from .._splitters._design import Design
@@ -206,7 +206,11 @@ class Predictions:
             is_undefined_on_a_part=is_undefined_on_a_part,
             can_rebalance=self.rebalanced is not None,
         )
-        return for_outer_parts(aggregation, metric, self.tested) if self.aggregate == "auto" else aggregation
+        if self.aggregate != "auto":
+            return aggregation
+        if self.subgroup is not None and self.design.kind != "time_series":
+            aggregation = for_subgroup(aggregation, metric, self.tested)
+        return for_outer_parts(aggregation, metric, self.tested)
 
     @property
     def parts(self) -> list[RowSet]:

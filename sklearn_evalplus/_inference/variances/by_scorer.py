@@ -30,7 +30,7 @@ def influences_by_scorer(scores: Scores, repeats: list[Tested], units: Array, fo
     fewer repeats are used, and the influence of a block of units stands at its first.
     """
     if "influences" not in scores.derived and scores.can_replay:
-        is_pooled = scores.aggregation.kind in ("pooled", "rebalanced")
+        is_pooled = scores.aggregation.kind in ("pooled", "one_scale", "rebalanced")
         n_used, blocks = _blocks(folds, is_pooled)
         if scores.predictions.design.seeds:  # each is needed, in blocks that do not depend on their number
             n_used, blocks = len(folds), _blocks(folds[:1], is_pooled)[1]

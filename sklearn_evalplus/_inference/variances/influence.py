@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data import Array
-from ..._scoring.aggregation import row_weights
+from ..._scoring.aggregation import MEANS, row_weights
 from ..._scoring.catalogue import UNBOUNDED
 from ..._scoring.formulas import RowMean, WithinParts, squared_error
 from ..._scoring.metric import Metric
@@ -124,7 +124,7 @@ def _row_influence(scores: Scores, truth: Array, response: Array, part_numbers: 
     if scores.aggregation.kind == "levelled":
         assert isinstance(formula, WithinParts)
         response = formula.levelled(truth, response, part_numbers, weights)
-    elif scores.aggregation.kind in ("mean", "by_rows", "within_parts") and part_numbers.any():
+    elif scores.aggregation.kind in MEANS and part_numbers.any():
         response = formula.on_one_scale(truth, response, part_numbers, weights)
     left_out = formula.left_out(truth, response, weights)
     if spread_of(left_out) == 0 and not np.isnan(left_out).any():

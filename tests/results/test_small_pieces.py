@@ -1,0 +1,111 @@
+"""Subgroups and sites that the folds cut into small pieces, and results that meet seeds or tiny units."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.metrics import average_precision_score, f1_score, make_scorer, mean_squared_error, r2_score, roc_auc_score
+from support import codes
+
+import sklearn_evalplus as ev
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn_evalplus.exceptions.ReliabilityWarning")
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=2000)
+VALUES, CLASSES = X + RNG.normal(size=2000), 1 * (RNG.random(2000) < expit(X - 0.5))
+SITE, FOLD = np.arange(2000) // 100, np.arange(2000) % 10
+
+
+def by_fold(function, y, predicted, rows):
+    return np.mean([function(y[rows & (k == FOLD)], predicted[rows & (k == FOLD)]) for k in range(10)])
+
+
+@pytest.mark.parametrize(
+    ("scoring", "function", "y", "argument", "predicted"),
+    [
+        ("r2", r2_score, VALUES, "y_pred", X),
+        ("f1", f1_score, CLASSES, "y_pred", 1 * (X > 0)),
+        ("average_precision", average_precision_score, CLASSES, "y_score", X),
+        (make_scorer(lambda y, predicted: r2_score(y, predicted)), r2_score, VALUES, "y_pred", X),
+    ],
+)
+def test_a_site_is_scored_whole(scoring, function, y, argument, predicted, tmp_path):
+    sites = ev.evaluate_predictions(y, **{argument: predicted}, fold=FOLD, scoring=scoring).by_site(SITE)
+    expected = [function(y[k == SITE], predicted[k == SITE]) for k in range(20)]
+    assert [one.score() for one in sites.evaluations.values()] == pytest.approx(expected)
+    assert sites.pooled().low < function(y, predicted) < sites.pooled().high
+    assert not {"pooled", "not_pooled"} & (codes(sites) | codes(sites.evaluations[0]))
+    sites.save(tmp_path / "sites.zip")
+    assert ev.load_result(tmp_path / "sites.zip").pooled() == sites.pooled()
+
+
+def test_models_of_different_scales_are_not_ranked_together():
+    alike, shifted = (
+        ev.evaluate_predictions(CLASSES, y_score=X + shift * FOLD, fold=FOLD, scoring="average_precision")
+        for shift in (0, 10)
+    )
+    first, second = (one.subgroups(SITE < 10).evaluations[True] for one in (alike, shifted))
+    assert second.score() == pytest.approx(by_fold(average_precision_score, CLASSES, X, SITE < 10))
+    assert "not_pooled" in codes(shifted.by_site(SITE))
+    assert ev.compare_evaluations({"a": first, "b": second}).pairs[0].difference == pytest.approx(0)
+
+
+def test_folds_that_are_sites_stay_apart_in_a_subgroup():
+    y, predicted = VALUES + 5 * FOLD, X + 5 * FOLD
+    half = ev.evaluate_predictions(y, predicted, fold=FOLD, groups=FOLD).subgroups(SITE < 10).evaluations[True]
+    assert half.score() == pytest.approx(by_fold(r2_score, y, predicted, SITE < 10))
+
+
+def test_several_labels_are_ranked_together_only_on_one_scale():
+    y = np.column_stack([CLASSES, (X > 1.5) & (FOLD > 0)])
+    scores = np.column_stack([X, X + VALUES])
+    alike, shifted = (
+        ev.evaluate_predictions(y, y_score=scores + shift * FOLD[:, None], fold=FOLD, scoring="roc_auc")
+        for shift in (0, 10)
+    )
+    assert alike.score() == pytest.approx(roc_auc_score(y, scores))
+    assert np.isnan(shifted.score())
+    assert "by_label" in next(note.message for note in shifted.notes if note.code == "undefined_score")
+
+
+def test_the_test_of_subgroups_does_not_depend_on_the_units():
+    predicted, mse = VALUES + X * (1 + 0.1 * (SITE < 10)), "neg_mean_squared_error"
+    results = [ev.evaluate_predictions(VALUES * u, predicted * u, scoring=mse).subgroups(SITE < 10) for u in (1, 1e-9)]
+    assert results[1].pvalue == pytest.approx(results[0].pvalue)
+
+
+def marks(accuracy, n_seeds, n=2000):
+    seed, row = np.indices((n_seeds, n)).reshape(2, -1)
+    right = np.random.default_rng(int(100 * accuracy)).random(len(row)) < accuracy
+    return right.reshape(n_seeds, n), ev.evaluate_scores(right, row=row, seed=seed)
+
+
+def test_a_mean_over_seeds_needs_fewer_items_than_single_marks():
+    (a, first), (b, second) = marks(0.75, 10), marks(0.6, 10)
+    size = ev.compare_evaluations({"a": first, "b": second}).sample_size("a", "b", difference=0.1)
+    assert size.n == np.ceil(2.8016**2 * (a.mean(axis=0) - b.mean(axis=0)).var(ddof=1) / 0.1**2)
+
+
+def test_a_margin_names_the_interval_that_it_reads():
+    systems = {"a": marks(0.7, 1)[1], "b": marks(0.6, 1)[1]}
+    assert "Bonett and Price" in ev.compare_evaluations(systems).equivalence("a", "b", margin=0.1).methods_text()
+    mixed = ev.compare_evaluations(systems | {"c": marks(0.5, 3)[1]})
+    assert "seeds" not in mixed.equivalence("a", "b", margin=0.1).methods_text()
+    assert "Two single runs" in mixed.methods_text()
+
+
+def test_a_subgroup_inside_one_fold_claims_no_enlarged_variance():
+    seed, row = np.indices((3, 2000)).reshape(2, -1)
+    result = ev.evaluate_predictions(VALUES[row], X[row] + 0.1 * seed, row=row, seed=seed, fold=FOLD[row])
+    assert "2.25" in result.methods_text()
+    assert "2.25" not in result.subgroups(FOLD[row]).evaluations[0].methods_text()
+
+
+def test_refusals_name_their_cause():
+    scorer = make_scorer(mean_squared_error, multioutput=[0.9, 0.1], greater_is_better=False)
+    with pytest.raises(ValueError, match="Pass scoring= to by_label"):
+        ev.evaluate_predictions(np.c_[VALUES, X], np.c_[X, X], scoring=scorer).by_label()
+    times = np.rec.fromarrays([CLASSES[:50] == 1, np.exp(VALUES[:50])])
+    with pytest.raises(ValueError, match="C-index is undefined"):
+        ev.evaluate_predictions(times, X[:50], fold=np.arange(50)).sample_size(width=0.1)
+    unweighted = ev.evaluate_predictions(times, X[:50], sample_weight=FOLD[:50] % 2).subgroups(FOLD[:50] % 2)
+    assert "a weight of 0" in str(unweighted.evaluations[0].notes)
