@@ -130,7 +130,6 @@ class PermutationResult(Result, kind="permutation"):
 
     def _methods(self) -> list[str]:
         predictions, n_permutations = self._scores.predictions, len(self.null_scores)
-        is_weighted = predictions.sample_weight is not None and self._scheme != "within_groups"
         splits = "with any stratified splits drawn again"
         if self.shuffle == "within_folds":
             splits = "on the same splits, with the targets shuffled only inside each fold"
@@ -140,7 +139,7 @@ class PermutationResult(Result, kind="permutation"):
             f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
             f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
             "and Garriga, 2010).",
-            *[_BY_WEIGHT] * (is_weighted and not predictions.target.n_classes),
+            *[_BY_WEIGHT] * (predictions.sample_weight is not None and not predictions.target.n_classes),
             methods.versions_sentence([predictions.versions]),
         ]
 

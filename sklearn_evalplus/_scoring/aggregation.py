@@ -15,6 +15,7 @@ from .metric import Metric
 from .pooling import Tested, pooled_score, pseudo_values, quietly, score_or_nan, weighty_classes
 from .ranking import scores_of_class, share_a_scale
 from .regression import Line
+from .stand_in import SCORE_METHODS
 
 UNEQUAL = "the test parts differ much in size"
 IN_PIECES = "the splits cut the subgroup into small pieces"
@@ -24,7 +25,6 @@ NO_COMMON_LEVEL = (
     "the splits' models differ in their level, which would bias it if they were pooled, and the test parts are too "
     "small to measure it within them. Use fewer folds."
 )
-_NO_COMMON_SCALE = "the splits' models share no scale on which to pool them. Use by_label(), or fewer folds."
 AGGREGATION_NAMES = {
     "mean": "mean over splits",
     "pooled": "on pooled predictions",
@@ -104,29 +104,36 @@ def is_biased_by_pieces(aggregation: Aggregation, metric: Metric, tested: Tested
     return groups is None or any(np.ptp(groups[part.array()]) for part in tested.parts)
 
 
-def for_subgroup(aggregation: Aggregation, metric: Metric, tested: Tested) -> Aggregation:
+def for_subgroup(aggregation: Aggregation, metric: Metric, tested: Tested, has_one_scale: bool) -> Aggregation:
     """Return the aggregation that takes a subgroup's pieces together, if that is needed and sound."""
     if metric.needs_estimator or not is_biased_by_pieces(aggregation, metric, tested):
         return aggregation
     if not metric.is_ranking:
         return Aggregation("pooled", IN_PIECES)
-    return Aggregation("one_scale", IN_PIECES) if _have_one_scale(metric, tested) else aggregation
+    return Aggregation("one_scale", IN_PIECES) if has_one_scale else aggregation
 
 
-def _have_one_scale(metric: Metric, tested: Tested) -> bool:
+def for_pooled_labels(aggregation: Aggregation, has_one_scale: bool) -> Aggregation:
+    """Return what becomes of a ranking of several labels that would have to be pooled."""
+    reason = (
+        f"{aggregation.reason}, and the splits' models are not seen to share a scale. Use fewer folds or by_label(); "
+        'aggregate="pooled" gives a score that can be far too low.'
+    )
+    return aggregation._replace(kind="one_scale") if has_one_scale else Aggregation("failed", reason)
+
+
+def have_one_scale(tested: Tested) -> bool:
     """Return whether, in most repeats, the parts' models share a scale: for two classes, or for every label."""
     target, shared = tested.target, []
     for repeat in tested.repeats() if target.n_classes == 2 or target.is_multilabel else ():
-        rows, responses = repeat.joined()
-        given = next(
-            (responses[name] for name in metric.wanted_methods if name != "predict" and name in responses), None
-        )
-        if given is None:
-            return False
-        sides = (
-            (target.y[rows].T, given.T) if target.is_multilabel else ([target.codes[rows]], [scores_of_class(given, 1)])
-        )
-        shared.append(all(share_a_scale(y == 1, one, repeat.part_numbers()) for y, one in zip(*sides, strict=True)))
+        (rows, responses), part_numbers = repeat.joined(), repeat.part_numbers()
+        columns: list[tuple[Array, Array]] = []
+        for given in (responses[method] for method in SCORE_METHODS if method in responses):
+            if target.is_multilabel:
+                columns += zip(target.y[rows].T, given.T, strict=True)
+            else:
+                columns.append((target.codes[rows], scores_of_class(given, 1)))
+        shared.append(bool(columns) and all(share_a_scale(y == 1, scores, part_numbers) for y, scores in columns))
     return 2 * sum(shared) > len(shared)
 
 
@@ -140,10 +147,6 @@ def for_outer_parts(aggregation: Aggregation, metric: Metric, tested: Tested) ->
         for inputs in _inputs_by_repeat(metric, tested):
             if not metric.formula.share_a_level(*inputs):
                 return Aggregation("levelled", "the parts' models differ in their level")
-    elif aggregation.kind == "pooled" and metric.is_ranking and tested.target.is_multilabel:
-        if not _have_one_scale(metric, tested):
-            return Aggregation("failed", f"{aggregation.reason}, and {_NO_COMMON_SCALE}")
-        return aggregation._replace(kind="one_scale")
     elif (
         aggregation.kind == "pooled"
         and metric.is_ranking

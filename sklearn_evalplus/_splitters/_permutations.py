@@ -35,9 +35,8 @@ class Permutations:
         )
         firsts = np.unique(units, return_index=True)[1]
         if not np.array_equal(values, values[firsts][units]):
-            return cls("within_groups", values, rows, _codes_of_rows([units, weights > 0]))
-        means = np.bincount(units, weights) / np.bincount(units)
-        blocks = 1 * (means == 0) if target.n_classes else _blocks_by_weight(target.y[firsts], means)
+            return cls("within_groups", values, rows, _codes_of_rows([units, _blocks_by_weight(target, rows, weights)]))
+        blocks = _blocks_by_weight(target, firsts, np.bincount(units, weights) / np.bincount(units))
         return cls("rows" if target.groups is None else "between_groups", values, units, blocks[units])
 
     def within_folds(self, splits: Sequence[Split]) -> "Permutations":
@@ -88,14 +87,19 @@ class Permutations:
         return float(np.mean(np.bincount(self._ties[0])[self.blocks] == 1))
 
 
-def _blocks_by_weight(y: Array, weights: Array) -> Array:
+def _blocks_by_weight(target: Target, rows: Array, weights: Array) -> Array:
     """Return blocks whose weights lie within a factor of two, unless the weights plainly follow the targets.
 
     A target that is no class takes its weight along. One that followed the features would then misfit its new row,
     and the true targets would score best by that alone.
     """
-    is_counted, blocks = weights > 0, np.ones(len(y), dtype=np.intp)
-    y, ranks = y[is_counted], rankdata(weights[is_counted].astype(np.float32))  # so that rounding breaks no tie
+    is_counted, blocks = weights > 0, np.ones(len(rows), dtype=np.intp)
+    if target.n_classes or not np.ptp(weights):
+        return blocks - is_counted
+    y, ranks = (
+        target.y[rows[is_counted]],
+        rankdata(weights[is_counted].astype(np.float32)),
+    )  # so that rounding breaks no tie
     columns = [y[name] for name in y.dtype.names] if y.dtype.names else y.reshape(len(y), -1).T
     centred = [rankdata(np.unique(column, return_inverse=True)[1]) - (len(y) + 1) / 2 for column in columns]
     sides = (side for column in centred for side in (column, np.abs(column)) if np.ptp(side) and np.ptp(ranks))

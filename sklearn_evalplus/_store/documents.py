@@ -18,7 +18,7 @@ from .predictions import FitLog, Note, Predictions, Tuning
 from .scores import Scores
 
 _PREDICTIONS = """estimator sample_weight aggregate responses rebalanced thresholds threshold_class row_names entry_rows
-    index combined_by subgroup versions on_all_rows"""
+    index combined_by subgroup run_has_one_scale versions on_all_rows"""
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source seeds"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
@@ -103,7 +103,7 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
         notes=load_notes(document["run_notes"]),
         log=log
         and FitLog(tuning=log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING)), **load_fields(log, _LOG)),
-        **load_fields(document, _PREDICTIONS),
+        **load_fields({"run_has_one_scale": False, **document}, _PREDICTIONS),
     )
     _check_lengths(len(target.y), target.groups, predictions.sample_weight, predictions.row_names)
     _check_lengths(len(splits), predictions.responses, predictions.best_params, log and log["fit_times"])

@@ -11,7 +11,14 @@ import scipy
 import sklearn
 
 from .._data import Array, Responses, RowSet, Split, Target
-from .._scoring.aggregation import Aggregation, choose_aggregation, for_outer_parts, for_subgroup
+from .._scoring.aggregation import (
+    Aggregation,
+    choose_aggregation,
+    for_outer_parts,
+    for_pooled_labels,
+    for_subgroup,
+    have_one_scale,
+)
 from .._scoring.metric import Metric
 from .._scoring.pooling import Tested
 from .._splitters._design import Design
@@ -122,6 +129,7 @@ class Predictions:
     combined_by: str = ""  # "mean" or "vote", if each row stands for a group
     subgroup: str | None = None  # the label, if only its rows are kept in the test parts
     on_all_rows: list[Responses] | None = None  # by split, if there is one repeat: its model's output for every row
+    run_has_one_scale: bool = False  # for a subgroup: ``has_one_scale`` of the run that it was taken from
 
     @property
     def described_rows(self) -> Array:
@@ -209,8 +217,17 @@ class Predictions:
         if self.aggregate != "auto":
             return aggregation
         if self.subgroup is not None and self.design.kind != "time_series":
-            aggregation = for_subgroup(aggregation, metric, self.tested)
+            aggregation = for_subgroup(aggregation, metric, self.tested, self.has_one_scale)
+        if aggregation.kind == "pooled" and metric.is_ranking and self.target.is_multilabel:
+            return for_pooled_labels(aggregation, self.has_one_scale)
         return for_outer_parts(aggregation, metric, self.tested)
+
+    @cached_property
+    def has_one_scale(self) -> bool:
+        """Whether the splits' models score on one scale. A subgroup takes the whole run's answer, so all agree."""
+        if self.subgroup is not None:
+            return self.run_has_one_scale
+        return self.design.n_splits > self.design.n_repeats and have_one_scale(self.tested)
 
     @property
     def parts(self) -> list[RowSet]:

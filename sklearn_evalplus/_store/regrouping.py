@@ -247,6 +247,7 @@ def _restricted(predictions: Predictions, members: Mapping[int, tuple[Array, Arr
         responses=restricted(kept.responses),
         rebalanced=kept.rebalanced and restricted(kept.rebalanced),
         subgroup=label if predictions.subgroup is None else f"{label} of {predictions.subgroup}",
+        run_has_one_scale=predictions.has_one_scale,
     )
 
 

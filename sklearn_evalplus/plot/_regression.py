@@ -39,7 +39,10 @@ class PredictionErrorDisplay(Display):
             firsts = np.unique(rows, return_index=True)[1]
             firsts = firsts[evaluation._metric(None).metric.weights_of(rows[firsts]) > 0]
             shown = np.random.default_rng(0).permutation(firsts)[:subsample]
-            self._points[name] = predictions.target.y[rows[shown]].astype(float), responses["predict"][shown]
+            if len(shown):  # a subgroup may have no row with a weight
+                self._points[name] = predictions.target.y[rows[shown]].astype(float), responses["predict"][shown]
+        if not self._points:
+            raise ValueError("No tested row has a weight, so there is nothing to draw.")
 
     @classmethod
     def from_result(

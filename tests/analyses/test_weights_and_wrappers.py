@@ -30,14 +30,14 @@ def test_rows_without_weight_change_no_null_score(y, groups):
     assert coded.null_scores == pytest.approx(clean.null_scores)
 
 
-@pytest.mark.parametrize("size", [1, 2])
-def test_a_regressions_weights_stay_near_their_rows_unless_they_follow_the_target(size):
+@pytest.mark.parametrize(("size", "groups"), [(1, None), (2, np.arange(200) // 2), (1, np.arange(100) % 2)])
+def test_a_regressions_weights_stay_near_their_rows_unless_they_follow_the_target(size, groups):
     rows = np.repeat(np.arange(100), size)
-    target = Target(Y[rows], False, None if size == 1 else rows)
+    target = Target(Y[rows], False, groups)
     for weights, stays in ((np.exp(2 * X[rows, 1]), True), (np.exp(Y[rows]), False), (1 / (1 + Y[rows] ** 2), False)):
         order = Permutations.of(target, weights).draw(np.random.default_rng(0))
         assert (np.abs(np.log2(target.weights_after(order, weights) / weights)).max() <= 1) == stays
-        assert (rows[order] != rows).mean() > 0.7
+        assert (rows[order] != rows).mean() > 0.5
 
 
 def test_a_scorer_that_aligns_y_by_its_index_sees_the_shuffle():

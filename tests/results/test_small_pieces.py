@@ -49,6 +49,21 @@ def test_models_of_different_scales_are_not_ranked_together():
     assert ev.compare_evaluations({"a": first, "b": second}).pairs[0].difference == pytest.approx(0)
 
 
+def test_the_whole_run_decides_whether_subgroups_are_ranked_together(tmp_path):
+    scores, is_small = X + 3 * FOLD * (np.arange(2000) < 30), np.arange(2000) < 30  # alone, these would share no scale
+    whole = ev.evaluate_predictions(CLASSES, y_score=scores, fold=FOLD, scoring="average_precision")
+    whole.subgroups(is_small).evaluations[True].save(tmp_path / "small.zip")
+    again = ev.load_result(tmp_path / "small.zip").rescore("average_precision")
+    assert again.score() == pytest.approx(average_precision_score(CLASSES[:30], scores[:30]))
+
+
+def test_a_report_leaves_a_subgroup_without_weight_out_of_its_figure(tmp_path):
+    ev.write_report(
+        tmp_path / "report.html", ev.evaluate_predictions(VALUES, X, sample_weight=SITE % 2).subgroups(SITE % 2)
+    )
+    assert "all with a weight of 0" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_folds_that_are_sites_stay_apart_in_a_subgroup():
     y, predicted = VALUES + 5 * FOLD, X + 5 * FOLD
     half = ev.evaluate_predictions(y, predicted, fold=FOLD, groups=FOLD).subgroups(SITE < 10).evaluations[True]
