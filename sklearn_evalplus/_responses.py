@@ -38,7 +38,7 @@ def _settings_for(model: Any, method: str) -> list[str]:
     return [f"{name}={not value}" for name, value in settings if getattr(_learner_of(model), name, None) == value]
 
 
-def lacking(metric_name: str, methods: Sequence[str], model: Any, name: str) -> str:
+def no_response_message(metric_name: str, methods: Sequence[str], model: Any, name: str) -> str:
     """Return the message for a metric that needs one of these responses from a model that has none."""
     remedy = "".join(f"Set {setting}, or use" for setting in _settings_for(model, methods[0])) or "Use"
     needed = " or ".join(map(own_method, methods))

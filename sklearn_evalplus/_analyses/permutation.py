@@ -139,7 +139,7 @@ class PermutationResult(Result, kind="permutation"):
             f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
             f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
             "and Garriga, 2010).",
-            *[_BY_WEIGHT] * (predictions.sample_weight is not None and not predictions.target.n_classes),
+            "" if predictions.sample_weight is None or predictions.target.n_classes else _BY_WEIGHT,
             methods.versions_sentence([predictions.versions]),
         ]
 
@@ -166,9 +166,10 @@ def permutation_test(
     """Test whether a procedure scores above chance, by repeating all of it on permuted targets.
 
     A target that is constant within each group is permuted between whole groups; any other, within each group. The
-    mean weight of the rows with each target moves with that target, so weights may balance the classes. Rows without
-    weight are kept apart. Targets that are no classes move only among similar weights, unless the weights plainly
-    follow the target; p can be too small if they follow the features too.
+    mean weight of the rows with each target moves with that target, so weights may balance the classes. Rows with a
+    weight of 0 exchange no target with the others. Unless ``y`` is one column of classes, targets are exchanged only
+    between rows of similar weight, or between any rows if the weights clearly depend on ``y``. If they depend on both
+    ``y`` and ``X``, the p-value can be too small.
 
     Parameters
     ----------
@@ -233,8 +234,8 @@ def permutation_test(
     next((one for one in run.metrics if one.slot == tuning.slot), run.metrics[0]).require_direction("be tested")
     n_fits = len(procedure.outer.splits) + len(procedure.candidates) * sum(map(len, procedure.inner or []))
     check_plan_size(n_permutations * n_fits, f"A test with {n_permutations:,} permutations")
-    chosen = Shuffle.choose(shuffle, run)
     free = Permutations.of(run.data.target, run.data.sample_weight)
+    chosen = Shuffle.choose(shuffle, run, free)
     is_hampered = shuffle == "within_folds" and not chosen.permutations.loses_little_of(free)
     if is_hampered and chosen.permutations.count() == 1:
         raise ValueError('These folds leave no target to shuffle within them. Use shuffle="free", or larger folds.')
@@ -252,9 +253,9 @@ class Shuffle(NamedTuple):
     splits: str
 
     @classmethod
-    def choose(cls, shuffle: str, run: Run) -> "Shuffle":
+    def choose(cls, shuffle: str, run: Run, free: Permutations) -> "Shuffle":
         """Choose a shuffle under which the splits suit every permuted target as well as they suit the true one."""
-        (procedure,), free = run.procedures, Permutations.of(run.data.target, run.data.sample_weight)
+        (procedure,) = run.procedures
         outer, drawn = procedure.outer, cls(free, "drawn")
         other = replace(run.data, target=run.data.target.permuted(free.draw(np.random.default_rng(0))))
         are_fixed = outer.are_fixed(other)

@@ -24,7 +24,7 @@ from .._data import (
 )
 from .._estimators import name_of_model, tags_of
 from .._names import index_conflict, index_of
-from .._responses import has_response, lacking, own_method
+from .._responses import has_response, no_response_message, own_method
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric, take_responses
 from .._scoring.recognise import recipe_of
@@ -374,7 +374,7 @@ def evaluate_fitted(
     wanted = dict.fromkeys([*target.kind.responses, *(method for one in metrics for method in one.methods)])
     for metric in metrics:
         if target.kind == SURVIVAL and metric.methods and not any(has_response(model, m) for m in metric.methods):
-            raise ValueError(f"{lacking(metric.name, metric.methods, model, 'the model')}.")
+            raise ValueError(f"{no_response_message(metric.name, metric.methods, model, 'the model')}.")
     responses = {
         method: response_of(model, method, take_rows(data.X, rows), target)
         for method in wanted

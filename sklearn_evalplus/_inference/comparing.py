@@ -97,12 +97,11 @@ def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[P
             refusal = f'pooled {first.metric.title} ranks the scores of different models. Use aggregate="auto".'
     results, notes = {}, list(_on_the_test(test, design, target))
     if design.seeds and (single := [name for name, one in scores.items() if not one.predictions.design.seeds]):
+        among = " Two single runs are compared as fitted models, by a t-test over the test rows alone."
         message = (
             f"There is only one training run of {join_words(single)}. It is taken to vary with its seed as much as the "
-            "system that it is tested against, if that has several. "
-            + "Two single runs are compared as fitted models, by a t-test over the test rows alone. "
-            * (len(single) > 1)
-            + "Train it with more seeds."
+            f"system that it is tested against, if that has several.{among if len(single) > 1 else ''} Train it with "
+            "more seeds."
         )
         notes.append(Note("single_seed", message))
     for a, b in names:
@@ -204,8 +203,14 @@ def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
                     "with the same data, scoring and seeded cv, or together with compare_estimators."
                 )
     kinds = {one.aggregation.kind for one in scores.values()}
-    replaces = {"levelled": {"pooled"}, "pooled": kinds, "within_parts": {"mean", "by_rows", "one_scale"}}
-    for kind, replaced in (replaces | {"by_rows": {"one_scale"}, "mean": {"one_scale"}}).items():
+    replaces = {  # the first of these kinds that any estimator has is given to those with the kinds beside it
+        "levelled": {"pooled"},
+        "pooled": kinds,
+        "within_parts": {"mean", "by_rows", "one_scale"},
+        "by_rows": {"one_scale"},
+        "mean": {"one_scale"},
+    }
+    for kind, replaced in replaces.items():
         if kind in kinds:
             common = next(one.aggregation for one in scores.values() if one.aggregation.kind == kind)._replace(
                 reason="another estimator's is"

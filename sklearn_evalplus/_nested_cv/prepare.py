@@ -15,7 +15,7 @@ from .._engine.execute import RunOptions
 from .._engine.plan import DataVariant
 from .._estimators import last_step, name_of_model, stops_early, tags_of
 from .._names import index_conflict
-from .._responses import has_response, lacking
+from .._responses import has_response, no_response_message
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import SCORE_METHODS
@@ -258,7 +258,8 @@ def _check_procedure(procedure: Procedure) -> None:
             elif methods and not any(_may_have(candidate, methods) for _, candidate in family):
                 can_calibrate = "predict_proba" in methods and any(_may_have(one, SCORE_METHODS) for _, one in family)
                 remedy = ', or a NestedCrossValidator with calibration="sigmoid"' if can_calibrate else ""
-                raise ValueError(f"{lacking(metric.name, methods, family[0][1].estimator, name)}{remedy}.")
+                message = no_response_message(metric.name, methods, family[0][1].estimator, name)
+                raise ValueError(f"{message}{remedy}.")
 
 
 def _family_of(procedure: Procedure, member: tuple[dict[str, Any], Candidate]) -> str:

@@ -128,8 +128,8 @@ def equivalence_of(comparison: Any, a: str, b: str, margin: float) -> Equivalenc
         if math.isnan(pair.pvalue) or test.source or comparison._settings.test == "auto":
             cause = "their difference is undefined, or does not vary. See the comparison's notes, or test on more rows."
         raise ValueError(f"A margin needs an interval for {a} minus {b}, but there is none: {cause}")
-    of_other_pairs = ["identical_scores", "undefined_test"]
-    of_other_pairs += ["single_seed"] * all(one.predictions.design.seeds for one in comparison._both(a, b))
+    seeds = [one.predictions.design.seeds for one in comparison._both(a, b)]
+    of_other_pairs = ["identical_scores", "undefined_test"] + ["single_seed"] * all(seeds)
     notes = [note for note in comparison._test_notes if note.code not in of_other_pairs]
     if len(comparison.pairs) > 1:
         message = (
@@ -139,6 +139,6 @@ def equivalence_of(comparison: Any, a: str, b: str, margin: float) -> Equivalenc
         notes += [Note("unadjusted_pair", message)] if comparison.correction else []
     level, headline = comparison._settings.confidence_level, wording.headline(comparison._all_predictions)
     method = test.bounds_title or test.title
-    if test.source == "seeds" and not any(one.predictions.design.seeds for one in comparison._both(a, b)):
+    if test.source == "seeds" and not any(seeds):
         method = "t-test over the test rows"
     return EquivalenceResult(pair, float(margin), level, metric.title, metric.sign, headline, method, tuple(notes))

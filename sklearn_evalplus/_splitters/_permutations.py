@@ -29,10 +29,8 @@ class Permutations:
     def of(cls, target: Target, weights: Array | None = None) -> "Permutations":
         """Return the free shuffles. Rows and groups without weight trade no target with the others."""
         values, rows = _codes_of_rows(target.y.reshape(len(target.y), -1).T), np.arange(len(target.y))
-        units, weights = (
-            rows if target.groups is None else target.groups,
-            np.ones(len(rows)) if weights is None else weights,
-        )
+        units = rows if target.groups is None else target.groups
+        weights = np.ones(len(rows)) if weights is None else weights
         firsts = np.unique(units, return_index=True)[1]
         if not np.array_equal(values, values[firsts][units]):
             return cls("within_groups", values, rows, _codes_of_rows([units, _blocks_by_weight(target, rows, weights)]))
@@ -93,19 +91,22 @@ def _blocks_by_weight(target: Target, rows: Array, weights: Array) -> Array:
     A target that is no class takes its weight along. One that followed the features would then misfit its new row,
     and the true targets would score best by that alone.
     """
-    is_counted, blocks = weights > 0, np.ones(len(rows), dtype=np.intp)
+    is_counted = weights > 0
+    blocks = np.where(is_counted, 0, 1)
     if target.n_classes or not np.ptp(weights):
-        return blocks - is_counted
-    y, ranks = (
-        target.y[rows[is_counted]],
-        rankdata(weights[is_counted].astype(np.float32)),
-    )  # so that rounding breaks no tie
+        return blocks
+    if not _follow_the_target(weights[is_counted], target.y[rows[is_counted]]):
+        blocks[is_counted] = np.log2(weights[is_counted] / weights.max()).round()
+    return codes_by_appearance(blocks)
+
+
+def _follow_the_target(weights: Array, y: Array) -> bool:
+    """Return whether the weights plainly rise or fall with a column of y, or with its distance from the median."""
+    ranks = rankdata(weights.astype(np.float32))  # so that rounding breaks no tie
     columns = [y[name] for name in y.dtype.names] if y.dtype.names else y.reshape(len(y), -1).T
     centred = [rankdata(np.unique(column, return_inverse=True)[1]) - (len(y) + 1) / 2 for column in columns]
     sides = (side for column in centred for side in (column, np.abs(column)) if np.ptp(side) and np.ptp(ranks))
-    follows = any(abs(np.corrcoef(side, ranks)[0, 1]) * math.sqrt(len(y)) > _PLAINLY for side in sides)
-    blocks[is_counted] = 0 if follows else np.log2(weights[is_counted] / weights.max()).round()
-    return codes_by_appearance(blocks)
+    return any(abs(np.corrcoef(side, ranks)[0, 1]) * math.sqrt(len(y)) > _PLAINLY for side in sides)
 
 
 def _codes_of_rows(columns: Iterable[Array]) -> Array:
