@@ -1,6 +1,7 @@
 """Users' containers in, plain arrays and row slices out. Rows are always taken by position."""
 
 import copy
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
-from ._names import index_conflict, index_of
+from ._names import check_index_order, index_of
 from ._target_kinds import CLASSES, LABELS, SCORES, SURVIVAL, VALUES, TargetKind
 
 T = TypeVar("T")
@@ -72,9 +73,10 @@ class Target(PickledByFields):
     groups: Array | None = None  # codes from 0, in order of appearance
     given: Any = None  # y as the user's code gets it, if that is not the array y
     group_names: Array | None = None  # by code
-    declared_classes: Array | None = None  # sorted, if a model knows classes that y lacks
-    column_names: tuple[Any, ...] = ()  # if y has several columns, and came with names for them
+    declared_classes: Array | None = None  # sorted, if y lacks a class, or marks unlabelled rows
+    column_names: tuple[Any, ...] = ()  # the user's names for several columns, or for the event and the time
     has_truth: bool = True  # if not, the responses are the items' scores, and y is all ones
+    groups_are_copies: bool = False  # the user passed no groups, and each of these is a row with its copies
 
     @property
     def kind(self) -> TargetKind:
@@ -95,7 +97,11 @@ class Target(PickledByFields):
         """Return these rows' targets for the user's code: in the shape and container, and with the labels, that came
         in.
         """
-        return self.y[rows] if self.given is None else take_rows(self.given, rows)
+        if self.given is not None:
+            return take_rows(self.given, rows)
+        if self.kind == SURVIVAL and self.column_names:
+            return self.y[rows].astype(list(zip(self.column_names, (bool, float), strict=True)))
+        return self.y[rows]
 
     def with_groups(self, groups: Array | None) -> "Target":
         if groups is None:
@@ -103,9 +109,15 @@ class Target(PickledByFields):
         codes = codes_by_appearance(groups)
         return replace(self, groups=codes, group_names=groups[np.unique(codes, return_index=True)[1]])
 
+    def with_copies(self, copies: Array | None) -> "Target":
+        """Return the target in which the rows with one number in ``copies`` are a group."""
+        return self if copies is None else replace(self, groups=codes_by_appearance(copies), groups_are_copies=True)
+
     def with_every_class(self) -> "Target":
         """Return the target with a made-up row of each declared class, on which a scorer can be tried."""
-        return self if self.declared_classes is None else Target(np.append(self.y, self.classes), True)
+        if self.declared_classes is None or self.class_counts().all():
+            return self
+        return Target(np.append(self.y, self.classes), True)
 
     def permuted(self, order: Array) -> "Target":
         """Return the target in which each row has the value of the row that ``order`` gives for it. The groups stay."""
@@ -160,14 +172,30 @@ class Target(PickledByFields):
 
     @cached_property
     def codes(self) -> Array:
-        return np.searchsorted(self.classes, self.y)
+        """The position of each row's class. An unlabelled row has the position after the last."""
+        return np.where(self.is_labelled, np.searchsorted(self.classes, self.y), self.n_classes)
+
+    @cached_property
+    def is_labelled(self) -> Array:
+        """False for the rows that a semi-supervised model trains on without a label. They are never scored."""
+        return np.ones(len(self.y), bool) if self.declared_classes is None else np.isin(self.y, self.declared_classes)
+
+    def labelled(self, part: RowSet) -> RowSet:
+        return part if self.is_labelled.all() else RowSet.of(part.array()[self.is_labelled[part.array()]])
+
+    @property
+    def strata(self) -> Array | None:
+        """A number for each row's class, or for whether it had an event; None for any other target."""
+        if not self.kind.stratified_by:
+            return None
+        return codes_by_appearance(self.y["event"] if self.kind == SURVIVAL else self.y)
 
     @property
     def n_classes(self) -> int:
         return len(self.classes)
 
     def class_counts(self, rows: Array | slice = slice(None)) -> Array:
-        return np.bincount(self.codes[rows], minlength=self.n_classes)
+        return np.bincount(self.codes[rows], minlength=self.n_classes)[: self.n_classes or None]
 
 
 def n_rows(X: Any) -> int:
@@ -254,7 +282,7 @@ def as_values(values: Any, name: str) -> Array:
         array = array[:, 0]
     if array.dtype.names:
         return _as_survival(array, name)
-    _refuse_missing(array, name)
+    _refuse_missing(array, name, values)
     if array.dtype == np.float16:  # its squares and sums overflow
         return array.astype(np.float32)
     if array.dtype.kind in "mM" and np.datetime_data(array.dtype)[0] == "ns":  # tolist() would give bare integers
@@ -263,9 +291,13 @@ def as_values(values: Any, name: str) -> Array:
     return with_natural_dtype(array)
 
 
+def _event_first(dtype: Any) -> list[str]:
+    return sorted(dtype.names or (), key=lambda field: dtype[field].kind != "b")
+
+
 def _as_survival(given: Array, name: str) -> Array:
     """Copy scikit-survival's structured array to one with the fields "event" and "time"."""
-    fields = sorted(given.dtype.names or (), key=lambda field: given.dtype[field].kind != "b")
+    fields = _event_first(given.dtype)
     if len(fields) != 2 or given.ndim != 1:
         raise ValueError(f"A structured {name} must have two fields, the event and the time; got {given.dtype}.")
     events, times = (as_numbers(given[field], f"The field {field!r} of {name}") for field in fields)
@@ -293,6 +325,8 @@ def target_of(y: Array, given: Any, is_classification: bool, classes: Array | No
     if y.dtype.names and not y["event"].any():
         raise ValueError("y has no events: every time is censored. Check that True marks an event.")
     names = tuple(getattr(given, "columns", ())) if y.ndim == 2 else ()
+    if y.dtype.names:
+        names = tuple(_event_first(np.asarray(given).dtype))
     return Target(
         read_only(y), is_classification, declared_classes=classes, column_names=names * (len({*names}) == len(names))
     )
@@ -335,7 +369,32 @@ def _is_special_label(kind: type) -> bool:
     return issubclass(kind, str | int) and kind not in (str, int, bool, np.str_)
 
 
-def _refuse_missing(array: Array, name: str) -> None:
+def place_of(mask: Array, given: Any) -> str:
+    """Return the row, and any column, of a mask's first true cell. ``given`` is the user's container."""
+    row, *column = np.argwhere(mask)[0].tolist()
+    headings = list(getattr(given, "columns", range(mask.shape[-1])))
+    return f"row {row}, counting from 0" + "".join(f", in column {headings[one]!r}" for one in column[:1])
+
+
+def require_numbers(array: Array, name: str, given: Any = None, remedy: str = "") -> None:
+    """Refuse an array that is not numeric, and name its first cell that is no number."""
+    if array.dtype.kind in "biuf":
+        return
+    is_dirty = ~reads_as_number(array)
+    if not is_dirty.any():
+        raise ValueError(f"{name} must hold numbers, but holds them as text (dtype {array.dtype}). Convert it.")
+    raise ValueError(
+        f"{name} must hold numbers, but {place_of(is_dirty, given)}, has {array[is_dirty].tolist()[0]!r}. "
+        f"{remedy if is_dirty.all() and remedy else 'Correct what is no number, and convert the rest.'}"
+    )
+
+
+def reads_as_number(array: Array) -> Array:
+    pattern = re.compile(r"(?i)\s*(true|false|[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)\s*")
+    return np.reshape([bool(pattern.fullmatch(str(cell))) for cell in array.flat], array.shape)
+
+
+def _refuse_missing(array: Array, name: str, given: Any) -> None:
     if array.dtype.kind in "fc":
         missing = ~np.isfinite(array)
     elif array.dtype.kind in "mM":
@@ -345,10 +404,9 @@ def _refuse_missing(array: Array, name: str) -> None:
     else:
         return
     if missing.any():
-        rows = np.unique(np.nonzero(missing)[0])
         raise ValueError(
-            f"{name} has a missing or infinite value (NaN, None or inf) at row {rows[0]}, counting from 0; "
-            f"{len(rows)} in all. Fill in or drop those rows."
+            f"{name} has a missing or infinite value (NaN, None or inf) at {place_of(missing, given)}; "
+            f"{len(np.unique(np.nonzero(missing)[0]))} in all. Fill in or drop those rows."
         )
 
 
@@ -368,8 +426,7 @@ def as_column(values: Any, name: str) -> Array:
 
 def as_numbers(values: Any, name: str) -> Array:
     array = as_column(values, name)
-    if array.dtype.kind not in "biuf":
-        raise ValueError(f"{name} must hold numbers; got dtype {array.dtype}.")
+    require_numbers(array, name)
     return array.astype(float)
 
 
@@ -479,10 +536,8 @@ class Dataset:
 
     X: Any
     target: Target
-    groups: Array | None  # as the user named them
-    sample_weight: Array | None
+    sample_weight: Array | None = None
     index: Array | None = None  # see index_of
-    index_conflict: str | None = None
 
     @classmethod
     def check(
@@ -491,6 +546,7 @@ class Dataset:
         if y is None:
             raise ValueError("Evaluation requires y to be passed, but the target y is None.")
         containers = {"X": X, "y": y, "groups": groups, "sample_weight": sample_weight}
+        check_index_order(containers)
         X = as_sliceable(X)
         given, y = y, as_values(y, "y")
         groups = None if groups is None else as_column(groups, "groups")
@@ -501,7 +557,12 @@ class Dataset:
             check_class_labels(y, "y")
         if target.n_classes == 1:
             raise ValueError(f"y has only one class ({target.classes[0].item()!r}); a classifier needs at least two.")
-        return cls(X, target, groups, sample_weight, index_of(*containers.values()), index_conflict(containers))
+        return cls(X, target, sample_weight, index_of(*containers.values()))
+
+    @cached_property
+    def groups(self) -> Array | None:
+        """The groups that the user passed, by their names."""
+        return None if self.target.groups_are_copies else self.target.named_groups
 
     @property
     def n(self) -> int:

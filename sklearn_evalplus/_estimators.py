@@ -9,8 +9,10 @@ from typing import Any
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
+from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 from sklearn.utils import Tags, TargetTags, get_tags
 
 SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
@@ -31,15 +33,11 @@ def is_sampler(step: Any) -> bool:
 
 def is_search(estimator: Any) -> bool:
     return (
-        hasattr(estimator, "cv")
+        not isinstance(estimator, FrozenEstimator)
+        and hasattr(estimator, "cv")
         and hasattr(estimator, "estimator")
         and any(hasattr(estimator, s) for s in SEARCH_SPACES)
     )
-
-
-def splits_by_groups(estimator: Any) -> bool:
-    """Return whether it has its own ``cv``, to which it hands the groups that it is given."""
-    return is_search(estimator) or isinstance(estimator, RFECV)
 
 
 def stops_early(estimator: Any) -> bool:
@@ -65,9 +63,21 @@ def own_tags(estimator: Any) -> Tags:
         return Tags(getattr(last_step(estimator), "_estimator_type", None), TargetTags(required=True))
 
 
+def is_semi_supervised(estimator: Any) -> bool:
+    """Return whether it takes the label -1 as "unlabelled"."""
+    kinds = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
+    return any(isinstance(component, kinds) for component in components_in(estimator))
+
+
 def is_booster(estimator: Any) -> bool:
     kinds = ("xgboost.XGBModel", "lightgbm.LGBMModel", "catboost.CatBoost")
     return isinstance(estimator, tuple(filter(None, map(loaded, kinds))))
+
+
+def lightgbm_values(model: Any, aliases: str) -> set[str]:
+    """Return the values that a setting has under any of its names, as LightGBM reads them: as text in lower case."""
+    settings = model.get_params()
+    return {str(settings[name]).strip().lower() for name in aliases.split() if settings.get(name) is not None}
 
 
 def last_step(estimator: Any) -> Any:
@@ -95,9 +105,27 @@ def predictors_in(estimator: Any) -> Iterator[Any]:
         estimator = wrapped_by(estimator)
 
 
+def members_of(estimator: Any) -> list[Any]:
+    """Return the estimators that are directly inside this one, or in its grid, and that a fit of it may fit."""
+
+    def found_in(value: Any) -> Iterator[Any]:
+        if is_estimator(value) and hasattr(value, "fit"):
+            yield value
+        elif isinstance(value, list | tuple | dict):
+            yield from (
+                one for item in (value.values() if isinstance(value, dict) else value) for one in found_in(item)
+            )
+
+    if not is_estimator(estimator) or isinstance(estimator, FrozenEstimator):
+        return []
+    return list(found_in(estimator.get_params(deep=False)))
+
+
 def components_in(estimator: Any) -> list[Any]:
-    """Return the estimator, and every estimator inside it."""
-    return [estimator, *filter(is_estimator, estimator.get_params().values())]
+    """Return the estimator and every estimator inside it, but not the user's own model in a ``FrozenEstimator``."""
+    if isinstance(estimator, FrozenEstimator):
+        return [estimator]
+    return [estimator, *(one for member in members_of(estimator) for one in components_in(member))]
 
 
 @functools.lru_cache(maxsize=256)

@@ -62,16 +62,15 @@ def is_reordered(first: NDArray[Any] | None, second: NDArray[Any] | None) -> boo
     return np.array_equal(np.sort(first), np.sort(second))
 
 
-def index_conflict(containers: Mapping[str, Any]) -> str | None:
-    """Return a message if two pandas objects have the same index in another order."""
+def check_index_order(containers: Mapping[str, Any]) -> None:
+    """Refuse two pandas objects that have the same index in another order."""
     labelled = [(name, container) for name, container in containers.items() if hasattr(container, "iloc")]
     for (first, ours), (second, theirs) in combinations(labelled, 2):
         if not ours.index.equals(theirs.index) and is_reordered(index_of(ours), index_of(theirs)):
-            return (
+            raise ValueError(
                 f"Rows are taken by position, but {first} and {second} have the same index in another order. Sort them "
                 "alike, or use reset_index(drop=True) if the positions are right."
             )
-    return None
 
 
 def shown_name(name: Any) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils import _safe_indexing
 
@@ -70,6 +71,28 @@ class Spy(Counting):
     def decision_function(self, X):
         assert not self.seen_ & set(X[:, 0]), "a leak"
         return super().decision_function(X[:, 1:])
+
+
+class Witness(Spy):
+    """A spy that takes weights, for use inside calibrators and stacks."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(np.asarray(X), np.asarray(y))
+
+    def decision_function(self, X):
+        return super().decision_function(np.asarray(X))
+
+
+class SpyingBooster(HistGradientBoostingClassifier):
+    """Column 0 of X is an identity. Stopping early on one that it trains on is an error."""
+
+    def fit(self, X, y, sample_weight=None, X_val=None, y_val=None, sample_weight_val=None):
+        identities = np.asarray(X)[:, 0]
+        if X_val is not None:
+            assert not set(identities) & set(np.asarray(X_val)[:, 0]), "a leak"
+        elif self.early_stopping is True or len(identities) > 10_000:
+            assert len(set(identities)) == len(identities), "a leak"
+        return super().fit(X, y, sample_weight, X_val=X_val, y_val=y_val, sample_weight_val=sample_weight_val)
 
 
 class Logged(Counting):

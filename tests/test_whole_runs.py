@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-from support import bounds, codes
+from support import SpyingBooster, Witness, bounds, codes
 from whole_runs import CHOICES, LABELS, METRICS, Case, as_table, through_csv
 
 import sklearn_evalplus as ev
@@ -221,3 +223,30 @@ def test_scores_with_seeds_give_the_same_numbers_in_any_form(seed):
         lambda one: one.sample_size("a", "b", difference=0.1).n,
     ):
         assert read(messy) == pytest.approx(read(clean))
+
+
+@pytest.mark.parametrize("has_copies", [False, True], ids=["groups", "copies"])
+@every_splitter
+def test_no_group_or_copy_is_on_both_sides_of_any_split(splitter, has_copies):
+    booster = SpyingBooster(max_iter=2, early_stopping=True, validation_fraction=0.3)
+    calibrated = CalibratedClassifierCV(Witness(), cv=2)
+    spies = [
+        booster,
+        calibrated,
+        StackingClassifier([("a", calibrated), ("b", booster)], cv=2),
+        (Witness(), {"shift": [0, 1]}),
+    ]
+    for case in cases(splitter, 2, grouping="one_label", container="array"):
+        X, truth, groups, weights = case.sample(n_subjects=24)
+        cv, X = case.cv(X, truth, groups), np.column_stack([groups, X])
+        if has_copies:
+            X, cv = (
+                X[np.unique(groups, return_index=True)[1]][groups],
+                list(cv.split(X, truth, groups)) if splitter in ("by_subject", "group_folds") else cv,
+            )
+        model = case.model(cv, error_score="raise", inner_cv=2)
+        model.set_params(
+            estimator={"spy": spies[np.random.default_rng(case.seed + has_copies).integers(4)]}, param_grid=None
+        )
+        model.fit(*case.dressed(X, truth), groups=None if has_copies else groups, sample_weight=weights)
+        assert ("copies kept together" if has_copies else "grouped") in str(model.evaluation_), case

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import Ridge, RidgeClassifier, SGDClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, SGDClassifier
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import GroupKFold, LeaveOneGroupOut, StratifiedGroupKFold
 from sklearn.naive_bayes import GaussianNB
@@ -19,7 +20,7 @@ LABELS = {"int": [0, 1], "signed": [-1, 1], "bool": [False, True], "text": ["cat
 CHOICES = {
     "splitter": ["folds", "repeats", "by_subject", "group_folds", "listed", "listed_repeats", "holdout"],
     "grouping": ["none", "one_label", "mixed"],
-    "learner": ["shrunk", "ridge", "grid", "families", "stopping"],
+    "learner": ["shrunk", "ridge", "grid", "families", "stopping", "own_folds", "own_stopping"],
     "threshold": [None, None, "uar", "sensitivity"],
     "calibration": [None, "sigmoid", "isotonic"],
     "is_weighted": [False, False, True],
@@ -108,6 +109,13 @@ class Case:
             "grid": (RidgeClassifier(), {"alpha": [1.0, 100.0, 10000.0]}),
             "families": ({"ridge": (RidgeClassifier(), {"alpha": [1.0, 1000.0]}), "svm": SVC(C=0.1)}, None),
             "stopping": (stopping, None),
+            "own_folds": (RidgeClassifierCV([1.0, 1000.0], cv=2), None),
+            "own_stopping": (
+                HistGradientBoostingClassifier(
+                    max_iter=3, min_samples_leaf=4, early_stopping=True, validation_fraction=0.3, random_state=0
+                ),
+                None,
+            ),
         }[self.learner]
         goal = {"sensitivity": 0.8, "pos_label": LABELS[self.labels][1]}
         threshold = goal if self.threshold == "sensitivity" else self.threshold

@@ -32,7 +32,7 @@ jobs:
       - name: Run the README's test command
         shell: bash
         run: |
-          command=$(tr -d '\r' <README.md | grep -m 1 -e '-m pytest$')
+          command=$(grep -m 1 -e '-m pytest[[:space:]]*$' README.md | tr -d '\r')
           if [ "$RUNNER_OS" = Windows ]; then
             command=${command//.venv\/bin/.venv/Scripts}
             command=${command/python3/python}

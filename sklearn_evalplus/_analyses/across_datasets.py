@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import stats
 from .._api.compare import named_searches
-from .._data import Array, read_only
+from .._data import Array, read_only, reads_as_number
 from .._format.numbers import format_estimate, format_pvalue, join_words
 from .._format.tables import Block, TextTable
 from .._inference.pairs import PairResult, adjusted, find_pair, pairs_to_test
@@ -18,6 +18,7 @@ from .._inference.tests import lead_in_ranks
 from .._nested_cv.collect import collect
 from .._nested_cv.prepare import common_scoring, prepare
 from .._nested_cv.run import run_all
+from .._nested_cv.settings import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._report import methods, wording
 from .._report.methods import splits_in_words
 from .._report.tuning import tuning_sentences
@@ -168,15 +169,15 @@ def compare_across_datasets(
     scoring: Any = None,
     cv: Any = None,
     inner_cv: Any = None,
-    aggregate: str = "auto",
+    aggregate: str = AGGREGATE,
     greater_is_better: bool = True,
     baseline: str | None = None,
     correction: str | None = "auto",
     confidence_level: float = 0.95,
     error_score: float | str = np.nan,
-    share_work: bool | str = True,
+    share_work: bool | str = SHARE_WORK,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Any = RANDOM_STATE,
     progress: bool | str = "auto",
     checkpoint: str | PathLike[str] | None = None,
 ) -> DatasetComparison:
@@ -305,17 +306,21 @@ def _read_table(table: Any) -> tuple[Any, tuple[str, ...], tuple[str, ...]]:
         if values and all(hasattr(column, "keys") for column in values):  # matched by data set, not by position
             rows = list(dict.fromkeys(key for column in values for key in column.keys()))  # noqa: SIM118
             values = [[column.get(row, np.nan) for row in rows] for column in values]
-    try:
-        scores = np.array(values, dtype=float).T if isinstance(table, Mapping) else np.array(table, dtype=float)
-    except (TypeError, ValueError) as error:
+    cells = np.array(values, dtype=object).T if isinstance(table, Mapping) else np.array(table, dtype=object)
+    if cells.ndim != 2 or not reads_as_number(cells).any():
         raise ValueError(
             "Without datasets, the first argument must be a table of numbers, data sets by estimators. "
             "To fit estimators, pass datasets."
-        ) from error
-    scores = as_score_table(scores)
+        )
     rows, columns = (
-        range(n) if names is None else names for names, n in zip((rows, columns), scores.shape, strict=True)
+        list(range(n) if names is None else names) for names, n in zip((rows, columns), cells.shape, strict=True)
     )
+    for row, column in np.argwhere(~reads_as_number(cells)):
+        raise ValueError(
+            f"The score of {columns[column]!r} on the data set {rows[row]!r} (row {row}, counting from 0) is missing "
+            f"or no number: {cells[row, column]!r}. Correct it, or drop that row or column. Names belong in the index."
+        )
+    scores = as_score_table(cells)
     if len(set(map(str, columns))) < scores.shape[1]:
         raise ValueError(f"The estimators' names must differ; got {list(columns)}.")
     return scores, tuple(map(str, rows)), tuple(map(str, columns))

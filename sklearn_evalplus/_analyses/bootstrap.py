@@ -11,10 +11,10 @@ from .._data import Array, Dataset, Responses, Split, Target
 from .._format.numbers import format_estimate
 from .._format.tables import Block
 from .._nested_cv.collect import logged_predictions
-from .._nested_cv.duplicates import share_of_copied_rows
 from .._nested_cv.prepare import prepare
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
+from .._nested_cv.settings import RANDOM_STATE
 from .._report.methods import resampling_sentences
 from .._report.wording import directed_title
 from .._results.base import Result
@@ -97,7 +97,7 @@ def bootstrap_score(
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Any = RANDOM_STATE,
 ) -> BootstrapResult:
     """Estimate the score on new data by the bootstrap estimates of Efron and Tibshirani.
 
@@ -149,20 +149,19 @@ def bootstrap_score(
         check_split_count(n_resamples, 8 * data.n, "The bootstrap")  # a drawn row takes more room than a mask
         target, everything = data.target, np.arange(data.n)
         splitter = BootstrapSplit(n_resamples, stratify=bool(target.kind.stratified_by) and "auto", random_state=seed)
-        splits = [Split.of(*pair) for pair in splitter.split(everything, target.y, data.groups)]
+        splits = [Split.of(*pair) for pair in splitter.split(everything, target.y, target.groups)]
         return splits if method == "oob" else [*splits, Split.of(everything, everything)]
 
     run = prepare(
         search, X, y, groups, sample_weight, scoring, resample=resample, n_jobs=n_jobs, random_state=random_state
     )
     target, everything = run.data.target, np.arange(run.data.n)
-    copied = share_of_copied_rows(run.data, run.procedures[0].outer.splits) if method == "oob" else 0.0
     metric = on_predictions(run.only_metric, target)
     if method != "oob":
         metric.require_direction(f"be corrected by the {method} method")
     if metric.needs_estimator:
         raise ValueError("bootstrap_score needs a metric of the predictions alone. Name one, or use make_scorer.")
-    predictions = logged_predictions(run_all(run)[0], run, copied)
+    predictions = logged_predictions(run_all(run)[0], run)
     estimate = out_of_bag = _out_of_bag(predictions, metric, n_resamples)
     apparent = no_information = math.nan
     if method != "oob":

@@ -16,6 +16,7 @@ from .._nested_cv.prepare import Run, prepare
 from .._nested_cv.procedure import Goals, Procedure
 from .._nested_cv.run import run_together, started
 from .._nested_cv.search import Search
+from .._nested_cv.settings import RANDOM_STATE
 from .._report import methods, wording
 from .._report.methods import procedure_sentences
 from .._report.wording import gathered_notes
@@ -118,7 +119,7 @@ def evaluate_learning_curve(
     scoring: Any = None,
     cv: Any = None,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Any = RANDOM_STATE,
     progress: bool | str = "auto",
     checkpoint: str | PathLike[str] | None = None,
 ) -> LearningCurveResult:

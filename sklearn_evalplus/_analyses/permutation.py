@@ -22,6 +22,7 @@ from .._nested_cv.prepare import Run, draw_inner_splits, prepare
 from .._nested_cv.procedure import Goals, Outcome, Procedure, nested_cv
 from .._nested_cv.run import run_together, started
 from .._nested_cv.search import Search
+from .._nested_cv.settings import RANDOM_STATE
 from .._report import methods, wording
 from .._report.methods import procedure_sentences
 from .._results.base import Result
@@ -29,7 +30,7 @@ from .._results.evaluation import Evaluation
 from .._scoring.pooling import quietly
 from .._splitters._design import Design
 from .._splitters._draw import check_plan_size
-from .._splitters._permutations import Permutations
+from .._splitters._permutations import Permutations, check_weights
 from .._store.predictions import Note
 from .._store.scores import Scores
 from .._validation import check_count, check_option, warn_caller
@@ -159,7 +160,7 @@ def permutation_test(
     cv: Any = "auto",
     shuffle: str = "auto",
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Any = RANDOM_STATE,
     progress: bool | str = "auto",
     checkpoint: str | PathLike[str] | None = None,
 ) -> PermutationResult:
@@ -168,8 +169,8 @@ def permutation_test(
     A target that is constant within each group is permuted between whole groups; any other, within each group. The
     mean weight of the rows with each target moves with that target, so weights may balance the classes. Rows with a
     weight of 0 exchange no target with the others. Unless ``y`` is one column of classes, targets are exchanged only
-    between rows of similar weight, or between any rows if the weights clearly depend on ``y``. If they depend on both
-    ``y`` and ``X``, the p-value can be too small.
+    between rows of similar weight, or between any rows if the weights clearly depend on ``y``. Weights that follow
+    both ``y`` and ``X`` are refused.
 
     Parameters
     ----------
@@ -234,6 +235,8 @@ def permutation_test(
     next((one for one in run.metrics if one.slot == tuning.slot), run.metrics[0]).require_direction("be tested")
     n_fits = len(procedure.outer.splits) + len(procedure.candidates) * sum(map(len, procedure.inner or []))
     check_plan_size(n_permutations * n_fits, f"A test with {n_permutations:,} permutations")
+    if run.data.sample_weight is not None:
+        check_weights(run.data.X, run.data.target, run.data.sample_weight)
     free = Permutations.of(run.data.target, run.data.sample_weight)
     chosen = Shuffle.choose(shuffle, run, free)
     is_hampered = shuffle == "within_folds" and not chosen.permutations.loses_little_of(free)

@@ -13,6 +13,7 @@ from .._nested_cv.collect import collect
 from .._nested_cv.prepare import prepare
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
+from .._nested_cv.settings import RANDOM_STATE
 from .._report.methods import resampling_sentences
 from .._report.wording import directed_title
 from .._results.base import Result
@@ -87,7 +88,7 @@ def resampling_stability(
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Any = RANDOM_STATE,
 ) -> StabilityResult:
     """Set one test part aside, retrain on many training sets drawn from the rest, and score each model on that part.
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -16,6 +15,7 @@ from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
 from .._nested_cv.search import Search
+from .._nested_cv.settings import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._results.comparison import Comparison, compare
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import on_predictions
@@ -33,16 +33,16 @@ def compare_estimators(
     scoring: Any = None,
     cv: Any = None,
     inner_cv: Any = None,
-    aggregate: str = "auto",
+    aggregate: str = AGGREGATE,
     test: str = "auto",
     baseline: str | None = None,
     correction: str | None = "auto",
     confidence_level: float = 0.95,
     refit: bool | str = False,
     error_score: float | str = np.nan,
-    share_work: bool | str = True,
+    share_work: bool | str = SHARE_WORK,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: Any = RANDOM_STATE,
     progress: bool | str = "auto",
     checkpoint: str | PathLike[str] | None = None,
 ) -> Comparison:
@@ -54,7 +54,7 @@ def compare_estimators(
         Name -> an estimator, an ``(estimator, param_grid)`` pair, a search object, a ``NestedCrossValidator``, or a
         dict of families. Searches keep their candidates, their tuning metric, any threshold and calibration and,
         without ``inner_cv``, their inner splits. Their own ``cv``, ``aggregate`` and other settings of the whole run
-        are used where this call leaves them at the default; a note says if one is not. A list is named by class.
+        are used if this call leaves them out; two that conflict are refused. A list is named by class.
     X : array-like, sparse matrix, table, list or dict
         Anything that the estimators take; or, to compare feature sets, name -> that estimator's own ``X``, all with the
         same rows in the same order. A splitter that reads ``X`` then gets the first estimator's.
@@ -161,7 +161,7 @@ def _named(given: Any, name_of: Any, what: str) -> dict[str, Any]:
 def named_searches(estimators: Any, inner_cv: Any) -> dict[str, Search]:
     named = _named(estimators, lambda given: Search.of(given).name, "estimators")
     searches = {name: Search.of(given) for name, given in named.items()}
-    return {name: one if inner_cv is None else replace(one, inner_cv=inner_cv) for name, one in searches.items()}
+    return {name: one.with_inner_cv(inner_cv) for name, one in searches.items()}
 
 
 def compare_evaluations(

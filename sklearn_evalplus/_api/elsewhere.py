@@ -18,12 +18,13 @@ from .._data import (
     first_true,
     one_for_each_row,
     read_only,
+    require_numbers,
     take_rows,
     target_of,
     with_natural_dtype,
 )
 from .._estimators import name_of_model, tags_of
-from .._names import index_conflict, index_of
+from .._names import check_index_order, index_of
 from .._responses import has_response, no_response_message, own_method
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric, take_responses
@@ -41,6 +42,7 @@ from .nested import NestedCrossValidator
 from .prediction_table import (
     contradicted_class,
     holds_classes,
+    one_column_each,
     read_classes,
     read_columns,
     read_labels,
@@ -82,8 +84,9 @@ def evaluate_predictions(
     y_proba, y_score : array-like of shape (n, n_classes) or (n,), optional
         Probabilities, and margins such as logits: a column for each of ``classes``, or one column for the last of two.
         Headings that name the classes, such as ``p_cat``, are followed; others need ``classes``. Rounded probabilities
-        are rescaled to sum to 1. Several labels have a column each, and one above 0.5, or a margin above 0, predicts
-        its label. For survival, ``y_proba`` is the risk of an event by the horizon of the metrics.
+        are rescaled to sum to 1. Several labels have a column each, or an array each as from ``predict_proba``; above
+        0.5, or a margin above 0, predicts the label. Margins that all have one sign predict no labels.
+        For survival, ``y_proba`` is the risk of an event by the horizon of the metrics.
     classes : array-like, optional
         Every class, in the order of those columns. By default the sorted labels of ``y_true``.
     fold : array-like of shape (n,), optional
@@ -117,7 +120,7 @@ def evaluate_predictions(
     """
     if y_true is None or (y_pred is None and y_proba is None and y_score is None):
         raise ValueError("Pass y_true, and at least one of y_pred, y_proba and y_score.")
-    given = {"y_true": y_true, "y_pred": y_pred, "y_proba": y_proba, "y_score": y_score}
+    given = {"y_true": y_true, "y_pred": y_pred, "y_proba": one_column_each(y_proba, y_true), "y_score": y_score}
     table = given | {"fold": fold, "repeat": repeat, "row": row, "seed": seed}
     table |= {"groups": groups, "sample_weight": sample_weight}
     columns = _checked_columns(table, name)
@@ -133,8 +136,11 @@ def evaluate_predictions(
         responses, declared = _responses(columns, given, classes, is_classification)
     is_complete = declared is None or len(np.unique(columns["y_true"])) == len(declared)
     by_line = target_of(columns["y_true"], y_true, is_classification, None if is_complete else declared)
-    notes = *_on_margins(columns, responses), *_on_contradiction(columns, responses, declared, classes is not None)
+    notes = tuple(_on_contradiction(columns, responses, declared, classes is not None))
     predictions = _laid_out(name, table, columns, by_line, responses, notes)
+    if is_classification and not columns.keys() & {"y_pred", "y_proba"} and by_line.n_classes <= 2:
+        margins = responses["decision_function"]  # their signs are labels only if 0 divides them
+        predictions = replace(predictions, has_labels=bool(margins.min() < 0 < margins.max()))
     target = predictions.target
     scoring = {"score": target.kind.metrics[0]} if scoring is None else scoring
     if target.kind != SURVIVAL or targets_of(scoring) <= {SURVIVAL.name}:  # or else a clearer error follows
@@ -219,9 +225,7 @@ def evaluate_scores(
 def _checked_columns(table: Mapping[str, Any], name: str) -> dict[str, Array]:
     if not isinstance(name, str):
         raise TypeError(f"name must be a string; got {name!r}.")
-    # With names of their own, the lines are less likely to be known by the index.
-    if table["row"] is None and (conflict := index_conflict(table)):
-        raise ValueError(conflict)
+    check_index_order(table)
     as_weights(table["sample_weight"])
     return read_columns(**table)
 
@@ -235,7 +239,7 @@ def _laid_out(
     notes: tuple[Note, ...] = (),
 ) -> Predictions:
     """Return the predictions by row and split, from a target and responses that have an entry for each line."""
-    folds, conflict = read_folds(columns), index_conflict(table)
+    folds = read_folds(columns)
 
     def by_row(name: str) -> Array | None:
         return one_for_each_row(columns[name], folds.rows, name) if name in columns else None
@@ -253,7 +257,7 @@ def _laid_out(
         one_run,
         splits=splits * n_runs,
         design=one_run.design.with_seeds(folds.seeds),
-        notes=(*([Note("index_order", conflict)] if conflict else []), *notes),
+        notes=notes,
         index=index_of(*table.values()),
         row_names=folds.row_names,
         entry_rows=None if folds.row_names is None else folds.rows,
@@ -284,19 +288,9 @@ def _responses(
     if is_classification and truth.ndim == 1:
         known = read_classes(columns, classes)
         return read_responses(columns, given, known, is_declared=classes is not None), np.sort(known)
-    if predicted is not None and predicted.dtype.kind not in "biuf":
-        raise ValueError(f"y_pred must hold numbers, as y_true does; got dtype {predicted.dtype}.")
+    if predicted is not None:
+        require_numbers(predicted, "y_pred", given["y_pred"])
     return {"predict": columns["y_pred"]} if truth.ndim == 1 else read_labels(columns, given), None
-
-
-def _on_margins(columns: Mapping[str, Array], responses: Responses) -> Iterator[Note]:
-    margins = responses.get("decision_function")
-    if margins is not None and margins.ndim == 1 and not columns.keys() & {"y_pred", "y_proba"} and margins.min() >= 0:
-        yield Note(
-            "one_sided_margins",
-            "y_score is never negative, and labels come from its sign, so measures of labels mean little. Pass "
-            "probabilities as y_proba, or your labels as y_pred.",
-        )
 
 
 def _on_contradiction(
@@ -386,7 +380,6 @@ def evaluate_fitted(
         outside_predictions(name, target, data.sample_weight, splits, [responses]),
         thresholds=np.array([decision.threshold]) if decision and decision.threshold is not None else None,
         threshold_class=decision.positive if decision else 1,
-        notes=(Note("index_order", data.index_conflict),) if data.index_conflict else (),
         index=data.index,
     )
     scores = {}

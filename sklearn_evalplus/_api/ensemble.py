@@ -15,7 +15,7 @@ from .._nested_cv.collect import collect
 from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
-from .._nested_cv.run_notes import on_arguments
+from .._nested_cv.run_notes import on_unused_rows
 from .._nested_cv.search import Search
 from .._scoring.pooling import lack_a_class
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response, decides_by_pairs
@@ -127,7 +127,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
             progress=False,
         )
         data, outer = run.data, run.procedures[0].outer
-        for note in on_arguments(run):  # an ensemble has no notes of its own
+        for note in on_unused_rows(run):  # an ensemble has no notes of its own
             warn_caller(UserWarning(note.message))
         if not data.target.n_classes:
             raise ValueError("FoldEnsembleClassifier needs a classifier, and one column of class labels.")

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._data import as_given
 from .._engine.plan import THE_MODEL
 from .._estimators import tags_of
+from .._names import check_index_order
 from .._nested_cv.collect import chosen_params, collect
 from .._nested_cv.prepare import prepare
 from .._nested_cv.procedure import Goals, Outcome
@@ -70,8 +71,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         The outer splits. ``None`` is ``NestedKFold(5, n_repeats=5)``, and an int is ``NestedKFold(cv)``.
     inner_cv : int or splitter, optional
         Splits each training set for tuning. An int gives unshuffled folds, as in scikit-learn, that keep groups whole.
-        With ``None``, this package's splitters supply their inner pairs, a scikit-learn splitter is applied again to
-        each training set, and if ``cv`` is a list of splits the inner loop uses 5 folds.
+        It also splits all rows for the final tuning. With ``None``, this package's splitters supply their inner pairs,
+        a scikit-learn splitter is applied again to each training set, and if ``cv`` is a list of splits the inner loop
+        uses 5 folds; the final tuning then takes the outer splits.
     n_iter : int, optional
         Sample this many candidates, as ``RandomizedSearchCV`` does.
     selection : {"best", "one_se"}, default="best"
@@ -232,7 +234,8 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         y : array-like
             The target.
         groups : array-like, optional
-            Each row's subject. No group is ever on both sides of a split, in either loop.
+            Each row's subject. No group is ever on both sides of a split, in either loop or inside a step. Without
+            groups, the same holds for the copies of a row, if there are many.
         sample_weight : array-like, optional
             Weights the fits (a pipeline's last step) and the scores, in both loops. With metadata routing on, the
             requests decide.
@@ -262,7 +265,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
                 refit=bool(self.refit),
                 keeps_models=self.return_estimator,
             ),
-            **{name: getattr(self, name) for name in DEFAULTS},
+            **dict(own_run_settings(self, DEFAULTS)),
         )
         (outcome,) = run_all(run)
         fitted: dict[str, Any] = {"evaluation_": collect(run, [outcome])[search.name]}
@@ -459,6 +462,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         float
             Signed so that greater is better.
         """
+        check_index_order({"X": X, "y": y, **params})
         model, search = self._final_model(), self._as_search()
         scorers = name_scorers(
             search.scoring, np.asarray(getattr(model, "classes_", [])).tolist() if search.scoring else []

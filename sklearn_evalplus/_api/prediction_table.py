@@ -1,13 +1,12 @@
 """Reading the columns of a table of predictions, with errors that name the argument, the row and the remedy."""
 
 import datetime
-import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._data import Array, Responses, as_labels, as_numbers, as_values, first_true
+from .._data import Array, Responses, as_labels, as_numbers, as_values, first_true, reads_as_number, require_numbers
 from .._names import as_text
 from .._responses import RISK_SCORE, horizon_of
 from .._scoring.formulas import are_probabilities
@@ -37,9 +36,34 @@ def read_columns(**given: Any) -> dict[str, Array]:
                 f"{name} has too many dimensions: its shape is {column.shape}. Pass one entry for each prediction."
             )
     for name in columns.keys() & {"y_proba", "y_score"}:
-        if columns[name].dtype.kind not in "biuf":
-            raise ValueError(f"{name} must hold numbers; got dtype {columns[name].dtype}. Pass labels as y_pred.")
+        require_numbers(columns[name], name, given[name], "Pass labels as y_pred.")
+    # A stray word makes text of a whole column of numbers.
+    for name, other in (("y_true", "y_pred"), ("y_pred", "y_true")):
+        is_text = name in columns and columns[name].dtype.kind in "UO"
+        if (
+            is_text
+            and other in columns
+            and columns[other].dtype.kind in "biuf"
+            and reads_as_number(columns[name]).any()
+        ):
+            require_numbers(columns[name], name, given[name])
     return columns
+
+
+def one_column_each(y_proba: Any, y_true: Any) -> Any:
+    """Return scikit-learn's list with an array of probabilities for each label as one table; anything else as it is."""
+    if not isinstance(y_proba, list | tuple | np.ndarray) or not len(y_proba) or np.ndim(y_proba[0]) != 2:
+        return y_proba
+    truth = as_values(y_true, "y_true")
+    if truth.ndim != 2 or len(y_proba) != truth.shape[1]:
+        raise ValueError(f"y_proba has {len(y_proba)} tables. Pass one for each label, as predict_proba gives them.")
+    for label, table in zip(getattr(y_true, "columns", range(len(y_proba))), y_proba, strict=True):
+        if np.shape(table) != (len(truth), 2):
+            raise ValueError(
+                f"y_proba has shape {np.shape(table)} for the label {label!r}, where {len(truth)} rows and two classes "
+                "are needed. Pass one array instead, with the probability of each label as a column."
+            )
+    return np.column_stack([np.asarray(table)[:, 1] for table in y_proba])
 
 
 def _dates_as_text(labels: Array) -> Array:
@@ -104,7 +128,8 @@ def _in_sorted_order(values: Array, given: Any, name: str, classes: Array, is_de
         is_of_lower = classes[class_of_column(given, name, classes, is_declared)] == classes[classes.argsort()[0]]
         if name == "y_score":
             return -values if is_of_lower else values
-        return np.column_stack([values, 1 - values] if is_of_lower else [1 - values, values])
+        # Single precision would lose a small probability in its complement, which is what the metrics read.
+        return np.column_stack([values, 1 - values.astype(float)] if is_of_lower else [1 - values, values])
     if values.shape[1:] != (len(classes),):
         raise ValueError(
             f"{name} has {1 if values.ndim == 1 else values.shape[1]} columns for the {len(classes)} classes "
@@ -132,6 +157,10 @@ def read_responses(
                 "Pass a column for every class, or pass scores that are no probabilities as y_score."
             )
         responses["predict_proba"] = values if are_probabilities(values, len(classes)) else values / totals
+        if len(classes) == 2 and len(np.unique(values[:, 1])) < len(np.unique(columns["y_proba"])) * (
+            columns["y_proba"].ndim == 1
+        ):
+            responses["decision_function"] = -values[:, 0]  # keeps the order of risks whose complements round to 1
     if "y_score" in columns:
         values = _in_sorted_order(columns["y_score"].astype(float), given["y_score"], "y_score", classes, is_declared)
         responses["decision_function"] = values[:, 1] - values[:, 0] if values.shape[1:] == (2,) else values
@@ -162,15 +191,7 @@ def contradicted_class(responses: Responses, classes: Array) -> Any:
 
 def read_scores(scores: Array, score_range: Any) -> tuple[Array, dict[str, Any]]:
     """Return the items' scores as numbers, and the options of their metric."""
-    if scores.dtype.kind not in "biuf":
-        texts = [as_text(score) for score in scores.tolist()]
-        row: int | None = next(
-            (i for i, text in enumerate(texts) if not re.fullmatch(r"true|false|[-+.e\d]+", text)), 0
-        )
-        raise ValueError(
-            f"scores must hold numbers or booleans, but row {row}, counting from 0, has {scores.tolist()[row or 0]!r}. "
-            "Convert the column, and correct what is no number."
-        )
+    require_numbers(scores, "scores")
     values, options = scores.astype(float), {}
     if score_range is not None:
         if np.shape(score_range) != (2,) or not all(map(is_number, score_range)) or not score_range[0] < score_range[1]:

@@ -1,20 +1,19 @@
-"""The names under which weights and groups reach the steps of an estimator, when metadata routing is off."""
+"""The names under which weights and fit parameters reach the steps of an estimator, when metadata routing is off."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from sklearn import get_config
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import Pipeline
-from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._estimators import (
     fit_parameters,
     fit_takes_any_keyword,
     is_sampler,
+    is_search,
     is_skipped,
     last_step,
-    splits_by_groups,
     wrapped_by,
 )
 from .._validation import suggestion
@@ -23,53 +22,20 @@ from .._validation import suggestion
 Arguments: TypeAlias = Mapping[str, str]
 
 
-def address(estimator: Any, arguments: Arguments, has_groups: bool) -> Arguments:
-    """Return the fit arguments: the groups for every component that takes them, and the weights for the model that
-    predicts.
-    """
+def address(estimator: Any, arguments: Arguments) -> Arguments:
+    """Return the fit arguments, with the weights addressed to the model that predicts."""
     if not hasattr(last_step(estimator), "fit"):
         raise TypeError(
             f"The last step of a pipeline must be an estimator that predicts; got {last_step(estimator)!r}."
         )
     if get_config()["enable_metadata_routing"]:
-        is_wanted = has_groups and "groups" not in arguments.values() and _requests_groups(estimator)
-        return {**arguments, "groups": "groups"} if is_wanted else arguments
+        return arguments
     given = {name: key for name, key in arguments.items() if name != "sample_weight"}
     _check_arguments(estimator, given)
     weights = dict.fromkeys(_weight_names(estimator), "sample_weight") if "sample_weight" in arguments else {}
     if twice := weights.keys() & given.keys():
         raise ValueError(f"sample_weight already goes to the last step; do not also pass it as {min(twice)}.")
-    groups = {name: "groups" for name, _ in group_takers(estimator)} if has_groups else {}
-    return {**groups, **given, **weights}
-
-
-def takes_groups(component: Any) -> bool:
-    return "groups" in fit_parameters(component) or (splits_by_groups(component) and fit_takes_any_keyword(component))
-
-
-def group_takers(estimator: Any) -> Iterator[tuple[str, Any]]:
-    """Yield each component that takes groups and can be reached, with the name of the argument that reaches it."""
-    if isinstance(estimator, Pipeline):
-        for prefix, step in estimator.steps:
-            yield from ((f"{prefix}__{name}", component) for name, component in group_takers(step))
-            if is_sampler(step):  # it makes other rows, which have no groups
-                return
-    elif not is_skipped(estimator):
-        if takes_groups(estimator):
-            yield "groups", estimator
-        for name, component in group_takers(wrapped_by(estimator)):
-            if name != "groups" or not takes_groups(estimator):  # a search keeps that name to itself
-                yield name, component
-
-
-def gets_groups(estimator: Any, component: Any) -> bool:
-    if get_config()["enable_metadata_routing"]:
-        return _requests_groups(estimator) and _requests_groups(component)
-    return any(taker is component for _, taker in group_takers(estimator))
-
-
-def _requests_groups(estimator: Any) -> bool:
-    return bool(get_routing_for_object(estimator).consumes("fit", ["groups"]))
+    return {**given, **weights}
 
 
 def _weight_names(estimator: Any) -> list[str]:
@@ -80,10 +46,16 @@ def _weight_names(estimator: Any) -> list[str]:
         return [f"{prefix}__{name}" for name in _weight_names(final)]
     _check_arguments(estimator, {"sample_weight": "sample_weight"})
     inner = wrapped_by(estimator)
-    if inner is None or not (isinstance(inner, Pipeline) or wrapped_by(inner) is not None):
-        return ["sample_weight"]
+    names = _weight_names(inner) if isinstance(inner, Pipeline) or wrapped_by(inner) is not None else ["sample_weight"]
+    # Only scikit-learn's searches weight their scores, and only by the argument of that name.
+    is_scikit_learns = any(kind.__module__.startswith("sklearn.model_selection") for kind in type(estimator).__mro__)
+    if is_search(estimator) and not (is_scikit_learns and "sample_weight" in names):
+        raise ValueError(
+            f"{type(estimator).__name__} would fit with sample_weight, but choose by unweighted scores. Pass its "
+            "estimator and its grid, or distributions and n_iter, to NestedCrossValidator instead."
+        )
     own = ["sample_weight"] if isinstance(estimator, CalibratedClassifierCV) else []  # for its calibrator
-    return list(dict.fromkeys([*own, *_weight_names(inner)]))
+    return list(dict.fromkeys([*own, *names]))
 
 
 def addressed_to(step: str, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,11 +12,12 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import process_routing
 
-from .._estimators import is_at_default, is_skipped, loaded, own_tags, tags_of
+from .._estimators import components_in, is_at_default, is_booster, is_skipped, loaded, own_tags, tags_of
 from .._validation import suggestion
 from .addressing import Arguments, address, addressed_to
+from .fitting.own_splits import may_need_rule
 from .fitting.shortcuts import Shortcut, shortcut_for
-from .fitting.threads import following_openmp
+from .fitting.threads import limit_threads
 from .fitting.trial import ShortcutId
 from .identity.fingerprint import ATOMS, Fingerprinter
 from .unsupervised import ignores_target
@@ -44,18 +45,23 @@ class Step:
         return ShortcutId(type(self.estimator).__name__, self.shortcut.name if self.shortcut else "")
 
     @cached_property
-    def within_thread_limit(self) -> Any:
-        return following_openmp(self.estimator)
+    def may_need_rule(self) -> bool:
+        return may_need_rule(self.estimator)
+
+    @cached_property
+    def has_boosters(self) -> bool:
+        return any(map(is_booster, components_in(self.estimator)))
 
     @cached_property
     def ignores_target(self) -> bool:
         """Whether one fit of this transformer serves every target."""
         return not self.arguments and ignores_target(self.estimator)
 
-    def fresh(self, is_returned: bool = False) -> Any:
+    def fresh(self) -> Any:
+        """Return an unfitted copy, which keeps to the thread limit."""
         if self.is_flat:
             return copy.copy(self.estimator)
-        return clone(self.estimator if is_returned else self.within_thread_limit)
+        return limit_threads(clone(self.estimator)) if self.has_boosters else clone(self.estimator)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,12 +136,11 @@ class CandidateBuilder:
         base: Any,
         settings: Iterable[Mapping[str, Any]],
         arguments: Arguments,
-        has_groups: bool,
         adapt: Callable[[Any], Any] = lambda estimator: estimator,
     ) -> list[Candidate]:
         base = clone(base)
         estimators = (adapt(_configured(base, params)) for params in settings)
-        return [self.candidate(estimator, address(estimator, arguments, has_groups)) for estimator in estimators]
+        return [self.candidate(estimator, address(estimator, arguments)) for estimator in estimators]
 
     def candidate(self, estimator: Any, arguments: Arguments) -> Candidate:
         try:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.svm import SVC, NuSVC
 
 from .._estimators import components_in
@@ -29,7 +30,11 @@ def seeded(estimator: Any, seed: int) -> Any:
 
 
 def _is_unseeded(component: Any) -> bool:
-    return getattr(component, "random_state", 0) is None and _draws(component)
+    return (
+        not isinstance(component, FrozenEstimator)
+        and getattr(component, "random_state", 0) is None
+        and _draws(component)
+    )
 
 
 def _draws(component: Any) -> bool:

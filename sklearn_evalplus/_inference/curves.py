@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from .._data import Array, Target
+from .._data import Array, Responses, Target
+from .._responses import RISK_SCORE
 from .._scoring.aggregation import MEANS, are_unequal, row_weights
 from .._scoring.pooling import counting_once
 from .._scoring.ranking import comparable_scores, scores_of_class
@@ -102,10 +103,13 @@ def at_horizon(scores: Sequence[Scores]) -> Scores:
     weights[rows] = known.weights * known.is_defined
     is_case = events_by(predictions.target.y, metric.horizon)
     target = Target(is_case, True, predictions.target.groups, declared_classes=np.array([False, True]))
-    risks = (metric.response_of(responses).clip(0, 1) for responses in predictions.responses)
-    binary = replace(
-        predictions, target=target, responses=[{"predict_proba": np.column_stack([1 - r, r])} for r in risks]
-    )
+    responses: list[Responses] = [
+        {"decision_function": risk}
+        if own.keys() <= {"predict", RISK_SCORE}
+        else {"predict_proba": np.column_stack([1 - risk, risk]).clip(0, 1)}
+        for own, risk in zip(predictions.responses, map(metric.response_of, predictions.responses), strict=True)
+    ]
+    binary = replace(predictions, target=target, responses=responses)
     auc = replace(describe("roc_auc", get_scorer("roc_auc"), target), metadata={"sample_weight": weights})
     alike = (one for one in scores if (one.metric.function, one.metric.horizon) == ("horizon_roc_auc", metric.horizon))
     auc = replace(auc, description=f"an event by {metric.horizon:g}")

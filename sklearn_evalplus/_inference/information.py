@@ -105,6 +105,8 @@ def _design_effect(predictions: Predictions, rows: Array) -> float:
     if predictions.design.kind in ("subsampling", "bootstrap"):
         all_tested = all_tested._replace(repeat_sizes=[1] * len(all_tested.parts))
     for tested, responses in (repeat.joined() for repeat in all_tested.repeats()):
+        if responses["predict"].shape != target.y[tested].shape:  # several quantiles
+            return largest
         right = is_right(target.y[tested], responses["predict"]).reshape(len(tested), -1).mean(axis=1)[wanted[tested]]
         by_group = codes_by_appearance(target.groups[tested][wanted[tested]])
         if not len(right) or np.ptp(right) == 0 or not by_group.any():

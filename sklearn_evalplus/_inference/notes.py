@@ -10,17 +10,16 @@ from scipy import stats
 
 from .._data import Array, Responses, group_by
 from .._format.numbers import format_estimate, join_words
-from .._responses import RISK_SCORE
 from .._scoring import pooling
 from .._scoring.aggregation import AGGREGATION_NAMES, IN_PIECES, UNEQUAL, why_a_mean_misleads
 from .._scoring.formulas import Slope
 from .._scoring.metric import Metric, take_responses
 from .._scoring.probabilities import Recalibration
-from .._scoring.stand_in import scores_by_class
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from .._target_kinds import SURVIVAL, VALUES
 from ..metrics._counts import divide
+from ..metrics._survival import Censoring
 from .comparing import run_test
 from .defaults import default_test
 from .grid_edges import grid_edges
@@ -92,7 +91,9 @@ def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Not
     if design.kind != "holdout" or not design.is_ordered or target.groups is not None or target.kind == SURVIVAL:
         return
     rows, responses = scores.joined
-    truth, predicted = target.y[rows], responses["predict"].reshape(target.y[rows].shape)
+    if responses["predict"].shape != target.y[rows].shape or not predictions.has_labels:
+        return
+    truth, predicted = target.y[rows], responses["predict"]
     errors = truth - predicted if truth.dtype.kind in "iuf" and not target.is_classification else truth != predicted
     errors = errors.reshape(len(rows), -1).mean(axis=1)[np.argsort(rows)]
     errors -= errors.mean()
@@ -200,26 +201,16 @@ def _folds_like_sites(scores: Scores) -> Iterator[Note]:
 
 
 def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
-    for one in scores:
-        if one.metric.known.is_ranking and one.metric.methods == ("predict",) and _predicts_labels(predictions):
-            yield Note(
-                "ranking_of_labels",
-                f"{one.metric.title} is computed from hard labels, not from scores, so it describes one threshold "
-                'and is too low. Use its name, as in scoring="roc_auc", or pass response_method to make_scorer.',
-            )
     if not any(one.metric.reads_labels for one in scores) or not _predicts_labels(predictions):
         return
     labels = predictions.target.classes.tolist()
     predicted = {label for responses in predictions.responses for label in np.unique(responses["predict"]).tolist()}
     missed, foreign = [label for label in labels if label not in predicted], sorted(predicted - set(labels), key=str)
-    if predictions.log and predictions.log.skips_minus_one:
-        missed = [label for label in missed if label != -1]
     if foreign:
         yield Note(
             "unknown_predicted_label",
             f"The model predicts {join_words(map(repr, foreign))}, but y holds only {join_words(map(repr, labels))}, "
-            "so those predictions all count as wrong. Encode y as the model does: an outlier detector gives -1 for an "
-            "outlier and 1 for the rest.",
+            "so those predictions count as wrong. That suits a model that abstains; otherwise encode y as it does.",
         )
     elif missed:
         reads_risks = any(one.metric.methods == ("predict_proba",) and not one.metric.is_ranking for one in scores)
@@ -314,7 +305,7 @@ def _few_units(predictions: Predictions, main: Scores) -> Iterator[Note]:
         )
 
 
-def _constant_guesses(predictions: Predictions, rows: Array) -> Iterator[Responses]:
+def _constant_guesses(predictions: Predictions, metric: Metric, rows: Array) -> Iterator[Responses]:
     target, n = predictions.target, len(rows)
     if target.n_classes:
         counts = target.class_counts(rows)
@@ -323,7 +314,8 @@ def _constant_guesses(predictions: Predictions, rows: Array) -> Iterator[Respons
         for code in {int(counts.argmax()), int(counts.argmin())}:
             yield {"predict": target.classes[np.full(n, code)], "predict_proba": shares, "decision_function": margins}
     elif target.kind == SURVIVAL:
-        yield dict.fromkeys(("predict", RISK_SCORE), np.zeros(n))
+        known = Censoring(target.y[rows], metric.horizon, metric.weights_of(rows)) if metric.horizon else None
+        yield dict.fromkeys(("predict", *metric.methods), np.full(n, known.mean(known.is_case)[0] if known else 0.0))
     elif target.kind == VALUES and target.y.dtype.kind in "iuf":
         for centre in (np.mean, np.median):
             yield {"predict": np.repeat([centre(target.y[rows], axis=0)], n, axis=0)}
@@ -347,13 +339,14 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     try:
         with pooling.quietly():
             guesses = (
-                (metric.score(predictions.target, rows, one), one) for one in _constant_guesses(predictions, rows)
+                (metric.score(predictions.target, rows, one), one)
+                for one in _constant_guesses(predictions, metric, rows)
             )
             best, guess = max(guesses, key=lambda pair: pair[0])
     except Exception:  # the scorer cannot judge a constant guess
         return
-    low = estimate_interval(scores)[0].low
-    if np.fmin(low, scores.estimate) <= best + 1e-12 * abs(best) and not _beats(scores, guess):
+    interval = estimate_interval(scores)[0]
+    if np.fmin(interval.low, scores.estimate) <= best + 1e-12 * abs(best) and not _beats(scores, guess):
         ours, theirs = (
             format_estimate(metric.sign * value)
             for value in (scores.estimate, best * (abs(best) > 1e-12 * metric.known.is_skill))
@@ -361,6 +354,10 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
         advice = "Check the features and the labels, or try another model."
         if scores.estimate > best and independent_units(predictions, metric) < _FEW_HELD_OUT_UNITS:
             advice = f"There may just be too few {predictions.unit_word} to show it."
+        elif interval.high < best and (metric.is_ranking or metric.horizon):
+            advice = "It is clearly worse, so the scores may be reversed: they must be higher for " + (
+                "an earlier event." if predictions.target.kind == SURVIVAL else "the class that they are of."
+            )
         yield Note(
             "no_better_than_constant",
             f"{metric.title} ({ours}) is not clearly better than a constant guess ({theirs}). {advice}",
@@ -408,7 +405,9 @@ def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator
     if target.kind != VALUES or target.y.dtype.kind not in "iuf" or not is_sensitive:
         return
     rows, responses = scores[0].joined
-    errors = (target.y[rows] - responses["predict"].reshape(target.y[rows].shape)).reshape(len(rows), -1)
+    if responses["predict"].shape != target.y[rows].shape:  # several quantiles
+        return
+    errors = (target.y[rows] - responses["predict"]).reshape(len(rows), -1)
     with pooling.quietly():
         excess = np.nanmax(stats.kurtosis(errors[scores[0].metric.weights_of(rows) > 0]))
     if excess > _HEAVY_EXCESS_KURTOSIS and len(predictions.tested_rows) < _ROWS_THAT_TAME_A_TAIL * (excess + 2):
@@ -417,17 +416,3 @@ def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator
             f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and R² "
             "cover less often than they state. The absolute error, or a transformed target, is steadier.",
         )
-
-
-def on_unknown_rule(predictions: Predictions, combine: str) -> Iterator[Note]:
-    if combine == "vote" or predictions.thresholds is not None or not predictions.target.n_classes:
-        return
-    for responses in predictions.responses:
-        scores, codes = scores_by_class(responses), predictions.target.classes.searchsorted(responses["predict"])
-        if (scores[np.arange(len(scores)), np.minimum(codes, scores.shape[1] - 1)] < scores.max(axis=1)).any():
-            yield Note(
-                "labels_from_another_rule",
-                "Some rows' labels are not their highest-scoring class, as with a threshold of your own. The groups' "
-                'labels are, so they follow another rule. Use combine="vote" to keep yours.',
-            )
-            return

@@ -20,7 +20,6 @@ from .._store.predictions import FitLog, Predictions, Tuning, library_versions
 from .._store.rescoring import entries_of
 from .._store.scores import Scores
 from .._validation import is_integer
-from .duplicates import share_of_copied_rows
 from .prepare import Run
 from .procedure import Outcome, OuterTest, Procedure
 from .run_notes import review_run
@@ -32,17 +31,12 @@ _MOST_FORMS = 4
 
 def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:
     """Return an evaluation of each outcome, by name. All outcomes must have the same outer splits."""
-    splits = outcomes[0].procedure.outer.splits
-    copied = [share_of_copied_rows(replace(run.data, X=X), splits) for X in run.feature_sets]
-    return {
-        one.procedure.name: evaluation_of(one, logged_predictions(one, run, copied[one.procedure.variant.features]))
-        for one in outcomes
-    }
+    return {one.procedure.name: evaluation_of(one, logged_predictions(one, run)) for one in outcomes}
 
 
-def logged_predictions(outcome: Outcome, run: Run, share_copied: float) -> Predictions:
+def logged_predictions(outcome: Outcome, run: Run) -> Predictions:
     procedure = outcome.procedure
-    notes, facts = review_run(outcome, run, share_copied)
+    notes, facts = review_run(outcome, run)
     replies = [test.on_test_rows for test in outcome.tests]
     first, fits = procedure.candidates[0], outcome.fits()
     rule = procedure.decision.threshold if procedure.decision else None
@@ -126,7 +120,8 @@ def _training_score(outcome: Outcome, split: int, metric: Metric) -> float:
     if outcome.procedure.decision is None:
         return test.on_training_rows.score(metric)
     responses = outcome.decided(split, test.on_training_rows.responses)
-    return metric.score(outcome.procedure.target, test.fit.train.rows.array(), responses)
+    target = outcome.procedure.target
+    return metric.score(target, target.labelled(test.fit.train.rows).array(), responses)
 
 
 def evaluation_of(outcome: Outcome, predictions: Predictions) -> Evaluation:

@@ -27,6 +27,12 @@ def raise_failure(what: str, fit: Fit, failure: Failure, target: Target) -> NoRe
 def _explained(fit: Fit, failure: Failure, target: Target) -> str:
     cause = failure.in_words(fit.candidate)
     missing = target.classes[target.class_counts(fit.train.rows.array()) == 0].tolist() if target.n_classes else []
+    if (
+        target.is_multilabel
+        and (is_constant := ~np.ptp(target.y[fit.train.rows.array()] * 1, axis=0).astype(bool)).any()
+    ):
+        label = target.columns[int(is_constant.argmax())]
+        return f"The label {label!r} is on no training row, or on all, which may be the cause: leave it out. {cause}"
     if not missing:
         return cause
     return (

@@ -5,11 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from sklearn.base import clone
+
 from .._data import Split, Target, as_weights, check_row_counts
 from .._engine.candidates import Candidate
+from .._estimators import is_search, predictors_in
+from .._responses import has_response
 from .._scoring.aggregation import are_unequal, choose_aggregation
 from .._scoring.metric import Metric
 from .._scoring.pooling import check_tested_classes
+from .._scoring.recognise import recipe_of
 from .._scoring.resolve import make_metric, name_scorers, on_predictions
 from .._validation import check_name
 from .search import Search
@@ -95,6 +100,26 @@ class RunScorers:
             else:
                 tuning[search] = _shared_metric(shared, wanted)
         return shared, tuning
+
+
+def with_scorer(estimator: Any, scorer: Any) -> Any:
+    """Return the estimator, or a copy in which each search that is fitted whole and has no scoring has the run's."""
+    if not _searches_without_metric(estimator, scorer):
+        return estimator
+    estimator = clone(estimator)
+    for search in _searches_without_metric(estimator, scorer):
+        search.set_params(scoring=scorer)
+    return estimator
+
+
+def _searches_without_metric(estimator: Any, scorer: Any) -> list[Any]:
+    searches = [one for one in predictors_in(estimator) if is_search(one) and getattr(one, "scoring", "") is None]
+    if scorer is None or not searches:
+        return []
+    recipe = recipe_of(scorer)
+    if recipe is None:  # it reads the model or X, which only the outermost search has as the run has them
+        return [search for search in searches if search is estimator]
+    return [search for search in searches if any(has_response(search.estimator, method) for method in recipe.methods)]
 
 
 def _named_or_first(scorers: dict[str, Any], name: str | None) -> tuple[str, Any]:

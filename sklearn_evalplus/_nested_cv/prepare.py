@@ -8,28 +8,28 @@ from typing import Any
 import numpy as np
 from sklearn.utils.multiclass import type_of_target
 
-from .._data import Dataset, Split, as_sliceable, as_values, group_by, is_per_row, is_sparse, n_rows
-from .._engine.addressing import group_takers
+from .._data import Array, Dataset, RowSet, Split, as_sliceable, as_values, group_by, is_per_row, is_sparse, n_rows
 from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.execute import RunOptions
 from .._engine.plan import DataVariant
-from .._estimators import last_step, name_of_model, stops_early, tags_of
-from .._names import index_conflict
+from .._estimators import is_semi_supervised, last_step, name_of_model, tags_of
+from .._names import check_index_order
 from .._responses import has_response, no_response_message
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import SCORE_METHODS
-from .._splitters._draw import OuterSplits, check_plan_size
+from .._splitters import NestedKFold
+from .._splitters._copies import find_copies, unparted
+from .._splitters._draw import OuterSplits, check_plan_size, keeps_copies_together, split_inside
 from .._tuning.decision import DecisionRule
 from .._tuning.threshold import ThresholdRule
-from .._validation import check_option, fixed_seed
-from .metrics import MetricMaker, RunScorers
+from .._validation import check_option, fixed_seed, is_integer
+from .metrics import MetricMaker, RunScorers, with_scorer
 from .procedure import Goals, Procedure
 from .routing import route
 from .search import Search
 from .settings import settled
 from .step_checks import check_steps
-from .whole_searches import adapted
 
 
 def _check_data(
@@ -49,7 +49,16 @@ def _check_data(
         scorings = [scoring, *(search.scoring for search in searches)]
         is_classification = is_binary or (form == "multiclass" and wrapped == {"classifier"})
         is_classification |= labels.dtype.kind in "US" or any(map(needs_classes, scorings))
-    return Dataset.check(X, y, groups, sample_weight, is_classification)
+    data = Dataset.check(X, y, groups, sample_weight, is_classification)
+    skips = [is_semi_supervised(one) for search in searches for one in (*search.estimators, *search.swapped_in())]
+    if not any(skips) or -1 not in data.target.classes.tolist():
+        return data
+    if not all(is_semi_supervised(one) or search.swapped_in() for search in searches for one in search.estimators):
+        raise ValueError(
+            "y marks unlabelled rows with -1, which a supervised estimator would learn as a class. Wrap it as "
+            "SelfTrainingClassifier(estimator, max_iter=0), which fits it on the labelled rows."
+        )
+    return Dataset.check(X, y, groups, sample_weight, True, data.target.classes[data.target.classes != -1])
 
 
 def _features_by_name(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
@@ -62,8 +71,6 @@ def _features_by_name(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
     lengths = {name: n_rows(own) for name, own in features.items()}
     if len(set(lengths.values())) > 1:
         raise ValueError(f"The feature sets differ in length: {lengths}. Give each the same rows, in the same order.")
-    if conflict := index_conflict({f"the feature set {name!r}": own for name, own in features.items()}):
-        raise ValueError(conflict)
     return features
 
 
@@ -77,7 +84,6 @@ class Run:
     metadata: dict[str, Any]  # the fit parameters, weights and groups, for all rows
     options: RunOptions
     seed: int
-    unused_settings: dict[str, str]  # the name of an estimator's own setting -> why it was not used
 
     @property
     def metrics(self) -> Sequence[Metric]:
@@ -114,29 +120,48 @@ def prepare(
     nor an estimator names a ``cv``. ``resample`` takes the place of ``cv``: it draws splits from the data and a seed.
     """
     searches = {searches.name: searches} if isinstance(searches, Search) else searches
-    own_settings = [setting for search in searches.values() for setting in search.run_settings]
-    settings, unused_settings = settled(settings | ({"cv": resample} if resample else {}), own_settings)
+    if resample is not None:
+        searches = {name: _tuned_by_own_folds(search) for name, search in searches.items()}
+    settings = settled(settings, [setting for search in searches.values() for setting in search.run_settings])
     options = RunOptions(**{field.name: settings[field.name] for field in fields(RunOptions)})
     check_option("aggregate", settings["aggregate"], ["auto", "mean", "pooled"])
     goals = replace(goals or Goals(), aggregate=settings["aggregate"], scores_training=settings["return_train_score"])
     scoring, seed = common_scoring(scoring, searches), fixed_seed(settings["random_state"])
     own_features = _features_by_name(X, list(searches))
-    X = X if own_features is None else next(iter(own_features.values()))
+    inputs = {"X": X} if own_features is None else {f"the feature set {name!r}": X for name, X in own_features.items()}
+    cv = default_cv if settings["cv"] is None else settings["cv"]
+    check_index_order(
+        {
+            **inputs,
+            "cv.parts": getattr(cv, "parts", None),
+            "y": y,
+            "groups": groups,
+            "sample_weight": sample_weight,
+            **_checked(params or {}),
+        }
+    )
+    X = next(iter(inputs.values()))
     data = _check_data(list(searches.values()), X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
-    if resample is None:
-        outer = OuterSplits.draw(default_cv if settings["cv"] is None else settings["cv"], data, seed)
-    else:
-        outer = OuterSplits.of(None, resample(data, seed), data)
-        data = _keeping_copies_together(data, searches.values())
     features = own_features or dict.fromkeys(searches, data.X)
     distinct = {id(X): X for X in (data.X, *features.values())}
+    copies = None if groups is not None else _copies_in(distinct.values(), data)
+    if copies is None or keeps_copies_together(cv):
+        data = replace(data, target=data.target.with_copies(copies))
+        outer = (
+            OuterSplits.draw(cv, data, seed) if resample is None else OuterSplits.of(None, resample(data, seed), data)
+        )
+    else:
+        outer = OuterSplits.draw(cv, data, seed)
+        data = replace(data, target=data.target.with_copies(unparted(copies, outer.splits, data.target.strata)))
+    if resample is not None and not data.target.is_labelled.all():
+        raise ValueError("Resampling cannot serve unlabelled rows. Use NestedCrossValidator, which scores the others.")
     metadata = _metadata(data, params or {})
     inner = draw_inner_splits(searches, outer, data)
 
     scorers = RunScorers.of(searches, scoring, goals.tuning_name, data.target)
     estimators = [estimator for search in searches.values() for estimator in search.estimators]
     to_fits, to_scorers = route(estimators, scorers.all(), list(metadata))
-    adapt = partial(adapted, data=data, scorer=scorers.of_tuning)
+    adapt = partial(with_scorer, scorer=scorers.of_tuning)
     builder, arguments = CandidateBuilder(options.share_work), iter(to_fits)
     grids: dict[str, list[dict[str, Any]]] = {name: [] for name in searches}
     candidates: dict[str, list[Candidate]] = {name: [] for name in searches}
@@ -144,7 +169,7 @@ def prepare(
         for label, family in search.families.items():
             own = family.settings()
             grids[name] += [{"family": label, **params} for params in own] if search.has_families else own
-            candidates[name] += builder.build(family.estimator, own, next(arguments), data.groups is not None, adapt)
+            candidates[name] += builder.build(family.estimator, own, next(arguments), adapt)
         _check_pairwise(candidates[name], features[name])
 
     every_loop = [outer.splits, *(splits for loops in inner.values() for splits in loops or [])]
@@ -164,6 +189,7 @@ def prepare(
             target=data.target,
             outer=outer,
             inner=inner[name],
+            final=_final_splits(search, outer, data) if goals.refit else None,
             decision=_decision_rule(search, candidates[name], data),
             is_multimetric=isinstance(scoring, list | tuple | set | Mapping),
             variant=DataVariant(features=list(distinct).index(id(features[name]))),
@@ -171,8 +197,9 @@ def prepare(
         for name, search in searches.items()
     ]
     for procedure in procedures:
+        check_steps(procedure, replace(data, X=features[procedure.name]), metadata)
         _check_procedure(procedure)
-    run = Run(data, list(distinct.values()), procedures, metadata, options, seed, unused_settings)
+    run = Run(data, list(distinct.values()), procedures, metadata, options, seed)
     if len(procedures) > 1 or procedures[0].search.has_families:
         _check_common_score(run.candidates, scoring)
     return run
@@ -186,12 +213,26 @@ def common_scoring(scoring: Any, searches: Mapping[str, Search]) -> Any:
     return own[0] if scoring is None and own else scoring
 
 
-def _keeping_copies_together(data: Dataset, searches: Iterable[Search]) -> Dataset:
-    """Make each row a group if a step splits its own rows, so that copies of a row stay on one side."""
-    takers = (component for search in searches for one in search.estimators for _, component in group_takers(one))
-    if data.groups is None and any(hasattr(component, "cv") or stops_early(component) for component in takers):
-        return replace(data, groups=np.arange(data.n))
-    return data
+def _tuned_by_own_folds(search: Search) -> Search:
+    """Return a search for a resampling, in which its own outer folds can only tune it, as they tune its final model."""
+    cv = dict(search.run_settings).get("cv")
+    if not (cv is None or is_integer(cv) or isinstance(cv, NestedKFold)):
+        raise ValueError("Resampling draws rows at random, which would overrule the estimator's cv. Leave that out.")
+    others = tuple(setting for setting in search.run_settings if setting[0] != "cv")
+    return replace(search, run_settings=others, inner_cv=cv if search.inner_cv is None else search.inner_cv)
+
+
+def _copies_in(feature_sets: Iterable[Any], data: Dataset) -> Array | None:
+    """Return a number that the copies of a row share, in all the feature sets that have copies; None if none has."""
+    found = [one for X in feature_sets if (one := find_copies(X, data.target.y, data.target.strata)) is not None]
+    return np.unique(found, axis=1, return_inverse=True)[1].ravel() if found else None
+
+
+def _final_splits(search: Search, outer: OuterSplits, data: Dataset) -> list[Split] | None:
+    """Return the splits of all rows by the search's ``inner_cv``, if those are to tune the final model."""
+    if search.inner_cv is None or not search.has_inner_loop or outer.design.kind == "holdout":
+        return None
+    return split_inside(RowSet.of(np.arange(data.n)), search.inner_cv, data)
 
 
 def draw_inner_splits(
@@ -214,11 +255,15 @@ def draw_inner_splits(
     return inner
 
 
-def _metadata(data: Dataset, params: Mapping[str, Any]) -> dict[str, Any]:
+def _checked(params: Mapping[str, Any]) -> Mapping[str, Any]:
     if not isinstance(params, Mapping) or params.keys() & {"groups", "sample_weight"}:
         raise ValueError(
             "params must be a dict of fit parameters. Pass groups and sample_weight as their own arguments."
         )
+    return params
+
+
+def _metadata(data: Dataset, params: Mapping[str, Any]) -> dict[str, Any]:
     metadata = {name: as_sliceable(value) if is_per_row(value, data.n) else value for name, value in params.items()}
     ours = {"sample_weight": data.sample_weight, "groups": data.groups}
     return metadata | {name: value for name, value in ours.items() if value is not None}
@@ -242,7 +287,6 @@ def _check_procedure(procedure: Procedure) -> None:
         )
     if procedure.search.selection == "one_se" and 1 in sizes:
         raise ValueError('selection="one_se" needs several inner splits for a standard error. Pass inner_cv=5.')
-    check_steps(procedure.settings, procedure.candidates)
     models = [last_step(candidate.estimator) for candidate in procedure.candidates]
     if not any(
         hasattr(type(model), name) or hasattr(model, name) for model in models for name in ("predict", "__getattr__")

@@ -54,6 +54,7 @@ class Procedure:
     target: Target
     outer: OuterSplits
     inner: list[list[Split]] | None  # by outer split; None if nothing is tuned
+    final: list[Split] | None  # what tunes the model that ships, if that is neither the outer nor the inner splits
     decision: DecisionRule | None
     is_multimetric: bool
     variant: DataVariant = field(default_factory=DataVariant)
@@ -86,7 +87,7 @@ class Procedure:
     @cached_property
     def final_loop(self) -> Loop:
         """The training rows of the model that ships, and the splits that tune it."""
-        splits = self.inner[0] if self.inner and self.final_tuning_is_inner else self.outer.splits
+        splits = self.inner[0] if self.inner and self.final_tuning_is_inner else self.final or self.outer.splits
         loop = Loop(RowSet.of(np.arange(len(self.target.y))), splits)
         if self.decision is None:
             return loop
@@ -184,7 +185,7 @@ class Outcome:
             return model
         search, outer = procedure.search, procedure.outer
         # The splitter of the final tuning, so that fitting a clone on the same rows gives the same model.
-        choices = (search.inner_cv, outer.cv) if procedure.final_tuning_is_inner else (outer.cv, search.inner_cv)
+        choices = search.inner_cv, outer.cv
         for_other_rows = (
             TimeSeriesSplit() if outer.design.kind == "time_series" else 5
         )  # ready-made splits fit no others
@@ -312,9 +313,9 @@ def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Req
     by_estimator = [metric for metric in procedure.metrics if metric.needs_estimator]
     requests = [Request.of(procedure.outer.splits[split].test, by_estimator, _stored_methods(procedure), is_test=True)]
     if procedure.goals.scores_training:
-        is_decided = procedure.decision is not None
+        is_decided, rows = procedure.decision is not None, procedure.target.labelled(train)
         requests.append(
-            Request.of(train, [], _stored_methods(procedure)) if is_decided else Request.of(train, procedure.metrics)
+            Request.of(rows, [], _stored_methods(procedure)) if is_decided else Request.of(rows, procedure.metrics)
         )
     requests += filter(None, [procedure.all_rows_request])
     if procedure.goals.keeps_models:

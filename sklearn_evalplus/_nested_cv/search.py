@@ -15,9 +15,10 @@ from .._estimators import name_of_model, own_tags
 from .._splitters._draw import check_inner_cv, check_plan_size
 from .._tuning.decided import DecidedClassifier
 from .._tuning.selection import SELECTIONS
-from .._validation import check_count, check_flag, check_option, fixed_seed
-from .settings import own_run_settings
-from .whole_searches import DEFAULT_SEARCH_FOLDS
+from .._validation import check_count, check_flag, check_option, fixed_seed, is_integer
+from .settings import are_same, own_run_settings
+
+_DEFAULT_SEARCH_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Search:
             )
         if isinstance(search, DecidedClassifier) and self.param_grid is None and not self.decides:
             search._check_parameters()
-            inner_cv = search.cv if self.inner_cv is None else self.inner_cv
+            inner_cv = replace(self, inner_cv=search.cv).with_inner_cv(self.inner_cv).inner_cv
             rules = {"threshold": search.threshold, "calibration": search.calibration, "inner_cv": inner_cv}
             return replace(self, estimator=search.estimator, **rules).unpacked()
         is_ours = hasattr(type(search), "_as_search")
@@ -79,12 +80,18 @@ class Search:
                 random_state=search.random_state if is_sampled else 0,
                 scoring=search.scoring,
                 tuning_name=search.refit if isinstance(search.refit, str) else None,
-                inner_cv=DEFAULT_SEARCH_FOLDS if search.cv is None else search.cv,
+                inner_cv=_DEFAULT_SEARCH_FOLDS if search.cv is None else search.cv,
                 run_settings=own_run_settings(search, ["n_jobs", "error_score"]),
             )
+        for name, ours, theirs in zip(
+            ("threshold", "calibration", "refit"),
+            *((one.threshold, one.calibration, one.choose) for one in (self, inner)),
+            strict=True,
+        ):
+            if ours is not None and theirs is not None and not are_same(ours, theirs):
+                raise ValueError(f"{name} is {ours!r}, but the estimator has {theirs!r}. Set it in one place.")
         return replace(
-            inner,
-            inner_cv=inner.inner_cv if self.inner_cv is None else self.inner_cv,
+            inner.with_inner_cv(self.inner_cv),
             selection=inner.selection if self.selection == "best" else self.selection,
             merge_validation=inner.merge_validation and self.merge_validation,
             choose=self.choose or inner.choose,
@@ -92,6 +99,14 @@ class Search:
             calibration=self.calibration or inner.calibration,
             run_settings=self.run_settings + inner.run_settings,
         )
+
+    def with_inner_cv(self, inner_cv: Any) -> "Search":
+        """Return the search with these inner splits. They replace a number of folds, but no splitter of its own."""
+        if inner_cv is None:
+            return self
+        if not (self.inner_cv is None or is_integer(self.inner_cv) or are_same(self.inner_cv, inner_cv)):
+            raise ValueError(f"inner_cv is {inner_cv!r}, but {self.name} has its own {self.inner_cv!r}. Set one.")
+        return replace(self, inner_cv=inner_cv)
 
     def _with_families(self, given: Mapping[str, Any]) -> "Search":
         if not given or not all(isinstance(name, str) for name in given):
@@ -108,13 +123,14 @@ class Search:
                 )
             if one.n_iter is None and one.param_grid is not None:
                 families[name] = replace(one, n_iter=self.n_iter, random_state=self.random_state)
-        own = {}
+        families, own = {name: one.with_inner_cv(self.inner_cv) for name, one in families.items()}, {}
         for setting in ("scoring", "tuning_name", "inner_cv"):
             values = [getattr(one, setting) for one in families.values() if getattr(one, setting) is not None]
             if values and getattr(self, setting) is None:
                 if len(set(map(repr, values))) > 1:
-                    remedy = "Pass inner_cv." if setting == "inner_cv" else "Give them the same scoring, or none."
-                    raise ValueError(f"The families' searches differ in {setting}, but are judged together. {remedy}")
+                    raise ValueError(
+                        f"The families' searches differ in {setting}, but are judged together. Give all the same."
+                    )
                 own[setting] = values[0]
         run_settings = sum((one.run_settings for one in families.values()), self.run_settings)
         return replace(self, estimator=families, n_iter=None, run_settings=run_settings, **own)
@@ -144,9 +160,9 @@ class Search:
     def name(self) -> str:
         if self.has_families:
             return " or ".join(self.families)
-        return " or ".join(dict.fromkeys(map(name_of_model, self._swapped_in() or [self.estimator])))
+        return " or ".join(dict.fromkeys(map(name_of_model, self.swapped_in() or [self.estimator])))
 
-    def _swapped_in(self) -> list[Any]:
+    def swapped_in(self) -> list[Any]:
         """Return the last steps among which a pipeline's grid chooses."""
         if not isinstance(self.estimator, Pipeline) or self.param_grid is None:
             return []
@@ -214,5 +230,5 @@ class Search:
         kinds = set()
         for family in self.families.values():
             kind = read_tags(family.estimator).estimator_type
-            kinds |= {kind} if kind else {read_tags(step).estimator_type for step in family._swapped_in()[:1]}
+            kinds |= {kind} if kind else {read_tags(step).estimator_type for step in family.swapped_in()[:1]}
         return kinds - {None}

@@ -1,22 +1,108 @@
 """Settings of single steps that would leak or be dropped, refused before any fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._engine.candidates import Candidate, Step
+from sklearn.pipeline import Pipeline
+from sklearn.svm import SVC, NuSVC
+
+from .._data import Dataset, RowSet
+from .._engine.candidates import Step
+from .._engine.fitting.own_splits import check_rule
+from .._engine.fitting.stopping import stopper_for
 from .._estimators import components_in, is_booster, last_step, loaded, predictors_in, stops_early
-from .._tuning.stopping import stopper_for
+from .._splitters._copies import holds_rows_of
+from .._splitters._rule import SplitRule
+from .procedure import Procedure
+
+_VALIDATION_ARGUMENTS = ("eval_set", "eval_X", "X_val", "validation_data")
 
 
-def check_steps(settings: Sequence[Mapping[str, Any]], candidates: Sequence[Candidate]) -> None:
+def check_steps(procedure: Procedure, data: Dataset, metadata: Mapping[str, Any]) -> None:
+    candidates = procedure.candidates
     for step in dict.fromkeys(step for candidate in candidates for step in candidate.steps):
         _refuse_offsets(step)
         for component in components_in(step.estimator):
             _refuse_shared_study(component)
             if stops_early(component):
                 component._check_parameters()
-    for params, candidate in zip(settings, candidates, strict=True):
+    for params, candidate in zip(procedure.settings, candidates, strict=True):
         _refuse_overruled_grid(params, candidate.estimator)
+    for name, key in candidates[0].arguments.items():
+        if name.rpartition("__")[2] in _VALIDATION_ARGUMENTS:
+            _refuse_seen_validation_rows(name, metadata[key], candidates[0].estimator, data)
+    trains = [split.train for split in procedure.outer.splits]
+    if data.target.groups is not None or not all(train.is_bitmask for train in trains):
+        _check_own_splits(procedure, data)
+    _check_follow_up(procedure)
+
+
+def _training_sets(procedure: Procedure) -> Iterator[RowSet]:
+    for loop in (*procedure.loops, *[procedure.final_loop] * procedure.goals.refit):
+        yield from (loop.train, *(split.train for split in loop.splits))
+
+
+def _check_own_splits(procedure: Procedure, data: Dataset) -> None:
+    """Refuse a step that would split groups, or copies of a row, apart."""
+    candidates = [one for one in procedure.candidates if any(step.may_need_rule for step in one.steps)]
+    reads_risks = procedure.search.calibration is None and any(
+        one.methods == ("predict_proba",) and not one.is_ranking
+        for one in (*procedure.metrics, procedure.tuning_metric)
+    )
+    learners = (
+        learner for one in procedure.candidates if reads_risks for learner in list(predictors_in(one.estimator))[-1:]
+    )
+    has_platt = any(isinstance(one, SVC | NuSVC) and getattr(one, "probability", False) is True for one in learners)
+    if not candidates and not has_platt:
+        return
+    trains = set(_training_sets(procedure))
+    largest = SplitRule(data, max(trains, key=lambda train: (train.size, train)).array())
+    poorest = SplitRule(data, min(trains, key=lambda train: (SplitRule(data, train.array()).n_units, train)).array())
+    if has_platt and largest.joins_rows:
+        raise ValueError(
+            "With probability=True, a support vector machine calibrates on folds that part groups, or copies of a row. "
+            "Leave that out, and wrap it as CalibratedClassifierCV(svm, ensemble=False)."
+        )
+    for candidate in candidates:
+        for rule in (largest, poorest):
+            check_rule(candidate.estimator, rule, is_handed_groups="groups" in candidate.arguments.values())
+
+
+def _check_follow_up(procedure: Procedure) -> None:
+    """Refuse a horizon that some model would not have seen any row reach."""
+    for metric in (one for one in (*procedure.metrics, procedure.tuning_metric) if one.horizon is not None):
+        end = min(procedure.target.y["time"][train.array()].max() for train in _training_sets(procedure))
+        if metric.horizon > end:
+            raise ValueError(
+                f"The horizon of {metric.name!r}, {metric.horizon:g}, lies beyond the follow-up of a training set, "
+                f"which ends at {end:g}. Use an earlier one."
+            )
+
+
+def _refuse_seen_validation_rows(name: str, value: Any, estimator: Any, data: Dataset) -> None:
+    """Refuse fixed validation rows unless they are seen to be other rows than those of X."""
+    if value is None:
+        return
+    argument, is_transformed = name.rpartition("__")[2], False
+    if isinstance(estimator, Pipeline) and len(estimator) > 1:
+        is_transformed = argument not in (estimator.transform_input or ())
+    if argument in ("eval_set", "validation_data"):
+        tables = [
+            pair[0] if isinstance(pair, list | tuple) else pair
+            for pair in (value if isinstance(value, list) else [value])
+        ]
+    else:
+        tables = list(value) if isinstance(value, tuple) else [value]
+    try:
+        is_seen = is_transformed or any(holds_rows_of(table, data) for table in tables)
+        cause = "has been transformed, so it may hold" if is_transformed else "holds"
+    except (TypeError, ValueError):
+        is_seen, cause = True, "cannot be read, so it may hold"
+    if is_seen:
+        raise ValueError(
+            f"{name} {cause} rows of X. Those are test rows in some split, and must not choose when to stop. Leave it "
+            "out, and wrap the estimator in EarlyStopping, which holds rows out of each training set."
+        )
 
 
 def _refuse_shared_study(search: Any) -> None:

@@ -36,8 +36,12 @@ def prediction_table(predictions: Predictions) -> Table:
             "y_pred": responses.get(RISK_SCORE, responses["predict"])
         }
         table |= {f"risk_by_{horizon_of(method):g}": one for method, one in responses.items() if horizon_of(method)}
+    elif responses["predict"].ndim > 1:  # several quantiles
+        table |= {"y_true": earlier["y_true"], **{f"y_pred_{i}": one for i, one in enumerate(responses["predict"].T)}}
     else:
         table |= earlier if target.has_truth else {"score": responses["predict"]}
+    if not predictions.has_labels:
+        table = {name: column for name, column in table.items() if not name.startswith("y_pred")}
     for method, prefix in (("predict_proba", "proba"), ("decision_function", "decision")):
         given = next((split[method] for split in predictions.responses if method in split), None)
         if given is None:
@@ -55,7 +59,7 @@ def prediction_table(predictions: Predictions) -> Table:
         table |= {f"{prefix}_{name}": column for name, column in zip(suffixes, columns, strict=True)}
         earlier |= {f"{prefix}_{position}": column for position, column in enumerate(columns)}
     plain = {name: read_only(column) for name, column in table.items()}
-    if target.y.ndim > 1 or target.kind == SURVIVAL:
+    if responses["predict"].ndim > 1 or target.kind == SURVIVAL:
         return _FlatTable(plain, {name: read_only(column) for name, column in earlier.items()})
     return plain
 
@@ -129,6 +133,7 @@ def shortcuts(predictions: Predictions) -> Table:
 
 def confusion_matrix(predictions: Predictions, weights: Array | None) -> ConfusionMatrix:
     predictions.target.require("A confusion matrix", CLASSES)
+    predictions.require_labels("A confusion matrix")
     rows, responses = join(predictions.parts, predictions.responses)
     labels = np.union1d(predictions.target.classes, responses["predict"])
     counted = ConfusionMatrix.from_predictions(

@@ -47,9 +47,14 @@ def data_sentence(predictions: Predictions) -> str:
     subject = "The data" if predictions.subgroup is None else f"The subgroup {predictions.subgroup}"
     text = f"{subject} had {len(rows)} {predictions.row_word}"
     if predictions.combined_by:
-        source = "majority of the labels" if predictions.combined_by == "vote" else "mean of the outputs"
+        sources = {"vote": "majority of the labels", "mean": "mean of the outputs"}
+        source = " and the ".join(sources[one] for one in predictions.combined_by.split(" and "))
         text += f", for each of which one prediction was made from the {source} for its rows"
-    text += "" if groups is None else f" in {len(np.unique(groups[rows]))} groups"
+    if groups is not None:
+        n_groups = len(np.unique(groups[rows]))
+        text += (
+            f" ({n_groups} without their copies)" if predictions.target.groups_are_copies else f" in {n_groups} groups"
+        )
     target = predictions.target
     if target.kind == SURVIVAL:
         text += (
@@ -58,7 +63,8 @@ def data_sentence(predictions: Predictions) -> str:
     elif 0 < target.n_classes <= _MOST_CLASSES_LISTED:
         counts = zip(target.class_counts(rows), target.classes, strict=True)
         text += ": " + join_words(f"{count} {predictions.row_word} of class {label}" for count, label in counts)
-    return f"{text}."
+    n_unlabelled = (~target.is_labelled).sum()
+    return f"{text}." + f" Another {n_unlabelled} were unlabelled, and served only for training." * bool(n_unlabelled)
 
 
 def splits_in_words(predictions: Predictions) -> str:
@@ -82,7 +88,8 @@ def splits_in_words(predictions: Predictions) -> str:
     if design.is_stratified:
         text += f", stratified by {target.kind.stratified_by or 'the target'}"
     if target.groups is not None or predictions.combined_by:
-        text += ", with all rows of a group kept on one side of every test and validation split"
+        together = "copies of a row" if target.groups_are_copies else "rows of a group"
+        text += f", with all {together} kept on one side of every test and validation split"
     return f"{text}. The splits came from {design.source}."
 
 

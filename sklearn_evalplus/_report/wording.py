@@ -46,14 +46,16 @@ def leaves_rows_unused(predictions: Predictions) -> bool:
     design = predictions.design
     if predictions.log is None or predictions.subgroup is not None or design.kind in ("time_series", "bootstrap"):
         return False
-    return round(design.n_train + design.n_test) < len(predictions.target.y)
+    return round(design.n_train + design.n_test) < len(predictions.target.y) and all(predictions.target.is_labelled)
 
 
 def _data_facts(predictions: Predictions) -> list[str]:
     target, rows = predictions.target, predictions.described_rows
     facts = [f"{len(rows)} {predictions.row_word}"]
     if target.groups is not None:
-        facts.append(f"{len(np.unique(target.groups[rows]))} groups")
+        facts.append(f"{len(np.unique(target.groups[rows]))} {predictions.group_word}")
+    if not target.is_labelled.all():
+        facts.append(f"{(~target.is_labelled).sum()} more unlabelled")
     if target.kind == SURVIVAL:
         facts.append(f"{target.y['event'][rows].sum()} events")
     if target.y.ndim > 1:
@@ -77,7 +79,8 @@ def headline(all_predictions: Sequence[Predictions]) -> str:
     traits = {
         f"{counts[0]}{f' to {counts[-1]}' * (len(counts) > 1)} seeds": counts[-1] > 1,
         "stratified": design.is_stratified and predictions.log is not None,
-        "grouped": predictions.target.groups is not None,
+        "copies kept together" if predictions.target.groups_are_copies else "grouped": predictions.target.groups
+        is not None,
         "weighted": predictions.sample_weight is not None,
         f"each group by its {predictions.combined_by}": predictions.combined_by,
         f"trained on {design.n_train:.0f} {predictions.row_word}": leaves_rows_unused(predictions),
@@ -257,7 +260,7 @@ def sizes_of(scores: Sequence[Scores], rows: Array | None = None) -> dict[str, i
     target, rows = predictions.target, predictions.tested_rows if rows is None else rows
     sizes = {predictions.row_word: len(rows)}
     if target.groups is not None:
-        sizes["groups"] = len(np.unique(target.groups[rows]))
+        sizes[predictions.group_word] = len(np.unique(target.groups[rows]))
     if target.kind == SURVIVAL:
         sizes["events"] = int(target.y["event"][rows].sum())
     elif target.n_classes == 2:

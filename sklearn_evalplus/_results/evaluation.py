@@ -14,7 +14,7 @@ from .._format.tables import Block, TextTable
 from .._inference.defaults import default_estimates
 from .._inference.detaching import detached
 from .._inference.intervals import estimate_interval, undefined_score
-from .._inference.notes import on_unknown_rule, review
+from .._inference.notes import review
 from .._inference.variances.seeds import share_from_seeds
 from .._report import columns, methods, wording
 from .._report.methods import procedure_sentences
@@ -273,8 +273,8 @@ class Evaluation(Result, kind="evaluation"):
         ----------
         combine : {"mean", "vote"}, default="mean"
             Average the rows' class scores (in a regression, their predictions), and decide by the split's threshold or
-            else for the highest. Or take the commonest label, with a tie going to the higher mean score; the shares of
-            the votes then serve as probabilities.
+            else for the highest; if the rows' labels follow a rule of your own, the commonest one decides. Or always
+            take the commonest label, with the shares of the votes as probabilities. A tie goes to the higher score.
 
         Returns
         -------
@@ -282,7 +282,6 @@ class Evaluation(Result, kind="evaluation"):
             With the groups as its rows. A group's weight is the mean of its rows' weights.
         """
         predictions = by_group(self._predictions, combine)
-        predictions = replace(predictions, notes=(*predictions.notes, *on_unknown_rule(self._predictions, combine)))
         scores = {
             name: Scores.compute(predictions, metric_for_groups(one, self._predictions.target))
             for name, one in self._scores.items()

@@ -26,12 +26,17 @@ from .breakdown import Breakdown
 
 _FEW_SITES = 3
 _MOST_BIAS = 0.5  # standard errors
+_TRAINED_ON = (
+    "The models were trained on rows of the sites at which they were tested, so they cannot show how another site "
+    "would fare. For that, evaluate with groups= as the sites and cv=LeaveOneGroupOut()."
+)
 
 
 class _Pool:
     """The sites' estimates of one metric, on the scale on which they are pooled."""
 
-    def __init__(self, scores: Mapping[Any, Scores]) -> None:
+    def __init__(self, scores: Mapping[Any, Scores], are_sites_new: bool) -> None:
+        self._are_sites_new = are_sites_new
         self.metric, (estimates, self.left_out) = next(iter(scores.values())).metric, default_estimates(scores)
         self.n_sites, self.is_by_size, self._is_logit = len(estimates), False, False
         self.model: RandomEffects | None = None
@@ -64,6 +69,8 @@ class _Pool:
 
     def interval(self, level: float, is_of_new_site: bool) -> Interval:
         check_confidence_level(level)
+        if is_of_new_site and not self._are_sites_new:
+            raise ValueError(_TRAINED_ON)
         if self.model is None and self.n_sites > 1:
             raise ValueError(f"{self.metric.title} does not vary within or between the sites, so it has no interval.")
         if self.model is None or (is_of_new_site and self.n_sites < _FEW_SITES):
@@ -82,7 +89,7 @@ class _Pool:
     @cached_property
     def intervals(self) -> dict[str, Interval]:
         """Those of the two 95% intervals that there are enough sites for."""
-        names = ["pooled", "a new site"][: self.n_sites - 1 if self.model else 0]
+        names = ["pooled", "a new site"][: min(self.n_sites - 1, 1 + self._are_sites_new) if self.model else 0]
         return {name: self.interval(0.95, name != "pooled") for name in names}
 
     @property
@@ -111,7 +118,7 @@ class SitesResult(Breakdown, kind="sites"):
 
     @cached_property
     def _pools(self) -> dict[str, _Pool]:
-        return {name: _Pool(self._by_label(name)) for name in self._first._scores}
+        return {name: _Pool(self._by_label(name), not self._are_sites_trained_on) for name in self._first._scores}
 
     def _pool(self, metric: str | None) -> _Pool:
         return self._pools[self._first._metric(metric).metric.name]
@@ -134,7 +141,9 @@ class SitesResult(Breakdown, kind="sites"):
         return self._pool(metric).interval(confidence_level, is_of_new_site=False)
 
     def new_site(self, metric: str | None = None, *, confidence_level: float = 0.95) -> Interval:
-        """Return the range in which the true score at one more site like these is expected. It needs three sites.
+        """Return the range in which the true score at one more site like these is expected.
+
+        It needs three sites, and models that were not trained on the sites at which they were tested.
 
         Parameters
         ----------
@@ -181,11 +190,7 @@ class SitesResult(Breakdown, kind="sites"):
             )
             notes.append(Note("not_pooled", message))
         if self._are_sites_trained_on:
-            message = (
-                "The models were also trained on rows of the sites at which they were tested, so a site that gave no "
-                "training rows may do worse. Evaluate with groups= as the sites, to leave whole sites out."
-            )
-            notes.append(Note("sites_in_training", message))
+            notes.append(Note("sites_in_training", _TRAINED_ON))
         return tuple(notes)
 
     def _frame(self) -> list[dict[str, Any]]:
@@ -203,6 +208,8 @@ class SitesResult(Breakdown, kind="sites"):
                 f"{pool.metric.title} cannot be pooled: that takes two sites that can be scored, and scores that vary."
             )
         text = f"Over {pool.n_sites} sites, {pool.metric.title} is {pool.cells()[0]} on average"
+        if self._are_sites_trained_on:
+            return f"{text}."
         if pool.n_sites < _FEW_SITES:
             return f"{text}; what a new site can expect takes three or more."
         _, low, high = format_alike(*wording.unsigned(pool.intervals["a new site"], pool.metric.sign))
@@ -213,6 +220,8 @@ class SitesResult(Breakdown, kind="sites"):
         blanks = [""] * (len(table.header) - len(by_metric) - 1)
         names = ["pooled", "a new site", "tau", "I²"]
         rows = [[name, *blanks, *cells] for name, *cells in zip(names, *by_metric, strict=True)]
+        if self._are_sites_trained_on:
+            del rows[1]
         key = "tau is the standard deviation between the sites, and I² the share of their spread that is not chance."
         return [
             self._headline,
@@ -227,7 +236,11 @@ class SitesResult(Breakdown, kind="sites"):
         yield (
             "The sites' scores were pooled by a random-effects meta-analysis, on the logit scale for a metric "
             "between 0 and 1, by restricted maximum likelihood, with Hartung and Knapp's (2001) interval and its "
-            "factor kept at 1 or more. The 95% prediction interval for a new site mixes normal distributions over the "
-            "confidence distribution of the variance between sites, after Nagashima, Noma and Furukawa (2019)."
+            "factor kept at 1 or more."
         )
+        if not self._are_sites_trained_on:
+            yield (
+                "The 95% prediction interval for a new site mixes normal distributions over the confidence "
+                "distribution of the variance between sites, after Nagashima, Noma and Furukawa (2019)."
+            )
         yield from (note.message for note in self.notes if note.code in ("site_not_pooled", "pooled_by_size"))

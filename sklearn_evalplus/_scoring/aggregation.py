@@ -302,7 +302,8 @@ def why_a_mean_misleads(
             labels = target.y[part.array()]
             constant = ~labels.any(axis=0) | (labels.all(axis=0) & metric.known.is_ranking)
             if (varies & constant).any():
-                return f"label {np.argmax(varies & constant)} is on no row of a part, or on every row"
+                label = target.columns[int(np.argmax(varies & constant))]
+                return f"label {label!r} is on no row of a part, or on every row"
     values = (target.y[part.array()] for part in parts)
     if metric.known.is_skill and any((y == y[0]).all() for y in values):
         return "the target does not vary within a part"

@@ -38,15 +38,20 @@ class KnownMetric:
     counts_errors: bool = False  # the share that is wrong
     ratio: str | None = None  # "precision", "recall", "specificity", "jaccard" or "f": a ratio of one class's counts
     is_ranking: bool = False  # it compares the scores of different rows
+    reads_risks: bool = False  # it needs probabilities or margins, without being a ranking
     has_positive_class: bool = False
     averages_recalls: bool = False
     ignores_class_shares: bool = False
     follows_class_shares: bool = False  # strongly, so that its interval has to allow for them
-    is_robust: bool = False  # it squares no errors, so that heavy tails harm it little
+    is_robust: bool = False  # it does not square the errors of the target as it is given
     is_skill: bool = False  # it is measured against a constant guess, as R² is
     is_of_negatives: bool = False  # its ratio is that of the class that is not the positive one
     ideal: float | None = None  # if neither more nor less is better
     least_class_size: int = 0  # on a part with fewer rows of a class it is biased
+
+    @property
+    def needs_scores(self) -> bool:
+        return self.targets == "classes" and (self.is_ranking or self.reads_risks)
 
 
 def _of_classes(formula: Formula) -> FormulaFactory:
@@ -112,8 +117,8 @@ def _recalibration(with_slope: bool) -> FormulaFactory:
     return lambda options, n_classes: kind(options["positive"], with_slope) if n_classes == 2 else None
 
 
-def _mean_loss(function: Any, formula: FormulaFactory | None = None, is_robust: bool = False) -> KnownMetric:
-    return KnownMetric(function, _POSITIVE, formula, is_row_mean=True, is_robust=is_robust)
+def _mean_loss(function: Any, formula: FormulaFactory | None = None, **traits: Any) -> KnownMetric:
+    return KnownMetric(function, _POSITIVE, formula, is_row_mean=True, **traits)
 
 
 def _mean_recall(function: Any) -> KnownMetric:
@@ -159,13 +164,30 @@ _OF_CLASSES = [
     _mean_recall(metrics.uar_score),
     _mean_recall(sk.balanced_accuracy_score),
     KnownMetric(metrics.npv_score, _SHARE, _npv, ratio="precision", has_positive_class=True, is_of_negatives=True),
-    KnownMetric(metrics.net_benefit_score, (-math.inf, 1.0), _net_benefit, is_row_mean=True, has_positive_class=True),
-    KnownMetric(metrics.calibration_slope, formula=_recalibration(with_slope=True), ideal=1, least_class_size=30),
     KnownMetric(
-        metrics.calibration_intercept, formula=_recalibration(with_slope=False), has_positive_class=True, ideal=0
+        metrics.net_benefit_score,
+        (-math.inf, 1.0),
+        _net_benefit,
+        is_row_mean=True,
+        reads_risks=True,
+        has_positive_class=True,
+    ),
+    KnownMetric(
+        metrics.calibration_slope,
+        formula=_recalibration(with_slope=True),
+        ideal=1,
+        least_class_size=30,
+        reads_risks=True,
+    ),
+    KnownMetric(
+        metrics.calibration_intercept,
+        formula=_recalibration(with_slope=False),
+        has_positive_class=True,
+        ideal=0,
+        reads_risks=True,
     ),
     KnownMetric(metrics.cost_weighted_accuracy_score, _SHARE, is_cost=True),
-    KnownMetric(sk.top_k_accuracy_score, _SHARE),
+    KnownMetric(sk.top_k_accuracy_score, _SHARE, reads_risks=True),
     KnownMetric(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
     KnownMetric(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),
     KnownMetric(metrics.scott_pi_score, _COEFFICIENT, _of_counts(_counts.scott_pi)),
@@ -180,25 +202,25 @@ _OF_CLASSES = [
         follows_class_shares=True,
     ),
     KnownMetric(metrics.lift_score, _POSITIVE, is_ranking=True, has_positive_class=True),
-    _mean_loss(sk.log_loss, _of_classes(formulas.ProbabilityMean(formulas.log_loss))),
-    _mean_loss(sk.brier_score_loss, _of_classes(formulas.ProbabilityMean(formulas.brier))),
-    KnownMetric(sk.d2_log_loss_score, _SKILL, is_skill=True),
+    _mean_loss(sk.log_loss, _of_classes(formulas.ProbabilityMean(formulas.log_loss)), reads_risks=True),
+    _mean_loss(sk.brier_score_loss, _of_classes(formulas.ProbabilityMean(formulas.brier)), reads_risks=True),
+    KnownMetric(sk.d2_log_loss_score, _SKILL, is_skill=True, reads_risks=True),
 ]
 _OF_VALUES = [
     _mean_loss(sk.mean_squared_error, _of_values(formulas.RowMean(formulas.squared_error))),
     _mean_loss(sk.mean_absolute_error, _of_values(formulas.RowMean(formulas.absolute_error)), is_robust=True),
-    _mean_loss(sk.mean_absolute_percentage_error),
-    _mean_loss(sk.mean_squared_log_error),
-    _mean_loss(sk.mean_poisson_deviance),
-    _mean_loss(sk.mean_gamma_deviance),
+    _mean_loss(sk.mean_absolute_percentage_error, is_robust=True),
+    _mean_loss(sk.mean_squared_log_error, is_robust=True),
+    _mean_loss(sk.mean_poisson_deviance, is_robust=True),
+    _mean_loss(sk.mean_gamma_deviance, is_robust=True),
     _mean_loss(sk.mean_pinball_loss, is_robust=True),
     KnownMetric(sk.root_mean_squared_error, _POSITIVE, _of_values(formulas.RowMean(formulas.squared_error, root=True))),
-    KnownMetric(sk.root_mean_squared_log_error, _POSITIVE),
+    KnownMetric(sk.root_mean_squared_log_error, _POSITIVE, is_robust=True),
     KnownMetric(sk.median_absolute_error, _POSITIVE, is_robust=True),
-    KnownMetric(sk.max_error, _POSITIVE),
+    KnownMetric(sk.max_error, _POSITIVE, is_robust=True),
     KnownMetric(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
     KnownMetric(sk.explained_variance_score, _SKILL, is_skill=True),
-    KnownMetric(sk.d2_absolute_error_score, _SKILL, is_skill=True),
+    KnownMetric(sk.d2_absolute_error_score, _SKILL, is_skill=True, is_robust=True),
     _of_a_line(regression.pearson, range=_COEFFICIENT),
     _of_a_line(regression.spearman, range=_COEFFICIENT, is_robust=True),
     _of_a_line(regression.regression_slope, ideal=1),
@@ -217,7 +239,7 @@ KNOWN_METRICS = {
     for record in records
 }
 KNOWN_METRICS["d2_brier_score"] = KnownMetric(
-    getattr(sk, "d2_brier_score", None), _SKILL, targets="classes", is_skill=True
+    getattr(sk, "d2_brier_score", None), _SKILL, targets="classes", is_skill=True, reads_risks=True
 )
 KNOWN_METRICS["score"] = KnownMetric(
     formula=_of_values(formulas.ItemMean(formulas.as_scored)), targets="scores", is_row_mean=True

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import config_context
 
 from .._data import Array, PickledByFields, Responses, Target, codes_by_appearance, take_metadata
+from .._responses import horizon_of
 from .._target_kinds import SURVIVAL, VALUES
 from . import catalogue
 from .formulas import Formula, RowMean
@@ -169,12 +170,17 @@ class Metric(PickledByFields):
         return same_function and (is_known or self.description == other.description)
 
     def response_of(self, responses: Responses) -> Array:
-        for method in self.methods:
+        # A risk score does not stand in for the curves that a model has. A table may have named no horizon.
+        has_curves = self.horizon is not None and any(map(horizon_of, responses))
+        methods = (
+            self.methods
+            if self.horizon is None
+            else (self.methods[0], "predict_proba", *self.methods[1:] * (not has_curves))
+        )
+        for method in methods:
             if method in responses:
                 return responses[method]
         if self.horizon is not None:
-            if "predict_proba" in responses:  # from a table that named no horizon
-                return responses["predict_proba"]
             raise AttributeError(f"the risk by {self.horizon:g} was not stored. Pass the metric when evaluating.")
         raise AttributeError(f"{self.name!r} needs {' or '.join(self.methods)}, which the model did not give.")
 

@@ -34,6 +34,17 @@ def lack_a_class(metric: Metric, target: Target, parts: Sequence[RowSet]) -> Arr
 
 def check_tested_classes(metric: Metric, target: Target, parts: Sequence[RowSet]) -> None:
     """Refuse tested rows that are all of one class, on which guessing that class would score perfectly."""
+    if (
+        target.is_multilabel
+        and metric.function == "roc_auc_score"
+        and metric.options.get("average", "macro") in ("macro", "weighted")
+    ):
+        labels = target.y[metric.counted(np.concatenate([part.array() for part in parts]))]
+        for column in np.flatnonzero(labels.all(axis=0) | ~labels.any(axis=0)):
+            raise EvaluationError(
+                f"{metric.title} is undefined for the label {target.columns[column]!r}, which is on no test row, or on "
+                "all. Leave that label out."
+            )
     if not metric.is_class_wise or metric.function is None or metric.is_row_mean:
         return
     tested = np.zeros(target.n_classes, dtype=bool)

@@ -42,7 +42,7 @@ class ScorerRecipe(NamedTuple):
 def recipe_of(scorer: Any) -> ScorerRecipe | None:
     """Return the arguments of the ``make_scorer`` call behind a scorer, or None for any other scorer."""
     if type(scorer) is SurvivalScorer:
-        return ScorerRecipe(MEASURES[scorer.measure], scorer.sign, scorer.arguments, (scorer.method,))
+        return ScorerRecipe(MEASURES[scorer.measure], scorer.sign, scorer.arguments, scorer.methods)
     if type(scorer) is not _MADE_SCORER:
         return None
     state = list(vars(scorer).values())
@@ -106,9 +106,10 @@ def _read_options(arguments: Mapping[str, Any], labels: list[Any]) -> dict[str, 
 def trial(target: Target, methods: tuple[str, ...] = ()) -> tuple[Array, Responses]:
     """Return some rows, and made-up responses of a mediocre model. ``methods`` are those that a scorer reads."""
     rng = np.random.default_rng(0)
-    rows = rng.choice(len(target.y), min(len(target.y), _TRIAL_ROWS), replace=False)
+    labelled = np.flatnonzero(target.is_labelled)
+    rows = rng.choice(labelled, min(len(labelled), _TRIAL_ROWS), replace=False)
     if target.n_classes and (methods != ("predict",) or target.n_classes <= _TRIAL_ROWS):
-        rows = np.concatenate([np.unique(target.codes, return_index=True)[1], rows])
+        rows = np.concatenate([np.unique(target.codes, return_index=True)[1][: target.n_classes], rows])
     truth = target.y[rows]
     if target.kind == SURVIVAL:
         return rows, {"predict": rng.normal(size=len(rows)) - np.log1p(truth["time"])}

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
-from .._data import Target
-from .._estimators import last_step, loaded, stops_early
+from .._data import Target, place_of
+from .._estimators import last_step, loaded, own_tags, stops_early
 from .._target_kinds import SURVIVAL, VALUES
 from .._validation import suggestion
 from . import catalogue
@@ -111,9 +112,8 @@ def default_score_of(estimator: Any) -> Any:
 def make_metric(
     name: str, scorer: Any, target: Target, metadata: Mapping[str, Any], estimators: Iterable[Any]
 ) -> Metric:
-    own_score = ""
+    own_score, estimators = "", list(estimators)
     if scorer is None:
-        estimators = list(estimators)
         if not estimators:
             raise ValueError("scoring=None needs the fitted models, which are not stored. Name a metric.")
         kinds = {default_score_of(estimator) for estimator in estimators}
@@ -133,6 +133,13 @@ def make_metric(
             f"The metric {name!r} is for one class in each row, and misleads for several labels. Evaluate by another "
             f"metric, and then use by_label({name!r})."
         )
+    types = {own_tags(model).estimator_type for model in map(last_step, estimators)} if metric.function else set()
+    if "outlier_detector" in types:
+        check_detector(metric, target)
+    if types & {"classifier", "outlier_detector"} and metric.known.needs_scores and metric.methods[0] == "predict":
+        refuse_hard_labels(metric)
+    if metric.function == "mean_absolute_percentage_error":
+        _refuse_true_zeros(metric, target)
     if isinstance(metric.formula, Censored):  # its scorer is the same code, so there is nothing to try
         check_horizon(name, metric.formula.horizon, target.y)
         return metric
@@ -146,6 +153,33 @@ def make_metric(
         if metric.function is None and "sample_weight" not in str(error) and "pos_label" not in str(error):
             return metric  # the user's own function may only dislike made-up predictions
         raise ValueError(f"The metric {name!r} cannot score this target: {error} {_remedy(error, target)}") from error
+
+
+def refuse_hard_labels(metric: Metric) -> None:
+    raise ValueError(
+        f"The metric {metric.name!r} would be computed from hard labels, but {metric.function} needs scores. Use its "
+        'name, as in scoring="roc_auc", or pass response_method="predict_proba" to make_scorer.'
+    )
+
+
+def check_detector(metric: Metric, target: Target) -> None:
+    """Refuse a known metric of an outlier detector, unless y means by its labels what the detector does."""
+    if metric.function is None or set(target.classes.tolist()) <= {-1, 1}:
+        return
+    if not (metric.is_ranking and target.class_counts().argmax() == 1):  # its scores are higher for the usual rows
+        raise ValueError(
+            f"An outlier detector predicts -1 for an outlier and 1 for the rest, but y holds "
+            f"{target.classes.tolist()}. Encode y as it does, with np.where(is_outlier, -1, 1)."
+        )
+
+
+def _refuse_true_zeros(metric: Metric, target: Target) -> None:
+    is_zero = (target.y == 0).T * (metric.weights_of(np.arange(len(target.y))) > 0)
+    if is_zero.any():
+        raise ValueError(
+            f"MAPE divides by the true value, and y is zero at {place_of(is_zero.T, target.given)}. Use "
+            '"neg_mean_absolute_error".'
+        )
 
 
 def _check_takes(metric: Metric) -> None:

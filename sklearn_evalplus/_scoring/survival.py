@@ -22,7 +22,7 @@ class Censored(Formula):
 
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         risks = as_numbers(response, "The predicted risk")
-        if self.horizon is not None and not -1e-9 <= risks.min() <= risks.max() <= 1 + 1e-9:
+        if not isinstance(self, WithinParts) and not -1e-9 <= risks.min() <= risks.max() <= 1 + 1e-9:
             raise ValueError("a predicted risk lies outside 0 to 1.")
         return target.y[rows], risks
 

@@ -1,13 +1,15 @@
 """What the splitters share: their seed, and how they read ``y`` and ``groups``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from .._data import Array, as_column, as_values, check_row_counts, codes_by_appearance, n_rows
+from .._names import check_index_order
 from .._validation import check_option, fixed_seed, is_integer
+from ._copies import find_copies
 
 _MOST_QUANTILES = 10
 
@@ -31,6 +33,7 @@ class Layout:
 
     @classmethod
     def read(cls, X: Any, y: Any, groups: Any, stratify: bool | str) -> "Layout":
+        check_index_order({"X": X, "y": y, "groups": groups})
         n = n_rows(X)
         y = None if y is None else as_values(y, "y")
         groups = None if groups is None else as_column(groups, "groups")
@@ -79,7 +82,7 @@ def holds_class_labels(y: Array) -> bool:
 
 
 class SeededSplitter(BaseCrossValidator):
-    """A splitter that takes ``groups``, and always gives the same splits for the same data."""
+    """A splitter that keeps ``groups``, or else copies of a row, together. The same data give the same splits."""
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
 
@@ -94,4 +97,9 @@ class SeededSplitter(BaseCrossValidator):
         return np.random.default_rng([seed, *stream])
 
     def _layout(self, X: Any, y: Any, groups: Any) -> Layout:
-        return Layout.read(X, y, groups, self.stratify)
+        layout = Layout.read(X, y, groups, self.stratify)
+        if groups is not None or y is None:
+            return layout
+        y = as_values(y, "y")
+        copies = find_copies(X, y, strata_of(y, "auto"))
+        return layout if copies is None else replace(layout, groups=codes_by_appearance(copies))

@@ -20,6 +20,7 @@ from .._data import Array, Dataset, RowSet, Split, Target, first_leaked, take_ro
 from .._validation import check_count, is_integer, is_number
 from ._base import SeededSplitter, strata_of
 from ._bootstrap import BootstrapSplit
+from ._copies import ARE_DISTINCT_CASES
 from ._design import Design
 from ._holdout import HoldoutSplit, PredefinedHoldoutSplit
 from ._kfold import NestedKFold
@@ -59,6 +60,13 @@ def is_ready_made(cv: Any) -> bool:
     return not _is_splitter(cv) or isinstance(cv, PredefinedSplit | PredefinedHoldoutSplit | type(check_cv([])))
 
 
+def keeps_copies_together(cv: Any) -> bool:
+    """Return whether ``cv`` is one of ours that is free to choose its rows."""
+    if isinstance(cv, HoldoutSplit):
+        return not is_ready_made(cv) and cv.shuffle
+    return cv is None or is_integer(cv) or isinstance(cv, SeededSplitter)
+
+
 def check_inner_cv(inner_cv: Any) -> None:
     if is_integer(inner_cv):
         check_count("inner_cv", inner_cv, 2)
@@ -90,22 +98,21 @@ class OuterSplits:
                 f"cv has fold numbers for {len(cv.test_fold)} rows, and X has {data.n}. Pass one for each."
             )
         if isinstance(cv, HoldoutSplit):
-            drawn: Iterable[Any] = [(s.train, s.test) for s in cv.split_nested(data.X, data.target.y, data.groups)]
+            drawn: Iterable[Any] = [(s.train, s.test) for s in cv.split_nested(*_arguments(cv, data))]
         elif _is_splitter(cv):
             drawn = _apply(cv, data, np.arange(data.n))
         elif isinstance(cv, Iterable) and not isinstance(cv, str):
             drawn = cv
         else:
             raise ValueError(f"cv must be None, an int, a splitter or a list of (train, test) pairs; got {cv!r}.")
-        pairs = [_checked(pair, data, "cv") for pair in drawn]
-        return cls.of(cv, pairs, data)
+        return cls.of(cv, _checked(drawn, data, "cv"), data)
 
     @classmethod
     def of(cls, cv: Any, pairs: list[Split], data: Dataset) -> "OuterSplits":
         if not pairs:
             raise ValueError("cv gave no splits. A generator can be used only once: pass a list or a splitter.")
         if isinstance(cv, SeededSplitter):
-            is_stratified = cv._layout(data.X, data.target.y, None).strata is not None
+            is_stratified = cv._layout(*_arguments(cv, data)).strata is not None
         elif _is_known(cv) or is_ready_made(cv):
             is_stratified = isinstance(cv, _STRATIFYING)
         else:
@@ -130,8 +137,8 @@ class OuterSplits:
         splits = [Split.of(follow(train), follow(test)) for train, test in self.splits]
         return self.of(splits, splits, data)
 
-    def unused_rows(self, n: int) -> Array:
-        is_used = np.zeros(n, dtype=bool)
+    def unused_rows(self, target: Target) -> Array:
+        is_used = ~target.is_labelled
         for train, test in self.splits:
             is_used[train.array()] = is_used[test.array()] = True
         return np.flatnonzero(~is_used)
@@ -151,13 +158,14 @@ class OuterSplits:
             for pair in self.splits:
                 yield split_inside(pair.train, inner_cv, data)
             return
-        nested = _copy_of(self.cv).split_nested(data.X, data.target.y, data.groups)
+        nested = _copy_of(self.cv).split_nested(*_arguments(self.cv, data))
+        nested = (split for split in nested if data.target.is_labelled[split.test].any())
         for outer, split in zip(self.splits, nested, strict=True):
             if np.isin(split.test, np.concatenate([rows for pair in split.inner for rows in pair]), kind="table").any():
                 raise ValueError("The inner pairs of cv.split_nested hold outer test rows. Pass inner_cv.")
-            if RowSet.of(np.asarray(split.test)) != outer.test:
+            if data.target.labelled(RowSet.of(np.asarray(split.test))) != outer.test:
                 raise ValueError("cv.split_nested and cv.split give different splits. Seed cv, or pass inner_cv.")
-            yield [_checked(pair, data, "cv") for pair in split.inner]
+            yield _checked(split.inner, data, "cv")
 
 
 def describe_splitter(cv: Any) -> str:
@@ -189,13 +197,11 @@ def split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
     distinct = rows if train.is_bitmask or len(np.unique(rows)) == len(rows) else np.unique(rows)
     if is_integer(inner_cv):
         inner_cv = NestedKFold(inner_cv, stratify=bool(data.target.kind.stratified_by) and "auto", shuffle=False)
-    pairs = []
     try:
-        for pair in _apply(inner_cv, data, distinct):
-            sides = [distinct[side] for side in pair]
-            if len(distinct) < len(rows):
-                sides = [rows[np.isin(rows, side)] for side in sides]
-            pairs.append(_checked(sides, data, "the inner splitter"))
+        drawn = ([distinct[side] for side in pair] for pair in _apply(inner_cv, data, distinct))
+        if len(distinct) < len(rows):
+            drawn = ([rows[np.isin(rows, side)] for side in pair] for pair in drawn)
+        pairs = _checked(drawn, data, "the inner splitter")
         if not pairs:
             raise ValueError("It gave no splits. If it holds a generator, that can be used only once.")
     except (ValueError, IndexError) as error:
@@ -206,15 +212,21 @@ def split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
     return pairs
 
 
+def _arguments(splitter: Any, data: Dataset, rows: Array | None = None) -> list[Any]:
+    """Return the X, the y and any groups with which to call a splitter on some rows; by default on all."""
+    target, rows = data.target, np.arange(data.n) if rows is None else rows
+    groups = target.named_groups if isinstance(splitter, SeededSplitter) else data.groups
+    # The run has looked for copies already, so the known splitters need only the number of rows.
+    X = np.zeros((len(rows), 1)) if _is_known(splitter) else take_rows(data.X, rows)
+    return [X, target.y[rows] if _is_known(splitter) else target.take(rows), None if groups is None else groups[rows]]
+
+
 def _apply(splitter: Any, data: Dataset, rows: Array) -> Iterator[Any]:
     """Split these rows, with a copy of the splitter so that the user's RandomState does not advance."""
-    reads_only_length = _is_known(splitter)
-    X = np.empty((len(rows), 1)) if reads_only_length else take_rows(data.X, rows)
-    y = data.target.y[rows] if reads_only_length else data.target.take(rows)
-    arguments = [X, y, *([] if data.groups is None else [data.groups[rows]])]
+    arguments = [one for one in _arguments(splitter, data, rows) if one is not None]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # a straddling group is refused anyway
-        if reads_only_length:
+        if _is_known(splitter):
             check_split_count(splitter.get_n_splits(*arguments), len(rows), f"The splitter {type(splitter).__name__}")
         pairs: Iterable[Any] = _copy_of(splitter).split(*arguments)
         return iter(pairs)
@@ -228,19 +240,25 @@ def _copy_of(splitter: Any) -> Any:
         return splitter
 
 
-def _checked(pair: Any, data: Dataset, source: str) -> Split:
-    if not hasattr(pair, "__len__") or len(pair) != 2:
-        raise ValueError(f"{source} must give (train, test) pairs of row positions.")
-    train, test = (_positions(side, data.n, source) for side in pair)
-    if (row := first_leaked(np.arange(data.n), train, test)) is not None:
-        raise ValueError(f"{source} puts row {row} in both parts of a split. The parts must not overlap.")
-    row = None if data.target.groups is None else first_leaked(data.target.groups, train, test)
-    if row is not None and data.groups is not None:
-        raise ValueError(
-            f"{source} puts group {data.groups[[row]].tolist()[0]!r} on both sides of a split, which would "
-            "leak. Use a splitter that keeps groups whole, such as NestedKFold or GroupKFold, or an int."
-        )
-    return Split.of(train, test)
+def _checked(pairs: Iterable[Any], data: Dataset, source: str) -> list[Split]:
+    """Return the splits, with only labelled test rows. Refuse one that leaks."""
+    target, splits = data.target, []
+    for pair in pairs:
+        if not hasattr(pair, "__len__") or len(pair) != 2:
+            raise ValueError(f"{source} must give (train, test) pairs of row positions.")
+        train, test = (_positions(side, data.n, source) for side in pair)
+        if (row := first_leaked(np.arange(data.n), train, test)) is not None:
+            raise ValueError(f"{source} puts row {row} in both parts of a split. The parts must not overlap.")
+        if target.groups is not None and (row := first_leaked(target.groups, train, test)) is not None:
+            what, remedy = f"group {target.name_of_group(row)!r}", "or GroupKFold, or an int."
+            if target.groups_are_copies:
+                what, remedy = f"copies of row {row}", f"or an int. {ARE_DISTINCT_CASES}"
+            raise ValueError(
+                f"{source} puts {what} on both sides of a split, which would leak. Use a splitter that keeps them "
+                f"together, such as NestedKFold {remedy}"
+            )
+        splits.append(Split.of(train, test[target.is_labelled[test]]))
+    return [split for split in splits if split.test.size]
 
 
 def _positions(side: Any, n: int, source: str) -> Array:

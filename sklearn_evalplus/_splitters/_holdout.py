@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, as_column, as_sliceable, n_rows, take_rows
+from .._names import check_index_order
 from .._validation import check_flag
 from ._assign import assign_holdout, check_sizes
 from ._base import Layout, NestedSplit, SeededSplitter
@@ -82,7 +83,7 @@ class HoldoutSplit(SeededSplitter):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows. Only their number is read.
+            The rows. Without groups, copies of a row stay together when shuffling.
         y : array-like of shape (n_samples,), optional
             The target, by which the parts are stratified.
         groups : array-like of shape (n_samples,), optional
@@ -104,7 +105,7 @@ class HoldoutSplit(SeededSplitter):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows. Only their number is read.
+            The rows. Without groups, copies of a row stay together when shuffling.
         y : array-like of shape (n_samples,), optional
             The target, by which the parts are stratified.
         groups : array-like of shape (n_samples,), optional
@@ -125,7 +126,7 @@ class HoldoutSplit(SeededSplitter):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows. Only their number is read.
+            The rows. Without groups, copies of a row stay together when shuffling.
         y : array-like of shape (n_samples,), optional
             The target, by which the parts are stratified.
         groups : array-like of shape (n_samples,), optional
@@ -140,7 +141,9 @@ class HoldoutSplit(SeededSplitter):
         yield NestedSplit(np.sort(np.concatenate([train, validation])), test, [(train, validation)])
 
     def _layout(self, X: Any, y: Any, groups: Any) -> Layout:
-        return Layout.read(X, y, groups, False if self.stratify == "auto" and not self.shuffle else self.stratify)
+        if self.shuffle:
+            return super()._layout(X, y, groups)
+        return Layout.read(X, y, groups, False if self.stratify == "auto" else self.stratify)
 
 
 class PredefinedHoldoutSplit(HoldoutSplit):
@@ -192,7 +195,7 @@ class PredefinedHoldoutSplit(HoldoutSplit):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows. Only their number is read.
+            The rows. Without groups, copies of a row stay together when shuffling.
         y : array-like of shape (n_samples,), optional
             Ignored.
         groups : array-like of shape (n_samples,), optional
@@ -203,6 +206,7 @@ class PredefinedHoldoutSplit(HoldoutSplit):
         tuple of three ndarrays
             The ascending row positions of each part.
         """
+        check_index_order({"X": X, "y": y, "parts": self.parts})
         positions = self._positions()
         if n_rows(X) != sum(map(len, positions)):
             raise ValueError(
@@ -260,6 +264,7 @@ def train_validation_test_split(
     >>> train_validation_test_split(list("abcde"), shuffle=False)
     [['a', 'b', 'c'], ['d'], ['e']]
     """
+    check_index_order({f"array {position}": array for position, array in enumerate(arrays)})
     lengths = [n_rows(array) for array in arrays]
     if len(set(lengths)) != 1:
         raise ValueError(f"Pass one or more arrays of the same length; got lengths {lengths}.")

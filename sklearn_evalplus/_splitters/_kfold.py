@@ -94,7 +94,7 @@ class NestedKFold(SeededSplitter):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows. Only their number is read.
+            The rows. Without groups, copies of a row stay together.
         y : array-like of shape (n_samples,), optional
             The target, by which the parts are stratified.
         groups : array-like of shape (n_samples,), optional
@@ -115,7 +115,7 @@ class NestedKFold(SeededSplitter):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows. Only their number is read.
+            The rows. Without groups, copies of a row stay together.
         y : array-like of shape (n_samples,), optional
             The target, by which the parts are stratified.
         groups : array-like of shape (n_samples,), optional

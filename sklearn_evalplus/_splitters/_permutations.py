@@ -4,14 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, ndtri
 from scipy.stats import rankdata
 
-from .._data import Array, Split, Target, codes_by_appearance
+from .._data import Array, Split, Target, codes_by_appearance, is_sparse, take_rows, with_natural_dtype
 
 _ENOUGH_PERMUTATIONS = 10_000
+_MOST_ROWS, _MOST_COLUMNS = 5000, 200  # on which weights are checked
+_BY_CHANCE, _NEARLY_NONE = 0.001, 0.05
 _PLAINLY = 3  # standard errors of a rank correlation
 
 
@@ -30,7 +33,7 @@ class Permutations:
         """Return the free shuffles. Rows and groups without weight trade no target with the others."""
         values, rows = _codes_of_rows(target.y.reshape(len(target.y), -1).T), np.arange(len(target.y))
         units = rows if target.groups is None else target.groups
-        weights = np.ones(len(rows)) if weights is None else weights
+        weights = target.is_labelled * (1.0 if weights is None else weights)
         firsts = np.unique(units, return_index=True)[1]
         if not np.array_equal(values, values[firsts][units]):
             return cls("within_groups", values, rows, _codes_of_rows([units, _blocks_by_weight(target, rows, weights)]))
@@ -103,10 +106,15 @@ def _blocks_by_weight(target: Target, rows: Array, weights: Array) -> Array:
 def _follow_the_target(weights: Array, y: Array) -> bool:
     """Return whether the weights plainly rise or fall with a column of y, or with its distance from the median."""
     ranks = rankdata(weights.astype(np.float32))  # so that rounding breaks no tie
-    columns = [y[name] for name in y.dtype.names] if y.dtype.names else y.reshape(len(y), -1).T
-    centred = [rankdata(np.unique(column, return_inverse=True)[1]) - (len(y) + 1) / 2 for column in columns]
-    sides = (side for column in centred for side in (column, np.abs(column)) if np.ptp(side) and np.ptp(ranks))
+    sides = (
+        side for column in _centred_ranks(y) for side in (column, np.abs(column)) if np.ptp(side) and np.ptp(ranks)
+    )
     return any(abs(np.corrcoef(side, ranks)[0, 1]) * math.sqrt(len(y)) > _PLAINLY for side in sides)
+
+
+def _centred_ranks(y: Array) -> list[Array]:
+    columns = [y[name] for name in y.dtype.names] if y.dtype.names else y.reshape(len(y), -1).T
+    return [rankdata(np.unique(column, return_inverse=True)[1]) - (len(y) + 1) / 2 for column in columns]
 
 
 def _codes_of_rows(columns: Iterable[Array]) -> Array:
@@ -115,3 +123,50 @@ def _codes_of_rows(columns: Iterable[Array]) -> Array:
     for column in map(codes_by_appearance, columns):
         codes = codes_by_appearance(codes * len(column) + column)
     return codes
+
+
+def check_weights(X: Any, target: Target, weights: Array) -> None:
+    """Refuse weights that follow both X and y. No shuffle keeps both ties, so even noise would seem to be skill.
+
+    Rows with about the same target are paired, and their weights and features compared. Weights that move with their
+    target must not follow a feature then. Others may, but only in the same way for every target.
+    """
+    rows = np.arange(len(weights)) if target.groups is None else np.unique(target.groups, return_index=True)[1]
+    rows = np.random.default_rng(0).permutation(rows[weights[rows] > 0])[:_MOST_ROWS]
+    logs, features = np.log(weights[rows]).astype(np.float32).astype(float), _numeric_columns(take_rows(X, rows))
+    if not np.ptp(logs) or any(_is_function_of(logs, one) for one in (*_centred_ranks(target.y[rows]), *features)):
+        return
+    features = np.vstack([features, np.abs(features) - np.abs(features).mean(axis=1, keepdims=True)])
+    move_along = not target.n_classes and _follow_the_target(weights[rows], target.y[rows])
+    limit = -ndtri(_BY_CHANCE / 4 / len(features))
+    for ranks in _centred_ranks(target.y[rows]):
+        if not move_along and _any_beyond(limit, features * ranks):  # X does tell of y, so no alarm is false
+            return
+        first, second = np.argsort(ranks, kind="stable")[: len(rows) // 2 * 2].reshape(-1, 2).T
+        gaps, steps = logs[first] - logs[second], features[:, first] - features[:, second]
+        slopes = (steps @ gaps / (steps**2).sum(axis=1).clip(1))[:, None]
+        level = ranks[first] - ranks[first].mean()
+        if _any_beyond(limit, (gaps - slopes * steps) * steps * level) or (
+            move_along and _any_beyond(limit, gaps * steps)
+        ):
+            raise ValueError(
+                "sample_weight follows both X and y, so a permutation test would find skill in the weights alone. "
+                "Leave sample_weight out, or use weights that depend on only one of them."
+            )
+
+
+def _any_beyond(limit: float, terms: Array) -> bool:
+    """Return whether the sum of any row of terms is more than this many standard errors from 0."""
+    return bool((terms.sum(axis=1) ** 2 > limit**2 * (terms**2).sum(axis=1)).any())
+
+
+def _numeric_columns(X: Any) -> Array:
+    """Return the centred ranks of X's first columns, as columns by rows. Text counts by its sorted order."""
+    table = np.asarray(X[:, :_MOST_COLUMNS].toarray() if is_sparse(X) else X, dtype=object)
+    columns = map(with_natural_dtype, table.reshape(len(table), -1).T[:_MOST_COLUMNS])
+    return np.array([_centred_ranks(one if one.dtype.kind in "biuf" else one.astype(str))[0] for one in columns])
+
+
+def _is_function_of(values: Array, column: Array) -> bool:
+    """Return whether rows that are neighbours in a column have all but the same value."""
+    return bool(np.mean(np.diff(values[np.argsort(column, kind="stable")]) ** 2) < _NEARLY_NONE * 2 * values.var())

@@ -45,7 +45,9 @@ def least_masses(trains: Sequence[RowSet], target: Target, weights: Array | None
 
 
 def _masses(rows: Array, target: Target, weights: Array | None) -> Array:
-    return np.bincount(target.codes[rows], None if weights is None else weights[rows], target.n_classes)
+    return np.bincount(target.codes[rows], None if weights is None else weights[rows], target.n_classes)[
+        : target.n_classes
+    ]
 
 
 def rebalanced(

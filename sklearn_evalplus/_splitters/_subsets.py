@@ -26,7 +26,7 @@ class Subsets:
         if target.n_classes:  # a group counts for the rarest class that it holds
             commonness = np.argsort(np.argsort(target.class_counts(rows), kind="stable"))
             strata += target.n_classes
-            np.minimum.at(strata, members, commonness[target.codes[rows]])
+            np.minimum.at(strata, members, np.append(commonness, target.n_classes)[target.codes[rows]])
         part_of_unit = np.full(len(target.y), -1)
         for position, pair in reversed(list(enumerate(inner))):
             part_of_unit[unit_of_row[pair.test.array()]] = position

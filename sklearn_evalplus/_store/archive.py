@@ -1,12 +1,14 @@
 """One ZIP file with a JSON document and the arrays that it refers to."""
 
+import errno
 import json
 import os
+import shutil
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -18,7 +20,7 @@ from ..exceptions import StorageError
 from .encoding import array_from_bytes, array_to_bytes, decode_value, encode_value
 
 FORMAT = "sklearn_evalplus.result"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _DOCUMENT = "result.json"
 _ARRAY = "$array"
 _OBJECTS = "$objects"
@@ -43,11 +45,21 @@ def write_archive(document: dict[str, Any], path: str | PathLike[str]) -> None:
 
 @contextmanager
 def replacing(path: str | PathLike[str], purpose: str) -> Iterator[IO[bytes]]:
-    """Write beside ``path`` and then rename, so that a failure leaves an earlier file as it was."""
-    target = Path(path).expanduser()
+    """Write beside ``path`` and then rename, so that a failure leaves an earlier file as it was.
+
+    A link is followed, and the new file gets the permissions and the owner of the one that it replaces.
+    """
+    target = Path(path).expanduser().resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise OSError(errno.EACCES, "it is no file that may be written")
         with partial.open("xb") as file:
+            if target.exists():
+                with suppress(AttributeError, PermissionError):  # Windows has no owners, and few may give a file away
+                    os.chown(partial, -1, target.stat().st_gid)
+                    os.chown(partial, target.stat().st_uid, -1)
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -18,9 +18,9 @@ from .predictions import FitLog, Note, Predictions, Tuning
 from .scores import Scores
 
 _PREDICTIONS = """estimator sample_weight aggregate responses rebalanced thresholds threshold_class row_names entry_rows
-    index combined_by subgroup run_has_one_scale versions on_all_rows"""
+    index combined_by subgroup run_has_one_scale versions on_all_rows has_labels"""
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source seeds"
-_LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy skips_minus_one
+_LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
     calibration threshold_aim is_shuffled"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
@@ -71,6 +71,7 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
         "has_truth": target.has_truth,
         "column_names": encode_value(target.column_names),
         "groups": target.groups,
+        "groups_are_copies": target.groups_are_copies,
         "group_names": target.group_names,
         "splits": [[_dump_rows(rows) for rows in split] for split in predictions.splits],
         "declared_classes": target.declared_classes,
@@ -84,7 +85,15 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
     target = Target(
         **{
             name: document[name]
-            for name in ("y", "is_classification", "groups", "group_names", "declared_classes", "has_truth")
+            for name in (
+                "y",
+                "is_classification",
+                "groups",
+                "group_names",
+                "declared_classes",
+                "has_truth",
+                "groups_are_copies",
+            )
         },
         column_names=decode_value(document["column_names"]),
     )
@@ -103,7 +112,7 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
         notes=load_notes(document["run_notes"]),
         log=log
         and FitLog(tuning=log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING)), **load_fields(log, _LOG)),
-        **load_fields({"run_has_one_scale": False, **document}, _PREDICTIONS),
+        **load_fields(document, _PREDICTIONS),
     )
     _check_lengths(len(target.y), target.groups, predictions.sample_weight, predictions.row_names)
     _check_lengths(len(splits), predictions.responses, predictions.best_params, log and log["fit_times"])

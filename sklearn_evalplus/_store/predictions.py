@@ -74,10 +74,9 @@ class FitLog:
     are_fits_weighted: bool
     n_features: int | None = None
     is_dummy: bool = False  # a baseline that is meant to be poor
-    skips_minus_one: bool = False  # the estimator takes that label as "unlabelled"
     has_failed_candidates: bool = False
     has_frozen_part: bool = False
-    splits_without_groups: bool = False  # a part cross-validates by itself, and did not get the groups
+    splits_without_groups: bool = False  # only in results of releases before 0.4.0: a step's folds parted groups
     shortcuts: Sequence[Sequence[Any]] = ()  # the rows of ``Evaluation.shortcuts``
     is_approximate: bool = False  # whether the tuning took a shortcut that is not exact
     models: dict[str, str] | None = None  # the steps of each family in words; one estimator has the name ""
@@ -126,15 +125,24 @@ class Predictions:
     row_names: Array | None = None
     entry_rows: Array | None = None  # the row of each line of the user's table, if that is not its position
     index: Array | None = None  # a hash of each line's entry in a pandas index, if the data had one
-    combined_by: str = ""  # "mean" or "vote", if each row stands for a group
+    combined_by: str = ""  # "mean", "vote" or "mean and vote", if each row stands for a group
     subgroup: str | None = None  # the label, if only its rows are kept in the test parts
     on_all_rows: list[Responses] | None = None  # by split, if there is one repeat: its model's output for every row
     run_has_one_scale: bool = False  # for a subgroup: ``has_one_scale`` of the run that it was taken from
+    has_labels: bool = True  # if not, "predict" has only the signs of scores that are all on one side of 0
 
     @property
     def described_rows(self) -> Array:
-        """The rows that the printed text counts: all rows of a run of ours, and otherwise the tested ones."""
-        return self.tested_rows if self.log is None or self.subgroup is not None else np.arange(len(self.target.y))
+        """The rows that the printed text counts: all labelled rows of a run of ours, and otherwise the tested ones."""
+        is_whole_run = self.log is not None and self.subgroup is None
+        return np.flatnonzero(self.target.is_labelled) if is_whole_run else self.tested_rows
+
+    def require_labels(self, what: str) -> None:
+        if not self.has_labels:
+            raise ValueError(
+                f"{what} needs predicted labels, and y_score gives none, since all of it lies on one side of 0. Pass "
+                'your labels as y_pred, or probabilities as y_proba; or use a metric of scores, such as "roc_auc".'
+            )
 
     @property
     def row_word(self) -> str:
@@ -142,7 +150,11 @@ class Predictions:
 
     @property
     def unit_word(self) -> str:
-        return self.row_word if self.target.groups is None else "groups"
+        return self.row_word if self.target.groups is None else self.group_word
+
+    @property
+    def group_word(self) -> str:
+        return "distinct rows" if self.target.groups_are_copies else "groups"
 
     def thresholds_by_scale(self) -> dict[str, Array]:
         """Return the thresholds under the words for their scale, if the splits' models differ in it; NaN for the other

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,13 +57,22 @@ def by_group(predictions: Predictions, combine: str) -> Predictions:
         )
     splits = [Split.of(*(np.unique(groups[rows.array()]) for rows in split)) for split in predictions.splits]
 
+    if combine == "vote":
+        predictions.require_labels('combine="vote"')
+    elif (
+        target.n_classes
+        and predictions.thresholds is None
+        and not all(map(partial(_follow_scores, target), predictions.responses))
+    ):
+        combine = "mean and vote"
+
     def combined(by_split: list[Responses]) -> list[Responses]:
         return [_combined(predictions, split, responses, combine) for split, responses in enumerate(by_split)]
 
     n_train, n_test = (float(np.mean([split[side].size for split in splits])) for side in (0, 1))
     return replace(
         predictions.with_tuning_metric(""),
-        target=replace(target, y=target.y[firsts], groups=None, group_names=None, given=None),
+        target=replace(target, y=target.y[firsts], groups=None, group_names=None, given=None, groups_are_copies=False),
         sample_weight=_group_weights(predictions.sample_weight, groups),
         splits=splits,
         design=replace(predictions.design, n_train=n_train, n_test=n_test),
@@ -73,6 +83,16 @@ def by_group(predictions: Predictions, combine: str) -> Predictions:
         entry_rows=groups if predictions.entry_rows is None else groups[predictions.entry_rows],
         combined_by=combine,
     )
+
+
+def _follow_scores(target: Target, responses: Responses) -> bool:
+    """Return whether each row's predicted label is a class with its highest score, as far as there are scores."""
+    if not responses.keys() & set(SCORE_METHODS):
+        return True
+    scores = scores_by_class(responses)
+    refuse_pair_columns(scores, target)
+    is_predicted = responses["predict"][:, None] == target.classes
+    return bool((is_predicted & (scores == scores.max(axis=1, keepdims=True))).any(axis=1).all())
 
 
 def _group_weights(weights: Array | None, groups: Array) -> Array | None:
@@ -93,13 +113,14 @@ def _combined(predictions: Predictions, split: int, responses: Responses, combin
     means = {method: mean(responses[method]) for method in SCORE_METHODS if method in responses}
     if means:
         refuse_pair_columns(scores_by_class(means), target)
-    if combine == "vote":
+    if combine != "mean":
         shares = mean(responses["predict"][:, None] == target.classes)
         if not np.allclose(shares.sum(axis=1), 1):
             raise ValueError("The model predicts labels that y lacks, so its votes cannot be counted.")
         is_tied = shares == shares.max(axis=1, keepdims=True)
         preference = np.where(is_tied, scores_by_class(means) if means else 0, -np.inf)
-        return {"predict": target.classes[preference.argmax(axis=1)], "predict_proba": shares}
+        labels = target.classes[preference.argmax(axis=1)]
+        return {"predict": labels, **({"predict_proba": shares} if combine == "vote" else means)}
     if not means:
         raise ValueError(f'{predictions.estimator} gave labels but no scores to average. Use combine="vote".')
     if predictions.thresholds is None:

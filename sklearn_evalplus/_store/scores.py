@@ -15,6 +15,7 @@ from .._scoring.aggregation import NO_COMMON_LEVEL, Aggregation, choose_aggregat
 from .._scoring.metric import Metric, take_responses
 from .._scoring.pooling import Tested
 from .._scoring.regression import Line
+from .._scoring.resolve import check_detector, refuse_hard_labels
 from .._scoring.stand_in import NeedsEstimator
 from .._scoring.survival import Censored
 from ..exceptions import EvaluationError
@@ -48,6 +49,9 @@ class Scores(PickledByFields):
         """
         parts = predictions.parts
         pooling.check_tested_classes(metric, predictions.target, parts)
+        if "predict" in metric.wanted_methods[:1] and predictions.target.is_classification:
+            predictions.require_labels(metric.title[0].upper() + metric.title[1:])
+            _check_predicted_labels(metric, predictions)
         choose = partial(predictions.aggregation_of, metric)
         aggregation = choose()
         with _explained(metric, predictions):
@@ -204,6 +208,18 @@ class Scores(PickledByFields):
                     return False
         codes = [getattr(metric.scorer, "__code__", None) for metric in (ours, theirs)]
         return None in codes or codes[0] == codes[1]
+
+
+def _check_predicted_labels(metric: Metric, predictions: Predictions) -> None:
+    """Refuse what ``make_metric`` would have refused, had it seen the models that predicted these labels."""
+    target = predictions.target
+    if not metric.known.needs_scores and (not target.n_classes or -1 in target.classes.tolist()):
+        return
+    predicted = np.concatenate([responses["predict"].ravel() for responses in predictions.responses])
+    if metric.known.needs_scores and np.isin(predicted, target.y).all():
+        refuse_hard_labels(metric)
+    if predicted.dtype.kind in "if" and predicted.min() == -1 and (np.abs(predicted) == 1).all():
+        check_detector(metric, target)
 
 
 def _why_undefined(predictions: Predictions, metric: Metric, aggregation: Aggregation) -> str | None:

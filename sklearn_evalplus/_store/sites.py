@@ -17,7 +17,7 @@ def sites_of(predictions: Predictions, sites: Any, groups: Any) -> tuple[dict[An
     labels, target, rows = label_of_each_row(predictions, sites, "sites"), predictions.target, predictions.tested_rows
     codes = codes_by_appearance(labels)
     if groups is not None:
-        target = target.with_groups(label_of_each_row(predictions, groups, "groups"))
+        target = replace(target, groups_are_copies=False).with_groups(label_of_each_row(predictions, groups, "groups"))
         assert target.groups is not None
         if (row := _on_both_sides(predictions, target.groups)) is not None:
             raise ValueError(

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import MISSING, fields
 from typing import Any
 
+import numpy as np
+
 from .._data import Target, as_values
 from .encoding import encode_value
 from .predictions import FitLog, Predictions
@@ -13,6 +15,30 @@ _NAN = encode_value(math.nan)
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
+    return document if document["version"] >= 4 else _from_version_3(_as_version_3(document))
+
+
+def _from_version_3(value: Any) -> Any:
+    """Upgrade each evaluation in a document, however deep it lies in other results."""
+    if type(value) is list:
+        return list(map(_from_version_3, value))
+    if type(value) is not dict:
+        return value
+    if "main_metric" not in value:
+        return {name: one if name == "estimators" else _from_version_3(one) for name, one in value.items()}
+    added = {"groups_are_copies": False, "has_labels": True, "run_has_one_scale": False}
+    # A pickle left its notes to be worked out, and these scores are now refused.
+    of_labels = [
+        ["ranking_of_labels", f"{one['name']} is computed from hard labels, not from scores, so it is too low."]
+        for one in value["metrics"]
+        if one["function"] in ("roc_auc_score", "average_precision_score", "lift_score")
+        and one["methods"] == encode_value(("predict",))
+        and np.isin(value["responses"][0]["predict"], value["y"]).all()
+    ]
+    return {**added, **value, "run_notes": value["run_notes"] + of_labels}
+
+
+def _as_version_3(document: dict[str, Any]) -> dict[str, Any]:
     if document["version"] == 1:
         document = _from_version_1(document)
     if document["version"] < 3 and document["kind"] == "evaluation":

@@ -11,12 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import Array, Dataset, Responses, RowSet, Target, copy_of, take_metadata, take_pairwise, take_rows
 from .._engine.addressing import address
+from .._engine.fitting.own_splits import check_rule, fit_by_rule
 from .._estimators import copy_fitted_facts, tags_of
 from .._scoring.pooling import Tested
 from .._scoring.stand_in import SCORE_METHODS, responses_of
 from .._splitters._design import find_repeats
 from .._splitters._draw import check_inner_cv, split_inside
 from .._splitters._rebalance import Loop, for_decision
+from .._splitters._rule import SplitRule, with_copies
 from .._store.pickling import pickles
 from .._validation import check_option
 from .decision import Decision, DecisionRule
@@ -107,7 +109,8 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             The fitted estimator.
         """
         self._check_parameters()
-        data = Dataset.check(X, y, groups, sample_weight, is_classification=True)
+        data = with_copies(Dataset.check(X, y, groups, sample_weight, is_classification=True))
+        check_rule(self.estimator, SplitRule(data, np.arange(data.n)))
         target, weights, everything = data.target, data.sample_weight, RowSet.of(np.arange(data.n))
         threshold = None if self.threshold is None else ThresholdRule.of(self.threshold, target)
         rule = DecisionRule(self.calibration, threshold, weights, supplies_probabilities=False)
@@ -122,8 +125,8 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         parts = [split.test for split in loop.splits]
         rule.check_validation_rows(np.concatenate([part.array() for part in parts]), target, everything.array())
         metadata = params | ({} if weights is None else {"sample_weight": weights})
-        names = address(self.estimator, {name: name for name in metadata}, has_groups=groups is not None)
-        arguments = {name: {**metadata, "groups": data.groups}[key] for name, key in names.items()}
+        names = address(self.estimator, {name: name for name in metadata})
+        arguments = {name: metadata[key] for name, key in names.items()}
         is_pairwise = tags_of(self.estimator).input_tags.pairwise
         if is_pairwise and loop.train != everything:
             raise ValueError("A precomputed kernel cannot be rebalanced for these splits. Use stratified folds as cv.")
@@ -134,10 +137,10 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             )
 
         def fitted(train: RowSet) -> Any:
-            rows = train.array()
-            return clone(self.estimator).fit(
-                inputs(train, train), target.take(rows), **take_metadata(arguments, rows, data.n)
-            )
+            rows, model = train.array(), clone(self.estimator)
+            own = take_metadata(arguments, rows, data.n)
+            fit_by_rule(model, "fit", inputs(train, train), target.take(rows), own, SplitRule(data, rows))
+            return model
 
         responses = [_scores_of(fitted(train), inputs(test, train), target) for train, test in loop.splits]
         decision = rule.fit_to(Tested(target, parts, responses, find_repeats(parts)))

@@ -13,14 +13,16 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Array, Dataset, Target, as_values, codes_by_appearance, take_rows
-from .._engine.addressing import group_takers
-from .._estimators import copy_fitted_facts, is_at_default, is_sampler, is_skipped, last_step, tags_of
-from .._splitters._assign import assign_holdout, check_sizes
-from .._splitters._base import Layout
+from .._data import Dataset, as_values, take_rows
+from .._engine.fitting.own_splits import check_rule, fit_by_rule
+from .._engine.fitting.stopping import Sample, is_xgboost, own_settings, stopper_for
+from .._engine.fitting.walk import fit_step
+from .._estimators import copy_fitted_facts, is_sampler, is_skipped, last_step, tags_of
+from .._splitters._assign import check_sizes
+from .._splitters._rule import SplitRule, with_copies
 from .._validation import check_count, check_flag, fixed_seed
-from .stopping import Sample, is_xgboost, own_settings, stopper_for
 
+_PATIENCE, _MAX_EPOCHS = 10, 1000
 _MOST_ITERATIONS = 2**31 - 1  # the boosters count in 32 bits
 
 
@@ -42,12 +44,12 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         steps are fitted without the validation rows. Its class weights also weight the validation rows.
     validation_size : float or int, default=0.2
         A fraction or a row count.
-    patience : int, default=10
-        Stop after this many iterations without a gain. Left at its default, it gives way to the estimator's own
-        setting, such as ``n_iter_no_change``.
-    max_epochs : int, default=1000
-        The most iterations. At 1000, it gives way to the estimator's own ``n_estimators`` or ``max_iter``, unless
-        that is at its library's default. If both differ from their defaults, the lower one holds.
+    patience : int, optional
+        Stop after this many iterations without a gain. By default the estimator's own setting, such as
+        ``n_iter_no_change``, if you changed that, and otherwise 10.
+    max_epochs : int, optional
+        The most iterations. By default the estimator's own ``n_estimators`` or ``max_iter``, if you changed that, and
+        otherwise 1000. If you set both, the lower one holds.
     shuffle : bool, default=True
         ``False`` takes the last rows, or the last groups, as the validation rows. Use it for rows in time order.
     random_state : int, RandomState or None, default=0
@@ -80,8 +82,8 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         estimator: Any,
         *,
         validation_size: float = 0.2,
-        patience: int = 10,
-        max_epochs: int = 1000,
+        patience: int | None = None,
+        max_epochs: int | None = None,
         shuffle: bool = True,
         random_state: Any = 0,
     ) -> None:
@@ -102,17 +104,17 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
 
     def _limits(self) -> tuple[int, int]:
         """Return the patience and the most iterations, from this object's settings and the learner's own."""
-        learner, patience, max_epochs = last_step(self.estimator), self.patience, self.max_epochs
-        check_count("patience", patience, 1, _MOST_ITERATIONS)
-        check_count("max_epochs", max_epochs, 1, _MOST_ITERATIONS)
+        learner, patience = last_step(self.estimator), self.patience
+        for name in ("patience", "max_epochs"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), 1, _MOST_ITERATIONS)
         stopper = stopper_for(learner)
         for name, value in own_settings(learner, stopper.patience_names).items():
-            if value != patience and not is_at_default(self, "patience", patience):
+            if patience not in (None, value):
                 raise ValueError(f"patience is {patience}, but {type(learner).__name__} has {name}={value}. Set one.")
             patience = value
-        for value in own_settings(learner, stopper.epoch_names).values():
-            max_epochs = value if is_at_default(self, "max_epochs", max_epochs) else min(value, max_epochs)
-        return patience, max_epochs
+        limits = [self.max_epochs, *own_settings(learner, stopper.epoch_names).values()]
+        return patience or _PATIENCE, min(filter(None, limits), default=_MAX_EPOCHS)
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> "EarlyStopping":
         """Split the rows, and fit until the validation score stops improving.
@@ -137,39 +139,27 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         if hasattr(X, "__array__") and not hasattr(X, "shape"):
             X = np.asarray(X)
         data = Dataset.check(X, y, groups, sample_weight, tags_of(self.estimator).estimator_type == "classifier")
-        target, model = data.target, clone(self.estimator)
+        data = with_copies(data) if self.shuffle else data
+        target, model, rule = data.target, clone(self.estimator), SplitRule(data, np.arange(data.n))
+        check_rule(self, rule)
         is_encoded = target.n_classes > 0 and is_xgboost(last_step(model))
-        is_held_out = self._validation_mask(target)
+        sides = rule.holdout(self.validation_size, fixed_seed(self.random_state) if self.shuffle else None)
         train, validation = (
             Sample(
                 take_rows(data.X, rows),
                 target.take(rows),
                 None if data.sample_weight is None else data.sample_weight[rows],
             )
-            for rows in (np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out))
+            for rows in sides
         )
-        training_groups = None if data.groups is None else data.groups[~is_held_out]
         self._labels = target.classes if is_encoded else None
-        self.estimator_, self.best_iteration_ = self._fit_steps(model, train, validation, training_groups)
+        self.estimator_, self.best_iteration_ = self._fit_steps(model, train, validation, rule.take(sides[0]))
         copy_fitted_facts(self.estimator_, self, "classes_ n_features_in_ feature_names_in_")
         if is_encoded:
             self.classes_ = target.classes
         return self
 
-    def _validation_mask(self, target: Target) -> Array:
-        strata = codes_by_appearance(target.codes) if target.n_classes and self.shuffle else None
-        rng = np.random.default_rng(fixed_seed(self.random_state)) if self.shuffle else None
-        layout = Layout(len(target.y), strata, target.groups)
-        is_held_out = assign_holdout(layout, {"validation_size": self.validation_size}, rng) == 1
-        if target.n_classes:  # a class must not be left without training rows
-            units = np.arange(len(target.y)) if target.groups is None else target.groups
-            is_unseen = target.class_counts(np.flatnonzero(~is_held_out))[target.codes] == 0
-            is_held_out &= ~np.isin(units, units[is_unseen])
-        if not is_held_out.any():
-            raise ValueError("No validation rows can be held out without taking a whole class. Pass more groups.")
-        return np.asarray(is_held_out)
-
-    def _fit_steps(self, model: Any, train: Sample, validation: Sample, groups: Array | None) -> tuple[Any, int]:
+    def _fit_steps(self, model: Any, train: Sample, validation: Sample, rule: SplitRule | None) -> tuple[Any, int]:
         if not isinstance(model, Pipeline):
             if self._labels is not None:  # only here, since an earlier step may refer to the user's labels
                 train, validation = (
@@ -180,17 +170,13 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
             if is_sampler(step):
                 if train.sample_weight is not None:
                     raise ValueError("sample_weight cannot follow rows through a sampler. Use one or the other.")
-                X, y = step.fit_resample(train.X, train.y)
-                train, groups = Sample(X, y, None), None
+                X, y = fit_by_rule(step, "fit_resample", train.X, train.y, {}, rule)
+                train, rule = Sample(X, y, None), None
                 continue
-            arguments = {} if groups is None else {name: groups for name, _ in group_takers(step)}
-            if hasattr(step, "fit_transform"):
-                train = train._replace(X=step.fit_transform(train.X, train.y, **arguments))
-            else:
-                train = train._replace(X=step.fit(train.X, train.y, **arguments).transform(train.X))
+            train = train._replace(X=fit_step(step, False, train.X, train.y, {}, rule))
             validation = validation._replace(X=step.transform(validation.X))
         name, last = model.steps[-1]
-        fitted, n_iterations = self._fit_steps(last, train, validation, groups)
+        fitted, n_iterations = self._fit_steps(last, train, validation, rule)
         model.steps[-1] = name, fitted
         return model, n_iterations
 

@@ -85,7 +85,11 @@ class Tuner:
             for train, test in zip(trains, self._parts, strict=True):
                 requests = [Request.of(test, scored, stored + for_decision)]
                 if self.rules.scores_training:
-                    requests.append(Request.of(train, undecided, for_decision if undecided != metrics else []))
+                    requests.append(
+                        Request.of(
+                            self.rules.target.labelled(train), undecided, for_decision if undecided != metrics else []
+                        )
+                    )
                 yield is_rebalanced, TrainingSet(train, self.rules.variant), requests
 
     def announce(self, plan: Plan) -> None:
@@ -152,7 +156,7 @@ class Tuner:
         responses = [reply.responses for reply in self.replies(candidate, metric, of_training)]
         if self._is_decided(metric):
             responses = list(map(self.decision(candidate).apply, responses))
-        parts = [split.train for split in self.splits] if of_training else self._parts
+        parts = [self.rules.target.labelled(split.train) for split in self.splits] if of_training else self._parts
         return Tested(self.rules.target, parts, responses, self.repeat_sizes)
 
     def _score_here(

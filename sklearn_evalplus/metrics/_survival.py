@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from .._data import Array, Target, as_numbers, as_values, as_weights
-from .._responses import RISK_SCORE, ask, risk_by
+from .._responses import RISK_SCORE, ask, has_response, risk_by
 from .._target_kinds import SURVIVAL
 from .._validation import check_option, is_number
 from ._counts import divide
@@ -145,8 +145,11 @@ class SurvivalScorer:
         return -1 if self.measure == "horizon_brier" else 1
 
     @property
-    def method(self) -> str:
-        return RISK_SCORE if self.horizon is None else risk_by(self.horizon)
+    def methods(self) -> tuple[str, ...]:
+        """The responses that it can read, the best first. A measure that only ranks can do with a risk score."""
+        if self.horizon is None:
+            return (RISK_SCORE,)
+        return (risk_by(self.horizon), *[RISK_SCORE] * (self.measure == "horizon_roc_auc"))
 
     @property
     def arguments(self) -> dict[str, float]:
@@ -160,7 +163,8 @@ class SurvivalScorer:
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
         y, weights = as_values(y, "y"), as_weights(sample_weight)
         Target(y, False).require("This metric", SURVIVAL)
-        risks = as_numbers(ask(estimator, self.method, X), "The predicted risk")
+        method = next((one for one in self.methods if has_response(estimator, one)), self.methods[0])
+        risks = as_numbers(ask(estimator, method, X), "The predicted risk")
         parts, weights = np.zeros(len(y), dtype=np.intp), np.ones(len(y)) if weights is None else weights
         value, _ = MEASURES[self.measure](y, risks, parts, weights, **self.arguments)
         return self.sign * defined_or_warn(value, "It needs an event, and follow-up beyond that and any horizon.")
@@ -169,9 +173,9 @@ class SurvivalScorer:
 def make_horizon_scorer(metric: str, horizon: float) -> Any:
     """Make a scorer of the risk of an event by a given time, which allows for censoring. It works in any ``scoring=``.
 
-    The risk comes from the model's ``predict_survival_function``, or from ``y_proba``. Rows that were censored before
-    the horizon are made up for by weights from the Kaplan-Meier curve of censoring among the scored rows. That assumes
-    that censoring does not depend on the features.
+    The risk comes from the model's ``predict_survival_function``, or from ``y_proba``. Without those, the AUC takes
+    a plain risk score. Rows that were censored before the horizon are made up for by weights from the Kaplan-Meier
+    curve of censoring among the scored rows. That assumes that censoring does not depend on the features.
 
     Parameters
     ----------
@@ -179,7 +183,7 @@ def make_horizon_scorer(metric: str, horizon: float) -> Any:
         The cumulative/dynamic AUC; the Brier score, negated as any loss; or the Kaplan-Meier risk over the mean
         predicted one, which is ideally 1.
     horizon : float
-        The time, in the units of ``y``. It must not lie beyond the follow-up.
+        The time, in the units of ``y``. It must not lie beyond the follow-up of the scored rows or of the model.
 
     Returns
     -------

@@ -36,6 +36,8 @@ class PredictionErrorDisplay(Display):
             if predictions.target.y.ndim > 1:
                 raise ValueError("This figure needs one output. Pass one of by_label().evaluations.")
             rows, responses = next(predictions.tested.repeats()).joined()
+            if responses["predict"].ndim > 1:
+                raise ValueError(f"This figure needs one prediction for each row, and {name} gives several.")
             firsts = np.unique(rows, return_index=True)[1]
             firsts = firsts[evaluation._metric(None).metric.weights_of(rows[firsts]) > 0]
             shown = np.random.default_rng(0).permutation(firsts)[:subsample]

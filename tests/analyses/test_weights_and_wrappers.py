@@ -1,11 +1,13 @@
 """The analyses that shuffle or refit, with rows of no weight, indexed targets and wrapped models."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.metrics import make_scorer, mean_squared_error
-from sklearn.model_selection import FixedThresholdClassifier, KFold, LeaveOneOut
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import codes
@@ -99,3 +101,28 @@ def test_a_learning_curve_describes_every_size():
     curve = ev.evaluate_learning_curve(Ridge(), X, Y, cv=5, scoring="neg_mean_absolute_error", train_sizes=[0.5, 1.0])
     assert [one.interval().method for one in curve.evaluations] == ["influence_gamma", "training_gamma"]
     assert ("2.25" in curve.methods_text(), "validation rows" in curve.methods_text()) == (True, False)
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+@pytest.mark.parametrize(
+    ("weigh", "is_refused"),
+    [
+        (lambda x, y: 1 + 4 * (x > 0) + 4 * (y > 0), True),
+        (lambda x, y: 1 + 4 * ((x > 0) == (y > 0)), True),
+        (lambda x, y: np.exp(x), False),
+        (lambda x, y: np.exp(y), False),
+        (lambda x, y: np.exp(y) * np.random.default_rng(1).exponential(size=len(y)), False),
+    ],
+)
+def test_weights_that_follow_both_x_and_y_are_refused(weigh, is_refused, is_binary):
+    x, y = np.random.default_rng(0).normal(size=(2, 600))
+    y = 1 * (y > 0) if is_binary else y
+    model = RidgeClassifier() if is_binary else Ridge()
+    with pytest.raises(ValueError, match="follows both") if is_refused else nullcontext():
+        assert ev.permutation_test(model, x[:, None], y, sample_weight=weigh(x, y), n_permutations=9).pvalue > 0.1
+
+
+def test_a_search_that_would_choose_without_the_weights_is_refused(data):
+    search = GridSearchCV(make_pipeline(RidgeClassifier()), {"ridgeclassifier__alpha": [1]}, refit=lambda results: 0)
+    with pytest.raises(ValueError, match="unweighted scores"):
+        ev.NestedCrossValidator(search).fit(*data, sample_weight=1 + data[1])

@@ -130,7 +130,7 @@ def test_searches_lists_and_inner_cv(data):
     np.testing.assert_allclose(
         tuned_by_its_own.evaluation_.scores["accuracy"], ms.cross_val_score(search, *data, cv=pairs, scoring="accuracy")
     )
-    assert tuned_by_its_own.best_score_ == clone(search).set_params(cv=pairs).fit(*data).best_score_
+    assert tuned_by_its_own.best_score_ == clone(search).fit(*data).best_score_
 
 
 def test_sampled_candidates_are_those_of_randomized_search(data):
@@ -375,3 +375,11 @@ def expected_failures(estimator):
 )
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("cv", [None, 3, ms.StratifiedKFold(2, shuffle=True, random_state=1), ms.TimeSeriesSplit(3)])
+def test_a_ported_search_ships_the_model_that_it_shipped_before(data, cv):
+    search = ms.RandomizedSearchCV(SVC(), {"C": np.logspace(-2, 2, 20)}, n_iter=6, cv=cv, random_state=0)
+    model = NestedCrossValidator(search, cv=4).fit(*data)
+    assert model.best_params_ == search.fit(*data).best_params_
+    np.testing.assert_allclose(model.cv_results_["mean_test_score"], search.cv_results_["mean_test_score"])

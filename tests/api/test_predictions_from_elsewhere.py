@@ -38,7 +38,7 @@ def passed_back(evaluation, n_folds=None, container=np.asarray, weights=None, se
     if weights is not None:
         columns["sample_weight"] = weights[table.row]
     given = {name: container(list(column)) for name, column in columns.items() if column is not None}
-    probabilities = table.filter(like="proba_")
+    probabilities = table.filter(like="proba_").reset_index(drop=True)
     return evaluate_predictions(container(list(table.y_true)), y_proba=probabilities, scoring=SCORING, **given)
 
 
@@ -100,7 +100,6 @@ def test_margins_give_labels_and_a_class_may_be_absent_from_the_truth():
     evaluation = evaluate_predictions([0, 1, 1, 1], y_score=margins, classes=[0, 1, 2])
     assert evaluation.score() == 0.75
     assert evaluation.predictions["y_pred"].tolist() == [0, 2, 1, 1]
-    assert "one_sided_margins" in {note.code for note in evaluate_predictions(Y, y_score=PROBABILITIES[:, 1]).notes}
 
 
 def test_a_regression_by_folds_with_named_rows_survives_saving(tmp_path):

@@ -87,7 +87,7 @@ def test_the_named_metric_tunes_a_search(data):
 
 
 def test_a_whole_search_whose_splitter_ignores_groups_is_refused(data):
-    with pytest.raises(ValueError, match=r"In GridSearchCV: .* on both sides"):
+    with pytest.raises(ValueError, match=r"cv of GridSearchCV .* on both sides"):
         evaluate(make_pipeline(ms.GridSearchCV(SVC(), GRID, cv=ms.KFold(3, shuffle=True))), *data, groups=GROUPS)
 
 
@@ -120,10 +120,6 @@ def test_each_final_model_has_its_own_shape(data):
 def test_a_step_that_returns_a_generator():
     pipeline = make_pipeline(FunctionTransformer(lambda docs: map(str.lower, docs)), CountVectorizer(), MultinomialNB())
     assert_equals_grid_search(pipeline, {"multinomialnb__alpha": [0.1, 9]}, *texts(), CV)
-
-
-def test_a_probability_metric_of_labels(data):
-    assert_equals_grid_search(SVC(), GRID, *data, CV, sk.make_scorer(sk.brier_score_loss, greater_is_better=False))
 
 
 def test_a_wrapped_list_of_pairs_is_a_list_of_pairs(data):

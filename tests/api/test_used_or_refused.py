@@ -14,7 +14,7 @@ from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import accuracy_score, mean_squared_error, roc_auc_score
-from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, PredefinedSplit, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -72,7 +72,21 @@ def test_the_same_index_in_another_order(data):
     with pytest.raises(ValueError, match="same index in another order"):
         evaluate_predictions(pd.Series(SICK), y_proba=pd.Series(RISK).sort_values())
     X, y = pd.DataFrame(data[0]), pd.Series(data[1])
-    assert "index_order" in codes(evaluate(GaussianNB(), X, y.sort_values()))
+    other = y.sort_values()
+    for call in (
+        lambda: evaluate(GaussianNB(), X, other),
+        lambda: evaluate(GaussianNB(), X, y, groups=other),
+        lambda: evaluate(
+            GaussianNB(), X, y, cv=ev.PredefinedHoldoutSplit((other.index.to_series() % 3), names=range(3))
+        ),
+        lambda: ev.compare_estimators({"a": SVC(), "b": SVC()}, {"a": data[0], "b": X}, other),
+        lambda: ev.evaluate_fitted(GaussianNB().fit(X, y), X, other),
+        lambda: ev.evaluate_predictions(y, other, row=np.arange(60)),
+        lambda: ev.train_validation_test_split(X, other),
+        lambda: next(ev.NestedKFold().split(X, other)),
+    ):
+        with pytest.raises(ValueError, match="same index in another order"):
+            call()
     with pytest.raises(ValueError, match="same index as the data"):
         evaluate(GaussianNB(), X, y).subgroups(pd.Series(np.arange(60) % 3).sort_values())
     by_class = pd.Series(SICK).sort_values(kind="stable")
@@ -141,16 +155,25 @@ def test_an_entrys_own_settings(data):
     alone = clone(own).fit(*data).evaluation_
     comparison = ev.compare_estimators({"own": own, "same": clone(own), "svm": SVC()}, *data, test="guarded_t")
     assert comparison.evaluations["own"].score() == alone.score()
-    assert "setting_not_used" not in codes(comparison)
     assert ev.permutation_test(own, *data, n_permutations=1).score == alone.score()
     assert ev.evaluate_learning_curve(own, *data, train_sizes=[1.0]).evaluations[0].score() == alone.score()
-    for result in (
-        ev.compare_estimators([own, SVC()], *data, cv=3),
-        ev.compare_estimators([own, clone(own).set_params(cv=4)], *data),
-        ev.permutation_test(own, *data, n_permutations=1, cv=5),
-        ev.bootstrap_score(own, *data, n_resamples=20),
+    seeded, search = NestedCrossValidator(SVC(), random_state=7), GridSearchCV(SVC(), {"C": [1]}, cv=TimeSeriesSplit(2))
+    for message, call in (
+        ("cv holds", lambda: ev.compare_estimators([own, SVC()], *data, cv=3)),
+        ("cv holds", lambda: ev.compare_estimators([own, clone(own).set_params(cv=4)], *data)),
+        ("cv holds", lambda: ev.permutation_test(own, *data, n_permutations=1, cv=5)),
+        ("aggregate holds", lambda: ev.compare_estimators([own, SVC()], *data, aggregate="auto")),
+        ("random_state holds", lambda: ev.compare_estimators([seeded, SVC()], *data, random_state=0)),
+        ("random_state holds", lambda: ev.evaluate_learning_curve(seeded, *data, random_state=0)),
+        ("overrule the estimator's cv", lambda: ev.bootstrap_score(own, *data)),
+        ("has its own", lambda: ev.compare_estimators([search, SVC()], *data, inner_cv=3)),
+        ("has its own", lambda: evaluate({"a": search, "b": SVC()}, *data, inner_cv=3)),
+        ("threshold is", lambda: evaluate(NestedCrossValidator(SVC(), threshold="f1"), *data, threshold="uar")),
     ):
-        assert any("own cv was not used" in note.message for note in result.notes)
+        with pytest.raises(ValueError, match=message):
+            call()
+    tuned = NestedCrossValidator(SVC(), {"C": [0.1, 1]}, cv=3)
+    assert "3 unshuffled inner folds" in ev.bootstrap_score(tuned, *data, n_resamples=20).methods_text()
 
 
 def test_rows_that_no_split_uses(data):

@@ -14,17 +14,16 @@ from sklearn import metrics as sk
 from sklearn import model_selection as ms
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import make_classification
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.feature_selection import RFECV
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from support import Counting, CountingTransformer, Spy, codes, evaluate
+from support import Counting, CountingTransformer, codes, evaluate
 
 from sklearn_evalplus import NestedCrossValidator, NestedKFold, load_result
 
@@ -130,26 +129,6 @@ def test_groups_reach_every_step_that_takes_them(data, wrap, share_work):
     evaluation = evaluate(learner, X, X[:, 1], groups=GROUPS, share_work=share_work)
     assert evaluation.score() > 0.9
     assert not codes(evaluation) & {"groups_not_passed", "internal_cv_ignores_groups"}
-
-
-def test_a_step_that_groups_cannot_reach_gets_a_note(data):
-    class MayUseGroups(CountingTransformer):
-        def fit(self, X, y=None, groups=None):
-            return super().fit(X, y)
-
-    pipeline = make_pipeline(make_column_transformer((MayUseGroups(), [0, 1])), GaussianNB())
-    assert "groups_not_passed" in codes(evaluate(pipeline, *data, groups=GROUPS))
-
-
-def test_a_search_keeps_groups_whole_wherever_it_stands(data):
-    groups = np.arange(60) % 15
-    X = np.column_stack([groups, data[0]])
-    search = ms.GridSearchCV(Spy(), {"shift": [0, 1]}, cv=2, error_score="raise")
-    calibrated = CalibratedClassifierCV(search, cv=ms.KFold(2))
-    selector = evaluate(make_pipeline(RFECV(Ridge(), cv=3), Ridge()), X, data[1], groups=groups)
-    assert "internal_cv_ignores_groups" not in codes(selector)
-    with pytest.raises(ValueError, match="a leak"):  # the calibrator's own folds, of which a note speaks
-        evaluate(calibrated, X, data[1], groups=groups)
 
 
 @pytest.mark.filterwarnings("ignore:Since Pipeline")

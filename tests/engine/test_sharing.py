@@ -65,9 +65,7 @@ def test_steps_that_differ_in_anything_are_not_shared(data):
     evaluations = compare_estimators({"a": shifted(1), "b": shifted(99)}, *data, cv=3).evaluations
     assert evaluations["b"].score() == evaluate(shifted(99), *data, cv=3).score() != evaluations["a"].score()
     plain, framed = StandardScaler(), StandardScaler().set_output(transform="pandas")
-    candidates = [
-        CandidateBuilder(True).build(make_pipeline(step, SVC()), [{}], {}, False)[0] for step in (plain, framed)
-    ]
+    candidates = [CandidateBuilder(True).build(make_pipeline(step, SVC()), [{}], {})[0] for step in (plain, framed)]
     assert candidates[0].key != candidates[1].key
 
 
@@ -85,7 +83,7 @@ def test_row_sets_keep_order_and_copies(rows):
 
 def test_one_training_set_is_spread_over_the_workers():
     settings = [{"svc__C": C} for C in range(1, 7)]
-    candidates = CandidateBuilder(True).build(make_pipeline(StandardScaler(), SVC()), settings, {}, False)
+    candidates = CandidateBuilder(True).build(make_pipeline(StandardScaler(), SVC()), settings, {})
     fits = [Fit(candidate, RowSet.of(np.arange(9))) for candidate in candidates]
     assert [len(piece) for piece in spread([fits], 2)] == [3, 3]
     assert spread([fits, fits], 2) == [fits, fits]

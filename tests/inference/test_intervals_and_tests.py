@@ -199,7 +199,7 @@ def test_the_bootstrap_resamples_whole_groups(large, scoring):
     cv = [(np.arange(800), np.arange(800, 1600))]
     widths = [
         np.ptp(bounds(evaluate(GaussianNB(), X, y, cv=cv, scoring=scoring, groups=groups).interval(method="bootstrap")))
-        for groups in (np.arange(1600) // 4, None)
+        for groups in (np.arange(1600) // 4, np.arange(1600))
     ]
     assert 1.7 < widths[0] / widths[1] < 3
 
@@ -331,7 +331,7 @@ def test_baseline_correction_and_level(large):
 
 def test_every_way_of_giving_an_estimator(data):
     grid = {"C": [0.01, 1]}
-    given = [(SVC(), grid), ms.GridSearchCV(SVC(), grid, cv=3), NestedCrossValidator(SVC(), grid, cv=9)]
+    given = [(SVC(), grid), ms.GridSearchCV(SVC(), grid, cv=3), NestedCrossValidator(SVC(), grid)]
     comparison = compare_estimators(given, *data, cv=4, inner_cv=3, refit=True, scoring="roc_auc")
     alone = NestedCrossValidator(SVC(), grid, cv=4, inner_cv=3, scoring="roc_auc").fit(*data)
     assert list(comparison.evaluations) == ["SVC-1", "SVC-2", "SVC-3"]

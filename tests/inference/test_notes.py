@@ -1,8 +1,5 @@
 import numpy as np
-import pandas as pd
 import pytest
-from scipy import sparse
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -82,11 +79,6 @@ LOSS = {"scoring": "neg_log_loss"}
             lambda: evaluate(Ridge(), X, Y),
         ),
         (
-            "internal_cv_ignores_groups",
-            lambda: evaluate(CalibratedClassifierCV(GaussianNB(), cv=2), X, Y, groups=np.arange(200) // 4),
-            lambda: evaluate(CalibratedClassifierCV(GaussianNB(), cv=2), X, Y),
-        ),
-        (
             "many_folds",
             lambda: compare_estimators(
                 [Counting(), Counting(1)], X, Y, cv=NestedKFold(10, n_repeats=2), test="guarded_t"
@@ -100,16 +92,6 @@ def test_when_a_note_fires(code, firing, silent):
     (message,) = (note.message for note in result.notes if note.code == code)
     assert message in " ".join(str(result).split())
     assert code not in codes(silent())
-
-
-@pytest.mark.parametrize(
-    "container", [np.array, pd.DataFrame, sparse.csr_array, np.ndarray.tolist, lambda X: [str(row) for row in X]]
-)
-def test_copied_rows(container):
-    copies, y, learner = container(np.repeat(X[:50], 2, axis=0)), np.repeat(Y[:50], 2), DummyClassifier()
-    assert "duplicate_rows" in codes(evaluate(learner, copies, y))
-    assert "duplicate_rows" not in codes(evaluate(learner, copies, y, groups=np.arange(100) // 2))
-    assert "duplicate_rows" not in codes(evaluate(learner, container(X), Y))
 
 
 def test_ordinary_runs_get_no_note():

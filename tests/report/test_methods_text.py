@@ -3,7 +3,6 @@ import pytest
 from scipy.stats import uniform
 from sklearn import config_context
 from sklearn import metrics as sk
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 from support import Counting, evaluate
@@ -17,7 +16,6 @@ GROUPS, WEIGHTS = np.arange(60) // 2, np.arange(1.0, 61)
 @pytest.mark.parametrize(
     ("fact", "estimator", "options"),
     [
-        ("did not keep groups together", CalibratedClassifierCV(GaussianNB(), cv=2), {"groups": GROUPS}),
         (
             "9 randomly sampled settings of shift (9 values from",
             Counting(),

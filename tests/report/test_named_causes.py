@@ -6,59 +6,17 @@ from sklearn import metrics as sk
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier, IsolationForest
 from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
-from sklearn.semi_supervised import LabelSpreading
 from sklearn.tree import DecisionTreeClassifier
 from support import FITS, Counting, codes, evaluate
 
-from sklearn_evalplus import NestedCrossValidator, evaluate_predictions
+from sklearn_evalplus import evaluate_predictions
 from sklearn_evalplus.exceptions import EvaluationError
-
-
-def test_a_fixed_validation_set(data):
-    class Stopping(Counting):
-        def fit(self, X, y, eval_set=None):
-            return super().fit(X, y)
-
-    model = NestedCrossValidator(make_pipeline(Stopping()), cv=3)
-    assert "fixed_validation_rows" in codes(model.fit(*data, stopping__eval_set=[data]).evaluation_)
-    assert "fixed_validation_rows" not in codes(model.fit(*data).evaluation_)
-
-
-@pytest.mark.parametrize(
-    ("learner", "grid", "is_noted"),
-    [
-        (SGDClassifier(random_state=0), {"early_stopping": [False, True]}, True),
-        (GradientBoostingClassifier(n_estimators=3, n_iter_no_change=1), None, True),
-        (HistGradientBoostingClassifier(max_iter=2), None, False),
-    ],
-)
-def test_early_stopping_that_ignores_groups(data, learner, grid, is_noted):
-    assert (
-        "early_stopping_ignores_groups" in codes(evaluate(learner, *data, grid, groups=np.arange(60) // 3))
-    ) == is_noted
-    assert "early_stopping_ignores_groups" not in codes(evaluate(learner, *data, grid))
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_labels_that_mean_something_else_to_the_model(data):
-    X, y = data
-    outliers = codes(evaluate(IsolationForest(n_estimators=5, random_state=0), X, y, scoring="uar"))
-    unlabelled = codes(evaluate(LabelSpreading(gamma=1), X, np.where(np.arange(60) < 20, -1, y)))
-    assert "unknown_predicted_label" in outliers
-    assert "unlabelled_rows" in unlabelled
-    assert "class_never_predicted" not in outliers | unlabelled
-
-
-def test_an_auc_of_hard_labels(data):
-    assert "ranking_of_labels" in codes(evaluate(GaussianNB(), *data, scoring=sk.make_scorer(sk.roc_auc_score)))
-    assert "ranking_of_labels" not in codes(evaluate(GaussianNB(), *data, scoring="roc_auc"))
 
 
 def test_only_a_model_whose_labels_count_gets_advice_on_class_weight(data):

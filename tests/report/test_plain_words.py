@@ -28,8 +28,8 @@ RARE = 1 * (rng.random(600) < expit(FINE[:, 0] / 2 - 2.5))
 
 @pytest.mark.parametrize("y", [RARE, 1 * (POINTS.sum(axis=1) > 2)])
 def test_coarse_features_are_no_copies(y):
-    assert "duplicate_rows" not in codes(evaluate(GaussianNB(), POINTS, y))
-    assert "duplicate_rows" in codes(evaluate(GaussianNB(), np.tile(FINE, (2, 1)), np.tile(y, 2)))
+    assert "copies" not in str(evaluate(GaussianNB(), POINTS, y))
+    assert "copies kept together" in str(evaluate(GaussianNB(), np.tile(FINE, (2, 1)), np.tile(y, 2)))
 
 
 def test_a_risk_model_is_never_told_to_reweight():

@@ -253,3 +253,12 @@ def test_a_size_is_for_one_fitted_model_and_not_for_the_mean_of_the_repeats():
     design = {"row": row, "repeat": repeat, "fold": row // (1 + repeat) % 5, "scoring": "accuracy"}
     pilot = ev.evaluate_predictions(Y[row], np.where(right.ravel(), Y[row], 1 - Y[row]), **design)
     assert pilot.sample_size(width=0.02).n == pytest.approx(right.var() * (1.96 / 0.01) ** 2, rel=0.01)
+
+
+def test_models_that_trained_on_the_sites_say_nothing_of_a_new_one():
+    y, sites = np.arange(200) % 2, np.arange(200) // 50
+    result = ev.evaluate_predictions(y, y ^ (np.arange(200) % 7 == 0), fold=np.arange(200) % 5).by_site(sites)
+    with pytest.raises(ValueError, match="LeaveOneGroupOut"):
+        result.new_site()
+    assert "new site" not in str(result) + result.methods_text()
+    assert result.pooled().estimate == pytest.approx(6 / 7, abs=0.01)

@@ -163,8 +163,7 @@ def test_routed_validation_rows_are_transformed(data):
         pipeline = make_pipeline(StandardScaler(), boosting.set_fit_request(X_val=True, y_val=True))
         if not pipeline.transform_input:
             pipeline.set_params(transform_input=["X_val"])
-        params = {"X_val": X[:21], "y_val": y[:21]}
+        params = {"X_val": X[:21] + 1, "y_val": y[:21]}
         expected = cross_val_score(pipeline, X, y, cv=CV, scoring="neg_log_loss", params=params)
         evaluation = NestedCrossValidator(pipeline, cv=CV, scoring="neg_log_loss").fit(X, y, **params).evaluation_
     np.testing.assert_allclose(evaluation.scores["neg_log_loss"], expected)
-    assert any("X_val" in note.message for note in evaluation.notes)

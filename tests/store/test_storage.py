@@ -13,7 +13,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from support import Counting, evaluate
 
-from sklearn_evalplus import HoldoutSplit, compare_across_datasets, compare_estimators, compare_evaluations, load_result
+from sklearn_evalplus import (
+    HoldoutSplit,
+    compare_across_datasets,
+    compare_estimators,
+    compare_evaluations,
+    evaluate_scores,
+    load_result,
+    write_report,
+)
 from sklearn_evalplus.exceptions import StorageError
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -119,3 +127,16 @@ def test_the_samples_of_format_1_open_whole(data):
     holdout = load_result(SAMPLES / "evaluation-v1.zip")
     assert [holdout.interval().low, holdout.train_scores["score"][0]] == pytest.approx(expected["holdout"])
     assert load_result(SAMPLES / "across-datasets-v1.zip").mean_ranks == {"a": 1.25, "b": 1.75}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
+@pytest.mark.parametrize(
+    "write", [lambda result, path: result.save(path), lambda result, path: write_report(path, result)]
+)
+def test_writing_over_a_file_keeps_its_permissions_and_follows_a_link(write, tmp_path):
+    (tmp_path / "private").touch(0o600)
+    (tmp_path / "link").symlink_to("private")
+    write(evaluate_scores([1, 0, 1]), tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "private").stat().st_size > 0
+    assert (tmp_path / "private").stat().st_mode & 0o777 == 0o600

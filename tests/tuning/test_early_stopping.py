@@ -132,3 +132,33 @@ def test_a_class_of_one_group_stays_among_the_training_rows():
     for seed in range(8):
         model = EarlyStopping(make_pipeline(StandardScaler(), SGDClassifier()), validation_size=0.6, random_state=seed)
         assert model.fit(X, y, groups=GROUPS).classes_.tolist() == [0, 1, 2]
+
+
+def test_a_limit_that_equals_a_default_is_still_a_limit():
+    learner = SGDClassifier(max_iter=1500, n_iter_no_change=4)
+    assert EarlyStopping(learner)._limits() == (4, 1500)
+    assert EarlyStopping(learner, max_epochs=1000)._limits() == (4, 1000)
+    with pytest.raises(ValueError, match="Set one"):
+        EarlyStopping(learner, patience=10)._limits()
+
+
+def test_settings_are_read_in_any_spelling_that_their_library_accepts():
+    y = (np.arange(200) % 8 == 0).astype(int)
+    X = np.random.default_rng(0).normal(size=(200, 2)) + y[:, None]
+
+    def stopped(**settings):
+        return EarlyStopping(lightgbm.LGBMClassifier(verbose=-1, **settings)).fit(X, y).best_iteration_
+
+    assert stopped(is_unbalance="False") == stopped() != stopped(is_unbalance="+") == stopped(is_unbalance=True)
+    with pytest.raises(ValueError, match="earlier round"):
+        stopped(boosting_type="DART")
+
+
+def test_catboost_stops_on_the_weighted_auc():
+    catboost = pytest.importorskip("catboost")
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    is_heavy = rng.random(400) < 0.2  # in these few rows the feature points the other way
+    X = (np.where(is_heavy, -y, y) + 0.2 * rng.normal(size=400) + is_heavy)[:, None]
+    learner = catboost.CatBoostClassifier(eval_metric="AUC", verbose=0, allow_writing_files=False)
+    model = EarlyStopping(learner, max_epochs=3).fit(X, y, sample_weight=1 + 50.0 * is_heavy).estimator_
+    assert model.get_best_score()["validation"]["AUC:use_weights=true"] > 0.75

@@ -204,7 +204,12 @@ def test_a_threshold_under_leave_one_out():
         ({"a": Counting(), "b": Ridge()}, Y, {}, "Classifiers and regressors"),
         ({"a": Counting()}, Y, {"param_grid": {"shift": [1]}}, "own grid"),
         ({"a": GaussianNB(), "b": Counting()}, Y, {"scoring": "neg_log_loss"}, "which b lacks"),
-        ({n: GridSearchCV(Counting(), {"shift": [1]}, cv=k) for n, k in (("a", 2), ("b", 3))}, Y, {}, "Pass inner_cv"),
+        (
+            {n: GridSearchCV(Counting(), {"shift": [1]}, cv=k) for n, k in (("a", 2), ("b", 3))},
+            Y,
+            {},
+            "differ in inner_cv",
+        ),
     ],
 )
 def test_refused_before_any_fit(estimator, y, options, message):

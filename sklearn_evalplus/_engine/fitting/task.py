@@ -12,7 +12,7 @@ from ..plan import Fit, Reply
 from .captured import WarningKey, WarningLog, recording_warnings
 from .inputs import Prefix, SlicedInputs
 from .many_targets import TargetsWalk
-from .threads import openmp_threads_for
+from .threads import lift_limit, openmp_threads_for
 from .trial import ShortcutId
 from .walk import Task, Walk
 
@@ -46,4 +46,7 @@ def run_task(context: Context, task: Task, log: WarningLog | None = None) -> Tas
         for reply in walk.replies[fit]:
             reply.shortcuts = tuple(uses)
     replies = [walk.replies[fit] for fit in task.fits]
+    for fit, own in zip(task.fits, replies, strict=True):
+        if any(step.has_boosters for step in fit.candidate.steps):
+            lift_limit([reply.model for reply in own])
     return TaskResult(task.number, replies, (log or own_log).take(), context.on_fits is not None, walk.verdicts)

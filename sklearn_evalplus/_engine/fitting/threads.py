@@ -5,16 +5,15 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 from joblib import cpu_count
-from sklearn.base import clone
 from threadpoolctl import ThreadpoolController
 
 from ..._data import n_columns
-from ..._estimators import components_in, loaded
+from ..._estimators import components_in, is_estimator, loaded
 
 # Below this many multiplications, waking a thread pool costs more than it saves.
 _SMALL_PROBLEM = 5e8
@@ -22,30 +21,14 @@ _SMALL_TABLE = 200_000  # cells
 _LIGHTGBM_THREADS = ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads")
 
 
-class SharedSetting:
-    """The first task to enter makes the change, and the last to leave undoes it."""
+class _Limit(int):
+    """A number of threads that the run has set, and not the user."""
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._undo = ExitStack()
-
-    @contextmanager
-    def changed_by(self, change: Callable[[], AbstractContextManager[object]]) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._undo.enter_context(change())
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._undo.close()
+    def __deepcopy__(self, memo: Any) -> "_Limit":  # clone wants CatBoost to hand back the very same object
+        return self
 
 
-_blas_threads = SharedSetting()
+_blas_is_limited = threading.Lock()  # the limit is the whole process's, so only the thread that set it may lift it
 
 
 @functools.lru_cache(maxsize=1)
@@ -62,7 +45,9 @@ def threads_for(n_multiplications: float) -> Iterator[None]:
     with ExitStack() as stack:
         if n_multiplications < _SMALL_PROBLEM:
             blas, openmp = (_thread_pools(len(sys.modules)).select(user_api=name) for name in ("blas", "openmp"))
-            stack.enter_context(_blas_threads.changed_by(lambda: blas.limit(limits=1)))
+            if _blas_is_limited.acquire(blocking=False):
+                stack.callback(_blas_is_limited.release)
+                stack.enter_context(blas.limit(limits=1))
             stack.enter_context(openmp.limit(limits=1))  # this one belongs to the calling thread
         yield
 
@@ -83,16 +68,37 @@ def openmp_threads_for(X: Any, n_rows: int) -> AbstractContextManager[object]:
 _n_cores = functools.cache(cpu_count)
 
 
-def following_openmp(estimator: Any) -> Any:
-    """Return the estimator, or a copy in which LightGBM keeps to OpenMP's limit. By default it takes every core."""
+def _openmp_limit() -> int:
+    pools = _thread_pools(len(sys.modules)).select(user_api="openmp").info()
+    return min((int(pool["num_threads"]) for pool in pools), default=_n_cores())
 
-    def takes_every_core(component: Any) -> bool:
-        is_lightgbm = isinstance(component, loaded("lightgbm.LGBMModel") or ())
-        return is_lightgbm and all(component.get_params().get(name) is None for name in _LIGHTGBM_THREADS)
 
-    if not any(map(takes_every_core, components_in(estimator))):
-        return estimator
-    estimator = clone(estimator)
-    for component in filter(takes_every_core, components_in(estimator)):
-        component.n_jobs = 0
+def limit_threads(estimator: Any) -> Any:
+    """Make LightGBM and CatBoost inside an unfitted copy keep to OpenMP's limit. By default they take every core."""
+    for part in components_in(estimator):
+        if isinstance(part, loaded("lightgbm.LGBMModel") or ()):
+            if all(part.get_params().get(name) is None for name in _LIGHTGBM_THREADS):
+                part.n_jobs = _Limit(0)  # which stands for OpenMP's own number
+        elif isinstance(part, loaded("catboost.CatBoost") or ()) and "thread_count" not in part.get_params():
+            part.set_params(thread_count=_Limit(_openmp_limit()))
     return estimator
+
+
+def prediction_limit(model: Any) -> dict[str, int]:
+    """Return the arguments with which a model predicts within the limit. CatBoost ignores its own setting there."""
+    is_catboost = type(model) in map(loaded, ("catboost.CatBoostClassifier", "catboost.CatBoostRegressor"))
+    return {"thread_count": model.get_params().get("thread_count", _openmp_limit())} if is_catboost else {}
+
+
+def lift_limit(value: Any) -> None:
+    """Undo ``limit_threads`` in a fitted model, and in the fitted copies inside it, before the user gets it."""
+    if isinstance(value, loaded("lightgbm.LGBMModel") or ()):
+        value.n_jobs = None if isinstance(value.n_jobs, _Limit) else value.n_jobs
+    elif isinstance(value, loaded("catboost.CatBoost") or ()):
+        if isinstance(value._init_params.get("thread_count"), _Limit):  # a fitted one refuses set_params
+            del value._init_params["thread_count"]
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            lift_limit(item)
+    elif is_estimator(value) or type(value).__module__.startswith("sklearn."):
+        lift_limit(getattr(value, "__dict__", None))

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from sklearn import config_context
 from sklearn.base import clone
 
-from ..._data import RowSet, as_values, copy_of, group_by, take_metadata
+from ..._data import Dataset, RowSet, as_values, copy_of, group_by, take_metadata
 from ..._estimators import is_sampler
 from ..._responses import ask
 from ..._scoring.stand_in import RESPONSE_METHODS
+from ..._splitters._rule import SplitRule
 from ..._validation import fixed_seed
 from ..candidates import Step
 from ..context import Context
@@ -21,10 +22,11 @@ from ..plan import DataVariant, Failure, Fit, Reply, ShortcutUse
 from ..seeds import seeded, unseeded_components
 from .captured import WarningLog
 from .inputs import Prefix, TransformedInputs
+from .own_splits import fit_by_rule, needs_rule
 from .replies import Predictor, reply_to
 from .shortcuts import Fitted, Work
 from .shortcuts._interface import Declined
-from .threads import threads_for
+from .threads import prediction_limit, threads_for
 from .trial import Outputs, ShortcutId, agrees
 
 
@@ -37,11 +39,13 @@ class Task(NamedTuple):
     refuted: frozenset[ShortcutId] = frozenset()  # these failed their trial, and must not be used
 
 
-def _fit_step(model: Any, is_final: bool, X: Any, y: Any, arguments: dict[str, Any]) -> Any:
-    """Return what the next step trains on."""
+def fit_step(
+    model: Any, is_final: bool, X: Any, y: Any, arguments: dict[str, Any], rule: SplitRule | None = None
+) -> Any:
+    """Fit one step, and return what the next step trains on."""
     if not is_final and hasattr(model, "fit_transform"):  # not always fit, then transform: TargetEncoder cross-fits
-        return model.fit_transform(X, y, **arguments)
-    model.fit(X, y, **arguments)
+        return fit_by_rule(model, "fit_transform", X, y, arguments, rule)
+    fit_by_rule(model, "fit", X, y, arguments, rule)
     return None if is_final else model.transform(X)
 
 
@@ -87,6 +91,12 @@ class Walk:
             seen.metadata,
             seen.metrics,
         )
+        self._rule = SplitRule(Dataset(self.X, self.target), self.train)
+
+    def _rule_for(self, step: Step, prefix: Prefix) -> SplitRule | None:
+        """Return the rule, if the step has to follow it. After a sampler, such a step has been refused."""
+        is_needed = step.may_need_rule and prefix.resampled_y is None and needs_rule(step.estimator, self._rule)
+        return self._rule if is_needed else None
 
     def descend(self, fits: list[Fit], prefix: Prefix) -> None:
         depth = len(prefix.models)
@@ -99,6 +109,8 @@ class Walk:
         for same in group_by(fits, place):
             node = Node(same[0].candidate.steps[depth], len(same[0].candidate.steps) == depth + 1, same)
             obstacle = node.obstacle()
+            if obstacle is None and self._rule_for(node.step, prefix):
+                obstacle = "it splits its rows, or takes their groups"
             if obstacle is None:
                 by_key[node.step.sibling_key, node.is_final].append(node)
             else:
@@ -124,15 +136,14 @@ class Walk:
             not node.is_final and not hasattr(node.step.estimator, "transform") and is_sampler(node.step.estimator)
         )
         try:
-            is_returned = any(request.keeps_model for fit in node.fits for request in fit.replies)
-            model, y, arguments = node.step.fresh(is_returned), self._given_y(prefix), self._arguments(node.step)
-            X = prefix.inputs.train(own=True, is_last_use=is_last_use)
+            model, y, arguments = node.step.fresh(), self._given_y(prefix), self._arguments(node.step)
+            X, rule = prefix.inputs.train(own=True, is_last_use=is_last_use), self._rule_for(node.step, prefix)
             start = time.perf_counter()
             with config_context(skip_parameter_validation=True) if node.step.key in valid else nullcontext():
                 if resamples:
-                    X, y = model.fit_resample(X, y, **arguments)
+                    X, y = fit_by_rule(model, "fit_resample", X, y, arguments, rule)
                 else:
-                    X = _fit_step(model, node.is_final, X, y, arguments)
+                    X = fit_step(model, node.is_final, X, y, arguments, rule)
             seconds = time.perf_counter() - start
             if node.step.is_flat:
                 valid.add(node.step.key)
@@ -145,7 +156,7 @@ class Walk:
         def respond(method: str, rows: RowSet) -> Any:
             if resamples:  # a sampler leaves the scored rows alone
                 return prefix.inputs.part(rows)
-            return ask(model, method, prefix.inputs.part(rows, own=True))
+            return ask(model, method, prefix.inputs.part(rows, own=True), **prediction_limit(model))
 
         fitted = Fitted(0, respond, model, X, is_own_fit=True)
         further = self._extend(prefix._replace(resampled_y=y) if resamples else prefix, node, fitted, seconds)
@@ -167,7 +178,7 @@ class Walk:
             for node in siblings:
                 self._note_use(node, "it failed its trial against a plain fit")
             return siblings
-        members = [node.step.within_thread_limit for node in siblings]
+        members = [node.step.fresh() if node.step.has_boosters else node.step.estimator for node in siblings]
         if self._is_on_trial(step) and unseeded_components(members[:1]):  # both sides must draw the same numbers
             seed = fixed_seed(None)
             members = [seeded(member, seed) for member in members]
@@ -221,7 +232,7 @@ class Walk:
             if with_other_seed and hasattr(model, "random_state"):
                 model.random_state = 2**31 - 2
             X, y = prefix.inputs.train(own=True), self._given_y(prefix)
-            outputs = {"fit_transform": _fit_step(model, node.is_final, X, y, self._arguments(node.step))}
+            outputs = {"fit_transform": fit_step(model, node.is_final, X, y, self._arguments(node.step))}
             return outputs | {name: getattr(model, name)(prefix.inputs.part(rows, own=True)) for name in methods}
 
         try:
@@ -282,7 +293,7 @@ class Walk:
         @cache
         def plain() -> Any:
             model = node.step.fresh()
-            _fit_step(model, False, prefix.inputs.train(own=True), self._given_y(prefix), self._arguments(node.step))
+            fit_step(model, False, prefix.inputs.train(own=True), self._given_y(prefix), self._arguments(node.step))
             return model
 
         def respond_either_way(method: str, rows: RowSet) -> Any:

@@ -66,6 +66,8 @@ def contents_of(value: Any) -> list[Any] | None:
         return [value.fget, value.fset]
     if isinstance(value, functools.cached_property):
         return [value.func]
+    if isinstance(value, types.GetSetDescriptorType):  # of a compiled class
+        return [value.__qualname__]
     return None
 
 

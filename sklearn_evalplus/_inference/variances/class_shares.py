@@ -31,7 +31,7 @@ def share_variance(a: Scores, b: Scores | None = None, *, with_all_shares: bool 
         return 0.0
     predictions, metric, target = a.predictions, a.metric, a.predictions.target
     is_whole = predictions.design.is_stratified and not (with_all_shares and predictions.design.kind == "holdout")
-    rows = metric.counted(np.arange(len(target.y)) if is_whole else predictions.tested_rows)
+    rows = metric.counted(np.flatnonzero(target.is_labelled) if is_whole else predictions.tested_rows)
     slope = slopes[0] - (0 if b is None else slopes[1])
     codes, weights = target.codes[rows], np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
     influence = slope[codes] * weights / np.bincount(codes, weights)[codes]

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from ...._data import Array, RowSet
+from ...._estimators import lightgbm_values
 from ...._validation import is_integer
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work, first_unmet, is_count
 from ._limits import Ensemble, or_unlimited, serve_by_limits
@@ -95,7 +96,7 @@ class LightGBM(Shortcut):
         kind = estimator.boosting_type
         return first_unmet(
             {
-                f"boosting_type={kind!r} revises earlier rounds": kind in ("gbdt", "goss"),
+                f"boosting_type={kind!r} revises earlier rounds": str(kind).lower() in ("gbdt", "gbrt", "goss"),
                 "it has its own objective": not callable(estimator.objective),
                 INVALID: is_count(estimator.n_estimators)
                 and is_count(estimator.num_leaves, 2)
@@ -132,7 +133,7 @@ def _samples(lightgbm: Any) -> bool:
     """Return whether the rounds draw rows, columns or thresholds at random."""
     settings = lightgbm.get_params()
     shares = ("subsample", "bagging_fraction", "colsample_bytree", "feature_fraction", "feature_fraction_bynode")
-    uses_goss = "goss" in (settings["boosting_type"], settings.get("data_sample_strategy"))
+    uses_goss = "goss" in lightgbm_values(lightgbm, "boosting_type data_sample_strategy")
     return uses_goss or bool(settings.get("extra_trees")) or any(settings.get(name, 1) != 1 for name in shares)
 
 

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import math
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,12 +12,14 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.utils.class_weight import compute_class_weight
 
-from .._data import Array, as_values
-from .._estimators import fit_parameters, is_at_default, loaded, tags_of
+from ..._data import Array, as_values
+from ..._estimators import fit_parameters, is_at_default, lightgbm_values, loaded, tags_of
 
 _LIGHTGBM_ALIASES = """num_iterations num_iteration n_iter num_tree num_trees num_round num_rounds nrounds
     num_boost_round max_iter early_stopping_round early_stopping_rounds early_stopping n_iter_no_change"""
+HISTOGRAM_BOOSTERS = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
 _CATBOOST_ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
+_XGBOOST_DROPOUT = ("rate_drop", "one_drop")  # these make any tree booster a DART
 _CATBOOST_PATIENCE = ("early_stopping_rounds", "od_wait")
 
 
@@ -69,15 +72,18 @@ def stopper_for(learner: Any) -> Stopper:
             )
 
     if is_xgboost(learner):
-        if learner.booster not in (None, "gbtree") or name.startswith("XGBRF"):
+        if (
+            learner.booster not in (None, "gbtree")
+            or any(map(learner.get_params().get, _XGBOOST_DROPOUT))
+            or name.startswith("XGBRF")
+        ):
             raise ValueError(f'{name} cannot go back to an earlier round with these settings. Use booster="gbtree".')
         refuse("num_boost_round", "num_round")
         if any(isinstance(one, loaded("xgboost.callback.EarlyStopping")) for one in learner.callbacks or ()):
             refuse("callbacks")
         return Stopper(_xgboost, ("early_stopping_rounds",), ("n_estimators",))
     if isinstance(learner, loaded("lightgbm.LGBMModel") or ()):
-        settings = learner.get_params()
-        if {settings.get(alias) for alias in ("boosting_type", "boosting", "boost")} & {"dart", "rf", "random_forest"}:
+        if lightgbm_values(learner, "boosting_type boosting boost") & {"dart", "rf", "random_forest"}:
             raise ValueError(
                 f'{name} cannot go back to an earlier round with these settings. Use boosting_type="gbdt".'
             )
@@ -88,7 +94,7 @@ def stopper_for(learner: Any) -> Stopper:
         if learner.get_params().get("use_best_model") is False:
             refuse("use_best_model")
         return Stopper(_catboost, _CATBOOST_PATIENCE, _CATBOOST_ROUNDS)
-    is_histogram = isinstance(learner, HistGradientBoostingClassifier | HistGradientBoostingRegressor)
+    is_histogram = isinstance(learner, HISTOGRAM_BOOSTERS)
     if is_histogram or (hasattr(learner, "partial_fit") and hasattr(learner, "score")):
         refuse("validation_fraction")
         run = _histogram_boosting if is_histogram else _by_epochs
@@ -111,7 +117,7 @@ def _under_class_weights(validation: Sample, train: Sample, class_weight: Any, p
     classes = np.unique(labels)
     by_class = compute_class_weight(class_weight, classes=classes, y=labels)
     if len(classes) == 2:
-        by_class[1] *= positive_weight or 1
+        by_class[1] *= float(positive_weight or 1)
     weights = by_class[classes.searchsorted(as_values(validation.y, "y"))]
     return validation._replace(sample_weight=weights * validation.weights.get("sample_weight", 1))
 
@@ -148,11 +154,10 @@ def _is_greater_better(metric: Callable[[Array, Array], float], model: Any, y: A
 
 def _lightgbm(model: Any, train: Sample, validation: Sample, patience: int, max_epochs: int) -> tuple[Any, int]:
     if _is_classifier(model):
-        settings = model.get_params()
-        is_balanced = any(settings.get(alias) for alias in ("is_unbalance", "unbalance", "unbalanced_sets"))
+        is_balanced = bool(lightgbm_values(model, "is_unbalance unbalance unbalanced_sets") & {"true", "+"})
         is_balanced &= len(np.unique(train.y)) == 2
         by_class = "balanced" if is_balanced else None
-        validation = _under_class_weights(validation, train, by_class, settings.get("scale_pos_weight"))
+        validation = _under_class_weights(validation, train, by_class, model.get_params().get("scale_pos_weight"))
         validation = _under_class_weights(validation, train, model.class_weight)
     arguments: dict[str, Any] = {"eval_set": [validation[:2]]}
     if "eval_X" in fit_parameters(model):  # its name from LightGBM 4.7 on
@@ -172,29 +177,30 @@ def _catboost(model: Any, train: Sample, validation: Sample, patience: int, max_
     settings = model.get_params()
     for names, value in ((_CATBOOST_ROUNDS, max_epochs), (_CATBOOST_PATIENCE, patience)):
         model.set_params(**{next((name for name in names if name in settings), names[0]): value})  # one alias at most
+    metric = settings.get("eval_metric")
+    if isinstance(metric, str) and re.match(r"(PR)?AUC\b(?!.*use_weights)", metric):  # these ignore weights by default
+        model.set_params(eval_metric=f"{metric}{';' if ':' in metric else ':'}use_weights=true")
     kinds = {name: settings.get(name) for name in ("cat_features", "text_features", "embedding_features")}
     pool = loaded("catboost.Pool")(validation.X, validation.y, weight=validation.sample_weight, **kinds)
     model.fit(train.X, train.y, **train.weights, eval_set=pool, use_best_model=True)
     return model, model.tree_count_
 
 
-def _histogram_boosting(
-    model: Any, train: Sample, validation: Sample, patience: int, max_epochs: int
-) -> tuple[Any, int]:
+def histogram_validation(model: Any, train: Sample, validation: Sample) -> dict[str, Any]:
+    """Return the arguments of ``fit`` that give histogram boosting these validation rows."""
     class_weight = getattr(model, "class_weight", None)
     if isinstance(class_weight, dict):  # this learner looks its keys up by the classes' positions
         labels = np.unique(as_values(train.y, "y")).tolist()
         class_weight = {label: class_weight.get(code, 1.0) for code, label in enumerate(labels)}
-    validation = _under_class_weights(validation, train, class_weight)
+    weights = _under_class_weights(validation, train, class_weight).sample_weight
+    return {"X_val": validation.X, "y_val": validation.y, "sample_weight_val": weights}
+
+
+def _histogram_boosting(
+    model: Any, train: Sample, validation: Sample, patience: int, max_epochs: int
+) -> tuple[Any, int]:
     trial = clone(model).set_params(max_iter=max_epochs, early_stopping=True, n_iter_no_change=patience)
-    trial.fit(
-        train.X,
-        train.y,
-        **train.weights,
-        X_val=validation.X,
-        y_val=validation.y,
-        sample_weight_val=validation.sample_weight,
-    )
+    trial.fit(train.X, train.y, **train.weights, **histogram_validation(model, train, validation))
     # It keeps the iterations after the best one, and has no public way to drop them.
     best = int(np.argmax(trial.validation_score_[1:])) + 1
     return model.set_params(max_iter=best, early_stopping=False).fit(train.X, train.y, **train.weights), best
@@ -204,6 +210,8 @@ def _by_epochs(model: Any, train: Sample, validation: Sample, patience: int, max
     validation = _under_class_weights(validation, train, getattr(model, "class_weight", None))
     if "max_epochs" in model.get_params(deep=False):  # skorch's partial_fit runs that many
         model.set_params(max_epochs=1)
+    if getattr(model, "early_stopping", False) is True:  # which partial_fit refuses
+        model.set_params(early_stopping=False)
     takes_classes = _is_classifier(model) and "classes" in inspect.signature(model.partial_fit).parameters
     labels = np.asarray(train.y)
     is_multilabel = labels.ndim == 2 and labels.shape[1] > 1
