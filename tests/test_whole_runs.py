@@ -237,7 +237,7 @@ def test_no_group_or_copy_is_on_both_sides_of_any_split(splitter, has_copies):
         (Witness(), {"shift": [0, 1]}),
     ]
     for case in cases(splitter, 2, grouping="one_label", container="array"):
-        X, truth, groups, weights = case.sample(n_subjects=24)
+        X, truth, groups, weights = case.sample(n_subjects=24 if splitter == "by_subject" else 48)
         cv, X = case.cv(X, truth, groups), np.column_stack([groups, X])
         if has_copies:
             X, cv = (

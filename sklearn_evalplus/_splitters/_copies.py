@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data import Array, Dataset, Split, codes_by_appearance, is_sparse, take_columns, with_natural_dtype
+from .._data import Array, Dataset, Split, codes_by_appearance, is_sparse, n_columns, take_columns, with_natural_dtype
 from .._validation import import_extra
 
 _CELLS_AT_ONCE = 1 << 17
@@ -98,10 +98,10 @@ def _codes_of_cells(y: Array) -> Array:
 
 def _repeats_by_chance(X: Any, labels: Array, strata: Array) -> Array:
     """Return, by stratum, how many rows repeat another once each column is shuffled among the rows with one target."""
-    shape, is_new = getattr(X, "shape", ()), np.ones(len(labels), dtype=bool)
-    if len(shape) == 2 and shape[1] <= _MOST_SHUFFLED_COLUMNS:
+    width, is_new = n_columns(X) or 0, np.ones(len(labels), dtype=bool)
+    if 0 < width <= _MOST_SHUFFLED_COLUMNS:
         rng, hashes = np.random.default_rng(0), np.sort(labels)
-        for column in range(shape[1]):
+        for column in range(width):
             # Sorted first, so that the order of the rows changes nothing.
             cells = _row_hashes(take_columns(X, np.array([column])))
             order = np.lexsort((cells, labels))

@@ -51,10 +51,14 @@ class SplitRule:
         return self.n_units < len(self.rows)
 
     def folds(self, cv: Any, shuffle: bool = False) -> list[tuple[Array, Array]]:
-        """Return the (train, test) pairs of a splitter, or of a number of folds, which is cut to that of the units."""
+        """Return the (train, test) pairs of a splitter or of a number of folds: fewer, if a class has fewer units."""
         if is_integer(cv):
-            stratify = bool(self.data.target.kind.stratified_by) and "auto"
-            cv = NestedKFold(max(2, min(cv, self.n_units)), stratify=stratify, shuffle=shuffle)
+            target = self.data.target
+            codes = target.codes[self.rows] if target.n_classes else np.zeros(len(self.rows))
+            most = min(len(np.unique(self.units[codes == code])) for code in np.unique(codes))
+            cv = NestedKFold(
+                max(2, min(cv, most)), stratify=bool(target.kind.stratified_by) and "auto", shuffle=shuffle
+            )
         splits = split_inside(RowSet.of(self.rows), cv, self.data)
         return [(self._positions_of(train), self._positions_of(test)) for train, test in splits]
 

@@ -65,7 +65,7 @@ def test_catboost_follows_the_limit_and_ships_without_it():
 
 def test_a_frozen_booster_is_not_changed():
     learner = lightgbm.LGBMClassifier(n_estimators=2, verbose=-1).fit(X, y)
-    evaluate(FrozenEstimator(learner), X, y)
+    evaluate(FrozenEstimator(learner), X, y, scoring="accuracy")
     assert (learner.n_jobs, learner.random_state) == (None, None)
 
 
