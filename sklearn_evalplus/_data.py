@@ -3,9 +3,10 @@
 import copy
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from numbers import Number
+from numbers import Integral, Number
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
-from ._names import check_index_order, index_of
+from ._names import as_text, check_index_order, index_of
 from ._target_kinds import CLASSES, LABELS, SCORES, SURVIVAL, VALUES, TargetKind
 
+_LARGEST_EXACT = 2**53  # of the whole numbers that a float can hold
 T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = dict[str, Any]  # columns of equal length
@@ -112,6 +114,10 @@ class Target(PickledByFields):
     def with_copies(self, copies: Array | None) -> "Target":
         """Return the target in which the rows with one number in ``copies`` are a group."""
         return self if copies is None else replace(self, groups=codes_by_appearance(copies), groups_are_copies=True)
+
+    def as_binary(self, is_positive: Array) -> "Target":
+        """Return a target of two classes with the same groups."""
+        return Target(is_positive, True, self.groups, declared_classes=np.array([False, True]))
 
     def with_every_class(self) -> "Target":
         """Return the target with a made-up row of each declared class, on which a scorer can be tried."""
@@ -358,6 +364,9 @@ def with_natural_dtype(array: Array) -> Array:
         return np.array([str.__str__(item) for item in items]).reshape(array.shape)
     if all(issubclass(kind, Number | np.bool_) for kind in kinds):
         numbers = np.array(items)
+        whole = (int(item) for item in items if isinstance(item, Integral))
+        if numbers.dtype.kind in "fO" and any(abs(item) > _LARGEST_EXACT for item in whole):
+            return array.astype(object)  # as floats, two long ids could become one
         return (numbers.astype(float) if numbers.dtype.hasobject else numbers).reshape(array.shape)
     return array
 
@@ -424,6 +433,21 @@ def as_column(values: Any, name: str) -> Array:
     return array
 
 
+def as_ids(values: Any, name: str) -> Array:
+    """Read a column that names rows, groups, folds or the like. Names that differ only in their type become one."""
+    ids = as_column(values, name)
+    if ids.dtype.kind == "f" and (row := first_true(np.abs(ids) >= 2.0 ** (np.finfo(ids.dtype).nmant + 1))) is not None:
+        raise ValueError(
+            f"{name} has {ids[row]} at row {row}, counting from 0. As a float it has lost digits, so different ids may "
+            "have become one. Read the column as text, as with read_csv(dtype=str)."
+        )
+    if ids.dtype.kind != "O" or len(set(map(type, ids))) == 1:
+        return ids
+    texts = {one: as_text(one) for one in dict.fromkeys(ids)}
+    of_other_types = {text for one, text in texts.items() if not isinstance(one, str)}
+    return np.array([texts[one] if texts[one] in of_other_types else one for one in ids])
+
+
 def as_numbers(values: Any, name: str) -> Array:
     array = as_column(values, name)
     require_numbers(array, name)
@@ -473,11 +497,14 @@ def codes_by_appearance(values: Array) -> Array:
 
 
 def sorted_codes(values: Array) -> tuple[Array, Array]:
-    """Return the distinct values, in an order that does not depend on the rows', and each value's position among
-    them.
-    """
+    """Return the distinct values in sorted order, and each value's position among them."""
     if values.dtype.kind != "O":
-        return np.unique(values, return_inverse=True)
+        distinct, codes = np.unique(values, return_inverse=True)
+        if values.dtype.kind == "U" and reads_as_number(distinct[:1]).all():
+            with suppress(ValueError):  # numbers sort alike as text
+                order = np.argsort(distinct.astype(float), kind="stable")
+                return distinct[order], np.argsort(order)[codes]
+        return distinct, codes
     codes = codes_by_appearance(values)
     distinct = values[np.unique(codes, return_index=True)[1]]
     try:
@@ -549,7 +576,7 @@ class Dataset:
         check_index_order(containers)
         X = as_sliceable(X)
         given, y = y, as_values(y, "y")
-        groups = None if groups is None else as_column(groups, "groups")
+        groups = None if groups is None else as_ids(groups, "groups")
         sample_weight = as_weights(sample_weight)
         check_row_counts(n_rows(X), y=y, groups=groups, sample_weight=sample_weight)
         target = replace(target_of(y, given, is_classification, classes), given=_as_given(given, y)).with_groups(groups)

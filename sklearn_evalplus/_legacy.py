@@ -19,6 +19,7 @@ from ._inference.comparing import Settings
 from ._inference.pairs import PairResult
 from ._scoring.aggregation import Aggregation
 from ._scoring.ranking import AveragePrecision, OneVsRestAuc, RocAuc
+from ._scoring.rows import Outputs
 from ._splitters._design import Design
 from ._store.predictions import FitLog, Note, Predictions, Tuning
 from ._store.scores import Scores
@@ -33,8 +34,8 @@ class _OldRecord(Predictions):
         kept = {field.name: state[field.name] for field in fields(Predictions) if field.name in state}
         logged = {field.name: state[field.name] for field in fields(FitLog) if field.name in state}
         old = state["design"]
-        kept["splits"] = state["pairs"]
-        kept["design"] = Design.read(state["pairs"], state["target"], old.is_stratified, old.source)
+        kept["splits"], kept["outputs"] = state["pairs"], Outputs(state["responses"])
+        kept["design"] = Design.read(state["pairs"], len(state["target"].y), old.is_stratified, old.source)
         logged |= facts_in_notes([note.code for note in state["notes"]])
         kept["log"] = FitLog(**logged)
         _become(self, Predictions(**kept))
@@ -45,8 +46,17 @@ class _OldScored(Scores):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         kept = {field.name: state[field.name] for field in fields(Scores) if field.name in state}
-        aggregation = Aggregation("pooled" if state["pooled_because"] else "mean", state["pooled_because"])
+        aggregation = Aggregation.pooled(state["pooled_because"]) if state["pooled_because"] else Aggregation()
         _become(self, Scores(predictions=state["record"], aggregation=aggregation, **kept))
+
+
+class _FlatTable(dict[str, Any]):
+    """The table of predictions of release 0.3.0, in which a whole ``y_true`` of several columns could be looked up."""
+
+    _unlisted: dict[str, Any]
+
+    def __missing__(self, name: str) -> Any:
+        return self._unlisted[name]
 
 
 def _become(old: Any, new: Any) -> None:
@@ -64,6 +74,7 @@ _OLD_NAMES: dict[str, dict[str, Any]] = {
     "_resampling.stability": {"StabilityResult": StabilityResult, "resampling_stability": resampling_stability},
     "_api.bootstrap": {"BootstrapResult": BootstrapResult},
     "_api.stability": {"StabilityResult": StabilityResult},
+    "_report.columns": {"_FlatTable": _FlatTable},
     "_report.importance": {"ImportanceSetting": namedtuple("ImportanceSetting", "a b c d e f")},
     "_results.across_datasets": {"DatasetComparison": DatasetComparison},
     "_results.importance": {"ImportanceResult": ImportanceResult},

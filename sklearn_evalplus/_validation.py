@@ -6,7 +6,8 @@ import importlib
 import inspect
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -99,3 +100,11 @@ def check_name(role: str, name: str, names: Sequence[str]) -> None:
 def check_positive(name: str, value: Any) -> None:
     if not is_number(value) or not 0 < value < math.inf:
         raise ValueError(f"{name} must be a positive number, in the metric's own units, such as 0.02; got {value!r}.")
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Silence warnings while scoring parts or resamples, on which a metric is expected to be undefined at times."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield

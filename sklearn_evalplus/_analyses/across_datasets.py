@@ -24,10 +24,9 @@ from .._report.methods import splits_in_words
 from .._report.tuning import tuning_sentences
 from .._results.base import Result
 from .._results.evaluation import Evaluation
-from .._scoring.pooling import quietly
 from .._scoring.resolve import name_scorers
 from .._store.predictions import Note, library_versions
-from .._validation import check_confidence_level, check_flag, check_name, check_option, import_extra
+from .._validation import check_confidence_level, check_flag, check_name, check_option, import_extra, quietly
 from ..stats._differences import paired_differences
 from ..stats._friedman import as_score_table
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data import Array, Dataset, Responses, Split, Target
+from .._data import Array, Dataset, Responses, Split
 from .._format.numbers import format_estimate
 from .._format.tables import Block
 from .._nested_cv.collect import logged_predictions
@@ -18,14 +18,15 @@ from .._nested_cv.settings import RANDOM_STATE
 from .._report.methods import resampling_sentences
 from .._report.wording import directed_title
 from .._results.base import Result
-from .._scoring import formulas, pooling
-from .._scoring.metric import Metric, take_responses
-from .._scoring.pooling import counting_once
+from .._scoring import formulas
+from .._scoring.aggregation import lack_a_class
+from .._scoring.metric import Metric, score_or_nan
 from .._scoring.resolve import on_predictions
+from .._scoring.rows import TestRows, take_responses
 from .._splitters._bootstrap import BootstrapSplit
-from .._splitters._draw import check_split_count
-from .._store.predictions import Note, Predictions
-from .._validation import check_count, check_option
+from .._splitters._draw import OuterSplits, check_split_count
+from .._store.predictions import Note
+from .._validation import check_count, check_option, quietly
 from ..exceptions import EvaluationError, ReliabilityWarning
 
 _SHUFFLES = 50
@@ -147,28 +148,34 @@ def bootstrap_score(
 
     def resample(data: Dataset, seed: int) -> list[Split]:
         check_split_count(n_resamples, 8 * data.n, "The bootstrap")  # a drawn row takes more room than a mask
-        target, everything = data.target, np.arange(data.n)
-        splitter = BootstrapSplit(n_resamples, stratify=bool(target.kind.stratified_by) and "auto", random_state=seed)
-        splits = [Split.of(*pair) for pair in splitter.split(everything, target.y, target.groups)]
+        splitter = BootstrapSplit(
+            n_resamples, stratify=bool(data.target.kind.stratified_by) and "auto", random_state=seed
+        )
+        splits, everything = OuterSplits.draw(splitter, data, seed).splits, np.arange(data.n)
         return splits if method == "oob" else [*splits, Split.of(everything, everything)]
 
     run = prepare(
         search, X, y, groups, sample_weight, scoring, resample=resample, n_jobs=n_jobs, random_state=random_state
     )
-    target, everything = run.data.target, np.arange(run.data.n)
+    target = run.data.target
     metric = on_predictions(run.only_metric, target)
     if method != "oob":
         metric.require_direction(f"be corrected by the {method} method")
     if metric.needs_estimator:
         raise ValueError("bootstrap_score needs a metric of the predictions alone. Name one, or use make_scorer.")
     predictions = logged_predictions(run_all(run)[0], run)
-    estimate = out_of_bag = _out_of_bag(predictions, metric, n_resamples)
+    resamples = predictions.take(
+        dict.fromkeys(range(n_resamples), slice(None)), replace(predictions.design, repeat_sizes=(n_resamples,))
+    )
+    estimate = out_of_bag = _out_of_bag(metric, resamples.rows_for(metric))
     apparent = no_information = math.nan
     if method != "oob":
-        apparent = metric.score(target, everything, predictions.responses[-1])
+        rows = predictions.rows_for(metric)
+        whole = rows.parts[-1], rows.outputs.on_test_rows[-1]
+        apparent = metric.score(target, *whole)
         estimate = 0.368 * apparent + 0.632 * out_of_bag
     if method == ".632+":
-        no_information = _no_information(metric, target, predictions.responses[-1])
+        no_information = _no_information(metric, rows, *whole)
         drop = apparent - max(out_of_bag, no_information)
         overfitting = drop / (apparent - no_information) if apparent > max(out_of_bag, no_information) else 0.0
         estimate -= drop * 0.368 * 0.632 * overfitting / (1 - 0.368 * overfitting)
@@ -180,29 +187,20 @@ def bootstrap_score(
     )
 
 
-def _out_of_bag(predictions: Predictions, metric: Metric, n_resamples: int) -> float:
-    parts, responses = predictions.parts[:n_resamples], predictions.responses[:n_resamples]
+def _out_of_bag(metric: Metric, rows: TestRows) -> float:
     compares_rows = isinstance(metric.formula, formulas.WithinParts)  # which pooling several models would bias
-    if metric.is_row_mean or (metric.formula is not None and metric.methods == ("predict",) and not compares_rows):
-        rows, joined = pooling.join(
-            parts, [{"predict": r["predict"]} if metric.methods == ("predict",) else r for r in responses]
-        )
-        skipped = len(predictions.target.y) - len(np.unique(rows))
-        if skipped:
+    reads_labels, lacking = metric.methods == ("predict",), lack_a_class(metric, rows)
+    if (metric.function and metric.traits.is_row_mean) or (
+        metric.formula is not None and reads_labels and not compares_rows
+    ):
+        if skipped := len(rows.of_sample) - len(rows.distinct):
             message = f"{skipped} rows were drawn in every resample, so they were never tested. Raise n_resamples."
             warnings.warn(message, ReliabilityWarning, stacklevel=3)
-        return metric.score(predictions.target, rows, joined, counting_once(rows, None))
-    lacking = pooling.lack_a_class(metric, predictions.target, parts)
-    if lacking.any() and metric.methods == ("predict",):
-        return metric.score(predictions.target, *pooling.join(parts, [{"predict": r["predict"]} for r in responses]))
-    with pooling.quietly():
-        scores = np.array(
-            [
-                pooling.score_or_nan(metric, predictions.target, p.array(), r)
-                for p, r in zip(parts, responses, strict=True)
-            ]
-        )
-    scores[lacking] = np.nan
+        return metric.score(rows.target, rows.rows, rows.responses, rows.weights_once / rows.weights)
+    if lacking.any() and reads_labels:
+        return metric.score(rows.target, rows.rows, rows.responses)
+    with quietly():
+        scores = np.where(lacking, np.nan, [score_or_nan(metric, rows.target, *part) for part in rows.by_part()])
     n_undefined = int(np.isnan(scores).sum())
     if 0 < n_undefined < len(scores):
         message = f"{metric.title} was undefined in {n_undefined} of {len(scores)} resamples, which were left out."
@@ -210,21 +208,18 @@ def _out_of_bag(predictions: Predictions, metric: Metric, n_resamples: int) -> f
     return float(np.nanmean(scores)) if n_undefined < len(scores) else math.nan
 
 
-def _no_information(metric: Metric, target: Target, responses: Responses) -> float:
+def _no_information(metric: Metric, view: TestRows, rows: Array, responses: Responses) -> float:
     """Return the score over all pairings of a target with a prediction, without forming the pairs."""
-    n = len(target.y)
-    weights = np.ones(n) if metric.weights is None else metric.weights
-    unweighted = replace(metric, metadata={})
+    target, n, weights = view.target, len(rows), view.weight_of[rows]
+    shares = weights / weights.sum()
     if target.n_classes and metric.formula is not None and n * target.n_classes <= _MOST_PAIRINGS:
         # Each prediction meets one row of each class, weighted by that class's share.
-        firsts, shares = (
-            np.unique(target.codes, return_index=True)[1],
-            np.bincount(target.codes, weights) / weights.sum(),
-        )
-        repeated = take_responses(responses, np.tile(np.arange(n), target.n_classes))
-        return unweighted.score(target, np.repeat(firsts, n), repeated, np.outer(shares, weights).ravel())
+        _, firsts, codes = np.unique(target.codes[rows], return_index=True, return_inverse=True)
+        repeated = take_responses(responses, np.tile(np.arange(n), len(firsts)))
+        factors = np.outer(np.bincount(codes, shares), weights).ravel()
+        return replace(metric, metadata={}).score(target, np.repeat(rows[firsts], n), repeated, factors)
     if isinstance(metric.formula, formulas.RSquared | formulas.RowMean) and not target.n_classes:
-        y, predicted, shares = target.y.astype(float), responses["predict"].astype(float), weights / weights.sum()
+        y, predicted = target.y[rows].astype(float), responses["predict"].astype(float)
         spread = shares @ (y - shares @ y) ** 2
         squared = spread + shares @ (predicted - shares @ y) ** 2
         if isinstance(metric.formula, formulas.RSquared):
@@ -232,10 +227,8 @@ def _no_information(metric: Metric, target: Target, responses: Responses) -> flo
         if metric.formula.per_row is formulas.absolute_error:
             return metric.sign * _mean_distance(y, predicted, shares)
         return metric.sign * float(np.sqrt(squared) if metric.formula.root else squared)
-    rng = np.random.default_rng(0)
-    return float(
-        np.mean([metric.score(target, rng.permutation(n), responses, metric.weights) for _ in range(_SHUFFLES)])
-    )
+    rng, given = np.random.default_rng(0), weights if view.is_weighted else None
+    return float(np.mean([metric.score(target, rng.permutation(rows), responses, given) for _ in range(_SHUFFLES)]))
 
 
 def _mean_distance(first: Array, second: Array, shares: Array) -> float:

@@ -22,6 +22,7 @@ from .._report.methods import procedure_sentences
 from .._report.wording import gathered_notes
 from .._results.base import Result
 from .._results.evaluation import Evaluation
+from .._results.pairing import in_one_way
 from .._splitters._subsets import Subsets
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
@@ -60,23 +61,20 @@ class LearningCurveResult(Result, kind="learning_curve"):
         return [list(evaluation._scores.values()) for evaluation in self._evaluations]
 
     def _frame(self) -> list[dict[str, Any]]:
-        return [wording.score_row(own, _sizes(own[0].predictions)) for own in self._scores]
+        return [wording.score_row(own, _sizes(own[0])) for own in self._scores]
 
     def _verdict(self) -> str:
         ends = [(self.evaluations[end]._metric(None), self.sizes[end]) for end in (0, -1)]
-        cells = (
-            f"{format_estimate(one.metric.sign * one.estimate)} with {size:.0f} training rows" for one, size in ends
-        )
+        cells = (f"{format_estimate(one.value)} with {size:.0f} training rows" for one, size in ends)
         return f"{ends[0][0].metric.title} is {', and '.join(dict.fromkeys(cells))}."
 
     def _summary(self) -> list[Block]:
         scores = self._scores
         predictions = scores[-1][0].predictions
-        header = [f"training {unit}" for unit in _sizes(predictions)]
+        header = [f"training {unit}" for unit in _sizes(scores[-1][0])]
         header += [f"{wording.directed_title(one.metric)} [95% CI]" for one in scores[-1]]
         rows = [
-            [f"{size:.0f}" for size in _sizes(own[0].predictions).values()]
-            + [wording.score_cell(one, 0.95) for one in own]
+            [f"{size:.0f}" for size in _sizes(own[0]).values()] + [wording.score_cell(one, 0.95) for one in own]
             for own in scores
         ]
         return [
@@ -86,13 +84,14 @@ class LearningCurveResult(Result, kind="learning_curve"):
             f"Each line is {wording.with_tuning(predictions.estimator, [predictions])}, on the same test rows. A score "
             "that still improves at the end suggests that more data would help. It does not say by how much, and the "
             f"intervals are no test between sizes.{_unfitted_rows(predictions)}",
+            *wording.pooling_lines({f"{size:.0f} rows": own for size, own in zip(self.sizes, scores, strict=True)}),
         ]
 
     def _methods(self) -> list[str]:
         scores = self._scores
         predictions = scores[-1][0].predictions
         sizes = join_words((f"{_mean_training_size(own[0].predictions):.0f}" for own in scores), most=100)
-        units = "rows" if predictions.target.groups is None else "whole groups"
+        units = "whole groups" if scores[-1][0].rows.is_grouped else "rows"
         stratified = ", stratified by class" if predictions.target.n_classes else ""
         tuning = " The tuning was repeated at each size, on the inner splits cut to the same rows."
         return [
@@ -177,7 +176,7 @@ def evaluate_learning_curve(
             f"train_sizes must be shares above 0 and up to 1.0, or integers up to {n_train}, the size of the smallest "
             f"training set; got {train_sizes!r}."
         )
-    return LearningCurveResult(tuple(_run_sizes(run, sizes)))
+    return LearningCurveResult(tuple(in_one_way(_run_sizes(run, sizes))))
 
 
 def _run_sizes(run: Run, train_sizes: Array) -> list[Evaluation]:
@@ -227,11 +226,14 @@ def _unfitted_rows(predictions: Predictions) -> str:
     return "" if is_merged else " The sizes include the validation rows, on which the tested models were not fitted."
 
 
-def _sizes(predictions: Predictions) -> dict[str, float]:
-    sizes, groups = {"rows": _mean_training_size(predictions)}, predictions.target.groups
-    if groups is not None:
-        sizes["groups"] = float(np.mean([len(np.unique(groups[split.train.array()])) for split in predictions.splits]))
-    return sizes
+def _sizes(scores: Scores) -> dict[str, float]:
+    sizes, trains = (
+        {"rows": _mean_training_size(scores.predictions)},
+        (split.train.array() for split in scores.predictions.splits),
+    )
+    return sizes | (
+        {"groups": float(np.mean(list(map(scores.rows.count_units, trains))))} if scores.rows.is_grouped else {}
+    )
 
 
 def _at_any_size(predictions: Predictions) -> Predictions:

@@ -27,13 +27,12 @@ from .._report import methods, wording
 from .._report.methods import procedure_sentences
 from .._results.base import Result
 from .._results.evaluation import Evaluation
-from .._scoring.pooling import quietly
 from .._splitters._design import Design
 from .._splitters._draw import check_plan_size
-from .._splitters._permutations import Permutations, check_weights
+from .._splitters._permutations import Permutations
 from .._store.predictions import Note
 from .._store.scores import Scores
-from .._validation import check_count, check_option, warn_caller
+from .._validation import check_count, check_option, quietly, warn_caller
 from ..exceptions import EvaluationError
 
 _SHUFFLES = {
@@ -127,6 +126,7 @@ class PermutationResult(Result, kind="permutation"):
             f"Chance is the score of {wording.with_tuning('the procedure', [predictions])}, on {len(self.null_scores)} "
             f"permutations of the target {_SHUFFLES[self._scheme]}{inside}.",
             self._verdict(),
+            *wording.pooling_lines({"": [self._scores]}),
         ]
 
     def _methods(self) -> list[str]:
@@ -140,7 +140,7 @@ class PermutationResult(Result, kind="permutation"):
             f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
             f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
             "and Garriga, 2010).",
-            "" if predictions.sample_weight is None or predictions.target.n_classes else _BY_WEIGHT,
+            _BY_WEIGHT * (self._scores.rows.is_weighted and not predictions.target.n_classes),
             methods.versions_sentence([predictions.versions]),
         ]
 
@@ -235,9 +235,7 @@ def permutation_test(
     next((one for one in run.metrics if one.slot == tuning.slot), run.metrics[0]).require_direction("be tested")
     n_fits = len(procedure.outer.splits) + len(procedure.candidates) * sum(map(len, procedure.inner or []))
     check_plan_size(n_permutations * n_fits, f"A test with {n_permutations:,} permutations")
-    if run.data.sample_weight is not None:
-        check_weights(run.data.X, run.data.target, run.data.sample_weight)
-    free = Permutations.of(run.data.target, run.data.sample_weight)
+    free = Permutations.of(run.data)
     chosen = Shuffle.choose(shuffle, run, free)
     is_hampered = shuffle == "within_folds" and not chosen.permutations.loses_little_of(free)
     if is_hampered and chosen.permutations.count() == 1:
@@ -294,7 +292,7 @@ class Shuffle(NamedTuple):
         return self._replace(splits="kept") if self._keeps(run, attrgetter("inner")) else self
 
     def applied(self, run: Run, order: Array) -> Procedure:
-        procedure = run.procedures[0].permuted(order, run.data.sample_weight)
+        procedure = run.procedures[0].permuted(order, run.data)
         data, outer = replace(run.data, target=procedure.target), procedure.outer
         if self.splits == "kept":
             return procedure

@@ -134,7 +134,7 @@ def resampling_stability(
             raise ValueError(
                 f'method={method!r} balances classes, so it needs a classifier. Use "bootstrap" or "subsample".'
             )
-        layout = Layout(data.n, target.codes if target.n_classes else None, target.groups)
+        layout = Layout.of(target)
         is_test = assign_holdout(layout, {"test_size": test_size}, rng) == 1
         rest, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
         return [Split.of(rest[rows], test) for rows in _training_sets(method, n_resamples, layout.subset(rest), rng)]
@@ -169,7 +169,7 @@ def _check_test_part(target: Target, test: Array, is_class_wise: bool) -> None:
 def _training_sets(method: str, count: int, layout: Layout, rng: np.random.Generator) -> Iterator[Array]:
     if method == "bootstrap":
         splitter = BootstrapSplit(count, random_state=int(rng.integers(2**31)))
-        yield from (drawn for drawn, _ in splitter.split(np.arange(layout.n), layout.strata, layout.groups))
+        yield from (drawn for drawn, _ in splitter.split(*layout.as_arguments()))
     elif method == "subsample":
         yield from (np.flatnonzero(assign_holdout(layout, {"left out": _LEFT_OUT}, rng) == 0) for _ in range(count))
     else:

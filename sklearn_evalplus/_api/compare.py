@@ -19,6 +19,7 @@ from .._nested_cv.settings import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._results.comparison import Comparison, compare
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import on_predictions
+from .._scoring.rows import TestRows
 from .._validation import check_confidence_level, check_flag
 
 
@@ -124,7 +125,8 @@ def compare_estimators(
     )
     data, outer = run.data, run.procedures[0].outer
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
-    source = PAIR_TESTS[checked_test(test, outer.design, tested, data.target, correction)].source
+    rows = TestRows.of(data.target, outer.splits, tested.sample_weight, design=outer.design)
+    source = PAIR_TESTS[checked_test(test, rows, tested, correction)].source
     resamples = source in ("bootstrap", "fixed_bootstrap", "influence", "training")
     if (
         resamples

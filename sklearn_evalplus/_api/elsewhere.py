@@ -27,9 +27,10 @@ from .._estimators import name_of_model, tags_of
 from .._names import check_index_order, index_of
 from .._responses import has_response, no_response_message, own_method
 from .._results.evaluation import Evaluation
-from .._scoring.metric import Metric, take_responses
+from .._scoring.metric import Metric
 from .._scoring.recognise import recipe_of
 from .._scoring.resolve import make_metric, name_scorers, needs_classes, targets_of
+from .._scoring.rows import Outputs, take_responses
 from .._scoring.stand_in import response_of
 from .._splitters._design import Design
 from .._store.predictions import Note, Predictions, library_versions
@@ -139,7 +140,8 @@ def evaluate_predictions(
     notes = tuple(_on_contradiction(columns, responses, declared, classes is not None))
     predictions = _laid_out(name, table, columns, by_line, responses, notes)
     if is_classification and not columns.keys() & {"y_pred", "y_proba"} and by_line.n_classes <= 2:
-        margins = responses["decision_function"]  # their signs are labels only if 0 divides them
+        margins = responses["decision_function"][columns.get("sample_weight", np.ones(len(by_line.y))) > 0]
+        # Their signs are labels only if 0 divides them.
         predictions = replace(predictions, has_labels=bool(margins.min() < 0 < margins.max()))
     target = predictions.target
     scoring = {"score": target.kind.metrics[0]} if scoring is None else scoring
@@ -204,7 +206,7 @@ def evaluate_scores(
         raise TypeError("Pass a column of numbers as scores, and their name, a string, as metric.")
     table = {"scores": scores, "row": row, "seed": seed, "groups": groups, "sample_weight": sample_weight}
     columns = _checked_columns(table, name)
-    values, options = read_scores(columns["scores"], score_range)
+    values, traits = read_scores(columns["scores"], score_range, columns.get("sample_weight", 1) > 0)
     predictions = _laid_out(
         name, table, columns, Target(np.ones(len(values)), False, has_truth=False), {"predict": values}
     )
@@ -215,7 +217,7 @@ def evaluate_scores(
         methods=("predict",),
         sign=1 if greater_is_better else -1,
         function="score",
-        options=options,
+        own_traits=traits,
         is_vectorised=True,
         metadata={} if sample_weight is None else {"sample_weight": predictions.sample_weight},
     )
@@ -272,8 +274,8 @@ def outside_predictions(
     responses: list[Responses],
     repeat_sizes: tuple[int, ...] = (),
 ) -> Predictions:
-    design = Design.read(splits, target, is_stratified=False, source="", repeat_sizes=repeat_sizes)
-    return Predictions(name, target, weights, splits, design, "auto", responses, library_versions())
+    design = Design.read(splits, len(target.y), is_stratified=False, source="", repeat_sizes=repeat_sizes)
+    return Predictions(name, target, weights, splits, design, "auto", Outputs(responses), library_versions())
 
 
 def _responses(

@@ -17,7 +17,8 @@ from .._nested_cv.procedure import Goals
 from .._nested_cv.run import run_all
 from .._nested_cv.run_notes import on_unused_rows
 from .._nested_cv.search import Search
-from .._scoring.pooling import lack_a_class
+from .._scoring.aggregation import lack_a_class
+from .._scoring.rows import TestRows
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response, decides_by_pairs
 from .._tuning.decided import DecidedClassifier
 from .._validation import check_option, warn_caller
@@ -139,7 +140,11 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
             has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
             if self.combine == "average" and not has_scores and hasattr(model, "predict"):
                 raise ValueError('combine="average" needs predict_proba or decision_function. Use combine="vote".')
-        lacking = lack_a_class(run.metrics[0], data.target, [split.test for split in outer.splits])
+        rows, lacking = (
+            TestRows.of(data.target, outer.splits, run.metrics[0].sample_weight),
+            np.ones(len(outer.splits), bool),
+        )
+        lacking[rows.split_positions] = lack_a_class(run.metrics[0], rows)
         run.metrics[0].require_direction("score the folds' models")
         if self.combine == "best" and lacking.all():
             raise ValueError('combine="best" needs a fold with every class, for a score to choose by. Use fewer folds.')

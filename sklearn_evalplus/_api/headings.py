@@ -20,10 +20,7 @@ def columns_of_classes(table: Any, name: str, classes: Array, is_declared: bool)
     headings, labels, in_order = list(getattr(table, "columns", ())), classes.tolist(), np.arange(len(classes))
     if not headings:
         return in_order
-    texts = list(map(str, headings))
-    forms = (texts, [re.sub(_PREFIX, "", text) for text in texts], _without_common_ends(texts))
-    by_name = next((found for form in forms if (found := _match(labels, form)) is not None), None)
-    is_numbered = [as_text(text) for text in forms[2]] in ([str(i + start) for i in in_order] for start in (0, 1))
+    by_name, is_numbered = _named_by(labels, headings), _are_numbered(headings)
     if by_name is not None and np.array_equal(by_name, in_order):
         return in_order
     if by_name is None or headings == in_order.tolist():  # pandas' default headings are no names
@@ -39,18 +36,36 @@ def columns_of_classes(table: Any, name: str, classes: Array, is_declared: bool)
 
 
 def columns_of_labels(table: Any, name: str, truth: Any, n_columns: int) -> Array:
-    """Return the position of each of the truth's columns: by name if the headings name them, and otherwise in order."""
-    labels, texts = list(getattr(truth, "columns", ())), list(map(str, getattr(table, "columns", ())))
-    if not labels or not texts or list(table.columns) == list(range(n_columns)):
-        return np.arange(n_columns)
-    names = list(map(str, labels))
-    for own in (names, _without_common_ends(names)):
-        for form in (texts, [re.sub(_PREFIX, "", text) for text in texts], _without_common_ends(texts)):
-            if (found := _match(own, form)) is not None:
-                return found
-    if any(text in names and text != own for text, own in zip(texts, names, strict=True)):
-        raise ValueError(f"The columns of {name} are named {texts}, and those of y_true {names}. Name them alike.")
-    return np.arange(n_columns)
+    """Return the position of each of the truth's columns: by name, or in order if one side has no names."""
+    labels, headings, in_order = (
+        list(getattr(truth, "columns", ())),
+        list(getattr(table, "columns", ())),
+        np.arange(n_columns),
+    )
+    if not labels or not headings or headings == in_order.tolist():
+        return in_order
+    for own in (labels, _without_common_ends(list(map(str, labels)))):
+        if (found := _named_by(own, headings)) is not None:
+            return found
+    if _are_numbered(headings) or labels == in_order.tolist():
+        return in_order
+    raise ValueError(
+        f"The columns of {name} are named {headings}, and those of y_true {labels}. Name them alike, or pass "
+        f"{name}.to_numpy() if they are in the same order."
+    )
+
+
+def _named_by(labels: list[Any], headings: list[Any]) -> Array | None:
+    """Return the position of the heading that names each label, or None unless all are named."""
+    texts = list(map(str, headings))
+    forms = (texts, [re.sub(_PREFIX, "", text) for text in texts], _without_common_ends(texts))
+    return next((found for form in forms if (found := _match(labels, form)) is not None), None)
+
+
+def _are_numbered(headings: list[Any]) -> bool:
+    """Return whether headings only count the columns, as "V1" and "V2" do."""
+    numbers = list(map(as_text, _without_common_ends(list(map(str, headings)))))
+    return numbers in ([str(i + start) for i in range(len(numbers))] for start in (0, 1))
 
 
 def class_of_column(column: Any, name: str, classes: Array, is_declared: bool) -> int:
@@ -76,9 +91,10 @@ def class_of_column(column: Any, name: str, classes: Array, is_declared: bool) -
 
 
 def _match(labels: list[Any], texts: list[str]) -> Array | None:
-    for fold_case in (str, str.casefold):
+    for plain in (str, str.casefold, lambda text: re.sub(r"(?<=[^\W_])[\s_.-]+(?=[^\W\d_])", "", text.casefold())):
         with suppress(KeyError):
-            return positions_of([fold_case(str(label)) for label in labels], [fold_case(text) for text in texts])
+            if len({plain(str(label)) for label in labels}) == len(labels):
+                return positions_of([plain(str(label)) for label in labels], list(map(plain, texts)))
     return None
 
 

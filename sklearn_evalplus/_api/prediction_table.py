@@ -6,7 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Responses, as_labels, as_numbers, as_values, first_true, reads_as_number, require_numbers
+from .._data import (
+    Array,
+    Responses,
+    as_ids,
+    as_labels,
+    as_numbers,
+    as_values,
+    first_true,
+    reads_as_number,
+    require_numbers,
+)
 from .._names import as_text
 from .._responses import RISK_SCORE, horizon_of
 from .._scoring.formulas import are_probabilities
@@ -18,11 +28,13 @@ from .._validation import is_number
 from ..metrics._usefulness import check_probabilities
 from .headings import class_of_column, columns_of_classes, columns_of_labels
 
+_IDS = ("row", "fold", "repeat", "seed", "groups")
 _SUM_TOLERANCE = 0.01  # for probabilities that were rounded on the way
 
 
 def read_columns(**given: Any) -> dict[str, Array]:
-    columns = {name: as_values(values, name) for name, values in given.items() if values is not None}
+    given = {name: values for name, values in given.items() if values is not None}
+    columns = {name: (as_ids if name in _IDS else as_values)(values, name) for name, values in given.items()}
     columns |= {name: _dates_as_text(columns[name]) for name in columns.keys() & {"y_true", "y_pred"}}
     first = next(iter(columns))
     n = len(columns[first])
@@ -189,22 +201,22 @@ def contradicted_class(responses: Responses, classes: Array) -> Any:
     return None
 
 
-def read_scores(scores: Array, score_range: Any) -> tuple[Array, dict[str, Any]]:
-    """Return the items' scores as numbers, and the options of their metric."""
+def read_scores(scores: Array, score_range: Any, is_counted: Array | bool) -> tuple[Array, dict[str, Any]]:
+    """Return the items' scores as numbers, and the traits of their metric. Only the counted lines are checked."""
     require_numbers(scores, "scores")
-    values, options = scores.astype(float), {}
+    values, traits = scores.astype(float), {}
     if score_range is not None:
         if np.shape(score_range) != (2,) or not all(map(is_number, score_range)) or not score_range[0] < score_range[1]:
             raise ValueError(f"score_range must be a (low, high) pair of numbers, such as (1, 5); got {score_range!r}.")
-        options["range"] = low, high = tuple(map(float, score_range))
-        if (row := first_true((values < low) | (values > high))) is not None:
+        traits["range"] = low, high = tuple(map(float, score_range))
+        if (row := first_true(((values < low) | (values > high)) & is_counted)) is not None:
             raise ValueError(
                 f"scores has {values[row]:g} at row {row}, counting from 0, outside score_range {(low, high)}. Correct "
                 "the score, or widen the range."
             )
-    if np.isin(values, (0, 1)).all() and options.get("range", (0, 1)) == (0, 1):
+    if np.isin(values * is_counted, (0, 1)).all() and traits.get("range", (0, 1)) == (0, 1):
         return values, {"range": (0.0, 1.0), "is_share": True}
-    return values, options
+    return values, traits
 
 
 def read_labels(columns: Mapping[str, Array], given: Mapping[str, Any]) -> Responses:

@@ -36,6 +36,9 @@ def escape_latex(text: str) -> str:
 
 def escape_markdown(text: str) -> str:
     escaped = re.sub(r"([\\`*_|~$]|\](?=[(\[:]))", r"\\\1", one_line(text))
+    escaped = re.sub(
+        r"^ *(\d*)([#+=-](?!\d)|(?<=\d)[.)](?!\d))", r"\1\\\2", escaped.lstrip()
+    )  # or it would be a heading or a list
     return html.escape(escaped, quote=False)
 
 

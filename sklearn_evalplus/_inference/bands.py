@@ -10,7 +10,8 @@ from scipy import sparse, special
 from scipy.interpolate import CubicSpline
 
 from .._data import Array
-from .._scoring.pooling import quietly
+from .._scoring.rows import units_by_content
+from .._validation import quietly
 from ..metrics._counts import divide
 from ..metrics._logistic import finite_logits, fit_logistic
 from ..stats._proportion import effective_beta_bounds
@@ -30,9 +31,10 @@ class Band(NamedTuple):
     high: Array
 
 
-def _masses(ranking: Ranked, bins: Array, n_bins: int, groups: Array | None, n_resamples: int) -> tuple[Array, Array]:
+def _masses(ranking: Ranked, bins: Array, n_bins: int, n_resamples: int) -> tuple[Array, Array]:
     """Return the weight of the negative and of the positive rows in each bin: in the data, then in each resample."""
-    units = np.unique(ranking.rows if groups is None else groups[ranking.rows], return_inverse=True)[1]
+    units = np.unique(ranking.units, return_inverse=True)[1]
+    units = units_by_content(units, ranking.is_positive, ranking.scores.round(9), ranking.weights.round(9))
     n_units, rng = int(units.max()) + 1, np.random.default_rng(0)
     cells = bins + n_bins * ranking.is_positive
     by_unit = sparse.csr_array((ranking.weights, (cells, units)), shape=(2 * n_bins, n_units))
@@ -40,10 +42,6 @@ def _masses(ranking: Ranked, bins: Array, n_bins: int, groups: Array | None, n_r
     for _ in range(n_resamples if n_units > 1 else 0):
         masses.append(by_unit @ np.bincount(rng.integers(n_units, size=n_units), minlength=n_units))
     return np.array(masses)[:, :n_bins], np.array(masses)[:, n_bins:]
-
-
-def _unit_masses(ranking: Ranked, groups: Array | None, is_counted: Array) -> Array:
-    return np.bincount(ranking.rows if groups is None else groups[ranking.rows], ranking.weights * is_counted)
 
 
 def _band(x: Array, curves: Array, level: float | None) -> Band:
@@ -61,8 +59,8 @@ def _quantile_bins(scores: Array) -> tuple[Array, int]:
     return distinct.searchsorted(scores, side="right") - 1, len(distinct)
 
 
-def roc_band(ranking: Ranked, groups: Array | None, level: float) -> Band:
-    masses = _masses(ranking, *_quantile_bins(-ranking.scores), groups, _N_RESAMPLES)
+def roc_band(ranking: Ranked, level: float) -> Band:
+    masses = _masses(ranking, *_quantile_bins(-ranking.scores), _N_RESAMPLES)
     alarms, hits = (
         divide(np.pad(mass.cumsum(axis=1), ((0, 0), (1, 0))), mass.sum(axis=1, keepdims=True)) for mass in masses
     )
@@ -71,7 +69,7 @@ def roc_band(ranking: Ranked, groups: Array | None, level: float) -> Band:
     if len(curves) == 1:
         return _band(x, curves, None)
     # Where a sample has found all its positives no resample misses one, so percentiles would have no width.
-    masses_of_positives = _unit_masses(ranking, groups, ranking.is_positive)
+    masses_of_positives = np.bincount(ranking.units, ranking.weights * ranking.is_positive)
     most_rows = masses_of_positives.sum() ** 2 / (masses_of_positives**2).sum()
     with quietly():  # a resample may lack a class
         variances = np.nanvar(curves[1:], axis=0)
@@ -81,9 +79,9 @@ def roc_band(ranking: Ranked, groups: Array | None, level: float) -> Band:
     return Band(x, curves[0], np.where(x == 1, 1, low), high)
 
 
-def benefit_band(ranking: Ranked, thresholds: Array, groups: Array | None, level: float | None) -> Band:
+def benefit_band(ranking: Ranked, thresholds: Array, level: float | None) -> Band:
     bins = thresholds.searchsorted(ranking.scores, side="right")  # the number of thresholds at which it is treated
-    negatives, positives = _masses(ranking, bins, len(thresholds) + 1, groups, 0 if level is None else _N_RESAMPLES)
+    negatives, positives = _masses(ranking, bins, len(thresholds) + 1, 0 if level is None else _N_RESAMPLES)
     alarms, hits = (mass[:, ::-1].cumsum(axis=1)[:, ::-1][:, 1:] for mass in (negatives, positives))
     totals = (negatives + positives).sum(axis=1, keepdims=True)
     odds = thresholds / (1 - thresholds)
@@ -93,14 +91,14 @@ def benefit_band(ranking: Ranked, thresholds: Array, groups: Array | None, level
     return band._replace(low=band.low - odds * one_row, high=band.high + one_row)
 
 
-def calibration_band(ranking: Ranked, groups: Array | None, level: float | None) -> Band:
+def calibration_band(ranking: Ranked, level: float | None) -> Band:
     """Return a logistic regression on a natural cubic spline of the logit, with 2 to 5 knots as the rarer class
     allows.
     """
     logits = finite_logits(ranking.scores)
     bins, n_bins = _quantile_bins(logits)
     centres = np.bincount(bins, logits) / np.bincount(bins)
-    negatives, positives = _masses(ranking, bins, n_bins, groups, 0 if level is None else _N_RESAMPLES)
+    negatives, positives = _masses(ranking, bins, n_bins, 0 if level is None else _N_RESAMPLES)
     if n_bins == 1:
         return _band(special.expit(centres), divide(positives, positives + negatives), level)
     n_rarer = min(len(np.unique(ranking.rows[ranking.is_positive == label])) for label in (False, True))

@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Target
 from .._format.numbers import format_pvalue, join_words
 from .._scoring.catalogue import UNBOUNDED
 from .._scoring.metric import Metric
-from .._scoring.pooling import quietly
-from .._splitters._design import Design
+from .._scoring.rows import TestRows
 from .._store.predictions import Note
 from .._store.scores import Scores
-from .._validation import check_option, is_number, warn_caller
+from .._validation import check_option, is_number, quietly, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..stats._adjust import adjust_pvalues, adjusted_levels, tukey_level, tukey_pvalue
 from ..stats._types import TestResult
@@ -43,12 +41,12 @@ class Settings:
     adjustment: str | None = None  # the correction that was applied
 
 
-def checked_test(name: str, design: Design, metric: Metric, target: Target, correction: str | None) -> str:
+def checked_test(name: str, rows: TestRows, metric: Metric, correction: str | None) -> str:
     """Return the test's name, and refuse one that cannot apply. It needs no predictions, so can precede any fit."""
     check_option("test", name, ["auto", *PAIR_TESTS])
     metric.require_direction("decide a comparison")
-    name = planned_test(design, metric, target) if name == "auto" else name
-    if obstacle := PAIR_TESTS[name].obstacle(design, metric):
+    name = planned_test(rows, metric) if name == "auto" else name
+    if obstacle := PAIR_TESTS[name].obstacle(rows, metric):
         raise ValueError(f'The {name!r} test cannot apply here: it needs {obstacle}. Use test="auto", or change that.')
     if correction == "tukey" and PAIR_TESTS[name].source in (None, "seeds"):
         raise ValueError(f'correction="tukey" cannot adjust the {PAIR_TESTS[name].title}. Use "holm".')
@@ -83,10 +81,10 @@ def run_test(
 
 
 def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[PairResult, ...], list[Note], Settings]:
-    first = max(scores.values(), key=lambda one: (len(one.predictions.design.seeds), not one.metric.is_share))
+    first = max(scores.values(), key=lambda one: (one.rows.n_seeds, not one.metric.is_share))
     names = pairs_to_test(list(scores), settings.baseline, settings.correction)
-    design, target, test, refusal = first.predictions.design, first.predictions.target, settings.test, ""
-    checked_test(test, design, first.metric, target, settings.correction)
+    design, rows, test, refusal = first.rows.design, first.rows, settings.test, ""
+    checked_test(test, rows, first.metric, settings.correction)
     if PAIR_TESTS.get(test) and PAIR_TESTS[test].source in ("influence", "training") and first.metric.formula is None:
         if not all(has_influence(one) or math.isnan(one.estimate) for one in scores.values()):
             raise ValueError(f'The {test!r} test cannot apply here: it needs {NEEDS_PREDICTIONS}. Use test="auto".')
@@ -95,8 +93,8 @@ def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[P
             test = default_test([(scores[a], scores[b]) for a, b in names])
         if first.mixes_scales:
             refusal = f'pooled {first.metric.title} ranks the scores of different models. Use aggregate="auto".'
-    results, notes = {}, list(_on_the_test(test, design, target))
-    if design.seeds and (single := [name for name, one in scores.items() if not one.predictions.design.seeds]):
+    results, notes = {}, list(_on_the_test(test, rows))
+    if rows.n_seeds and (single := [name for name, one in scores.items() if not one.rows.n_seeds]):
         among = " Two single runs are compared as fitted models, by a t-test over the test rows alone."
         message = (
             f"There is only one training run of {join_words(single)}. It is taken to vary with its seed as much as the "
@@ -145,9 +143,9 @@ def _adjusted_pairs(
     return tuple(pairs)
 
 
-def _on_the_test(name: str, design: Design, target: Target) -> Iterator[Note]:
-    test = PAIR_TESTS[name]
-    if flaw := next(filter(None, (find(design, target) for find in test.flaws)), None):
+def _on_the_test(name: str, rows: TestRows) -> Iterator[Note]:
+    test, design = PAIR_TESTS[name], rows.design
+    if flaw := next(filter(None, (find(rows) for find in test.flaws)), None):
         message = f'The {test.title} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
         yield Note("liberal_test", message)
     has_many_folds = design.kind == "kfold" and design.n_folds >= _MANY_FOLDS and design.n_repeats > 1
@@ -173,8 +171,8 @@ def _rests_on_class_shares(
     return (Note("liberal_test", message),) if wider.pvalue >= 1 - level else ()
 
 
-def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
-    """Refuse scores that are not comparable, and pool all of them if any had to be pooled."""
+def check_comparable(scores: Mapping[str, Scores]) -> None:
+    """Refuse scores that are not of one metric on the same rows."""
     (first_name, first), *others = scores.items()
     for name, other in others:
         ours, theirs = first.predictions, other.predictions
@@ -183,42 +181,18 @@ def matched(scores: dict[str, Scores]) -> dict[str, Scores]:
                 f"{first_name} and {name} differ in greater_is_better, so their scores cannot be compared. Pass the "
                 "same direction for both."
             )
-        if (
-            len({one.metric.range for one in (first, other) if not one.metric.is_share} - {UNBOUNDED}) > 1
-            and not ours.target.has_truth
-        ):
+        ranges = {one.metric.range for one in (first, other) if not one.metric.is_share} - {UNBOUNDED}
+        if len(ranges) > 1 and not ours.target.has_truth:
             raise ValueError(f"{first_name} and {name} differ in score_range. Put their scores on one scale.")
-        aspects = {
-            "kinds of target": ours.target.kind == theirs.target.kind,
-            "targets": np.array_equal(ours.target.y, theirs.target.y),
-            "splits": ours.splits_of_one_seed == theirs.splits_of_one_seed,
-            "groups": _are_equal(ours.target.groups, theirs.target.groups),
-            "sample weights": _are_equal(first.metric.weights, other.metric.weights),
-            f"definitions of {first.metric.name!r}": first.measures_like(other),
-        }
-        for aspect, is_same in aspects.items():
-            if not is_same:
-                raise ValueError(
-                    f"{first_name} and {name} have different {aspect}, so their scores are not paired. Evaluate them "
-                    "with the same data, scoring and seeded cv, or together with compare_estimators."
-                )
-    kinds = {one.aggregation.kind for one in scores.values()}
-    replaces = {  # the first of these kinds that any estimator has is given to those with the kinds beside it
-        "levelled": {"pooled"},
-        "pooled": kinds,
-        "within_parts": {"mean", "by_rows", "one_scale"},
-        "by_rows": {"one_scale"},
-        "mean": {"one_scale"},
-    }
-    for kind, replaced in replaces.items():
-        if kind in kinds:
-            common = next(one.aggregation for one in scores.values() if one.aggregation.kind == kind)._replace(
-                reason="another estimator's is"
+        aspect = (
+            "kinds of target" * (ours.target.kind != theirs.target.kind)
+            or "targets" * (not np.array_equal(ours.target.y, theirs.target.y))
+            or "splits" * (ours.splits_of_one_seed != theirs.splits_of_one_seed)
+            or first.rows.difference_from(other.rows)
+            or f"definitions of {first.metric.name!r}" * (not first.measures_like(other))
+        )
+        if aspect:
+            raise ValueError(
+                f"{first_name} and {name} have different {aspect}, so their scores are not paired. Evaluate them "
+                "with the same data, scoring and seeded cv, or together with compare_estimators."
             )
-            changed = {name for name, one in scores.items() if one.aggregation.kind in replaced - {kind}}
-            return {name: one.combined_by(common) if name in changed else one for name, one in scores.items()}
-    return scores
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    return first is second or (first is not None and second is not None and np.array_equal(first, second))

@@ -3,19 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import get_scorer
 
 from .._data import Array, Responses, Target
 from .._responses import RISK_SCORE
-from .._scoring.aggregation import MEANS, are_unequal, row_weights
-from .._scoring.pooling import counting_once
+from .._scoring.aggregation import are_unequal, reported_aggregation
+from .._scoring.metric import Metric
 from .._scoring.ranking import comparable_scores, scores_of_class
 from .._scoring.recognise import describe
 from .._scoring.stand_in import refuse_pair_columns
-from .._store.predictions import Predictions
 from .._store.scores import Scores
 from ..metrics._survival import Censoring, events_by
 
@@ -26,64 +25,58 @@ class Ranked(NamedTuple):
     """Every tested row once for each time that it was tested, with weights under which it counts once."""
 
     rows: Array
+    units: Array
     is_positive: Array
     scores: Array
     weights: Array
-    mixes_scales: bool
+    mixes_scales: bool = False
 
 
-def ranked(predictions: Predictions, positive: int, sample_weight: Array | None) -> Ranked | None:
-    """Return the tested rows' scores for one class, combined over the splits as for ROC AUC; None if the models gave no
-    scores.
-    """
-    target = predictions.target
-    one_against_rest = replace(predictions, target=Target(target.codes == positive, True, target.groups))
-    auc = describe("roc_auc", get_scorer("roc_auc"), one_against_rest.target)
-    auc = replace(auc, metadata={"sample_weight": sample_weight})
-    aggregation = one_against_rest.aggregation_of(auc)
-    tested = predictions.tested_for(aggregation)
-    rows, responses = tested.joined()
+def _auc_of(target: Target) -> Metric:
+    return describe("roc_auc", get_scorer("roc_auc"), target)
+
+
+def ranked(scores: Scores, positive: int) -> Ranked | None:
+    """Return the rows' scores for one class, combined over the splits as for ROC AUC; None if the models gave none."""
+    predictions, rows = scores.predictions, scores.own_rows
+    target, rows = rows.target, replace(rows, target=rows.target.as_binary(rows.target.codes == positive))
+    aggregation = reported_aggregation(_auc_of(rows.target), predictions.aggregate, rows, None)
+    if not aggregation.is_defined:
+        raise ValueError(
+            f"{predictions.estimator} has no curve: no test part holds every class, and the scores of different models "
+            'cannot be ranked together. Fit with "roc_auc" among the metrics, or use fewer, stratified folds.'
+        )
+    rows = aggregation.view(rows)
     # Probabilities first: those of different splits' models are more likely to share a scale than margins are.
-    given = responses.get("predict_proba", responses.get("decision_function"))
+    given = rows.responses.get("predict_proba", rows.responses.get("decision_function"))
     if given is None:
         return None
     refuse_pair_columns(given, target)
-    is_positive, scores = target.codes[rows] == positive, scores_of_class(given, positive)
-    weights = counting_once(rows, sample_weight)
-    if aggregation.kind == "by_rows" or (aggregation.kind == "mean" and are_unequal(tested.parts)):
-        weights = row_weights(auc, one_against_rest.tested, aggregation) / np.bincount(rows)[rows]
-    if aggregation.kind in MEANS and len(tested.parts) > 1:
-        part_numbers = tested.part_numbers()
-        masses = np.array([np.bincount(part_numbers, weights * (is_positive == label)) for label in (False, True)])
-        is_mixed = masses.all(axis=0)
-        if is_mixed.any():
-            to_overall_shares = masses.sum(axis=1) / masses[:, is_mixed].sum(axis=1)
-            weights = weights * to_overall_shares[is_positive.astype(int)]
-            kept = is_mixed[part_numbers]
-            rows, is_positive, weights = rows[kept], is_positive[kept], weights[kept]
-            scores = comparable_scores(is_positive, scores[kept], part_numbers[kept], weights)
-    return Ranked(rows, is_positive, scores, weights, mixes_scales=aggregation.kind in ("pooled", "undefined"))
+    found = Ranked(rows.rows, rows.units, rows.target.y[rows.rows], scores_of_class(given, positive), rows.weights_once)
+    if not aggregation.scores_parts or len(rows.parts) == 1:
+        return found._replace(mixes_scales=aggregation.mixes_scales(_auc_of(rows.target)))
+    is_as_given = aggregation.is_mean and not are_unequal(rows)
+    weights = found.weights * (1 if is_as_given else aggregation.weights(rows) / rows.weights)
+    is_kept = rows.class_masses().all(axis=1)[rows.part_numbers]
+    if not is_kept.any():
+        return found._replace(weights=weights)
+    found = Ranked._make([*(column[is_kept] for column in (*found[:4], weights)), False])
+    comparable = comparable_scores(found.is_positive, found.scores, rows.part_numbers[is_kept], found.weights)
+    return found._replace(scores=comparable)
 
 
-def probabilities_of(predictions: Predictions, positive: int, sample_weight: Array | None) -> Ranked | None:
-    """Return the tested rows' probabilities of one class as they are, since they claim one scale; None if there are
-    none.
-    """
-    rows, responses = predictions.tested.joined()
-    if "predict_proba" not in responses:
+def probabilities_of(scores: Scores, positive: int) -> Ranked | None:
+    """Return the rows' probabilities of one class as they are, since they claim one scale; None if there are none."""
+    rows, aggregate = scores.own_rows, scores.predictions.aggregate
+    if "predict_proba" not in rows.responses:
         return None
-    probabilities = responses["predict_proba"][:, positive].astype(float)
-    is_positive = predictions.target.codes[rows] == positive
-    weights = counting_once(rows, sample_weight)
-    part_numbers = predictions.tested.part_numbers()
-    totals = np.bincount(part_numbers, weights)
-    is_averaged = predictions.aggregate == "mean" or (
-        predictions.aggregate == "auto" and not are_unequal(predictions.parts)
-    )
-    if is_averaged and totals.max() > _ALIKE * totals.min() > 0:  # each part counts the same, as in the table
-        weights = weights * (totals.mean() / totals)[part_numbers]
-    kept = weights > 0
-    return Ranked(rows[kept], is_positive[kept], probabilities[kept], weights[kept], mixes_scales=False)
+    weights = rows.weights_once
+    totals = np.bincount(rows.part_numbers, weights)
+    is_averaged = aggregate == "mean" or (aggregate == "auto" and not are_unequal(rows))
+    if is_averaged and totals.max() > _ALIKE * totals.min():  # each part counts the same, as in the table
+        weights = weights * (totals.mean() / totals)[rows.part_numbers]
+    probabilities = rows.responses["predict_proba"][:, positive].astype(float)
+    return Ranked(rows.rows, rows.units, rows.target.codes[rows.rows] == positive, probabilities, weights)
 
 
 def at_horizon(scores: Sequence[Scores]) -> Scores:
@@ -94,23 +87,20 @@ def at_horizon(scores: Sequence[Scores]) -> Scores:
     timed = next((one for one in scores if one.metric.horizon is not None), None)
     if timed is None:
         raise ValueError("A curve of survival times needs a horizon. Evaluate with a make_horizon_scorer metric.")
-    predictions, metric, rows = timed.predictions, timed.metric, timed.predictions.tested_rows
+    rows, metric, y = timed.rows, timed.metric, timed.rows.target.y
     assert metric.horizon is not None
-    known, weights = (
-        Censoring(predictions.target.y[rows], metric.horizon, metric.weights_of(rows)),
-        np.zeros(len(predictions.target.y)),
+    known, weights = Censoring(y[rows.distinct], metric.horizon, rows.weight_of[rows.distinct]), np.zeros(len(y))
+    weights[rows.distinct] = known.weights * known.is_defined
+
+    def as_of_two_classes(split: int, part: Any, responses: Responses) -> Responses:
+        risk = metric.response_of(responses)
+        if responses.keys() <= {"predict", RISK_SCORE}:
+            return {"decision_function": risk}
+        return {"predict_proba": np.column_stack([1 - risk, risk]).clip(0, 1)}
+
+    binary = timed.predictions.mapped(as_of_two_classes, rows.target.as_binary(events_by(y, metric.horizon)))
+    auc = replace(
+        _auc_of(binary.target), metadata={"sample_weight": weights}, description=f"an event by {metric.horizon:g}"
     )
-    weights[rows] = known.weights * known.is_defined
-    is_case = events_by(predictions.target.y, metric.horizon)
-    target = Target(is_case, True, predictions.target.groups, declared_classes=np.array([False, True]))
-    responses: list[Responses] = [
-        {"decision_function": risk}
-        if own.keys() <= {"predict", RISK_SCORE}
-        else {"predict_proba": np.column_stack([1 - risk, risk]).clip(0, 1)}
-        for own, risk in zip(predictions.responses, map(metric.response_of, predictions.responses), strict=True)
-    ]
-    binary = replace(predictions, target=target, responses=responses)
-    auc = replace(describe("roc_auc", get_scorer("roc_auc"), target), metadata={"sample_weight": weights})
     alike = (one for one in scores if (one.metric.function, one.metric.horizon) == ("horizon_roc_auc", metric.horizon))
-    auc = replace(auc, description=f"an event by {metric.horizon:g}")
     return Scores(binary, auc, timed.by_split, next((one.estimate for one in alike), math.nan), timed.aggregation)

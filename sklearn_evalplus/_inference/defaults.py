@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._data import Target
 from .._scoring.catalogue import UNBOUNDED
 from .._scoring.metric import Metric
-from .._scoring.pooling import quietly
 from .._scoring.ranking import RocAuc
+from .._scoring.rows import TestRows
 from .._splitters._design import Design
 from .._store.scores import Scores
+from .._validation import quietly
 from .estimate import Estimate, Undefined
 from .tests import PAIR_TESTS
 from .variances import bootstrap, estimate_by
@@ -22,14 +22,14 @@ _MOST_ROWS_TO_RESAMPLE = 10_000  # beyond this the influence variance is as good
 
 
 def default_interval(scores: Scores) -> str:
-    design = scores.predictions.design
-    if design.seeds:
+    design = scores.rows.design
+    if scores.rows.n_seeds:
         return "seeds_t"
     if design.kind != "holdout":
         # The mean of R2 over folds is biased, which only the wider guarded interval covers.
         if (
             has_influence(scores)
-            and not scores.metric.known.is_skill
+            and not scores.metric.traits.is_skill
             and (scores.metric.formula or influence_of(scores).values.any())
         ):
             return "training_t" if has_training_term(scores) else "influence_t"
@@ -38,7 +38,7 @@ def default_interval(scores: Scores) -> str:
         return "wilson"
     if has_delong(scores):
         return "delong_t"
-    n_test = design.n_test if scores.predictions.subgroup is None else len(scores.predictions.target.y)
+    n_test = design.n_test if scores.predictions.subgroup is None else len(scores.rows.of_sample)
     if _is_beyond_resampling(n_test, scores.metric) and has_influence(scores):
         return "influence_t"
     if scores.metric.range == UNBOUNDED:  # percentiles stay inside a range that is not known
@@ -50,7 +50,7 @@ def default_estimate(scores: Scores) -> Estimate:
     """Return the score with the variance of its default interval; on one test set, with the influence variance."""
     if math.isnan(scores.estimate):
         raise Undefined(scores.aggregation.reason or "its score is undefined.")
-    if scores.predictions.design.kind == "holdout" and not scores.predictions.design.seeds:
+    if scores.rows.design.kind == "holdout" and not scores.rows.n_seeds:
         return estimate_by("influence" if has_influence(scores) else "bootstrap", scores)
     return estimate_by(default_interval(scores).removesuffix("_t"), scores)
 
@@ -74,7 +74,7 @@ def proportion_of(scores: Scores) -> tuple[int, int] | None:
     if metric.ratio in ("recall", "specificity", "precision"):
         is_positive = (predicted if metric.ratio == "precision" else truth) == metric.ratio_class
         n = int((~is_positive if metric.ratio == "specificity" else is_positive).sum())
-    return (round(metric.sign * scores.estimate * n), n) if n else None
+    return (round(scores.value * n), n) if n else None
 
 
 def has_delong(scores: Scores) -> bool:
@@ -82,18 +82,19 @@ def has_delong(scores: Scores) -> bool:
 
 
 def _has_plain_rows(scores: Scores) -> bool:
-    return scores.predictions.target.groups is None and scores.metric.weights is None
+    return not scores.rows.is_grouped and not scores.rows.is_weighted
 
 
 def _is_beyond_resampling(n_test: float, metric: Metric) -> bool:
     return n_test > _MOST_ROWS_TO_RESAMPLE or metric.formula is None or not metric.formula.is_resampled
 
 
-def planned_test(design: Design, metric: Metric, target: Target, may_use_influence: bool = True) -> str:
+def planned_test(rows: TestRows, metric: Metric, may_use_influence: bool = True) -> str:
     """Return the first test that applies, of those that suit the design. This needs no predictions."""
-    if design.seeds:
+    design, target = rows.design, rows.target
+    if rows.n_seeds:
         return "seeds_t"
-    is_holdout, is_grouped = design.kind == "holdout", target.groups is not None
+    is_holdout, is_grouped = design.kind == "holdout", rows.is_grouped
     # The labelled rows of a holdout may just be in file order.
     names = [] if is_grouped or (is_holdout and target.is_classification) else ["diebold_mariano"]
     if not is_holdout:
@@ -103,23 +104,23 @@ def planned_test(design: Design, metric: Metric, target: Target, may_use_influen
     if _is_beyond_resampling(design.n_test, metric):
         names += ["influence_t"]
     names = [name for name in names if may_use_influence or name != "influence_t"]
-    return next((name for name in names if not PAIR_TESTS[name].obstacle(design, metric)), "bootstrap")
+    return next((name for name in names if not PAIR_TESTS[name].obstacle(rows, metric)), "bootstrap")
 
 
 def default_test(pairs: Sequence[tuple[Scores, Scores]]) -> str:
     """Return the planned test, or its wider variant if that gives other numbers for any pair."""
     first = min((one for pair in pairs for one in pair), key=lambda one: one.metric.is_share)
-    predictions, metric = first.predictions, first.metric
-    if any(one.predictions.design.seeds for pair in pairs for one in pair):
+    rows, metric = first.rows, first.metric
+    if any(one.rows.n_seeds for pair in pairs for one in pair):
         return "seeds_t"
     is_unread = any(one.formula_inputs is None for pair in pairs for one in pair)
-    if is_unread and predictions.design.kind != "time_series":  # the formula cannot read some of these predictions
+    if is_unread and rows.design.kind != "time_series":  # the formula cannot read some of these predictions
         metric = replace(metric, is_vectorised=False)
-    name = planned_test(predictions.design, metric, predictions.target)
+    name = planned_test(rows, metric)
     if name == "influence_t" and not all(
         has_influence(one) or math.isnan(one.estimate) for pair in pairs for one in pair
     ):
-        name = planned_test(predictions.design, metric, predictions.target, may_use_influence=False)
+        name = planned_test(rows, metric, may_use_influence=False)
     if name == "influence_t" and any(all(map(has_training_term, pair)) for pair in pairs):
         return "training_t"
     if name == "guarded_t" and _differ("guarded", "guarded_shares", pairs):

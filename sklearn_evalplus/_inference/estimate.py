@@ -65,10 +65,10 @@ class Estimate:
         """Return the estimate of ``a``, or of ``a`` minus ``b``."""
         if b is not None:
             return cls(paired_differences([a.estimate], [b.estimate], minimum=1)[0], variance, df, source, **rest)
-        metric, rest["n_units"] = a.metric, independent_units(a.predictions, a.metric)
-        rest["is_ratio"] = metric.range[0] == 0 and metric.known.ideal == 1
+        metric, rest["n_units"] = a.metric, independent_units(a)
+        rest["is_ratio"] = metric.range[0] == 0 and metric.traits.ideal == 1
         if metric.range in ((0, 1), (-1, 1)):
-            rest["most_rows"] = most_rows(a.predictions, metric, metric.sign * a.estimate)
+            rest["most_rows"] = most_rows(a)
         return cls(a.estimate, variance, df, source, metric.sign, metric.range, **rest)
 
 

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import special
 
 from .._store.predictions import Note
-from .._store.scores import Scores
+from .._store.scores import Scores, once
 from .._validation import check_confidence_level, check_option, is_number
 from ..stats._proportion import PROPORTION_METHODS, effective_beta_bounds, proportion_interval
 from ..stats._types import Interval, critical_value
 from .defaults import default_interval, has_delong, proportion_of
 from .estimate import Estimate, Undefined
+from .information import units_by_class
 from .variances import VARIANCES, bootstrap, estimate_by
 from .variances.influence import NEEDS_PREDICTIONS, has_influence, lacks_influence, lacks_one_repeat
 
@@ -86,9 +87,9 @@ def estimate_interval(
     """Return a metric's interval by the named method, and what is wrong with it, if anything."""
     check_confidence_level(confidence_level)
     check_option("method", method, ["auto", *INTERVAL_NAMES])
-    is_holdout = scores.predictions.design.kind == "holdout"
-    if method != "auto" and (_SOURCES.get(method) == "seeds") != bool(scores.predictions.design.seeds):
-        cause = "would ignore the training seeds" if scores.predictions.design.seeds else "needs several training seeds"
+    is_holdout = scores.rows.design.kind == "holdout"
+    if method != "auto" and (_SOURCES.get(method) == "seeds") != bool(scores.rows.n_seeds):
+        cause = "would ignore the training seeds" if scores.rows.n_seeds else "needs several training seeds"
         raise ValueError(f"The {method!r} interval {cause}. Use 'auto'.")
     if method != "auto" and _SOURCES.get(method, "bootstrap") not in (
         "seeds",
@@ -105,25 +106,25 @@ def estimate_interval(
         return Interval(math.nan, math.nan, math.nan, confidence_level, "influence_t"), undefined_score(scores)
     if score_range is not None:
         scores = _with_range(scores, score_range)
-    key = "interval", confidence_level, method
-    if key not in scores.cache:
-        method = default_interval(scores) if method == "auto" else method
-        try:
-            scores.cache[key] = _by_name(scores, confidence_level, method)
-        except Undefined as why:
-            undefined = Interval(scores.estimate, math.nan, math.nan, confidence_level, method)
-            scores.cache[key] = undefined, Note("undefined_interval", f"{scores.metric.title} has no interval: {why}")
-    found: tuple[Interval, Note | None] = scores.cache[key]
-    return found
+    return _interval(scores, confidence_level, method)
+
+
+@once
+def _interval(scores: Scores, level: float, method: str) -> tuple[Interval, Note | None]:
+    method = default_interval(scores) if method == "auto" else method
+    try:
+        return _by_name(scores, level, method)
+    except Undefined as why:
+        undefined = Interval(scores.estimate, math.nan, math.nan, level, method)
+        return undefined, Note("undefined_interval", f"{scores.metric.title} has no interval: {why}")
 
 
 def _with_range(scores: Scores, score_range: Any) -> Scores:
-    value = scores.metric.sign * scores.estimate
+    value = scores.value
     is_pair = np.shape(score_range) == (2,) and all(map(is_number, score_range))
     if not is_pair or not score_range[0] <= value <= score_range[1]:
         raise ValueError(f"score_range must be a (low, high) pair around {value:g}; got {score_range!r}.")
-    options = {**scores.metric.options, "range": tuple(map(float, score_range))}
-    return replace(scores, metric=replace(scores.metric, options=options))
+    return replace(scores, metric=scores.metric.with_traits(range=tuple(map(float, score_range))))
 
 
 def _by_name(scores: Scores, level: float, method: str) -> tuple[Interval, Note | None]:
@@ -151,7 +152,7 @@ def _by_name(scores: Scores, level: float, method: str) -> tuple[Interval, Note 
 def _check_applies(scores: Scores, method: str) -> None:
     if _SOURCES.get(method) in ("influence", "training"):
         lacks = lacks_influence if _SOURCES[method] == "influence" else lacks_one_repeat
-        if (lacking := lacks(scores.predictions.design, scores.metric)) or not has_influence(scores):
+        if (lacking := lacks(scores.rows, scores.metric)) or not has_influence(scores):
             raise ValueError(f"The {method!r} interval needs {lacking or NEEDS_PREDICTIONS}. Use 'auto'.")
     is_delong = method.startswith("delong")
     if (method in PROPORTION_METHODS and proportion_of(scores) is None) or (is_delong and not has_delong(scores)):
@@ -160,8 +161,8 @@ def _check_applies(scores: Scores, method: str) -> None:
 
 
 def _delong(scores: Scores, level: float) -> Interval:
-    estimate, predictions = estimate_by("delong", scores), scores.predictions
-    if predictions.target.class_counts(predictions.tested_rows).min() < 2 or not estimate.variance:
+    estimate = estimate_by("delong", scores)
+    if units_by_class(scores.rows).min() < 2 or not estimate.variance:
         raise Undefined("DeLong's variance is zero or undefined here. Use the default method.")
     value, margin = estimate.sign * estimate.value, critical_value(level) * math.sqrt(estimate.variance)
     return signed_interval(
@@ -174,7 +175,7 @@ def resample_note(caution: str | None) -> Note | None:
 
 
 def undefined_score(scores: Scores) -> Note:
-    if scores.aggregation.kind == "failed":
+    if scores.aggregation.has_failed:
         return Note("undefined_score", f"{scores.metric.title} is NaN: {scores.aggregation.reason}")
     remedy = (
         "Pass it as scoring= when fitting, which rebalances the training sets if each holds every class, or use fewer, "

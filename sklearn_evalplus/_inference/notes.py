@@ -3,21 +3,21 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from .._data import Array, Responses, group_by
+from .._data import Responses, group_by
 from .._format.numbers import format_estimate, join_words
-from .._scoring import pooling
-from .._scoring.aggregation import AGGREGATION_NAMES, IN_PIECES, UNEQUAL, why_a_mean_misleads
-from .._scoring.formulas import Slope
-from .._scoring.metric import Metric, take_responses
+from .._scoring.aggregation import why_no_mean
+from .._scoring.metric import Metric
 from .._scoring.probabilities import Recalibration
+from .._scoring.rows import TestRows, take_responses
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from .._target_kinds import SURVIVAL, VALUES
+from .._validation import quietly
 from ..metrics._counts import divide
 from ..metrics._survival import Censoring
 from .comparing import run_test
@@ -25,13 +25,13 @@ from .defaults import default_test
 from .grid_edges import grid_edges
 from .information import independent_units, units_by_class
 from .intervals import estimate_interval
+from .variances.class_shares import slopes_by_scorer
 from .variances.influence import has_influence, influence_of
 
 _IMBALANCE = 3  # the largest class over the smallest
 _FEW_TEST_UNITS = 10
 _NEARLY_ALL = 0.85
 _FEW_HELD_OUT_UNITS = 30  # of a regression, whose losses are skewed
-_FEW_POSITIVES_PER_PART = 5
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
 _HEAVY_EXCESS_KURTOSIS = 2
 _ROWS_THAT_TAME_A_TAIL = 100  # times the squared coefficient of variation of the squared errors
@@ -47,20 +47,17 @@ _APPROXIMATE_DESIGNS = {
 
 def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> tuple[Note, ...]:
     notes = [*predictions.notes]
-    if predictions.design.kind in _APPROXIMATE_DESIGNS:
-        notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[predictions.design.kind]))
+    if main.rows.design.kind in _APPROXIMATE_DESIGNS:
+        notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[main.rows.design.kind]))
     notes += [*_persistent_errors(predictions, main), *_hidden_class_shares(scores), *_certain_probabilities(scores)]
-    notes += _on_unequal_parts(
-        [one for one in scores if one.aggregation.reason == UNEQUAL and not math.isnan(one.estimate)]
-    )
     by_metric = ((one.metric.title, (*_on_aggregation(one), estimate_interval(one)[1])) for one in scores)
     notes += _merged((title, note) for title, own in by_metric for note in own if note)
     if predictions.target.n_classes:
         notes += [
-            *_on_predicted_labels(predictions, scores),
+            *_on_predicted_labels(predictions, scores, main.own_rows),
             *_on_classes(predictions, main),
             *_other_positive_class(predictions, scores),
-            *_extreme_threshold(predictions),
+            *_extreme_threshold(predictions, main.own_rows),
             *_untested_classes(predictions, scores),
         ]
     else:
@@ -87,10 +84,10 @@ def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Not
     """Yield a note if neighbouring rows of an ordered holdout have similar errors, which shows that they are a time
     series.
     """
-    target, design = predictions.target, predictions.design
-    if design.kind != "holdout" or not design.is_ordered or target.groups is not None or target.kind == SURVIVAL:
+    target, design = predictions.target, scores.rows.design
+    if design.kind != "holdout" or not design.is_ordered or scores.rows.is_grouped or target.kind == SURVIVAL:
         return
-    rows, responses = scores.joined
+    rows, responses = scores.rows.rows, scores.rows.responses
     if responses["predict"].shape != target.y[rows].shape or not predictions.has_labels:
         return
     truth, predicted = target.y[rows], responses["predict"]
@@ -121,11 +118,7 @@ def _certain_probabilities(scores: Sequence[Scores]) -> Iterator[Note]:
 def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
     design, target = scores[0].predictions.design, scores[0].predictions.target
     if design.is_stratified and design.kind != "holdout" and target.n_classes:
-        blind = [
-            one.metric.title
-            for one in scores
-            if one.metric.needs_estimator and not one.can_replay and "share_slopes" not in one.derived
-        ]
+        blind = [one.metric.title for one in scores if one.metric.needs_estimator and not len(slopes_by_scorer(one))]
         if blind:
             yield Note(
                 "fixed_class_shares",
@@ -135,56 +128,27 @@ def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
 
 
 def _on_aggregation(scores: Scores) -> Iterator[Note]:
-    predictions, metric = scores.predictions, scores.metric
-    kind, reason, _ = scores.aggregation
-    if math.isnan(scores.estimate) or reason in (UNEQUAL, IN_PIECES):
-        return  # its interval says why, or a note on all such metrics, or it is the usual way
-    if kind in ("within_parts", "rebalanced", "levelled", "one_scale"):
-        yield Note("pooled", f"{metric.title} is computed {AGGREGATION_NAMES[kind]}, because {reason}.")
-    elif kind == "pooled" and isinstance(metric.formula, Slope) and predictions.aggregate == "auto":
-        return  # that is the usual way to take it, and its parts have been seen to share a level
-    elif kind == "pooled" and (predictions.aggregate == "auto" or metric.is_ranking):
-        caveat = " That mixes the scores of several models, which need not share a scale, and can be far too low."
+    metric = scores.metric
+    if scores.mixes_scales and scores.predictions.aggregate == "pooled":
         yield Note(
             "pooled",
-            f"{metric.title} is computed on each repeat's pooled predictions, not averaged over splits, because "
-            f"{reason}.{caveat if metric.is_ranking else ''}",
+            f"{metric.title} is pooled, as was asked for. That mixes the scores of several models, which need not "
+            "share a scale, and can be far too low.",
         )
-    if kind != "mean":
-        return
-    reason = why_a_mean_misleads(metric, predictions.target, predictions.parts)
-    if reason and not metric.is_row_mean:
+    is_averaged = scores.aggregation.is_mean and max(scores.rows.repeat_sizes) > 1 and not math.isnan(scores.estimate)
+    if is_averaged and not metric.has_row_losses and (reason := why_no_mean(metric, scores.rows)):
         remedy = (
             "Its scorer needs the fitted model, so use fewer folds."
             if metric.needs_estimator
             else 'Use aggregate="auto".'
         )
         yield Note("not_pooled", f"The mean of {metric.title} over splits may mislead, because {reason}. {remedy}")
-    elif metric.known.ratio == "f" and metric.n_classes and len(predictions.splits) > 1:
-        rarest = np.mean([predictions.target.class_counts(part.array()) for part in predictions.parts], axis=0).min()
-        if rarest < _FEW_POSITIVES_PER_PART:
-            yield Note(
-                "biased_f_score",
-                f"With about {rarest:.1f} rows of the rarest class in a test part, the mean of {metric.title} is "
-                'biased low. Use aggregate="pooled".',
-            )
-
-
-def _on_unequal_parts(scores: Sequence[Scores]) -> Iterator[Note]:
-    if scores and (predictions := scores[0].predictions).subgroup is None:
-        sizes = [part.size for part in predictions.parts]
-        means = (f"{format_estimate(one.metric.sign * one.by_split.mean())} for {one.metric.title}" for one in scores)
-        yield Note(
-            "unequal_parts",
-            f"The test parts have {min(sizes)} to {max(sizes)} {predictions.row_word}, so each counts by its size. "
-            f'scikit-learn\'s plain mean over splits is {join_words(means, 100)}; aggregate="mean" gives that.',
-        )
 
 
 def _folds_like_sites(scores: Scores) -> Iterator[Note]:
     """Yield a note if folds that were not drawn at random differ by far more than chance in their rows explains."""
-    predictions, design = scores.predictions, scores.predictions.design
-    may_be_sites = design.kind == "kfold" and design.n_repeats == 1 and predictions.target.groups is None
+    predictions, design = scores.predictions, scores.rows.design
+    may_be_sites = design.kind == "kfold" and design.n_repeats == 1 and not scores.rows.is_grouped
     if not may_be_sites or (predictions.log and predictions.log.is_shuffled) or not has_influence(scores):
         return
     (values,), (folds,), *_ = influence_of(scores)
@@ -200,11 +164,12 @@ def _folds_like_sites(scores: Scores) -> Iterator[Note]:
         )
 
 
-def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
-    if not any(one.metric.reads_labels for one in scores) or not _predicts_labels(predictions):
+def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores], rows: TestRows) -> Iterator[Note]:
+    labels, given = predictions.target.classes.tolist(), np.unique(rows.responses["predict"])
+    are_scores = given.dtype.kind == "f" and (given % 1).any()  # as a ranker predicts
+    if are_scores or not any(one.metric.reads_labels for one in scores):
         return
-    labels = predictions.target.classes.tolist()
-    predicted = {label for responses in predictions.responses for label in np.unique(responses["predict"]).tolist()}
+    predicted = set(given.tolist())
     missed, foreign = [label for label in labels if label not in predicted], sorted(predicted - set(labels), key=str)
     if foreign:
         yield Note(
@@ -224,22 +189,16 @@ def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores]) -> 
         )
 
 
-def _predicts_labels(predictions: Predictions) -> bool:
-    """Return whether ``predict`` gave class labels. A ranker's gives scores."""
-    by_split = (responses["predict"] for responses in predictions.responses)
-    return not any(predicted.dtype.kind == "f" and (predicted % 1).any() for predicted in by_split)
-
-
 def _on_classes(predictions: Predictions, main: Scores) -> Iterator[Note]:
-    target, rows, weights = predictions.target, predictions.described_rows, main.metric.weights
-    labels, sizes = target.classes.tolist(), np.bincount(target.codes[rows], None if weights is None else weights[rows])
+    target, rows = predictions.target, predictions.described_rows
+    labels, sizes = target.classes.tolist(), np.bincount(target.codes[rows], main.rows.weight_of[rows])
     if main.metric.is_accuracy and sizes.max() >= _IMBALANCE * sizes.min():
         yield Note(
             "accuracy_on_imbalanced",
             f"Accuracy can hide a missed class when classes are imbalanced: the largest has "
             f'{sizes.max() / sizes.sum():.0%} of the rows. Use scoring="uar".',
         )
-    units = units_by_class(predictions, main.metric)
+    units = units_by_class(main.rows)
     few = [f"{label!r} ({count})" for label, count in zip(labels, units, strict=True) if count < _FEW_TEST_UNITS]
     if few:
         yield Note(
@@ -260,10 +219,10 @@ def _other_positive_class(predictions: Predictions, scores: Sequence[Scores]) ->
         )
 
 
-def _extreme_threshold(predictions: Predictions) -> Iterator[Note]:
+def _extreme_threshold(predictions: Predictions, view: TestRows) -> Iterator[Note]:
     if predictions.thresholds is None or predictions.subgroup is not None:
         return
-    rows, responses = predictions.tested.joined()
+    rows, responses = view.rows, view.responses
     label = predictions.target.classes[predictions.threshold_class]
     is_flagged, is_positive = responses["predict"] == label, predictions.target.y[rows] == label
     for extreme, is_alike, are_others in (
@@ -285,7 +244,7 @@ def _remedy_for_few(predictions: Predictions) -> str:
 
 def _untested_classes(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
     titles = [one.metric.title for one in scores if one.metric.is_class_wise]
-    untested = predictions.target.classes[units_by_class(predictions, scores[0].metric) == 0].tolist()
+    untested = predictions.target.classes[units_by_class(scores[0].rows) == 0].tolist()
     if titles and untested:
         yield Note(
             "class_not_tested",
@@ -295,7 +254,7 @@ def _untested_classes(predictions: Predictions, scores: Sequence[Scores]) -> Ite
 
 
 def _few_units(predictions: Predictions, main: Scores) -> Iterator[Note]:
-    count, is_holdout = independent_units(predictions, main.metric), predictions.design.kind == "holdout"
+    count, is_holdout = independent_units(main), predictions.design.kind == "holdout"
     unit = predictions.unit_word + " with an event" * (predictions.target.kind == SURVIVAL)
     if count < (_FEW_HELD_OUT_UNITS if is_holdout and not main.metric.is_share else _FEW_TEST_UNITS):
         yield Note(
@@ -305,8 +264,8 @@ def _few_units(predictions: Predictions, main: Scores) -> Iterator[Note]:
         )
 
 
-def _constant_guesses(predictions: Predictions, metric: Metric, rows: Array) -> Iterator[Responses]:
-    target, n = predictions.target, len(rows)
+def _constant_guesses(view: TestRows, metric: Metric) -> Iterator[Responses]:
+    target, rows, n = view.target, view.distinct, len(view.distinct)
     if target.n_classes:
         counts = target.class_counts(rows)
         shares = np.broadcast_to(counts / n, (n, target.n_classes))
@@ -314,7 +273,7 @@ def _constant_guesses(predictions: Predictions, metric: Metric, rows: Array) -> 
         for code in {int(counts.argmax()), int(counts.argmin())}:
             yield {"predict": target.classes[np.full(n, code)], "predict_proba": shares, "decision_function": margins}
     elif target.kind == SURVIVAL:
-        known = Censoring(target.y[rows], metric.horizon, metric.weights_of(rows)) if metric.horizon else None
+        known = Censoring(target.y[rows], metric.horizon, view.weight_of[rows]) if metric.horizon else None
         yield dict.fromkeys(("predict", *metric.methods), np.full(n, known.mean(known.is_case)[0] if known else 0.0))
     elif target.kind == VALUES and target.y.dtype.kind in "iuf":
         for centre in (np.mean, np.median):
@@ -325,22 +284,21 @@ def _is_beyond_a_constant(metric: Metric) -> bool:
     """Return whether comparing with a constant guess says nothing, as for a recall, which guessing one class
     maximises.
     """
-    if metric.ratio in ("recall", "specificity") or metric.known.ideal is not None:
+    if metric.ratio in ("recall", "specificity") or metric.traits.ideal is not None:
         return True
-    is_narrowed = len(metric.options.get("labels", [])) == 1 or "may_favour_a_class" in metric.options
-    return is_narrowed and metric.known.averages_recalls
+    is_narrowed = len(metric.options.get("labels", [])) == 1 or metric.traits.may_favour_a_class
+    return is_narrowed and metric.traits.averages_recalls
 
 
 def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
     if not scores.can_replay or _is_beyond_a_constant(metric) or math.isnan(scores.estimate):
         return
-    rows = predictions.tested_rows
+    rows = scores.rows.distinct
     try:
-        with pooling.quietly():
+        with quietly():
             guesses = (
-                (metric.score(predictions.target, rows, one), one)
-                for one in _constant_guesses(predictions, metric, rows)
+                (metric.score(predictions.target, rows, one), one) for one in _constant_guesses(scores.rows, metric)
             )
             best, guess = max(guesses, key=lambda pair: pair[0])
     except Exception:  # the scorer cannot judge a constant guess
@@ -349,10 +307,10 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     if np.fmin(interval.low, scores.estimate) <= best + 1e-12 * abs(best) and not _beats(scores, guess):
         ours, theirs = (
             format_estimate(metric.sign * value)
-            for value in (scores.estimate, best * (abs(best) > 1e-12 * metric.known.is_skill))
+            for value in (scores.estimate, best * (abs(best) > 1e-12 * metric.traits.is_skill))
         )
         advice = "Check the features and the labels, or try another model."
-        if scores.estimate > best and independent_units(predictions, metric) < _FEW_HELD_OUT_UNITS:
+        if scores.estimate > best and independent_units(scores) < _FEW_HELD_OUT_UNITS:
             advice = f"There may just be too few {predictions.unit_word} to show it."
         elif interval.high < best and (metric.is_ranking or metric.horizon):
             advice = "It is clearly worse, so the scores may be reversed: they must be higher for " + (
@@ -366,20 +324,15 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
 
 def _beats(scores: Scores, guess: Responses) -> bool:
     """Return whether the default test of a pair finds it better than this guess, whose errors go with its own."""
-    predictions = scores.predictions
+    target = scores.rows.target
 
-    def constant(n: int) -> Responses:
-        return take_responses(guess, np.zeros(n, dtype=np.intp))
+    def constant(split: int, rows: Any, responses: Responses) -> Responses:
+        return take_responses(guess, np.zeros(len(responses["predict"]), dtype=np.intp))
 
     if scores.formula_inputs is None:
         return False
-    on_all_rows = predictions.on_all_rows and [constant(len(predictions.target.y))] * len(predictions.splits)
-    responses = [constant(part.size) for part in predictions.parts]
-    guessed = replace(
-        predictions, responses=responses, rebalanced=predictions.rebalanced and responses, on_all_rows=on_all_rows
-    )
-    with pooling.quietly(), suppress(ValueError):
-        other = Scores.compute(guessed, scores.metric)
+    with quietly(), suppress(ValueError):
+        other = Scores.compute(scores.predictions.mapped(constant, target), scores.metric)
         result = run_test(default_test([(scores, other)]), ("", ""), scores, other)[0]
         return result.pvalue < 0.05 and result.difference > 0
     return False
@@ -401,16 +354,16 @@ def _overfitting(scores: Scores) -> Iterator[Note]:
 
 def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
     target = predictions.target
-    is_sensitive = any(not one.metric.known.is_robust for one in scores)
+    is_sensitive = any(not one.metric.traits.is_robust for one in scores)
     if target.kind != VALUES or target.y.dtype.kind not in "iuf" or not is_sensitive:
         return
-    rows, responses = scores[0].joined
+    rows, responses = scores[0].rows.rows, scores[0].rows.responses
     if responses["predict"].shape != target.y[rows].shape:  # several quantiles
         return
     errors = (target.y[rows] - responses["predict"]).reshape(len(rows), -1)
-    with pooling.quietly():
-        excess = np.nanmax(stats.kurtosis(errors[scores[0].metric.weights_of(rows) > 0]))
-    if excess > _HEAVY_EXCESS_KURTOSIS and len(predictions.tested_rows) < _ROWS_THAT_TAME_A_TAIL * (excess + 2):
+    with quietly():
+        excess = np.nanmax(stats.kurtosis(errors))
+    if excess > _HEAVY_EXCESS_KURTOSIS and len(scores[0].rows.distinct) < _ROWS_THAT_TAME_A_TAIL * (excess + 2):
         yield Note(
             "heavy_tails",
             f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and R² "

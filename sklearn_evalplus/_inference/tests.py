@@ -11,11 +11,11 @@ from scipy import optimize
 from scipy.stats import rankdata
 
 from .. import stats
-from .._data import Array, Target
+from .._data import Array
 from .._scoring.metric import Metric
 from .._scoring.ranking import RocAuc
-from .._splitters._design import Design
-from .._store.scores import Scores
+from .._scoring.rows import TestRows
+from .._store.scores import Scores, needs_scorer
 from ..stats._differences import paired_differences, studentized_test
 from ..stats._labels import paired_proportion_bounds
 from ..stats._types import Interval
@@ -57,7 +57,7 @@ def _on_split_scores(function: Callable[[Array, Array], stats.TestResult], a: Sc
 
 
 def _on_ten_splits(function: Callable[[Array, Array], stats.TestResult], a: Scores, b: Scores) -> stats.TestResult:
-    if len(a.split_values) < 10:
+    if len(split_values(a)) < 10:
         raise Undefined("some repeats have the same folds. Use five different repeats.")
     return _on_split_scores(function, a, b)
 
@@ -68,17 +68,25 @@ def _on_test_rows(
     if a.formula_inputs is None or b.formula_inputs is None:
         raise Undefined("their predictions are not all of one kind.")
     (truth, first), (_, second) = a.formula_inputs, b.formula_inputs
-    rewards_errors = a.metric.known.counts_errors == (a.metric.sign > 0)
+    rewards_errors = a.metric.traits.counts_errors == (a.metric.sign > 0)
     return function(truth, second, first) if rewards_errors else function(truth, first, second)
 
 
+@needs_scorer("per_row")
+def row_losses(scores: Scores) -> Array:
+    """Return each entry's signed and weighted loss, so that their plain mean is the pooled score."""
+    rows = scores.rows
+    sets = rows.by_part() if scores.aggregation.is_mean else [(rows.rows, rows.responses)]
+    return np.asarray(
+        np.concatenate([scores.metric.per_row(rows.target, *one) for one in sets]) * rows.weights / rows.weights.mean()
+    )
+
+
 def _on_forecasts(a: Scores, b: Scores) -> stats.TestResult:
-    order, scale = np.argsort(a.joined[0], kind="stable"), np.ones(len(a.joined[0]))
-    if a.is_mean:  # every split counts the same in the reported score, whatever its size
-        parts, weights = a.predictions.parts, a.metric.weights
-        totals = np.array([part.size if weights is None else weights[part.array()].sum() for part in parts])
-        scale = np.repeat(totals.mean() / totals, [part.size for part in parts])
-    return stats.diebold_mariano_test((scale * a.per_row)[order], (scale * b.per_row)[order])
+    order, scale = np.argsort(a.rows.rows, kind="stable"), a.aggregation.weights(a.rows) / a.rows.weights
+    if not len(row_losses(a)) == len(row_losses(b)) == len(order):
+        raise Undefined("its scorer needs the fitted model, or was not saved. Use a metric of the predictions.")
+    return stats.diebold_mariano_test((scale * row_losses(a))[order], (scale * row_losses(b))[order])
 
 
 def _t_bounds(result: stats.TestResult, level: float) -> tuple[float, float]:
@@ -102,47 +110,47 @@ def lead_in_ranks(a: Array, b: Array) -> float:
     return float((np.sign(differences) * rankdata(np.abs(differences))).sum())
 
 
-def _needs_splits(design: Design, metric: Metric) -> str | None:
-    return "the scores of several splits, and a holdout has one" if design.kind == "holdout" else None
+def _needs_splits(rows: TestRows, metric: Metric) -> str | None:
+    return "the scores of several splits, and a holdout has one" if rows.design.kind == "holdout" else None
 
 
-def _needs_five_by_two(design: Design, metric: Metric) -> str | None:
-    is_met = (design.n_folds, design.n_repeats) == (2, 5)
+def _needs_five_by_two(rows: TestRows, metric: Metric) -> str | None:
+    is_met = (rows.design.n_folds, rows.design.n_repeats) == (2, 5)
     return None if is_met else "five repeats of two folds, cv=NestedKFold(2, n_repeats=5)"
 
 
-def _needs_rows_once(design: Design, metric: Metric) -> str | None:
-    return None if design.tests_rows_once else "one prediction for each row, as with cv=HoldoutSplit()"
+def _needs_rows_once(rows: TestRows, metric: Metric) -> str | None:
+    return None if rows.design.tests_rows_once else "one prediction for each row, as with cv=HoldoutSplit()"
 
 
-def _needs_accuracy(design: Design, metric: Metric) -> str | None:
-    is_met = metric.is_share and metric.formula and metric.weights is None
+def _needs_accuracy(rows: TestRows, metric: Metric) -> str | None:
+    is_met = metric.is_share and metric.formula and not rows.is_weighted
     return None if is_met else f"unweighted accuracy or error rate as the metric, not {metric.title}"
 
 
-def _needs_auc(design: Design, metric: Metric) -> str | None:
-    is_met = isinstance(metric.formula, RocAuc) and metric.weights is None
+def _needs_auc(rows: TestRows, metric: Metric) -> str | None:
+    is_met = isinstance(metric.formula, RocAuc) and not rows.is_weighted
     return None if is_met else f"unweighted binary ROC AUC as the metric, not {metric.title}"
 
 
-def _needs_ordered_losses(design: Design, metric: Metric) -> str | None:
-    if not design.is_ordered:
+def _needs_ordered_losses(rows: TestRows, metric: Metric) -> str | None:
+    if not rows.design.is_ordered:
         return "time-ordered splits, as with cv=TimeSeriesSplit()"
     return None if metric.has_row_losses else f"a metric that is a mean of per-row losses, not {metric.title}"
 
 
-def _splits_overlap(design: Design, target: Target) -> str | None:
+def _splits_overlap(rows: TestRows) -> str | None:
     return "it takes the splits as independent, but their training sets overlap"
 
 
-def _models_differ(design: Design, target: Target) -> str | None:
-    if design.kind == "holdout":
+def _models_differ(rows: TestRows) -> str | None:
+    if rows.design.kind == "holdout":
         return None
     return "it takes the pooled predictions of several models as one model's, and gives their pooled difference"
 
 
-def _rows_are_grouped(design: Design, target: Target) -> str | None:
-    return None if target.groups is None else "it takes the rows of one group as independent"
+def _rows_are_grouped(rows: TestRows) -> str | None:
+    return None if not rows.is_grouped else "it takes the rows of one group as independent"
 
 
 @dataclass(frozen=True)
@@ -152,18 +160,18 @@ class PairTest:
     title: str
     source: str | None = None  # the variance, for a t-test of an Estimate
     run: Callable[[Scores, Scores], stats.TestResult] | None = None  # for any other test
-    needs: tuple[Callable[[Design, Metric], str | None], ...] = (_needs_splits,)  # each says what is lacking
-    flaws: tuple[Callable[[Design, Target], str | None], ...] = ()  # each says why it is too liberal
+    needs: tuple[Callable[[TestRows, Metric], str | None], ...] = (_needs_splits,)  # each says what is lacking
+    flaws: tuple[Callable[[TestRows], str | None], ...] = ()  # each says why it is too liberal
     compares: str = "the procedures"
     bounds: Callable[[stats.TestResult, float], tuple[float, float]] = _t_bounds
     bounds_title: str = ""  # if its interval is not the test's own
     lead: Callable[[Array, Array], float] | None = None  # its direction, if that can go against the mean difference
     is_directed: bool = True  # whether its statistic changes sign when the estimators change places
 
-    def obstacle(self, design: Design, metric: Metric) -> str | None:
-        if bool(design.seeds) != (self.source == "seeds"):
-            return "a single training run, since it ignores the seeds" if design.seeds else "several training seeds"
-        return next(filter(None, (need(design, metric) for need in self.needs)), None)
+    def obstacle(self, rows: TestRows, metric: Metric) -> str | None:
+        if bool(rows.n_seeds) != (self.source == "seeds"):
+            return "a single training run, since it ignores the seeds" if rows.n_seeds else "several training seeds"
+        return next(filter(None, (need(rows, metric) for need in self.needs)), None)
 
 
 def _on_independent_splits(title: str, function: Any, lead: Any = None) -> PairTest:

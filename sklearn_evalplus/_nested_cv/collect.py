@@ -14,12 +14,12 @@ from .._estimators import last_step
 from .._report.models import distribution_in_words, steps_in_words
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric
-from .._scoring.pooling import quietly
+from .._scoring.rows import Outputs
 from .._splitters._draw import OuterSplits, describe_splitter
 from .._store.predictions import FitLog, Predictions, Tuning, library_versions
 from .._store.rescoring import entries_of
 from .._store.scores import Scores
-from .._validation import is_integer
+from .._validation import is_integer, quietly
 from .prepare import Run
 from .procedure import Outcome, OuterTest, Procedure
 from .run_notes import review_run
@@ -76,13 +76,11 @@ def predictions_of(outcome: Outcome, run: Run) -> Predictions:
         splits=procedure.outer.splits,
         design=procedure.outer.design,
         aggregate=procedure.goals.aggregate,
-        responses=decided(outcome.tests),
+        outputs=Outputs(decided(outcome.tests), decided(outcome.rebalanced_tests) or None, _on_all_rows(outcome)),
         versions=library_versions(),
         index=run.data.index,
         thresholds=np.array([tuner.decision(tuner.winner).threshold for tuner in outcome.inner]) if rule else None,
         threshold_class=rule.positive if rule else 1,
-        rebalanced=decided(outcome.rebalanced_tests) or None,
-        on_all_rows=_on_all_rows(outcome),
     )
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,13 @@ from .._engine.fitting.shortcuts._interface import Shortcut
 from .._engine.plan import DataVariant, Plan, Request, Rounds, TrainingSet
 from .._engine.seeds import unseeded_components
 from .._responses import has_response
-from .._scoring.aggregation import choose_aggregation, combined_score, split_stand_ins
+from .._scoring.aggregation import Aggregation, planned_aggregation
 from .._scoring.metric import Metric
-from .._scoring.pooling import Tested, quietly
+from .._scoring.rows import Outputs, TestRows
 from .._store.scores import Scores
 from .._tuning.selection import SELECTIONS
 from .._tuning.tuner import Tuner
+from .._validation import quietly
 from .collect import predictions_of
 from .prepare import Run
 from .procedure import Outcome, Procedure
@@ -46,7 +46,7 @@ def batch_size(outcome: Outcome, metric: Metric) -> int:
     shares |= any(len(own) > 1 and own[0].ignores_target for own in steps)
     is_plain = procedure.decision is None and procedure.search.choose is None
     is_plain &= all(one.methods and not one.needs_estimator for one in (metric, procedure.tuning_metric))
-    is_plain &= "rebalanced" not in _kinds(procedure, metric) and not any(
+    is_plain &= not any(one.is_rebalanced for one in _aggregations(procedure, metric)) and not any(
         np.isnan(tuner.means).any() for tuner in outcome.inner
     )
     is_plain &= not unseeded_components(step.estimator for own in steps for step in own if not step.ignores_target)
@@ -55,17 +55,19 @@ def batch_size(outcome: Outcome, metric: Metric) -> int:
     return max(2, min(most, _MOST_CELLS // len(procedure.target.y))) if shares and is_plain else 0
 
 
-def _kinds(procedure: Procedure, metric: Metric) -> list[str]:
+def _aggregations(procedure: Procedure, metric: Metric) -> list[Aggregation]:
     """Return how the splits are combined in each inner loop, and last in the outer one."""
-    choose = partial(
-        choose_aggregation, aggregate=procedure.goals.aggregate, target=procedure.target, can_rebalance=True
-    )
+
+    def planned(metric: Metric, splits: list[Split], known: RowSet | None = None) -> Aggregation:
+        rows, aggregate = TestRows.of(procedure.target, splits, metric.sample_weight), procedure.goals.aggregate
+        found = planned_aggregation(metric, aggregate, rows, known=known and known.array(), can_rebalance=True)
+        return found._replace(reason=None)
+
     loops = zip(procedure.inner or [], procedure.outer.splits, strict=False)
-    inner = [
-        choose(procedure.tuning_metric, parts=[one.test for one in splits], known=outer.train)
-        for splits, outer in loops
+    return [
+        *(planned(procedure.tuning_metric, own, outer.train) for own, outer in loops),
+        planned(metric, procedure.outer.splits),
     ]
-    return [one.kind for one in (*inner, choose(metric, parts=[split.test for split in procedure.outer.splits]))]
 
 
 def nested_cv_of_targets(
@@ -75,10 +77,10 @@ def nested_cv_of_targets(
     run of its own: a fit failed, rounding could decide, or its splits have to be combined in another way.
     """
     procedure, everyone = outcome.procedure, tuple(range(len(orders)))
-    permuted = [procedure.permuted(order, run.data.sample_weight) for order in orders]
+    permuted = [procedure.permuted(order, run.data) for order in orders]
     metrics = [one.metrics[[own.slot for own in procedure.metrics].index(metric.slot)] for one in permuted]
-    variant, kinds = DataVariant(permutation=RowSet.of(orders.ravel())), _kinds(procedure, metric)
-    is_settled = np.array([_kinds(one, own) == kinds for one, own in zip(permuted, metrics, strict=True)])
+    variant, kinds = DataVariant(permutation=RowSet.of(orders.ravel())), _aggregations(procedure, metric)
+    is_settled = np.array([_aggregations(one, own) == kinds for one, own in zip(permuted, metrics, strict=True)])
 
     def request(candidate: Candidate, train: RowSet, wanted: Request) -> Callable[[], Responses]:
         fit = plan.request(candidate, TrainingSet(train, variant), [wanted])
@@ -133,7 +135,7 @@ def nested_cv_of_targets(
         scores = None
         with quietly(), suppress(ValueError):
             if is_settled[position]:
-                predictions = replace(true, target=one.target, responses=responses[position], on_all_rows=None)
+                predictions = replace(true, target=one.target, outputs=Outputs(responses[position]))
                 scores = TargetScores(
                     Scores.compute(predictions, metrics[position]).estimate_or_pooled,
                     means[position],
@@ -154,24 +156,17 @@ def _methods_read(metric: Metric, candidates: list[Candidate]) -> tuple[str, ...
 
 def _choice(tuner: Tuner, procedure: Procedure, replies: list[list[Responses]], position: int) -> tuple[Array, int]:
     """Return the candidates' inner scores for one target, and the winner."""
-    metric, parts = procedure.tuning_metric, [split.test for split in tuner.splits]
+    metric = procedure.tuning_metric
     aggregation, select = tuner.aggregations[metric.slot], SELECTIONS[procedure.search.selection]
     if tuner.is_averaged(metric):
         table = np.array([[one[SCORES][position] for one in by_split] for by_split in replies])
         means, split_values = table.mean(axis=1), table.__getitem__
         return means, select(means, split_values) if np.isfinite(means).all() else 0
-    tested = [
-        Tested(
-            procedure.target,
-            parts,
-            [{name: one[name][position] for name in one} for one in by_split],
-            tuner.repeat_sizes,
-        )
-        for by_split in replies
-    ]
+    responses = ([{name: one[name][position] for name in one} for one in by_split] for by_split in replies)
+    rows = [TestRows.of(procedure.target, tuner.splits, metric.sample_weight, Outputs(own)) for own in responses]
     try:
-        means = np.array([combined_score(metric, one, aggregation) for one in tested])
-        return means, select(means, lambda candidate: split_stand_ins(metric, tested[candidate], aggregation))
+        means = np.array([aggregation.score(metric, one) for one in rows])
+        return means, select(means, lambda candidate: aggregation.part_values(metric, rows[candidate]))
     except Exception:  # the user's own scorer may raise anything, which a run of its own will report
         return np.full(len(replies), np.nan), 0
 

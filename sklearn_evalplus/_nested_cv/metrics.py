@@ -2,20 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from sklearn.base import clone
 
-from .._data import Split, Target, as_weights, check_row_counts
+from .._data import Dataset, Split, Target, as_weights, check_row_counts
 from .._engine.candidates import Candidate
 from .._estimators import is_search, predictors_in
 from .._responses import has_response
-from .._scoring.aggregation import are_unequal, choose_aggregation
+from .._scoring.aggregation import check_tested_classes, why_no_mean
 from .._scoring.metric import Metric
-from .._scoring.pooling import check_tested_classes
 from .._scoring.recognise import recipe_of
-from .._scoring.resolve import make_metric, name_scorers, on_predictions
+from .._scoring.resolve import hides_a_need_to_pool, make_metric, name_scorers, on_predictions
+from .._scoring.rows import TestRows
 from .._validation import check_name
 from .search import Search
 
@@ -24,19 +23,20 @@ from .search import Search
 class MetricMaker:
     """Makes a scorer into a metric that can score these splits."""
 
-    target: Target
+    data: Dataset
     aggregate: str
     loops: list[list[Split]]  # the outer splits, then those of every inner loop
     decides: bool  # a threshold or calibration is applied to stored predictions
     varies_rows: bool  # other targets or training sets follow, which may have to be pooled
 
     def make(self, name: str, scorer: Any, metadata: dict[str, Any], candidates: list[Candidate]) -> Metric:
-        target = self.target
+        target = self.data.target
         if "sample_weight" in metadata:  # it may have come under an alias, unchecked
             metadata = {**metadata, "sample_weight": as_weights(metadata["sample_weight"])}
             check_row_counts(len(target.y), sample_weight=metadata["sample_weight"])
         metric = make_metric(name, scorer, target, metadata, (candidate.estimator for candidate in candidates))
-        check_tested_classes(metric, target, [split.test for split in self.loops[0]])
+        outer = TestRows.of(target, self.loops[0], metric.sample_weight)
+        check_tested_classes(metric, outer)
         may_pool = self.aggregate == "pooled" or self.varies_rows
         if metric.needs_estimator and (may_pool or self.decides or self._would_pool(metric)):
             metric = on_predictions(metric, target)
@@ -50,13 +50,17 @@ class MetricMaker:
                 f'aggregate="pooled" scores predictions, but the scorer {name!r} needs a fitted model or X. '
                 'Use a scorer from make_scorer, or aggregate="mean".'
             )
+        is_averaged = metric.needs_estimator and self.aggregate == "auto" and len(outer.parts) > 1
+        if is_averaged and (reason := why_no_mean(metric, outer)) and hides_a_need_to_pool(metric, target, self.data.X):
+            raise ValueError(
+                f"The mean of {name!r} over the splits would mislead, because {reason}, and a scorer that reads X "
+                'cannot be pooled. Use a scorer from make_scorer, or fewer folds; or ask for it by aggregate="mean".'
+            )
         return metric
 
     def _would_pool(self, metric: Metric) -> bool:
-        choose = partial(choose_aggregation, replace(metric, needs_estimator=False), self.aggregate, self.target)
-        if self.aggregate == "auto" and are_unequal([split.test for split in self.loops[0]]):
-            return True
-        return any(choose([split.test for split in splits]).kind != "mean" for splits in self.loops)
+        views = (TestRows.of(self.data.target, splits, metric.sample_weight) for splits in self.loops)
+        return self.aggregate == "auto" and any(len(rows.parts) > 1 and why_no_mean(metric, rows) for rows in views)
 
 
 @dataclass(frozen=True, eq=False)

@@ -174,7 +174,7 @@ def prepare(
 
     every_loop = [outer.splits, *(splits for loops in inner.values() for splits in loops or [])]
     decides = any(search.decides for search in searches.values())
-    maker = MetricMaker(data.target, goals.aggregate, every_loop, decides, goals.varies_rows)
+    maker = MetricMaker(data, goals.aggregate, every_loop, decides, goals.varies_rows)
     routed = [{argument: metadata[key] for argument, key in arguments.items()} for arguments in to_scorers]
     metrics, tuning_metrics = scorers.metrics(maker, routed, candidates)
     procedures = [

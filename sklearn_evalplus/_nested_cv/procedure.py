@@ -9,11 +9,12 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
 
-from .._data import Array, Responses, RowSet, Split, Target
+from .._data import Array, Dataset, Responses, RowSet, Split, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Rounds, TrainingSet
-from .._scoring.aggregation import choose_aggregation
+from .._scoring.aggregation import planned_aggregation
 from .._scoring.metric import Metric
+from .._scoring.rows import TestRows
 from .._splitters._draw import OuterSplits, is_ready_made
 from .._splitters._rebalance import Loop, can_rebalance, for_decision, nested_for_decision, rebalanced
 from .._tuning.cv_results import chosen_by
@@ -99,14 +100,14 @@ class Procedure:
         """Whether training sets were cut for the sake of a threshold or calibration."""
         return self.loops != self._whole_loops
 
-    def permuted(self, order: Array, sample_weight: Array | None) -> "Procedure":
+    def permuted(self, order: Array, data: Dataset) -> "Procedure":
         """Return the procedure, on the same splits, in which each row has the target of the row that ``order``
         gives.
         """
         moved = replace(self, target=self.target.permuted(order), variant=DataVariant(permutation=RowSet.of(order)))
-        if sample_weight is None:
+        if data.sample_weight is None:
             return moved
-        weights = self.target.weights_after(order, sample_weight)
+        weights = self.target.weights_after(order, data.sample_weight)
         weighted = {metric: metric.with_weights(weights) for metric in (*self.metrics, self.tuning_metric)}
         return replace(
             moved,
@@ -298,11 +299,12 @@ def _rebalanced_needs(procedure: Procedure) -> list[tuple[TrainingSet, list[Requ
     target, splits = procedure.target, procedure.outer.splits
     parts = [split.test for split in splits]
     for metric in (metric for metric in procedure.metrics if metric.is_ranking):
-        aggregation = choose_aggregation(metric, procedure.goals.aggregate, target, parts, can_rebalance=True)
-        if aggregation.kind == "rebalanced" and can_rebalance(splits, target):
+        rows = TestRows.of(target, splits, metric.sample_weight)
+        aggregation = planned_aggregation(metric, procedure.goals.aggregate, rows, can_rebalance=True)
+        if aggregation.is_rebalanced and can_rebalance(splits, target):
             trains = [loop.train for loop in procedure.loops]
             if not procedure.is_rebalanced:
-                trains = rebalanced(trains, target, metric.weights)
+                trains = rebalanced(trains, target, metric.sample_weight)
             requests = ([Request.of(part, [], _stored_methods(procedure), is_test=True)] for part in parts)
             return [(TrainingSet(train, procedure.variant), own) for train, own in zip(trains, requests, strict=True)]
     return []

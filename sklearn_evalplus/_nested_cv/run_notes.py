@@ -8,7 +8,6 @@ from sklearn.frozen import FrozenEstimator
 
 from .._estimators import components_in, stops_early
 from .._format.numbers import join_words
-from .._scoring.aggregation import AGGREGATION_NAMES
 from .._store.predictions import Note
 from .failures import causes_of_failure
 from .prepare import Run
@@ -68,12 +67,14 @@ def _on_tuning(outcome: Outcome) -> Iterator[Note]:
             "threshold or calibration. All training sets, also the final model's, were cut to equal counts. Stratified "
             "folds need no such cut.",
         )
-    unusual = [tuner.aggregations[metric.slot] for tuner in outcome.tuners if not tuner.is_averaged(metric)]
+    unusual = [
+        tuner.aggregations[metric.slot] for tuner in outcome.tuners if not tuner.aggregations[metric.slot].is_mean
+    ]
     if unusual and procedure.goals.aggregate == "auto":
         yield Note(
             "pooled_tuning",
             f"In {len(unusual)} of {len(outcome.tuners)} searches, candidates were ranked by {metric.title} "
-            f"{AGGREGATION_NAMES[unusual[0].kind]}, not by its mean over splits, because {unusual[0].reason}.",
+            f"{unusual[0].words}, not by its mean, because {unusual[0].reason}.",
         )
     failed = np.asarray(np.isnan([tuner.means for tuner in outcome.tuners]).any(axis=0))
     if failed.any():

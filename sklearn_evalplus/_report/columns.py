@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Table, Target, read_only
+from .._data import Array, Table, read_only
 from .._responses import RISK_SCORE, horizon_of
 from .._scoring.metric import Metric
-from .._scoring.pooling import counting_once, join
+from .._scoring.rows import TestRows
 from .._store.predictions import Predictions, Tuning
 from .._store.scores import Scores
 from .._target_kinds import CLASSES, SURVIVAL
@@ -18,7 +18,7 @@ from ..metrics import ConfusionMatrix
 
 def prediction_table(predictions: Predictions) -> Table:
     target, sizes = predictions.target, [part.size for part in predictions.parts]
-    rows, responses = join(predictions.parts, predictions.responses)
+    rows, responses = predictions.test_rows(None).rows, predictions.test_rows(None).responses
     names, groups = predictions.row_names, target.named_groups
     if predictions.combined_by:
         names, groups = None, names
@@ -27,9 +27,9 @@ def prediction_table(predictions: Predictions) -> Table:
         table["group"] = groups[rows]
     if seeds := predictions.design.seeds:
         table["seed"] = np.repeat(seeds, len(rows) // len(seeds))
-    earlier: Table = {"y_true": target.y[rows], "y_pred": responses["predict"]}
+    both: Table = {"y_true": target.y[rows], "y_pred": responses["predict"]}
     if target.y.ndim > 1:
-        for prefix, values in earlier.items():
+        for prefix, values in both.items():
             table |= {f"{prefix}_{name}": column for name, column in zip(target.columns, values.T, strict=True)}
     elif target.kind == SURVIVAL:
         table |= {name: target.y[name][rows] for name in ("event", "time")} | {
@@ -37,9 +37,9 @@ def prediction_table(predictions: Predictions) -> Table:
         }
         table |= {f"risk_by_{horizon_of(method):g}": one for method, one in responses.items() if horizon_of(method)}
     elif responses["predict"].ndim > 1:  # several quantiles
-        table |= {"y_true": earlier["y_true"], **{f"y_pred_{i}": one for i, one in enumerate(responses["predict"].T)}}
+        table |= {"y_true": both["y_true"], **{f"y_pred_{i}": one for i, one in enumerate(responses["predict"].T)}}
     else:
-        table |= earlier if target.has_truth else {"score": responses["predict"]}
+        table |= both if target.has_truth else {"score": responses["predict"]}
     if not predictions.has_labels:
         table = {name: column for name, column in table.items() if not name.startswith("y_pred")}
     for method, prefix in (("predict_proba", "proba"), ("decision_function", "decision")):
@@ -57,22 +57,7 @@ def prediction_table(predictions: Predictions) -> Table:
         labels = target.columns if target.y.ndim > 1 else target.classes.tolist()[-1 if given.ndim == 1 else 0 :]
         suffixes = labels if len(labels) == len(columns) else range(len(columns))
         table |= {f"{prefix}_{name}": column for name, column in zip(suffixes, columns, strict=True)}
-        earlier |= {f"{prefix}_{position}": column for position, column in enumerate(columns)}
-    plain = {name: read_only(column) for name, column in table.items()}
-    if responses["predict"].ndim > 1 or target.kind == SURVIVAL:
-        return _FlatTable(plain, {name: read_only(column) for name, column in earlier.items()})
-    return plain
-
-
-class _FlatTable(dict[str, Array]):
-    """Columns of one dimension, which pandas accepts. The whole ``y_true`` and the like can still be looked up."""
-
-    def __init__(self, columns: Table, unlisted: Table) -> None:
-        super().__init__(columns)
-        self._unlisted = unlisted
-
-    def __missing__(self, name: str) -> Any:
-        return self._unlisted[name]
+    return {name: read_only(column) for name, column in table.items()}
 
 
 def by_split(predictions: Predictions, scores: Mapping[str, Scores]) -> Table:
@@ -131,43 +116,29 @@ def shortcuts(predictions: Predictions) -> Table:
     return {name: [row[i] for row in rows] for i, name in enumerate(("estimator", "shortcut", "n_served", "declined"))}
 
 
-def confusion_matrix(predictions: Predictions, weights: Array | None) -> ConfusionMatrix:
+def confusion_matrix(predictions: Predictions, rows: TestRows) -> ConfusionMatrix:
     predictions.target.require("A confusion matrix", CLASSES)
     predictions.require_labels("A confusion matrix")
-    rows, responses = join(predictions.parts, predictions.responses)
-    labels = np.union1d(predictions.target.classes, responses["predict"])
-    counted = ConfusionMatrix.from_predictions(
-        predictions.target.y[rows], responses["predict"], labels=labels, sample_weight=counting_once(rows, weights)
-    )
+    truth, predicted = rows.target.y[rows.rows], rows.responses["predict"]
+    labels = np.union1d(predictions.target.classes, predicted)
+    counted = ConfusionMatrix.from_predictions(truth, predicted, labels=labels, sample_weight=rows.weights_once)
     # Fifths of a row must add up to whole rows.
-    return counted if weights is not None else ConfusionMatrix(counted.counts.round(9), labels)
+    return counted if (rows.weights != 1).any() else ConfusionMatrix(counted.counts.round(9), labels)
 
 
-def class_recalls(predictions: Predictions, weights: Array | None) -> dict[Any, Scores]:
-    """Return each tested class against the rest, pooled: as in the confusion matrix, if all rows are tested equally
-    often.
-    """
-    target = predictions.target
+def class_recalls(main: Scores) -> dict[Any, Scores]:
+    """Return the pooled recall of each tested class, which is that of the confusion matrix."""
+    predictions, target = replace(main.predictions, aggregate="pooled"), main.predictions.target
     target.require("Recall", CLASSES)
-    metric = Metric(
-        "recall",
-        None,
-        "recall",
-        methods=("predict",),
-        function="recall_score",
-        options={"positive": 1, "zero_division": np.nan},
-        n_classes=2,
-        is_vectorised=True,
-        metadata={} if weights is None else {"sample_weight": weights},
-    )
-    recalls = {}
-    for label in np.unique(target.y[metric.counted(predictions.tested_rows)]).tolist():
-        binary = replace(
-            predictions,
-            target=Target(target.y == label, True, target.groups, declared_classes=np.array([False, True])),
-            responses=[{"predict": split["predict"] == label} for split in predictions.responses],
-            aggregate="pooled",
-            on_all_rows=None,
+    predictions.require_labels("Recall")
+    options = {"positive": 1, "zero_division": np.nan}
+    metric = Metric("recall", None, "recall", ("predict",), function="recall_score", options=options, n_classes=2)
+    metric = replace(metric, is_vectorised=True, metadata=main.metric.without_scorer().metadata)
+
+    def recall(label: Any) -> Scores:
+        binary = target.as_binary(target.y == label)
+        return Scores.compute(
+            predictions.mapped(lambda _, __, one: {"predict": one["predict"] == label}, binary), metric
         )
-        recalls[label] = Scores.compute(binary, metric)
-    return recalls
+
+    return {label: recall(label) for label in np.unique(target.y[main.rows.distinct]).tolist()}

@@ -10,7 +10,6 @@ from .._format.numbers import format_level, join_words
 from .._inference.intervals import estimate_interval, source_of
 from .._inference.pairs import PairResult
 from .._inference.variances.bootstrap import from_shares
-from .._scoring.aggregation import AGGREGATION_NAMES
 from .._scoring.titles import SPELT_OUT
 from .._store.predictions import Predictions
 from .._store.scores import Scores
@@ -95,26 +94,17 @@ def splits_in_words(predictions: Predictions) -> str:
 
 def _metric_in_words(scores: Scores) -> str:
     metric, predictions = scores.metric, scores.predictions
-    kind = scores.aggregation.kind
-    shown = {
-        key: value
-        for key, value in metric.options.items()
-        if key not in ("positive", "ranks", "averages_rows", "sums", "is_share", "range") and value != "binary"
-    }
-    if metric.options.get("unusual"):
+    shown = {key: value for key, value in metric.options.items() if key != "positive" and value != "binary"}
+    if metric.traits.is_unusual:
         details = re.findall(r"(?<=, )(?!response_method|greater_is_better)(\w+=.*?)(?=, \w+=|\)$)", metric.description)
     else:
         details = [f"{key}={describe_value(value)}" for key, value in shown.items()]
     if metric.positive is not None:
         details.insert(0, f"positive class {predictions.target.classes[metric.positive]}")
-    if metric.weights is not None:
+    if metric.sample_weight is not None:
         details.append("with sample weights")
     if len(predictions.splits_of_one_seed) > 1:
-        details.append(
-            "pooled over each repeat"
-            if kind == "pooled" and predictions.design.n_repeats > 1
-            else AGGREGATION_NAMES[kind]
-        )
+        details.append(scores.aggregation.words)
     if metric.title in SPELT_OUT and metric.function:
         return f"{SPELT_OUT[metric.title]} ({'; '.join(filter(None, [metric.title, ', '.join(details)]))})"
     return f"{metric.title} ({', '.join(details)})" if details else metric.title
@@ -162,7 +152,7 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
 def _influence_sentences(scores: Sequence[Scores], sources: set[str]) -> str:
     has_auc = any(one.metric.function == "roc_auc_score" for one in scores)
     for_auc = ", and for ROC AUC that of LeDell, Petersen and van der Laan (2015)" * has_auc
-    blind = _ENLARGED["repeats" if scores[0].predictions.distinct_repeats.any() else "one repeat"]
+    blind = _ENLARGED["repeats" if scores[0].rows.distinct_repeats.any() else "one repeat"]
     ways = [way for source, way in (("training", _ENLARGED["training"]), ("influence", blind)) if source in sources]
     joined = "; or, for a model that memorises its training rows or whose scores on them are unknown, by ".join(ways)
     return (

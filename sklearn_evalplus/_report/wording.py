@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._data import Array, group_by
+from .._data import group_by
 from .._format.numbers import format_estimate, format_level, format_pvalue, join_words
 from .._format.tables import TextTable
 from .._inference.intervals import INTERVAL_NAMES, estimate_interval, source_of
@@ -102,8 +102,8 @@ def with_direction(title: str, sign: int) -> str:
 
 
 def directed_title(metric: Metric) -> str:
-    if metric.known.ideal is not None:
-        return f"{metric.title} ({metric.known.ideal:g} is ideal)"
+    if metric.traits.ideal is not None:
+        return f"{metric.title} ({metric.traits.ideal:g} is ideal)"
     return with_direction(metric.title, metric.sign)
 
 
@@ -136,6 +136,24 @@ def interval_names(scores: Sequence[Scores]) -> str:
         return next(iter(methods.values())) + rest
     alike = group_by(methods, methods.get)
     return "; ".join(f"{methods[titles[0]]} for {join_words(titles, most=100)}" for titles in alike) + rest or "none"
+
+
+def pooling_lines(scores_by_name: Mapping[Any, Sequence[Scores]]) -> Iterator[str]:
+    """Yield a line for each metric that is not scikit-learn's mean over the splits, with that mean."""
+    named = [(name, one) for name, own in scores_by_name.items() for one in own]
+    unusual = [(name, one) for name, one in named if not (one.aggregation.is_mean or math.isnan(one.estimate))]
+    for alike in group_by(unusual, lambda entry: (entry[1].metric.title, entry[1].aggregation.words)):
+        first = min((one for _, one in alike), key=lambda one: (one.aggregation.reason or "").startswith("another"))
+        means = [
+            format_estimate(one.metric.sign * one.by_part.mean())
+            + f" for {shown_name(name)}" * (len(scores_by_name) > 1)
+            for name, one in alike
+        ]
+        if first.predictions.subgroup is None:
+            yield (
+                f"{first.metric.title} is {first.aggregation.words}, because {first.aggregation.reason}. "
+                f"The plain mean is {join_words(means)}."
+            )
 
 
 def describe_params(params: Mapping[str, object]) -> str:
@@ -254,10 +272,9 @@ def verdict(pairs: Sequence[PairResult], level: float, leads: Sequence[float]) -
     return f"At p < {1 - level:.3g}: {wins}.{rest if sum(map(len, beaten.values())) < len(pairs) else ''}"
 
 
-def sizes_of(scores: Sequence[Scores], rows: Array | None = None) -> dict[str, int]:
-    """Return the numbers of tested rows, and of groups and events if there are any."""
-    predictions = scores[0].predictions
-    target, rows = predictions.target, predictions.tested_rows if rows is None else rows
+def sizes_of(scores: Sequence[Scores]) -> dict[str, int]:
+    """Return the numbers of tested rows that count, and of groups and events if there are any."""
+    predictions, target, rows = scores[0].predictions, scores[0].predictions.target, scores[0].rows.distinct
     sizes = {predictions.row_word: len(rows)}
     if target.groups is not None:
         sizes[predictions.group_word] = len(np.unique(target.groups[rows]))

@@ -1,5 +1,6 @@
 """What every result can do: print, tabulate, describe its methods, and be saved."""
 
+import enum
 import html
 import math
 import textwrap
@@ -161,6 +162,8 @@ def _encoded(value: Any) -> Any:
         return {"result": [{"kind": value._kind, **value._document()}]}
     if is_dataclass(value) and type(value).__name__ in _RECORDS:
         return {"record": [type(value).__name__, encode_value(vars(value))]}
+    if isinstance(value, enum.Enum):  # a label, which then prints as it did
+        return str(value)
     return value if isinstance(value, np.ndarray) else None
 
 

@@ -54,8 +54,8 @@ class Breakdown(Result):
         return TextTable([first[0].predictions.estimator, *counted, *titles], rows)
 
     def _sizes_in_words(self) -> str:
-        own = ((label, one.predictions) for label, one in self._by_label().items())
-        return join_words((f"{shown_name(label)} ({len(one.tested_rows)} {one.row_word})" for label, one in own), 30)
+        own, word = self._by_label().items(), self._first._predictions.row_word
+        return join_words((f"{shown_name(label)} ({len(one.rows.distinct)} {word})" for label, one in own), 30)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {join_words(self._evaluations)}>"

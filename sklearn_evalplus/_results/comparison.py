@@ -13,21 +13,21 @@ from scipy.stats import rankdata
 from .._data import Table, group_by
 from .._format.numbers import format_level, format_pvalue, join_words
 from .._format.tables import Block, TextTable
-from .._inference.comparing import Settings, matched, run_test, run_tests
+from .._inference.comparing import Settings, check_comparable, run_test, run_tests
 from .._inference.pairs import PairResult, find_pair, pairs_to_test
 from .._inference.tests import PAIR_TESTS, PairTest
 from .._inference.variances import estimate_by
 from .._inference.variances.seeds import share_from_seeds
+from .._inference.variances.splits import split_values
 from .._report import methods, wording
 from .._report.tuning import choices, tuning_sentences
 from .._report.wording import gathered_notes
-from .._scoring.pooling import quietly
 from .._store.archive import FORMAT_VERSION
 from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._store.predictions import Note, Predictions
 from .._store.scores import Scores
 from .._store.upgrades import upgraded, was_widened
-from .._validation import check_confidence_level, check_name
+from .._validation import check_confidence_level, check_name, quietly
 from ..stats import BayesianResult
 from ..stats._adjust import CORRECTIONS
 from ..stats._differences import merge_ties
@@ -35,7 +35,7 @@ from ..stats._folds import posterior
 from .base import Result
 from .equivalence import EquivalenceResult, equivalence_of
 from .evaluation import Evaluation
-from .pairing import on_common_rows, with_metric, with_scores
+from .pairing import in_one_way, on_common_rows, with_metric
 from .sample_size import SampleSizeResult, size_for_power
 
 _MOST_PAIRS_IN_WORDS = 15
@@ -130,13 +130,17 @@ class Comparison(Result, kind="comparison"):
         if self._settings.baseline is None and self.correction in ("tukey", "holm", "bonferroni"):
             return self.pairs, self.correction
         with quietly():
-            tested = {name: scores[0] for name, scores in self._table.items()}
-            pairs, _, settings = run_tests(tested, replace(self._settings, baseline=None, correction="auto"))
+            pairs, _, settings = run_tests(self._paired, replace(self._settings, baseline=None, correction="auto"))
         return pairs, settings.adjustment
 
-    def _scores(self, name: str, metric: str | None = None) -> Scores:
+    @cached_property
+    def _paired(self) -> dict[str, Scores]:
+        """The scores that are tested, on common rows. The evaluations themselves keep their own tables' lines."""
+        return on_common_rows({name: one._metric(self._settings.metric) for name, one in self._evaluations.items()})
+
+    def _scores(self, name: str) -> Scores:
         check_name("estimator", name, list(self._evaluations))
-        return self._evaluations[name]._metric(metric or self._settings.metric)
+        return self._paired[name]
 
     def _both(self, a: str, b: str) -> tuple[Scores, Scores]:
         if a == b:
@@ -300,7 +304,7 @@ class Comparison(Result, kind="comparison"):
     def _table(self) -> dict[str, list[Scores]]:
         """Each estimator's scores on the metrics that all of them share, the tested one first."""
         metrics = self._metric_names()
-        return {name: [self._scores(name, metric) for metric in metrics] for name in self._evaluations}
+        return {name: list(map(one._metric, metrics)) for name, one in self._evaluations.items()}
 
     @property
     def _test(self) -> PairTest:
@@ -330,7 +334,7 @@ class Comparison(Result, kind="comparison"):
     def _lead(self, pair: PairResult) -> float:
         if self._test.lead is None or np.isnan(pair.pvalue):
             return pair.difference
-        return self._test.lead(self._table[pair.a][0].split_values, self._table[pair.b][0].split_values)
+        return self._test.lead(split_values(self._paired[pair.a]), split_values(self._paired[pair.b]))
 
     def _choices(self) -> Iterator[str]:
         """Yield each estimator's choices of family or threshold, which a table of scores would hide."""
@@ -386,6 +390,7 @@ class Comparison(Result, kind="comparison"):
             f"The test compares {self._subject()}. {remark}".rstrip(),
             *filter(None, [self._sources_of_doubt()]),
             f"Scores: {wording.interval_names(self._all_scores)}.",
+            *wording.pooling_lines({name: self._table[name] for name in ranked}),
             *self._choices(),
         ]
 
@@ -501,8 +506,11 @@ def compare(
     """Test the pairs on ``metric``, which replaces that of ``settings``."""
     check_confidence_level(settings.confidence_level)
     pairs_to_test(list(evaluations), settings.baseline, settings.correction)
-    evaluations, name = with_metric(on_common_rows(evaluations), metric)
-    scores = matched({key: evaluation._metric(name) for key, evaluation in evaluations.items()})
-    evaluations = {key: with_scores(evaluation, scores[key]) for key, evaluation in evaluations.items()}
+    evaluations, name = with_metric(evaluations, metric)
+    scores = on_common_rows({key: evaluation._metric(name) for key, evaluation in evaluations.items()})
+    check_comparable(scores)
+    shared = dict(zip(evaluations, in_one_way(list(evaluations.values())), strict=True))
+    if any(shared[key]._metric(name) is not one._metric(name) for key, one in evaluations.items()):
+        scores = on_common_rows({key: evaluation._metric(name) for key, evaluation in shared.items()})
     pairs, notes, settings = run_tests(scores, replace(settings, metric=name))
-    return Comparison(evaluations, settings, pairs, tuple(notes), dict(estimators))
+    return Comparison(shared, settings, pairs, tuple(notes), dict(estimators))

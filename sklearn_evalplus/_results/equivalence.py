@@ -128,7 +128,7 @@ def equivalence_of(comparison: Any, a: str, b: str, margin: float) -> Equivalenc
         if math.isnan(pair.pvalue) or test.source or comparison._settings.test == "auto":
             cause = "their difference is undefined, or does not vary. See the comparison's notes, or test on more rows."
         raise ValueError(f"A margin needs an interval for {a} minus {b}, but there is none: {cause}")
-    seeds = [one.predictions.design.seeds for one in comparison._both(a, b)]
+    seeds = [one.rows.n_seeds for one in comparison._both(a, b)]
     of_other_pairs = ["identical_scores", "undefined_test"] + ["single_seed"] * all(seeds)
     notes = [note for note in comparison._test_notes if note.code not in of_other_pairs]
     if len(comparison.pairs) > 1:

@@ -20,6 +20,7 @@ from .._report import columns, methods, wording
 from .._report.methods import procedure_sentences
 from .._report.tuning import choices
 from .._report.wording import headline
+from .._scoring.rows import TestRows
 from .._scoring.titles import title_of
 from .._store.archive import FORMAT_VERSION
 from .._store.by_label import columns_of, scorers_of_one_column
@@ -84,6 +85,11 @@ class Evaluation(Result, kind="evaluation"):
                 return titled[0]
             check_name("metric", metric, list(self._scores))
         return self._scores[self._main if metric is None else metric]
+
+    @property
+    def _rows(self) -> TestRows:
+        """The view of the test rows under the main metric's weights."""
+        return self._metric(None).own_rows
 
     @property
     def scores(self) -> dict[str, Array]:
@@ -225,7 +231,7 @@ class Evaluation(Result, kind="evaluation"):
         dict
             Label -> :class:`Interval`.
         """
-        recalls = columns.class_recalls(self._predictions, self._metric(None).metric.weights)
+        recalls = columns.class_recalls(self._metric(None))
         found = {label: estimate_interval(scores, confidence_level) for label, scores in recalls.items()}
         for label, (_, problem) in found.items():
             if problem is not None:
@@ -240,7 +246,7 @@ class Evaluation(Result, kind="evaluation"):
         ConfusionMatrix
             Its counts may be fractions.
         """
-        return columns.confusion_matrix(self._predictions, self._metric(None).metric.weights)
+        return columns.confusion_matrix(self._predictions, self._rows)
 
     def rescore(self, scoring: Any) -> "Evaluation":
         """Return a new evaluation of the same predictions by other metrics. Nothing is refitted or tuned again.
@@ -256,7 +262,7 @@ class Evaluation(Result, kind="evaluation"):
             With these metrics only; the first is its main one.
         """
         predictions = self._predictions
-        scores = score_anew(predictions, scoring, self._metric(None).metric.weights)
+        scores = score_anew(predictions, scoring, self._metric(None).metric.sample_weight)
         for one in scores.values():
             if math.isnan(one.estimate):
                 warn_caller(ReliabilityWarning(undefined_score(one).message))
@@ -281,7 +287,7 @@ class Evaluation(Result, kind="evaluation"):
         Evaluation
             With the groups as its rows. A group's weight is the mean of its rows' weights.
         """
-        predictions = by_group(self._predictions, combine)
+        predictions = by_group(self._predictions, combine, self._metric(None).metric.sample_weight)
         scores = {
             name: Scores.compute(predictions, metric_for_groups(one, self._predictions.target))
             for name, one in self._scores.items()
@@ -303,7 +309,7 @@ class Evaluation(Result, kind="evaluation"):
             With ``evaluations`` by label, and ``pvalue`` and ``pair`` for whether they differ in the main metric. A
             score that a subgroup is too small for is NaN, with a note.
         """
-        by_label = subgroups_of(self._predictions, label_of_each_row(self._predictions, by, "by"), "by")
+        by_label = subgroups_of(self._predictions, self._rows, label_of_each_row(self._predictions, by, "by"), "by")
         return Subgroups(self._evaluations_of(by_label), headline([self._predictions]))
 
     def by_site(self, sites: Any, *, groups: Any = None) -> SitesResult:
@@ -323,7 +329,7 @@ class Evaluation(Result, kind="evaluation"):
             With ``evaluations`` by site, ``pooled()`` and ``new_site()``. A site that is too small to score is named
             in a note, and left out of the pooling.
         """
-        by_site, are_trained_on = sites_of(self._predictions, sites, groups)
+        by_site, are_trained_on = sites_of(self._predictions, self._rows, sites, groups)
         predictions = self._predictions
         return SitesResult(self._evaluations_of(by_site), headline([predictions]), predictions.notes, are_trained_on)
 
@@ -340,7 +346,7 @@ class Evaluation(Result, kind="evaluation"):
         LabelsResult
             With ``evaluations`` by the name of the column in ``y``, or else by its position.
         """
-        evaluations, weights = {}, self._metric(None).metric.weights
+        evaluations, weights = {}, self._metric(None).metric.sample_weight
         by_column = columns_of(self._predictions)
         scoring = scorers_of_one_column([self._metric(None), *self._scores.values()]) if scoring is None else scoring
         for label, own in by_column.items():
@@ -401,7 +407,7 @@ class Evaluation(Result, kind="evaluation"):
         is_holdout = predictions.design.kind == "holdout"
         subject = "this fitted model" if is_holdout else wording.with_tuning("the procedure", [predictions])
         seeds = []
-        if predictions.design.seeds:
+        if self._rows.n_seeds:
             subject, found = "the recipe, over training seeds", default_estimates({"": self._metric(None)})[0].values()
             seeds = [wording.sources_of_doubt(list(map(share_from_seeds, found)), predictions.unit_word)]
         return [
@@ -409,6 +415,7 @@ class Evaluation(Result, kind="evaluation"):
             TextTable(header, rows),
             "",
             f"Intervals are for {subject}: {wording.interval_names(scores)}.",
+            *wording.pooling_lines({"": scores}),
             *filter(None, seeds),
             *choices(predictions),
         ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._format.numbers import format_estimate, join_words
 from .._format.tables import Block
+from .._report import wording
 from .._store.predictions import Note
 from .breakdown import Breakdown
 
@@ -31,7 +32,7 @@ class LabelsResult(Breakdown, kind="labels"):
         if not scores:
             return "No column could be scored."
         ends = (pick(scores, key=lambda label: scores[label].estimate) for pick in (min, max))
-        cells = (f"{format_estimate(scores[label].metric.sign * scores[label].estimate)} for {label}" for label in ends)
+        cells = (f"{format_estimate(scores[label].value)} for {label}" for label in ends)
         return f"{self._first._metric(None).metric.title} ranges from {' to '.join(cells)}."
 
     def _summary(self) -> list[Block]:
@@ -40,6 +41,7 @@ class LabelsResult(Breakdown, kind="labels"):
             self._table(),
             "",
             "Each interval is for that column alone, not adjusted for their number.",
+            *wording.pooling_lines({label: list(one._scores.values()) for label, one in self._evaluations.items()}),
         ]
 
     def _methods(self) -> Iterator[str]:

@@ -1,19 +1,20 @@
-"""Bringing the evaluations of a comparison onto the same rows, and to the same metric."""
+"""Bringing the evaluations of a comparison to one metric and one aggregation, and their scores onto the same rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .._scoring.aggregation import Aggregation, shared_by_all
 from .._store.aligning import Mismatch, aligned, check_same_pairing
 from .._store.scores import Scores
 from .evaluation import Evaluation
 
 
-def on_common_rows(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluation]:
-    """Return the evaluations with their rows and folds in one order. Tables from elsewhere may list them in any."""
-    given = {name: one._predictions for name, one in evaluations.items()}
+def on_common_rows(scores: Mapping[str, Scores]) -> dict[str, Scores]:
+    """Return the scores with their rows and folds in one order. Tables from elsewhere may list them in any."""
+    given = {name: one.predictions for name, one in scores.items()}
 
     def precedence(name: str) -> tuple[bool, bool, bool, int]:
-        """Return the choice must not depend on the order of the entries."""
+        """Return a sort key that ignores input order."""
         one, names = given[name], given[name].row_names
         return (
             one.log is not None,
@@ -22,22 +23,35 @@ def on_common_rows(evaluations: Mapping[str, Evaluation]) -> dict[str, Evaluatio
             one.target.y.itemsize,
         )
 
-    reference, common = max(given, key=precedence), dict(evaluations)
+    reference, common = max(given, key=precedence), dict(scores)
     tables = [name for name in given if given[name].log is None and name != reference]
     named = [name for name in tables if given[name].row_names is not None and given[reference].row_names is None]
     for name in tables:
         other = reference
         try:
-            predictions, scores = aligned(given[name], evaluations[name]._scores, given[reference])
+            common[name] = aligned(scores[name], given[reference])
             if name in named[1:]:
                 check_same_pairing(given[name], given[other := named[0]], given[reference])
         except Mismatch as aspect:
             raise ValueError(
                 f"{name} and {other} have different {''.join(aspect.args)}, so their scores are not paired. Pass the "
-                "same rows, folds, groups and weights for both, and row= if their order differs."
+                "same rows, folds, groups and weights for both, and row= for both if their order may differ."
             ) from None
-        common[name] = Evaluation(predictions, scores, evaluations[name]._main, evaluations[name]._notes)
     return common
+
+
+def in_one_way(evaluations: Sequence[Evaluation]) -> list[Evaluation]:
+    """Return the evaluations with the splits combined alike for each metric that they all have."""
+    for name in evaluations[0]._scores:
+        scores = [one._scores[name] for one in evaluations if name in one._scores]
+        if len(scores) == len(evaluations) and all(one.metric.is_like(scores[0].metric) for one in scores):
+            ways = shared_by_all([one.aggregation for one in scores])
+            if any(way != one.aggregation and not one.can_replay for way, one in zip(ways, scores, strict=True)):
+                ways = [
+                    Aggregation() if one.aggregation.is_defined else one.aggregation for one in scores
+                ]  # all have their splits' scores
+            evaluations = list(map(with_scores, evaluations, map(Scores.combined_by, scores, ways)))
+    return list(evaluations)
 
 
 def with_scores(evaluation: Evaluation, scores: Scores) -> Evaluation:

@@ -17,10 +17,9 @@ from .._inference.variances.influence import lacks_influence
 from .._report import wording
 from .._scoring.aggregation import Aggregation
 from .._scoring.metric import Metric
-from .._scoring.pooling import quietly
 from .._store.predictions import Note
 from .._store.scores import Scores
-from .._validation import check_positive, is_number
+from .._validation import check_positive, is_number, quietly
 from ..stats._types import critical_value
 from .base import Result
 
@@ -105,10 +104,7 @@ def size_for_power(
         f"{' and '.join(names)} at p < {1 - level:.3g}"
     )
     # Shares can differ by that much only if at least that share of the rows do, whatever the pilot shows.
-    is_plain_share = all(
-        one.metric.is_share and one.predictions.target.groups is None and not one.predictions.design.seeds
-        for one in (a, b)
-    )
+    is_plain_share = all(one.metric.is_share and not one.rows.is_grouped and not one.rows.n_seeds for one in (a, b))
     least = difference * (1 - difference) * is_plain_share
     return _planned(a, b, difference / (critical_value(level) + special.ndtri(power)), aim, least)
 
@@ -116,19 +112,19 @@ def size_for_power(
 def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance: float = 0) -> SampleSizeResult:
     """Return the size at which the standard error of ``a``, or of ``a`` minus ``b``, is ``error``."""
     predictions, unit = a.predictions, a.predictions.unit_word
-    has_seeds = any(one.predictions.design.seeds for one in (a, b or a))
-    if a.metric.known.is_skill and a.can_replay and (b or a).can_replay:  # a part's own spread is no part of the plan
-        a, b = a.combined_by(Aggregation("pooled")), b and b.combined_by(Aggregation("pooled"))
+    has_seeds = any(one.rows.n_seeds for one in (a, b or a))
+    if a.metric.traits.is_skill and a.can_replay and (b or a).can_replay:  # a part's own spread is no part of the plan
+        a, b = a.combined_by(Aggregation.pooled()), b and b.combined_by(Aggregation.pooled())
     try:
         if undefined := [one for one in (a, b or a) if math.isnan(one.estimate)]:
             raise Undefined(f"{a.metric.title} is undefined: {undefined[0].aggregation.reason}")
-        if lacking := lacks_influence(predictions.design, a.metric):
+        if lacking := lacks_influence(a.rows, a.metric):
             raise Undefined(f"it needs {lacking}.")
         with quietly():
             influences = estimate_by("seeds" if has_seeds else "influence", a, b).influences
         if influences is None or not influences.any():
             raise Undefined(f"no tested row moves the {'difference' if b else 'score'}. Use a larger pilot.")
-        if "sums" in a.derived:
+        if a.metric.traits.is_sum:
             raise Undefined("the scorer sums over the rows. Use one that averages.")
     except Undefined as why:
         raise ValueError(f"This pilot gives no sample size: {why}") from None
@@ -145,7 +141,7 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance
             "disagreement that such a difference needs, and not the pilot's variance."
         )
         notes.append(Note("rough_sample_size", message))
-    if (n_rarest := independent_units(predictions, a.metric) * min(1, n / n_units)) < _FEW_UNITS:
+    if (n_rarest := independent_units(a) * min(1, n / n_units)) < _FEW_UNITS:
         message = (
             f"The score rests on only {n_rarest:.0f} {unit} in the pilot or the planned test set, too few for the "
             "approximation. Plan for the upper end of the range, or more."
@@ -158,5 +154,5 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance
         )
         notes.append(Note("seeds_held_fixed", message))
     n, low, high = (max(2, math.ceil(size)) for size in (n, low, high))
-    pilot = wording.sizes_of([a], a.metric.counted(predictions.tested_rows))
+    pilot = wording.sizes_of([a])
     return SampleSizeResult(n, low, high, unit, pilot, aim, wording.headline([predictions]), tuple(notes))

@@ -16,7 +16,6 @@ from .._inference.defaults import default_estimates
 from .._inference.intervals import signed_interval
 from .._names import shown_name
 from .._report import wording
-from .._scoring.aggregation import is_biased_by_pieces
 from .._store.predictions import Note
 from .._store.scores import Scores
 from .._validation import check_confidence_level
@@ -179,8 +178,9 @@ class SitesResult(Breakdown, kind="sites"):
         in_pieces = [
             pool.metric.title
             for name, pool in self._pools.items()
+            if pool.metric.is_ranking and pool.metric.traits.has_positive_class
             if any(
-                is_biased_by_pieces(one.aggregation, one.metric, one.tested) for one in self._by_label(name).values()
+                one.aggregation.scores_parts and max(one.rows.repeat_sizes) > 1 for one in self._by_label(name).values()
             )
         ]
         if in_pieces:

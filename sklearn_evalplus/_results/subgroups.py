@@ -18,15 +18,15 @@ from .._inference.tests import t_test
 from .._inference.variances.seeds import covariances_of_subsets
 from .._names import positions_of, shown_name
 from .._report import wording
-from .._scoring.pooling import quietly
 from .._store.predictions import Note
 from .._store.scores import Scores
+from .._validation import quietly
 from ..metrics._counts import divide
 from ..stats._adjust import tukey_level, tukey_pvalue
 from ..stats._differences import RELATIVE_TOLERANCE
 from .breakdown import Breakdown
 
-_MOST_PAIRS_ADJUSTED = 20  # Tukey's p-value is slow, and the least belongs to one of the least plain ones
+_MOST_PAIRS_ADJUSTED = 20  # Tukey's p-value is slow, so only the smallest p-values are adjusted
 
 
 class _Gaps:
@@ -42,7 +42,7 @@ class _Gaps:
         covariances, dfs = correlated * np.outer(errors, errors), [one.df or one.n_units for one in given]
         np.fill_diagonal(covariances, errors**2)
         of_seeds = noise = np.zeros_like(covariances)
-        if n_seeds := len(scores[self.labels[0]].predictions.design.seeds):
+        if n_seeds := scores[self.labels[0]].rows.n_seeds:
             of_seeds, covariances, noise = covariances_of_subsets([scores[label] for label in self.labels], correlated)
             dfs = [one.terms[-1][1] for one in given]
         own = covariances.diagonal()
@@ -177,8 +177,8 @@ class Subgroups(Breakdown, kind="subgroups"):
             "refitting; their 95% confidence intervals were not adjusted for multiplicity."
         )
         if self._clearest is not None:
-            metric, groups = self._first._metric(None).metric, self._first._predictions.target.groups
-            shared = ", allowing for any subjects in both subgroups" * (groups is not None)
+            metric = self._first._metric(None).metric
+            shared = ", allowing for any subjects in both subgroups" * self._first._rows.is_grouped
             adjusted = ", and adjusted by Tukey's range; the least adjusted p-value is reported" * (
                 len(self._gaps.labels) > 2
             )

@@ -1,323 +1,482 @@
-"""The one place that decides how the predictions of several splits become one score."""
+"""How the predictions of several splits become one score. Only this module knows the kinds of aggregation."""
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Array, Responses, RowSet, Target
+from .._data import Array, Responses, Target
 from .._splitters._rebalance import LEAST_SHARE_MIXED, share_in_mixed_parts
 from .._target_kinds import VALUES
+from .._validation import quietly
+from ..exceptions import EvaluationError
 from ..metrics._counts import divide
-from .formulas import WithinParts, without
-from .metric import Metric
-from .pooling import Tested, pooled_score, pseudo_values, quietly, score_or_nan, weighty_classes
+from .formulas import Formula, WithinParts, without
+from .metric import Metric, score_or_nan
 from .ranking import scores_of_class, share_a_scale
 from .regression import Line
+from .rows import TestRows, take_responses, units_by_content
 from .stand_in import SCORE_METHODS
 
-UNEQUAL = "the test parts differ much in size"
-IN_PIECES = "the splits cut the subgroup into small pieces"
-MEANS = ("mean", "by_rows", "within_parts")  # the kinds that average the parts' scores
-
+_MOST_GAP = 0.5  # standard errors between the mean and the pooled score
+_N_BLOCKS = 20
+_MEANS = ("mean", "by_rows", "within_parts")
+_UNEQUAL, _IN_PIECES = "the test parts differ much in size", "the splits cut the subgroup into pieces"
 NO_COMMON_LEVEL = (
     "the splits' models differ in their level, which would bias it if they were pooled, and the test parts are too "
     "small to measure it within them. Use fewer folds."
 )
-AGGREGATION_NAMES = {
-    "mean": "mean over splits",
-    "pooled": "on pooled predictions",
-    "one_scale": "on the pooled predictions of models that share a scale",
-    "by_rows": "as the mean over splits, weighted by their test rows",
-    "levelled": "from comparisons of rows within each part, taken together",
-    "within_parts": "within the parts that hold every class",
-    "rebalanced": "on the pooled predictions of models whose training sets were cut to equal class counts",
+_WORDS = {
+    "mean": "averaged over the splits",
+    "by_rows": "averaged over the splits by their test rows",
+    "within_parts": "taken within the parts that hold every class",
+    "by_label": "taken for each label within the parts in which it varies",
+    "pooled": "pooled over the splits",
+    "one_scale": "pooled over models that share a scale",
+    "rebalanced": "pooled over models whose training sets were cut to equal class counts",
+    "levelled": "taken from comparisons of rows within each part",
     "undefined": "undefined for these splits",
     "failed": "undefined for these rows",
 }
 
 
+class Piece(NamedTuple):
+    """Rows that are scored together, and how much their score counts in the whole."""
+
+    rows: Array
+    responses: Responses
+    share: float
+    factors: Array | None = None  # multiply the rows' weights
+
+
 class Aggregation(NamedTuple):
     """A way to combine the splits, and why it is not their mean.
 
-    ``"pooled"`` scores each repeat's predictions together. That would mix the scales of several models in a ranking
-    metric, which is therefore averaged ``"by_rows"``, or taken ``"within_parts"`` that hold every class, or pooled over
-    models fitted on ``"rebalanced"`` training sets, or left ``"undefined"``. A slope is ``"levelled"`` if the models
-    differ in their level. A ranking in a subgroup, or of several labels, is pooled if the models have ``"one_scale"``.
-    A subgroup's score, or a calibration measure, may have ``"failed"``.
+    Pooling scores each repeat's predictions together. That would mix the scales of several models in a ranking metric,
+    and their levels in a slope, so those have kinds of their own.
     """
 
     kind: str = "mean"
     reason: str | None = None
     is_by_size: bool = False  # within parts, each counts by its size and not by its pairs, which grow with the square
 
+    @classmethod
+    def pooled(cls, reason: str | None = None) -> "Aggregation":
+        return cls("pooled", reason)
 
-def choose_aggregation(
+    @classmethod
+    def failed(cls, reason: str) -> "Aggregation":
+        return cls("failed", reason)
+
+    @property
+    def is_mean(self) -> bool:
+        """Whether it is scikit-learn's plain mean."""
+        return self.kind == "mean"
+
+    @property
+    def scores_parts(self) -> bool:
+        """Whether its pieces are the test parts, and not the repeats."""
+        return self.kind in _MEANS
+
+    @property
+    def is_defined(self) -> bool:
+        return self.kind not in ("undefined", "failed")
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether there is no score for the stored reason alone, and not for want of a way to rank the rows."""
+        return self.kind == "failed"
+
+    @property
+    def is_rebalanced(self) -> bool:
+        """Whether it reads the predictions of other models, fitted on training sets with equal class counts."""
+        return self.kind == "rebalanced"
+
+    @property
+    def is_levelled(self) -> bool:
+        return self.kind == "levelled"
+
+    @property
+    def words(self) -> str:
+        return _WORDS[self.kind]
+
+    def mixes_scales(self, metric: Metric) -> bool:
+        """Return whether it ranks rows by the scores of different models, which can reverse the classes' order."""
+        return self.kind == "pooled" and metric.is_ranking
+
+    def view(self, rows: TestRows) -> TestRows:
+        """Return the view with the responses that this aggregation reads."""
+        if self.is_rebalanced and rows.outputs.rebalanced:
+            return replace(rows, outputs=rows.outputs._replace(on_test_rows=rows.outputs.rebalanced))
+        return rows
+
+    def pieces(self, metric: Metric, rows: TestRows) -> list[Piece]:
+        """Return the sets of rows whose scores are averaged. The shares add up to 1."""
+        if not self.scores_parts:
+            repeats = rows.repeats if self.is_defined else []
+            return [Piece(repeat.rows, repeat.responses, 1 / len(repeats)) for repeat in repeats]
+        shares, factors = self._part_shares(rows), None
+        if self.kind == "within_parts" and metric.traits.has_positive_class:
+            # The parts that hold a rare class have more than their share of it, which would flatter a precision.
+            factors = divide((masses := rows.class_masses()).sum(axis=0), masses, 0.0)
+        return [
+            Piece(part, responses, shares[i], None if factors is None else factors[i][rows.target.codes[part]])
+            for i, (part, responses) in enumerate(rows.by_part())
+        ]
+
+    def _part_shares(self, rows: TestRows) -> Array:
+        sizes = np.ones(len(rows.parts)) if self.is_mean else np.bincount(rows.part_numbers, rows.weights)
+        if self.kind == "within_parts":  # its pairs of rows of different classes, or 0 if it lacks a class
+            masses = rows.class_masses()
+            pairs = (sizes**2 - (masses**2).sum(axis=1)) / (sizes if self.is_by_size else 1)
+            sizes = pairs * masses[:, masses.any(axis=0)].all(axis=1)
+        return divide(sizes, sizes.sum(), 0.0)
+
+    def score(self, metric: Metric, rows: TestRows, by_part: Array | None = None) -> float:
+        """Return the score of all splits together. ``by_part`` has the parts' own scores, if those are known."""
+        if self.kind == "by_label":
+            return _score_by_label(metric, rows)
+        if not self.is_defined:
+            return math.nan
+        values, shares = self._values(metric, rows, by_part)
+        return float(divide(values @ shares, shares.sum()) if self.kind in _MEANS[1:] else values.mean())
+
+    def _values(self, metric: Metric, rows: TestRows, by_part: Array | None) -> tuple[Array, Array]:
+        """Return the pieces' scores and shares."""
+        if by_part is not None and self.kind in ("mean", "by_rows"):
+            return by_part, self._part_shares(rows)
+        if self.is_levelled:
+            values = [metric.sign * formula_of(metric).one(*self.formula_inputs(metric, one)) for one in rows.repeats]
+            return np.array(values), np.ones(len(values))
+        methods = [one.keys() & set(metric.methods) for one in rows.outputs.on_test_rows]
+        if not self.scores_parts and all(methods) and not set.intersection(*methods):
+            raise ValueError(
+                "it has to be pooled, but some splits chose a model with only probabilities and others one with only "
+                "decision values, which cannot be ranked together. Compare those models separately, or use fewer folds."
+            )
+        pieces, target = self.pieces(metric, rows), rows.target
+        shares = np.array([one.share for one in pieces])
+        if self.kind != "within_parts":
+            return np.array([metric.score(target, one.rows, one.responses) for one in pieces]), shares
+        with quietly():
+            scores = np.array([one.share and score_or_nan(metric, target, *one[:2], one.factors) for one in pieces])
+        if shares.any() and np.isnan(scores[shares > 0]).all():
+            metric.score(target, *pieces[shares.argmax()][:2])  # raises the cause, if there is one
+        return np.nan_to_num(scores), np.where(np.isnan(scores), 0.0, shares)
+
+    def part_values(self, metric: Metric, rows: TestRows, by_part: Array | None = None) -> Array:
+        """Return a value for each part, with the whole score as their mean and a spread like that of split scores.
+
+        Unless they are the parts' own scores, they are the jackknife's pseudo-values.
+        """
+        if self.is_mean:
+            return self._values(metric, rows, by_part)[0]
+        if self.scores_parts:
+            values, shares = self._values(metric, rows, by_part)
+            left_out = divide(values @ shares - values * shares, without(shares.sum(), shares))
+            effects = (len(values) - 1) * (left_out.mean() - left_out)
+        elif self.is_levelled:  # the sum of a part's influences is what leaving it out would change
+            by_row = (formula_of(metric).left_out(*self.formula_inputs(metric, one)) for one in rows.repeats)
+            sums = (
+                len(one.parts) * np.bincount(one.part_numbers, own.mean() - own)
+                for one, own in zip(rows.repeats, by_row, strict=True)
+            )
+            effects = metric.sign * np.concatenate(list(sums))
+        elif self.is_defined and self.kind != "by_label":
+            with quietly():
+                effects = np.concatenate([_pseudo_values(metric, repeat) for repeat in rows.repeats])
+        else:
+            return np.full(len(rows.parts), np.nan)
+        return np.asarray(self.score(metric, rows, by_part) + effects - effects.mean())
+
+    def weights(self, rows: TestRows) -> Array:
+        """Return the weights under which all entries, scored together, count as they do in this aggregation."""
+        weights, parts = rows.weights, rows.part_numbers
+        if self.is_mean:  # every part counts the same, whatever its size
+            totals = np.bincount(parts, weights)
+            return np.asarray(weights * (totals.mean() / totals)[parts])
+        if not self.scores_parts or not rows.target.n_classes:
+            return weights
+        masses, codes = rows.class_masses(), rows.target.codes[rows.rows]
+        if self.kind == "by_rows":  # a part's own class shares must not rank it above another
+            expected = np.outer(masses.sum(axis=1), masses.sum(axis=0)) / masses.sum()
+            return np.asarray(weights * divide(expected, masses, 0.0)[parts, codes])
+        is_mixed = masses[:, masses.any(axis=0)].all(axis=1)
+        return np.asarray(
+            weights * is_mixed[parts] * divide(masses.sum(axis=0), masses[is_mixed].sum(axis=0), 0.0)[codes]
+        )
+
+    def formula_inputs(self, metric: Metric, repeat: TestRows) -> tuple[Array, Array, Array]:
+        """Return the truth, the response and the weights with which a formula takes one repeat's entries together.
+
+        Entries that this aggregation leaves out are missing; ``weights(repeat)`` is 0 for those.
+        """
+        formula, weights = formula_of(metric), self.weights(repeat)
+        inputs = metric.read(repeat.target, repeat.rows, repeat.responses)
+        if inputs is None:
+            raise ValueError("its predictions are not all numbers.")
+        truth, response, parts, weights = (one[weights > 0] for one in (*inputs, repeat.part_numbers, weights))
+        if self.is_levelled and isinstance(formula, WithinParts):
+            response = formula.levelled(truth, response, parts, weights)
+        elif self.scores_parts and parts.any():
+            response = formula.on_one_scale(truth, response, parts, weights)
+        return truth, response, weights
+
+
+def formula_of(metric: Metric) -> Formula:
+    assert metric.formula is not None
+    return metric.formula
+
+
+def _pseudo_values(metric: Metric, repeat: TestRows) -> Array:
+    k, whole = len(repeat.parts), metric.score(repeat.target, repeat.rows, repeat.responses)
+    return np.asarray(k * whole - (k - 1) * _scores_without(metric, repeat, repeat.part_numbers))
+
+
+def _scores_without(metric: Metric, repeat: TestRows, blocks: Array) -> Array:
+    """Return the pooled score without each block of entries."""
+    kept = (np.flatnonzero(blocks != block) for block in range(blocks.max() + 1))
+    return np.array(
+        [score_or_nan(metric, repeat.target, repeat.rows[own], take_responses(repeat.responses, own)) for own in kept]
+    )
+
+
+def _score_by_label(metric: Metric, rows: TestRows) -> float:
+    """Return the mean over the labels of a ranking that compares only rows of one part."""
+    binary, values, weights = replace(metric, n_classes=2, is_vectorised=True, options={"positive": 1}), [], []
+    for column, labels in enumerate(rows.target.y.T):
+        responses = [{metric.methods[0]: metric.response_of(one)[:, column]} for one in rows.outputs.on_test_rows]
+        own = replace(rows.with_responses(responses), target=Target(labels, True, declared_classes=np.arange(2)))
+        if own.class_masses().all(axis=1).any():
+            values.append(Aggregation("within_parts").score(binary, own))
+            weights.append(own.class_masses()[:, 1].sum() if metric.options.get("average") == "weighted" else 1)
+    return float(np.average(values, weights=weights))
+
+
+def planned_aggregation(
     metric: Metric,
     aggregate: str,
-    target: Target,
-    parts: Sequence[RowSet],
+    rows: TestRows,
     *,
-    known: RowSet | None = None,
-    responses: Sequence[Responses] | None = None,
-    is_undefined_on_a_part: bool = False,
+    known: Array | None = None,
+    reason: str | None = None,
     can_rebalance: bool = False,
 ) -> Aggregation:
-    """Return how to combine the parts, under the user's ``aggregate``. Only the labels of the ``known`` rows are read.
+    """Return the mean, unless the targets alone show it to be undefined, or ``reason`` says why it is.
 
-    Some reasons show only once the models have predicted, or the parts have been scored.
+    Of the rows that are not tested, only the ``known`` ones are read. By default those are all.
     """
-    if aggregate == "mean" or metric.needs_estimator or len(parts) < 2:
+    if aggregate == "mean" or metric.needs_estimator or len(rows.parts) < 2:
         return Aggregation()
     if aggregate == "pooled":
-        return Aggregation("pooled", "it was asked for")
-    reason = why_a_mean_misleads(metric, target, parts, known)
-    if reason is None and responses is not None:
-        reason = _undefined_precision(metric, target, responses)
-    if reason is None and is_undefined_on_a_part:
-        reason = "it is undefined on a part"
+        return Aggregation.pooled("it was asked for")
+    reason = why_no_mean(metric, rows, known) or reason
     if reason is None:
         return Aggregation()
     if metric.is_ranking and isinstance(metric.formula, WithinParts):
         return Aggregation("levelled", reason)
-    if not metric.is_ranking or not target.n_classes:
-        return Aggregation("pooled", reason)
-    counts = np.array([target.class_counts(metric.counted(part.array())) for part in parts])
-    share_mixed = share_in_mixed_parts(counts)
+    if not metric.is_ranking or not rows.target.n_classes:
+        return Aggregation.pooled(reason)
+    share_mixed = share_in_mixed_parts(np.array([rows.target.class_counts(part) for part in rows.parts]))
     if can_rebalance and share_mixed < LEAST_SHARE_MIXED:
         return Aggregation("rebalanced", reason)
     return Aggregation("within_parts" if share_mixed else "undefined", reason)
 
 
-def are_unequal(parts: Sequence[RowSet]) -> bool:
+def for_tuning(planned: Aggregation, metric: Metric, aggregate: str, rows: TestRows) -> Aggregation:
+    """Return an aggregation by which candidates can be chosen, also where the planned one would report no score."""
+    if aggregate == "auto" and planned.mixes_scales(metric) and rows.target.is_multilabel:
+        if not any(np.ptp(rows.target.y[part] * 1, axis=0).any() for part in rows.parts):
+            raise ValueError(
+                f"No label varies within a validation part, so {metric.title} cannot tune. Use fewer folds."
+            )
+        return planned._replace(kind="by_label")
+    return planned if planned.is_defined else planned._replace(kind="pooled")  # the outer scores stay honest
+
+
+def reported_aggregation(
+    metric: Metric, aggregate: str, rows: TestRows, by_part: Array | None, run_has_one_scale: bool | None = None
+) -> Aggregation:
+    """Return how the outer splits are combined. ``run_has_one_scale`` is given if the rows are a subgroup.
+
+    A metric that is no ranking gets scikit-learn's mean, unless that is undefined, or a part lacks a class that it
+    needs, or the mean is over half a standard error from the pooled score. In a subgroup it is always pooled.
+    """
+    if max(rows.repeat_sizes) == 1:  # one test part, perhaps for each of several seeds
+        return Aggregation()
+    is_undefined = by_part is not None and bool(np.isnan(by_part).any())
+    reason = "it is undefined on a part" if is_undefined else _undefined_precision(metric, rows)
+    planned = planned_aggregation(metric, aggregate, rows, reason=reason, can_rebalance=bool(rows.outputs.rebalanced))
+    if aggregate != "auto" or (metric.traits.is_sum and not is_undefined):
+        return planned if aggregate != "auto" else Aggregation()
+    if metric.is_ranking or metric.needs_estimator:
+        return _without_pooling(planned, metric, rows, run_has_one_scale)
+    pooled = Aggregation.pooled(planned.reason or (None if run_has_one_scale is None else _IN_PIECES))
+    if isinstance(metric.formula, WithinParts) and not _share_a_level(metric, metric.formula, rows):
+        pooled = pooled._replace(kind="levelled")
+    if pooled.reason is not None:
+        return pooled
+    if by_part is None or not _is_far_from(float(by_part.mean()), pooled, metric, rows):
+        return Aggregation()
+    return pooled._replace(reason="that is over half a standard error from the mean")
+
+
+def _without_pooling(
+    planned: Aggregation, metric: Metric, rows: TestRows, run_has_one_scale: bool | None
+) -> Aggregation:
+    """Return the aggregation of a metric whose predictions cannot simply be pooled."""
+    target = rows.target
+    # A precision's mean over small pieces is biased, and a share of pairs is not. A whole site is no chance piece.
+    is_in_pieces = metric.traits.has_positive_class and any(rows.count_units(part) > 1 for part in rows.parts)
+    if run_has_one_scale and is_in_pieces and planned.scores_parts and not rows.design.is_ordered:
+        return Aggregation("one_scale", _IN_PIECES)
+    if planned.is_mean:
+        return Aggregation("by_rows", _UNEQUAL) if are_unequal(rows) else planned
+    if planned.kind != "pooled":
+        return planned._replace(is_by_size=planned.kind == "within_parts" and are_unequal(rows))
+    if target.is_multilabel:
+        if have_one_scale(rows) if run_has_one_scale is None else run_has_one_scale:
+            return planned._replace(kind="one_scale")
+        return Aggregation.failed(
+            f"{planned.reason}, and the splits' models are not seen to share a scale. Use fewer folds or by_label(); "
+            'aggregate="pooled" gives a score that can be far too low.'
+        )
+    if target.kind == VALUES and target.y.ndim == 1:  # the user's own measure, which cannot be taken within the parts
+        inputs = ((target.y[one.rows], one.responses["predict"], one.part_numbers, one.weights) for one in rows.repeats)
+        if not all(Line().share_a_level(*one) for one in inputs):
+            return Aggregation.failed(NO_COMMON_LEVEL)
+    return planned
+
+
+def _share_a_level(metric: Metric, formula: WithinParts, rows: TestRows) -> bool:
+    readable = (one for one in rows.repeats if one.responses.keys() & set(metric.methods))
+    inputs = ((metric.read(rows.target, one.rows, one.responses), one) for one in readable)
+    return all(own is None or formula.share_a_level(*own, one.part_numbers, one.weights) for own, one in inputs)
+
+
+def _is_far_from(mean: float, pooled: Aggregation, metric: Metric, rows: TestRows) -> bool:
+    """Return whether a mean over splits is over half a standard error from the pooled score.
+
+    The variance is twice the jackknife's, since training adds about as much again. One typical repeat gives it.
+    """
+    with quietly():
+        try:
+            by_repeat = pooled._values(metric, rows, None)[0]
+        except (ValueError, AttributeError):  # the splits' models give different kinds of response
+            return False
+        gap, repeat = abs(by_repeat.mean() - mean), rows.repeats[np.argsort(by_repeat)[len(by_repeat) // 2]]
+        if not gap > 1e-12 * abs(mean):
+            return bool(np.isnan(gap) and pooled.is_levelled)  # the parts are too small for their own scores too
+        if metric.read(rows.target, repeat.rows, repeat.responses) is None:
+            units = units_by_content(repeat.units, rows.target.y[repeat.rows], repeat.responses["predict"])
+            left_out = _scores_without(
+                metric, repeat, np.random.default_rng(0).permutation(units.max() + 1)[units] % _N_BLOCKS
+            )
+        else:
+            by_row = formula_of(metric).left_out(*pooled.formula_inputs(metric, repeat))
+            left_out = np.bincount(repeat.units, by_row - by_row.mean())
+        return bool(gap > _MOST_GAP * math.sqrt(2 * np.nansum((left_out - np.nanmean(left_out)) ** 2)))
+
+
+def shared_by_all(aggregations: Sequence[Aggregation]) -> list[Aggregation]:
+    """Return an aggregation for each of several estimators, so that their scores of one metric are taken in one way."""
+    kinds = {one.kind for one in aggregations}
+    replaces = {  # the first of these kinds that any estimator has is given to those with the kinds beside it
+        "levelled": {"pooled", "mean"},
+        "pooled": kinds - {"failed"},
+        "within_parts": {"mean", "by_rows", "one_scale"},
+        "by_rows": {"one_scale"},
+        "mean": {"one_scale"},
+    }
+    for kind, replaced in replaces.items():
+        for common in (one._replace(reason="another estimator's is") for one in aggregations if one.kind == kind):
+            return [common if one.kind in replaced - {kind} else one for one in aggregations]
+    return list(aggregations)
+
+
+def are_unequal(rows: TestRows) -> bool:
     """Return whether a mean over these parts would let a few rows count as much as many."""
-    sizes = [part.size for part in parts]
+    sizes = list(map(len, rows.parts))
     return len(sizes) > 1 and bool(max(sizes) > 2 * min(sizes) or np.median(sizes) == 1)
 
 
-def is_biased_by_pieces(aggregation: Aggregation, metric: Metric, tested: Tested) -> bool:
-    """Return whether a subgroup's score is a mean over chance pieces of it, each too small for the metric."""
-    if aggregation.kind not in MEANS or not metric.is_biased_on_few_rows or max(tested.repeat_sizes) == 1:
-        return False
-    groups = tested.target.groups  # a part that is one site or subject is a piece of its own, as in the whole run
-    return groups is None or any(np.ptp(groups[part.array()]) for part in tested.parts)
-
-
-def for_subgroup(aggregation: Aggregation, metric: Metric, tested: Tested, has_one_scale: bool) -> Aggregation:
-    """Return the aggregation that takes a subgroup's pieces together, if that is needed and sound."""
-    if metric.needs_estimator or not is_biased_by_pieces(aggregation, metric, tested):
-        return aggregation
-    if not metric.is_ranking:
-        return Aggregation("pooled", IN_PIECES)
-    return Aggregation("one_scale", IN_PIECES) if has_one_scale else aggregation
-
-
-def for_pooled_labels(aggregation: Aggregation, has_one_scale: bool) -> Aggregation:
-    """Return what becomes of a ranking of several labels that would have to be pooled."""
-    reason = (
-        f"{aggregation.reason}, and the splits' models are not seen to share a scale. Use fewer folds or by_label(); "
-        'aggregate="pooled" gives a score that can be far too low.'
-    )
-    return aggregation._replace(kind="one_scale") if has_one_scale else Aggregation("failed", reason)
-
-
-def have_one_scale(tested: Tested) -> bool:
+def have_one_scale(rows: TestRows) -> bool:
     """Return whether, in most repeats, the parts' models share a scale: for two classes, or for every label."""
-    target, shared = tested.target, []
-    for repeat in tested.repeats() if target.n_classes == 2 or target.is_multilabel else ():
-        (rows, responses), part_numbers = repeat.joined(), repeat.part_numbers()
+    target, shared = rows.target, []
+    for repeat in rows.repeats if target.n_classes == 2 or target.is_multilabel else ():
         columns: list[tuple[Array, Array]] = []
-        for given in (responses[method] for method in SCORE_METHODS if method in responses):
+        for given in (repeat.responses[method] for method in SCORE_METHODS if method in repeat.responses):
             if target.is_multilabel:
-                columns += zip(target.y[rows].T, given.T, strict=True)
+                columns += zip(target.y[repeat.rows].T, given.T, strict=True)
             else:
-                columns.append((target.codes[rows], scores_of_class(given, 1)))
-        shared.append(bool(columns) and all(share_a_scale(y == 1, scores, part_numbers) for y, scores in columns))
-    return 2 * sum(shared) > len(shared)
+                columns.append((target.codes[repeat.rows], scores_of_class(given, 1)))
+        shared.append(bool(columns) and all(share_a_scale(y == 1, one, repeat.part_numbers) for y, one in columns))
+    return max(rows.repeat_sizes) > 1 and 2 * sum(shared) > len(shared)
 
 
-def for_outer_parts(aggregation: Aggregation, metric: Metric, tested: Tested) -> Aggregation:
-    """Return what ``aggregate="auto"`` makes of the aggregation that would tune, for the score that is reported."""
-    if aggregation.kind == "within_parts":
-        return aggregation._replace(is_by_size=are_unequal(tested.parts))
-    if aggregation.kind == "mean" and are_unequal(tested.parts) and "sums" not in metric.options:
-        aggregation = Aggregation("by_rows" if metric.is_ranking or metric.needs_estimator else "pooled", UNEQUAL)
-    if aggregation.kind == "pooled" and isinstance(metric.formula, WithinParts):
-        for inputs in _inputs_by_repeat(metric, tested):
-            if not metric.formula.share_a_level(*inputs):
-                return Aggregation("levelled", "the parts' models differ in their level")
-    elif (
-        aggregation.kind == "pooled"
-        and metric.is_ranking
-        and tested.target.kind == VALUES
-        and tested.target.y.ndim == 1
-    ):
-        for repeat in tested.repeats():  # the user's own measure, which cannot be taken within the parts
-            rows, responses = repeat.joined()
-            if not Line().share_a_level(
-                tested.target.y[rows], responses["predict"], repeat.part_numbers(), metric.weights_of(rows)
-            ):
-                return Aggregation("failed", NO_COMMON_LEVEL)
-    return aggregation
+def why_no_mean(metric: Metric, rows: TestRows, known: Array | None = None) -> str | None:
+    """Return why the targets of these parts cannot be scored one by one, or None."""
+    return next(_flaws(metric, rows, rows.of_sample if known is None else known[rows.weight_of[known] > 0]), None)
 
 
-def _inputs_by_repeat(metric: Metric, tested: Tested) -> Iterator[tuple[Array, Array, Array, Array]]:
-    """Yield the formula's truth and response, and each row's part and weight."""
-    for repeat in tested.repeats():
-        rows, responses = repeat.joined()
-        if (responses.keys() & set(metric.methods) or metric.horizon) and (
-            inputs := metric.read(tested.target, rows, responses)
-        ):
-            yield *inputs, repeat.part_numbers(), metric.weights_of(rows)
-
-
-def combined_score(metric: Metric, tested: Tested, aggregation: Aggregation, by_split: Array | None = None) -> float:
-    """Return the score of all splits together. ``by_split`` has their own scores, if those are known."""
-    if aggregation.kind in MEANS:
-        values, weights = _weighted_parts(metric, tested, aggregation, by_split)
-        return float(values.mean() if aggregation.kind == "mean" else divide(values @ weights, weights.sum()))
-    if aggregation.kind == "levelled":
-        formula = metric.formula
-        assert isinstance(formula, WithinParts)
-        by_repeat = [
-            formula.one(truth, formula.levelled(truth, response, part_numbers, weights), weights)
-            for truth, response, part_numbers, weights in _inputs_by_repeat(metric, tested)
-        ]
-        return metric.sign * float(np.mean(by_repeat))
-    return math.nan if aggregation.kind in ("undefined", "failed") else pooled_score(metric, tested)
-
-
-def split_stand_ins(metric: Metric, tested: Tested, aggregation: Aggregation, by_split: Array | None = None) -> Array:
-    """Return a value for each split, with the combined score as their mean and a spread like that of split scores."""
-    if aggregation.kind in ("by_rows", "within_parts"):
-        values, weights = _weighted_parts(metric, tested, aggregation, by_split)
-        whole = divide(values @ weights, weights.sum())
-        effects = whole - divide(values @ weights - values * weights, without(weights.sum(), weights))
-        return np.asarray(whole + (len(values) - 1) * (effects - effects.mean()))
-    if aggregation.kind in ("undefined", "failed"):
-        return np.full(len(tested.parts), np.nan)
-    if aggregation.kind == "levelled":  # the sum of a part's influences is what leaving it out would change
-        assert isinstance(metric.formula, WithinParts)
-        by_part = []
-        for truth, response, part_numbers, weights in _inputs_by_repeat(metric, tested):
-            left_out = metric.formula.left_out(
-                truth, metric.formula.levelled(truth, response, part_numbers, weights), weights
-            )
-            by_part.append((part_numbers.max() + 1) * np.bincount(part_numbers, left_out.mean() - left_out))
-        return np.asarray(combined_score(metric, tested, aggregation) + metric.sign * np.concatenate(by_part))
-    return pseudo_values(metric, tested)
-
-
-def part_weights(metric: Metric, tested: Tested, aggregation: Aggregation) -> Array:
-    """Return how much each part counts in a mean of the parts' scores."""
-    if aggregation.kind == "within_parts":  # its pairs of rows of different classes, or 0 if it lacks a class
-        masses = class_masses(metric, tested)
-        pairs = masses.sum(axis=1) ** 2 - (masses**2).sum(axis=1)
-        pairs = divide(pairs, masses.sum(axis=1), 0.0) if aggregation.is_by_size else pairs
-        return np.asarray(pairs * masses[:, masses.any(axis=0)].all(axis=1))
-    if aggregation.kind == "mean":
-        return np.ones(len(tested.parts))
-    return np.array([metric.weights_of(part.array()).sum() for part in tested.parts])
-
-
-def _weighted_parts(
-    metric: Metric, tested: Tested, aggregation: Aggregation, by_split: Array | None
-) -> tuple[Array, Array]:
-    weights = part_weights(metric, tested, aggregation)
-    if aggregation.kind == "within_parts":
-        return _within_parts(metric, tested, weights)
-    if by_split is None:
-        by_split = np.array([metric.score(tested.target, *part) for part in tested.by_part()])
-    return by_split, weights
-
-
-def row_weights(metric: Metric, tested: Tested, aggregation: Aggregation) -> Array:
-    """Return the weights under which the parts' rows, end to end, count as they do in the combined score."""
-    rows, part_numbers = np.concatenate([part.array() for part in tested.parts]), tested.part_numbers()
-    weights = metric.weights_of(rows)
-    if aggregation.kind == "mean":  # every part counts the same, whatever its size
-        totals = np.bincount(part_numbers, weights)
-        return np.asarray(weights * divide(totals.mean(), totals, 0.0)[part_numbers])
-    if aggregation.kind not in ("by_rows", "within_parts") or not tested.target.n_classes:
-        return weights
-    masses, codes = class_masses(metric, tested), tested.target.codes[rows]
-    if aggregation.kind == "by_rows":  # a part's own class shares must not rank it above another
-        expected = np.outer(masses.sum(axis=1), masses.sum(axis=0)) / masses.sum()
-        return np.asarray(weights * divide(expected, masses, 0.0)[part_numbers, codes])
-    is_mixed = masses[:, masses.any(axis=0)].all(axis=1)
-    to_overall_shares = divide(masses.sum(axis=0), masses[is_mixed].sum(axis=0), 0.0)
-    return np.asarray(weights * is_mixed[part_numbers] * to_overall_shares[codes])
-
-
-def class_masses(metric: Metric, tested: Tested) -> Array:
-    """Return the weight of each class in each part."""
-    target, by_part = tested.target, []
-    for rows in (part.array() for part in tested.parts):
-        weights = None if metric.weights is None else metric.weights[rows]
-        by_part.append(np.bincount(target.codes[rows], weights, target.n_classes))
-    return np.array(by_part, dtype=float)
-
-
-def _within_parts(metric: Metric, tested: Tested, weights: Array) -> tuple[Array, Array]:
-    """Return the score of each part that has a weight, and the weights, with 0 where the score is undefined."""
-    masses = class_masses(metric, tested)
-    overall = masses.sum(axis=0)
-    values = np.zeros(len(weights))
-    for position, (rows, responses) in enumerate(tested.by_part()):
-        if weights[position]:
-            # The parts that hold a rare class have more than their share of it, which would flatter a precision.
-            shares = divide(overall, masses[position], 0.0)[tested.target.codes[rows]]
-            with quietly():
-                factors = shares if metric.known.has_positive_class else None
-                values[position] = score_or_nan(metric, tested.target, rows, responses, factors)
-    if weights.any() and np.isnan(values[weights > 0]).all():
-        metric.score(tested.target, *list(tested.by_part())[weights.argmax()])  # raises the cause, if there is one
-    return np.nan_to_num(values), np.where(np.isnan(values), 0.0, weights)
-
-
-def why_a_mean_misleads(
-    metric: Metric, target: Target, parts: Sequence[RowSet], known: RowSet | None = None
-) -> str | None:
-    """Say why these parts cannot be scored one by one."""
-    if len(parts) < 2:
-        return None
-    if all(part.size == 1 for part in parts):
-        return "each part is a single row"
+def _flaws(metric: Metric, rows: TestRows, known: Array) -> Iterator[str]:
+    target, traits = rows.target, metric.traits
+    if traits.is_ranking and len(rows.parts) == len(rows.rows):
+        yield "each part is a single row"
     if metric.is_class_wise:
-        expected = weighty_classes(metric, target, np.arange(len(target.y)) if known is None else known.array())
-        for part in parts:
-            lacking = expected & ~weighty_classes(metric, target, part.array())
-            if lacking.any():
-                return f"a part has no rows of class {target.classes[lacking][0].item()!r}"
-    for part in parts if metric.formula and not target.is_classification else ():
-        if reason := metric.formula and metric.formula.why_too_small(target, metric.counted(part.array())):
-            return reason
-    least = metric.known.least_class_size
-    if least and min(target.class_counts(part.array()).min() for part in parts) < least:
-        return f"a part has fewer than {least} rows of a class, on which it is biased"
-    if target.is_multilabel and not metric.is_row_mean and metric.options.get("average") not in ("micro", "samples"):
-        varies = np.ptp(target.y[slice(None) if known is None else known.array()].astype(int), axis=0) > 0
-        for part in parts:
-            labels = target.y[part.array()]
-            constant = ~labels.any(axis=0) | (labels.all(axis=0) & metric.known.is_ranking)
-            if (varies & constant).any():
-                label = target.columns[int(np.argmax(varies & constant))]
-                return f"label {label!r} is on no row of a part, or on every row"
-    values = (target.y[part.array()] for part in parts)
-    if metric.known.is_skill and any((y == y[0]).all() for y in values):
-        return "the target does not vary within a part"
-    if metric.weights is not None and not all(metric.weights[part.array()].any() for part in parts):
-        return "a part has no weight"
-    return None
+        for label in target.classes[(~rows.class_masses().all(axis=0)) & (target.class_counts(known) > 0)].tolist():
+            yield f"a part has no rows of class {label!r}"
+    if metric.formula and not target.is_classification:
+        yield from filter(None, (metric.formula.why_too_small(target, part) for part in rows.parts))
+    if target.is_multilabel and not traits.is_row_mean and metric.options.get("average") not in ("micro", "samples"):
+        varies = np.ptp(target.y[known] * 1, axis=0) > 0
+        for labels in (target.y[part] for part in rows.parts):
+            for column in np.flatnonzero(varies & (~labels.any(axis=0) | (labels.all(axis=0) & traits.is_ranking))):
+                yield f"label {target.columns[column]!r} is on no row of a part, or on every row"
+    if traits.is_skill and any((target.y[part] == target.y[part[0]]).all() for part in rows.parts):
+        yield "the target does not vary within a part"
 
 
-def _undefined_precision(metric: Metric, target: Target, responses: Sequence[Responses]) -> str | None:
+def _undefined_precision(metric: Metric, rows: TestRows) -> str | None:
     """Say so if a class is predicted in only some parts: the others' precision is 0/0, which would count as 0."""
     is_default = metric.options.get("zero_division", "warn") == "warn" and metric.options.get("average") != "micro"
-    if metric.known.ratio != "precision" or metric.formula is None or not is_default:
+    if metric.traits.ratio != "precision" or metric.formula is None or not is_default:
         return None
-    classes = target.classes if metric.positive is None else target.classes[[metric.ratio_class]]
-    predicted = np.array([np.isin(classes, split["predict"]) for split in responses])
+    classes = rows.target.classes if metric.positive is None else rows.target.classes[[metric.ratio_class]]
+    predicted = np.array([np.isin(classes, one["predict"]) for one in rows.outputs.on_test_rows])
     patchy = classes[predicted.any(axis=0) & ~predicted.all(axis=0)].tolist()
     return f"it is 0/0 on a part where class {patchy[0]!r} is never predicted" if patchy else None
+
+
+def lack_a_class(metric: Metric, rows: TestRows) -> Array:
+    """Return, for each part, whether its own score would mislead for want of a class."""
+    if not metric.is_class_wise:
+        return np.zeros(len(rows.parts), dtype=bool)
+    lacking = (rows.target.class_counts(rows.of_sample) > 0) & (rows.class_masses() == 0)
+    return np.asarray(lacking[:, metric.options.get("labels", slice(None))].any(axis=1))
+
+
+def check_tested_classes(metric: Metric, rows: TestRows) -> None:
+    """Refuse tested rows that are all of one class, on which guessing that class would score perfectly."""
+    target = rows.target
+    if (
+        target.is_multilabel
+        and metric.function == "roc_auc_score"
+        and metric.options.get("average") not in ("micro", "samples")
+    ):
+        for column in np.flatnonzero(np.ptp(target.y[rows.distinct] * 1, axis=0) == 0):
+            raise EvaluationError(
+                f"{metric.title} is undefined for the label {target.columns[column]!r}, which is on no test row, or on "
+                "all. Leave that label out."
+            )
+    if not metric.is_class_wise or metric.function is None or metric.traits.is_row_mean:
+        return
+    is_tested = target.class_counts(rows.rows) > 0
+    needed = {"recall": metric.positive, "specificity": 1 - (metric.positive or 0)}.get(metric.ratio or "")
+    if is_tested.sum() < 2 and (needed is None or not is_tested[needed]):
+        raise EvaluationError(
+            f"{metric.title} needs test rows of at least two classes, but there are none of class "
+            f"{target.classes[~is_tested][0].item()!r}. Use cross-validation, or a larger, stratified test part."
+        )

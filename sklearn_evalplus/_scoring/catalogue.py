@@ -25,8 +25,8 @@ _SHARE, _COEFFICIENT, _POSITIVE, _SKILL = (0.0, 1.0), (-1.0, 1.0), (0.0, math.in
 
 
 @dataclass(frozen=True)
-class KnownMetric:
-    """What is known of a metric function. The defaults are what is assumed of one that is not known."""
+class Traits:
+    """What is known of a metric. The defaults are what is assumed of a function that the catalogue lacks."""
 
     function: Any = None
     range: tuple[float, float] = UNBOUNDED
@@ -47,7 +47,10 @@ class KnownMetric:
     is_skill: bool = False  # it is measured against a constant guess, as R² is
     is_of_negatives: bool = False  # its ratio is that of the class that is not the positive one
     ideal: float | None = None  # if neither more nor less is better
-    least_class_size: int = 0  # on a part with fewer rows of a class it is biased
+    is_sum: bool = False  # it adds up its rows' values, so it grows with their number
+    is_share: bool = False  # it is the mean of marks that are 0 or 1
+    is_unusual: bool = False  # an argument leaves its range and meaning as they are, but not its formula
+    may_favour_a_class: bool = False  # by costs, or by weights of the classes
 
     @property
     def needs_scores(self) -> bool:
@@ -77,7 +80,7 @@ def _average_precision(options: Mapping[str, Any], n_classes: int) -> Formula | 
     return ranking.AveragePrecision(options["positive"]) if n_classes == 2 else None
 
 
-def _class_ratio(function: Any, ratio: str) -> KnownMetric:
+def _class_ratio(function: Any, ratio: str) -> Traits:
     def formula(options: Mapping[str, Any], n_classes: int) -> Formula | None:
         measure = partial(
             _counts.class_ratio,
@@ -89,7 +92,7 @@ def _class_ratio(function: Any, ratio: str) -> KnownMetric:
         )
         return _of_counts(measure)(options, n_classes)
 
-    return KnownMetric(
+    return Traits(
         function,
         _SHARE,
         formula,
@@ -117,34 +120,32 @@ def _recalibration(with_slope: bool) -> FormulaFactory:
     return lambda options, n_classes: kind(options["positive"], with_slope) if n_classes == 2 else None
 
 
-def _mean_loss(function: Any, formula: FormulaFactory | None = None, **traits: Any) -> KnownMetric:
-    return KnownMetric(function, _POSITIVE, formula, is_row_mean=True, **traits)
+def _mean_loss(function: Any, formula: FormulaFactory | None = None, **traits: Any) -> Traits:
+    return Traits(function, _POSITIVE, formula, is_row_mean=True, **traits)
 
 
-def _mean_recall(function: Any) -> KnownMetric:
-    return KnownMetric(function, _SHARE, _of_counts(_counts.uar), averages_recalls=True, ignores_class_shares=True)
+def _mean_recall(function: Any) -> Traits:
+    return Traits(function, _SHARE, _of_counts(_counts.uar), averages_recalls=True, ignores_class_shares=True)
 
 
-def _of_a_line(function: Any, **traits: Any) -> KnownMetric:
-    return KnownMetric(function, formula=_of_values(regression.FORMULAS[function.__name__]), **traits)
+def _of_a_line(function: Any, **traits: Any) -> Traits:
+    return Traits(function, formula=_of_values(regression.FORMULAS[function.__name__]), **traits)
 
 
-def _of_times(name: str, bounds: tuple[float, float], **traits: Any) -> KnownMetric:
+def _of_times(name: str, bounds: tuple[float, float], **traits: Any) -> Traits:
     kind = CensoredRanking if traits.get("is_ranking") else Censored
-    return KnownMetric(
-        MEASURES[name], bounds, lambda options, _: kind(MEASURES[name], options.get("horizon")), **traits
-    )
+    return Traits(MEASURES[name], bounds, lambda options, _: kind(MEASURES[name], options.get("horizon")), **traits)
 
 
 _OF_CLASSES = [
-    KnownMetric(
+    Traits(
         sk.accuracy_score,
         _SHARE,
         _of_classes(formulas.LabelMean(formulas.is_right)),
         is_row_mean=True,
         is_accuracy=True,
     ),
-    KnownMetric(
+    Traits(
         sk.zero_one_loss,
         _SHARE,
         _of_classes(formulas.LabelMean(formulas.is_wrong)),
@@ -152,7 +153,7 @@ _OF_CLASSES = [
         is_accuracy=True,
         counts_errors=True,
     ),
-    KnownMetric(sk.hamming_loss, _SHARE, is_row_mean=True),
+    Traits(sk.hamming_loss, _SHARE, is_row_mean=True),
     _class_ratio(sk.precision_score, "precision"),
     _class_ratio(sk.recall_score, "recall"),
     _class_ratio(metrics.specificity_score, "specificity"),
@@ -163,8 +164,8 @@ _OF_CLASSES = [
     _class_ratio(metrics.specific_agreement_score, "f"),
     _mean_recall(metrics.uar_score),
     _mean_recall(sk.balanced_accuracy_score),
-    KnownMetric(metrics.npv_score, _SHARE, _npv, ratio="precision", has_positive_class=True, is_of_negatives=True),
-    KnownMetric(
+    Traits(metrics.npv_score, _SHARE, _npv, ratio="precision", has_positive_class=True, is_of_negatives=True),
+    Traits(
         metrics.net_benefit_score,
         (-math.inf, 1.0),
         _net_benefit,
@@ -172,28 +173,27 @@ _OF_CLASSES = [
         reads_risks=True,
         has_positive_class=True,
     ),
-    KnownMetric(
+    Traits(
         metrics.calibration_slope,
         formula=_recalibration(with_slope=True),
         ideal=1,
-        least_class_size=30,
         reads_risks=True,
     ),
-    KnownMetric(
+    Traits(
         metrics.calibration_intercept,
         formula=_recalibration(with_slope=False),
         has_positive_class=True,
         ideal=0,
         reads_risks=True,
     ),
-    KnownMetric(metrics.cost_weighted_accuracy_score, _SHARE, is_cost=True),
-    KnownMetric(sk.top_k_accuracy_score, _SHARE, reads_risks=True),
-    KnownMetric(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
-    KnownMetric(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),
-    KnownMetric(metrics.scott_pi_score, _COEFFICIENT, _of_counts(_counts.scott_pi)),
-    KnownMetric(metrics.gwet_ac1_score, _COEFFICIENT, _of_counts(_counts.gwet_ac1)),
-    KnownMetric(sk.roc_auc_score, _SHARE, _roc_auc, is_ranking=True),
-    KnownMetric(
+    Traits(metrics.cost_weighted_accuracy_score, _SHARE, is_cost=True),
+    Traits(sk.top_k_accuracy_score, _SHARE, reads_risks=True),
+    Traits(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
+    Traits(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),
+    Traits(metrics.scott_pi_score, _COEFFICIENT, _of_counts(_counts.scott_pi)),
+    Traits(metrics.gwet_ac1_score, _COEFFICIENT, _of_counts(_counts.gwet_ac1)),
+    Traits(sk.roc_auc_score, _SHARE, _roc_auc, is_ranking=True),
+    Traits(
         sk.average_precision_score,
         _SHARE,
         _average_precision,
@@ -201,10 +201,10 @@ _OF_CLASSES = [
         has_positive_class=True,
         follows_class_shares=True,
     ),
-    KnownMetric(metrics.lift_score, _POSITIVE, is_ranking=True, has_positive_class=True),
+    Traits(metrics.lift_score, _POSITIVE, is_ranking=True, has_positive_class=True),
     _mean_loss(sk.log_loss, _of_classes(formulas.ProbabilityMean(formulas.log_loss)), reads_risks=True),
     _mean_loss(sk.brier_score_loss, _of_classes(formulas.ProbabilityMean(formulas.brier)), reads_risks=True),
-    KnownMetric(sk.d2_log_loss_score, _SKILL, is_skill=True, reads_risks=True),
+    Traits(sk.d2_log_loss_score, _SKILL, is_skill=True, reads_risks=True),
 ]
 _OF_VALUES = [
     _mean_loss(sk.mean_squared_error, _of_values(formulas.RowMean(formulas.squared_error))),
@@ -214,13 +214,13 @@ _OF_VALUES = [
     _mean_loss(sk.mean_poisson_deviance, is_robust=True),
     _mean_loss(sk.mean_gamma_deviance, is_robust=True),
     _mean_loss(sk.mean_pinball_loss, is_robust=True),
-    KnownMetric(sk.root_mean_squared_error, _POSITIVE, _of_values(formulas.RowMean(formulas.squared_error, root=True))),
-    KnownMetric(sk.root_mean_squared_log_error, _POSITIVE, is_robust=True),
-    KnownMetric(sk.median_absolute_error, _POSITIVE, is_robust=True),
-    KnownMetric(sk.max_error, _POSITIVE, is_robust=True),
-    KnownMetric(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
-    KnownMetric(sk.explained_variance_score, _SKILL, is_skill=True),
-    KnownMetric(sk.d2_absolute_error_score, _SKILL, is_skill=True, is_robust=True),
+    Traits(sk.root_mean_squared_error, _POSITIVE, _of_values(formulas.RowMean(formulas.squared_error, root=True))),
+    Traits(sk.root_mean_squared_log_error, _POSITIVE, is_robust=True),
+    Traits(sk.median_absolute_error, _POSITIVE, is_robust=True),
+    Traits(sk.max_error, _POSITIVE, is_robust=True),
+    Traits(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
+    Traits(sk.explained_variance_score, _SKILL, is_skill=True),
+    Traits(sk.d2_absolute_error_score, _SKILL, is_skill=True, is_robust=True),
     _of_a_line(regression.pearson, range=_COEFFICIENT),
     _of_a_line(regression.spearman, range=_COEFFICIENT, is_robust=True),
     _of_a_line(regression.regression_slope, ideal=1),
@@ -238,13 +238,13 @@ KNOWN_METRICS = {
     for targets, records in {"classes": _OF_CLASSES, "values": _OF_VALUES, "survival": _OF_SURVIVAL}.items()
     for record in records
 }
-KNOWN_METRICS["d2_brier_score"] = KnownMetric(
+KNOWN_METRICS["d2_brier_score"] = Traits(
     getattr(sk, "d2_brier_score", None), _SKILL, targets="classes", is_skill=True, reads_risks=True
 )
-KNOWN_METRICS["score"] = KnownMetric(
+KNOWN_METRICS["score"] = Traits(
     formula=_of_values(formulas.ItemMean(formulas.as_scored)), targets="scores", is_row_mean=True
 )
-UNKNOWN_METRIC = KnownMetric()
+UNKNOWN_METRIC = Traits()
 
 # Name in scoring= -> function, and the arguments of make_scorer.
 _OWN_SCORERS: dict[str, tuple[Any, dict[str, Any]]] = {

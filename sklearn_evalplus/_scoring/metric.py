@@ -1,5 +1,6 @@
 """One metric, bound to the weights or other metadata that it takes."""
 
+import math
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,8 @@ from .._responses import horizon_of
 from .._target_kinds import SURVIVAL, VALUES
 from . import catalogue
 from .formulas import Formula, RowMean
-from .stand_in import RESPONSE_METHODS, AbsentInput, StoredModel
+from .rows import take_responses
+from .stand_in import RESPONSE_METHODS, AbsentInput, NeedsEstimator, StoredModel
 from .titles import title_of
 
 
@@ -35,63 +37,56 @@ class Metric(PickledByFields):
     metadata: Mapping[str, Any] = field(default_factory=dict)  # for all rows
     description: str = ""  # of the scorer
     key: str | None = None  # the entry to take from a scorer that returns a dict
+    own_traits: Mapping[str, Any] = field(default_factory=dict)  # the traits that differ from the catalogue's
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"needs_estimator": state.get("is_live"), **state})  # its name in release 0.1.0
+        if "own_traits" not in state:  # release 0.1.0
+            state = {"needs_estimator": state["is_live"], **state, **traits_among(state["options"])}
+        super().__setstate__(state)
 
-    @property
-    def known(self) -> catalogue.KnownMetric:
-        return catalogue.KNOWN_METRICS.get(self.function or "", catalogue.UNKNOWN_METRIC)
+    @cached_property
+    def traits(self) -> catalogue.Traits:
+        return replace(catalogue.KNOWN_METRICS.get(self.function or "", catalogue.UNKNOWN_METRIC), **self.own_traits)
+
+    def with_traits(self, **traits: Any) -> "Metric":
+        return replace(self, own_traits={**self.own_traits, **traits})
 
     @cached_property
     def formula(self) -> Formula | None:
-        if not self.is_vectorised or self.known.formula is None or self.options.get("unusual"):
+        if not self.is_vectorised or self.traits.formula is None or self.traits.is_unusual:
             return None
-        return self.known.formula(self.options, self.n_classes)
+        return self.traits.formula(self.options, self.n_classes)
 
     @property
     def wanted_methods(self) -> tuple[str, ...]:
         return self.methods or RESPONSE_METHODS[:3]
 
     @property
-    def weights(self) -> Array | None:
+    def sample_weight(self) -> Array | None:
         return self.metadata.get("sample_weight")
 
     @property
     def range(self) -> tuple[float, float]:
         """The bounds of the unsigned value."""
-        bounds: tuple[float, float] = self.options.get("range", self.known.range)
-        return bounds
+        return self.traits.range
 
     @property
     def is_accuracy(self) -> bool:
-        return self.known.is_accuracy and self.n_classes > 0
+        return self.traits.is_accuracy and self.n_classes > 0
 
     @property
     def is_share(self) -> bool:
         """Whether each row counts as 0 or as 1."""
-        return self.is_accuracy or "is_share" in self.options
+        return self.is_accuracy or self.traits.is_share
 
     @property
     def horizon(self) -> float | None:
         return self.options.get("horizon")
 
     @property
-    def is_row_mean(self) -> bool:
-        return self.known.is_row_mean
-
-    @property
     def has_row_losses(self) -> bool:
         """Whether its value on a part is the mean of one loss for each row."""
-        return self.is_row_mean or self.known.is_cost or "averages_rows" in self.options
-
-    @property
-    def is_biased_on_few_rows(self) -> bool:
-        """Whether its mean over small sets of rows may differ from its value on all of them, as for R² or F1."""
-        if self.known.is_ranking:  # a share of pairs is not
-            return self.known.has_positive_class
-        is_recall = self.known.averages_recalls or self.known.ratio == "specificity"
-        return not (self.has_row_losses or is_recall or "sums" in self.options)
+        return self.traits.is_row_mean or self.traits.is_cost
 
     @property
     def reads_labels(self) -> bool:
@@ -106,37 +101,37 @@ class Metric(PickledByFields):
     @property
     def is_ranking(self) -> bool:
         """Whether it compares the scores of different rows, which is meaningful only if one model gave them."""
-        return (self.known.is_ranking and self.methods != ("predict",)) or "ranks" in self.options
+        return self.traits.is_ranking
 
     @property
     def may_rank(self) -> bool:
         """Whether a tiny change in a prediction could change the score by much, by breaking a tie."""
-        return self.formula is None or self.known.is_ranking or self.function == "spearman"
+        return self.formula is None or self.traits.is_ranking or self.function == "spearman"
 
     @property
     def ratio(self) -> str | None:
         """``"recall"``, ``"precision"`` and so on, if this is such a measure of one class."""
         is_binary = self.options.get("average", "binary") == "binary" and self.formula is not None
-        return self.known.ratio if is_binary else None
+        return self.traits.ratio if is_binary else None
 
     @property
     def positive(self) -> int | None:
         """The position of the positive class, if the value depends on which class that is."""
-        is_averaged = self.known.ratio is not None and self.options.get("average", "binary") != "binary"
-        is_of_one_class = self.known.has_positive_class and not is_averaged
+        is_averaged = self.traits.ratio is not None and self.options.get("average", "binary") != "binary"
+        is_of_one_class = self.traits.has_positive_class and not is_averaged
         return self.options.get("positive") if is_of_one_class and self.n_classes == 2 else None
 
     @property
     def ratio_class(self) -> int:
         """The position of the class whose recall, precision or the like this is."""
         positive: int = self.options.get("positive", 1)
-        return 1 - positive if self.known.is_of_negatives else positive
+        return 1 - positive if self.traits.is_of_negatives else positive
 
     def require_direction(self, purpose: str) -> None:
-        if self.known.ideal is not None:
+        if self.traits.ideal is not None:
             other = "neg_log_loss" if self.n_classes else (VALUES if self.horizon is None else SURVIVAL).metrics[0]
             raise ValueError(
-                f"{self.title} is best at {self.known.ideal:g}, not at its greatest, so it cannot {purpose}. Put "
+                f"{self.title} is best at {self.traits.ideal:g}, not at its greatest, so it cannot {purpose}. Put "
                 f'another metric first, such as "{other}", and report this one beside it.'
             )
 
@@ -150,24 +145,26 @@ class Metric(PickledByFields):
         is_ours = self.function not in (None, "score") and self.name in catalogue.SCORER_NAMES
         return title_of(self.name) if is_ours else self.name.removeprefix("neg_") if self.sign < 0 else self.name
 
+    def without_scorer(self) -> "Metric":
+        return replace(
+            self, scorer=None, metadata={} if self.sample_weight is None else {"sample_weight": self.sample_weight}
+        )
+
     def with_weights(self, weights: Array | None) -> "Metric":
         """Return the metric with other weights, if it takes any."""
-        return self if self.weights is None else replace(self, metadata={**self.metadata, "sample_weight": weights})
-
-    def counted(self, rows: Array) -> Array:
-        """Return those of these rows whose weight is not zero."""
-        return rows if self.weights is None else rows[self.weights[rows] > 0]
-
-    def weights_of(self, rows: Array) -> Array:
-        return np.ones(len(rows)) if self.weights is None else np.asarray(self.weights[rows])
+        return (
+            self if self.sample_weight is None else replace(self, metadata={**self.metadata, "sample_weight": weights})
+        )
 
     def is_like(self, other: "Metric") -> bool:
         """Return whether both are known to measure the same thing."""
-        is_known = self.function is not None and not self.options.get("unusual")
+        is_known = self.function is not None and not self.traits.is_unusual
         same_function = (self.function, self.sign) == (other.function, other.sign)
-        if self.function is not None and self.known.targets != "scores":  # whose options only describe their range
-            same_function &= dict(self.options) == dict(other.options)
-        return same_function and (is_known or self.description == other.description)
+        return (
+            same_function
+            and dict(self.options) == dict(other.options)
+            and (is_known or self.description == other.description)
+        )
 
     def response_of(self, responses: Responses) -> Array:
         # A risk score does not stand in for the curves that a model has. A table may have named no horizon.
@@ -190,8 +187,8 @@ class Metric(PickledByFields):
 
     def score(self, target: Target, rows: Array, responses: Responses, weights: Array | None = None) -> float:
         """Score stored responses. ``weights``, one for each of ``rows``, multiply the metric's own."""
-        if self.weights is not None:
-            weights = self.weights[rows] if weights is None else self.weights[rows] * weights
+        if self.sample_weight is not None:
+            weights = self.sample_weight[rows] if weights is None else self.sample_weight[rows] * weights
         inputs = self.read(target, rows, responses)
         if (
             inputs is not None
@@ -239,8 +236,9 @@ class Metric(PickledByFields):
         inputs = self.read(target, rows, responses)
         if inputs is not None and isinstance(self.formula, RowMean):
             return self.sign * self.formula.per_row(*inputs)
-        weights, values = self.weights_of(rows), np.zeros(len(rows))
-        if not self.known.is_cost:
+        weights = np.ones(len(rows)) if self.sample_weight is None else self.sample_weight[rows]
+        values = np.zeros(len(rows))
+        if not self.traits.is_cost:
             for i in np.flatnonzero(weights):
                 values[i] = self.score(target, rows[[i]], take_responses(responses, np.array([i])))
             return values
@@ -253,11 +251,27 @@ class Metric(PickledByFields):
         return values
 
 
-def take_responses(responses: Responses, positions: Array) -> Responses:
-    return {method: response[positions] for method, response in responses.items()}
+def traits_among(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the fields ``options`` and ``own_traits`` of a metric that was stored before release 0.4.0."""
+    names = {"unusual": "is_unusual", "ranks": "is_ranking", "averages_rows": "is_row_mean", "sums": "is_sum"}
+    names |= {name: name for name in ("range", "is_share", "may_favour_a_class")}
+    traits = {names[name]: value for name, value in options.items() if name in names}
+    return {"options": {name: value for name, value in options.items() if name not in names}, "own_traits": traits}
 
 
 def _number(value: Any) -> float:
     if np.size(value) != 1 or np.asarray(value).dtype.kind not in "biuf":
         raise ValueError(f"A scorer must return one number; got {value!r}.")
     return float(np.asarray(value).item())
+
+
+def score_or_nan(
+    metric: Metric, target: Target, rows: Array, responses: Responses, weights: Array | None = None
+) -> float:
+    """Score some rows, and return NaN if the metric is undefined on them."""
+    try:
+        return metric.score(target, rows, responses, weights)
+    except (NeedsEstimator, AttributeError, MemoryError):
+        raise
+    except Exception:  # the user's own function may raise anything on rows that it did not expect
+        return math.nan

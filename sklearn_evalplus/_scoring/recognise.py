@@ -4,6 +4,7 @@ scikit-learn has no accessor for that, so the scorer's state is read as pickle r
 the very function that it was written for, and only after it has matched the scorer on a trial.
 """
 
+import functools
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,11 +16,11 @@ from sklearn.metrics import get_scorer
 
 from .._data import Array, Responses, Target
 from .._target_kinds import SURVIVAL
-from .._validation import is_number
+from .._validation import is_number, quietly
 from ..metrics._survival import MEASURES, SurvivalScorer
 from . import catalogue
-from .metric import Metric, take_responses
-from .pooling import quietly
+from .metric import Metric
+from .rows import take_responses
 from .stand_in import RESPONSE_METHODS
 
 _MADE_SCORER = type(get_scorer("accuracy"))
@@ -56,13 +57,34 @@ def recipe_of(scorer: Any) -> ScorerRecipe | None:
     return ScorerRecipe(*(values[0] for values in found)) if all(len(values) == 1 for values in found) else None
 
 
+@functools.lru_cache(maxsize=32)
+def _names_by_description(classes: tuple[Any, ...]) -> dict[str, str]:
+    return {_description(catalogue.named_scorer(name, list(classes))): name for name in catalogue.SCORER_NAMES}
+
+
+def _description(scorer: Any) -> str:
+    return re.sub(r" at 0x\w+", "", repr(scorer))
+
+
+def scorer_name(metric: Metric, target: Target) -> str | None:
+    """Return the name in ``scoring=`` from which this metric's scorer can be made again, or None."""
+    name, recipe = (
+        _names_by_description(tuple(target.classes.tolist())).get(metric.description),
+        recipe_of(metric.scorer),
+    )
+    if name is None or recipe is None:  # a stored metric has only its description, and the name that it goes by
+        return name if metric.scorer is None and (metric.function or metric.name in catalogue.SCORER_NAMES) else None
+    named = recipe_of(catalogue.named_scorer(name, target.classes.tolist()))
+    return name if named is not None and named.function is recipe.function else None
+
+
 def describe(name: str, scorer: Any, target: Target) -> Metric:
-    description = re.sub(r" at 0x\w+", "", repr(scorer))
+    description = _description(scorer)
     recipe = recipe_of(scorer)
     if recipe is None:
         return Metric(name, scorer, name, needs_estimator=True, n_classes=target.n_classes, description=description)
     function = catalogue.name_of(recipe.function)
-    options = None if function is None else _read_options(recipe.arguments, target.classes.tolist())
+    options, traits = (function and _read_options(recipe.arguments, target.classes.tolist())) or (None, {})
     metric = Metric(
         name,
         scorer,
@@ -73,6 +95,7 @@ def describe(name: str, scorer: Any, target: Target) -> Metric:
         sign=recipe.sign,
         function=None if options is None else function,
         options=options or {},
+        own_traits=traits,
         n_classes=target.n_classes,
         is_vectorised=target.y.ndim == 1,
         description=description,
@@ -80,10 +103,9 @@ def describe(name: str, scorer: Any, target: Target) -> Metric:
     return replace(metric, is_vectorised=metric.formula is not None)
 
 
-def _read_options(arguments: Mapping[str, Any], labels: list[Any]) -> dict[str, Any] | None:
-    """Return a scorer's arguments as options, or None if one may change what the function means, as ``normalize=False``
-    does.
-    """
+def _read_options(arguments: Mapping[str, Any], labels: list[Any]) -> tuple[dict[str, Any], dict[str, bool]] | None:
+    """Return a scorer's arguments as options and traits; None if one may change its meaning, as ``normalize`` does."""
+    traits = {}
     named = [label for label in (arguments.get("pos_label"), 1) if label in labels]
     options: dict[str, Any] = {"positive": labels.index(named[0]) if named else max(len(labels) - 1, 0)}
     for key, value in arguments.items():
@@ -93,14 +115,14 @@ def _read_options(arguments: Mapping[str, Any], labels: list[Any]) -> dict[str, 
             options[key] = value
         elif key == "labels" and np.ndim(value) == 1 and all(label in labels for label in value):
             if list(value) != labels or len(arguments) > 1:
-                options |= {"unusual": True, "labels": [labels.index(label) for label in value]}
+                options["labels"], traits["is_unusual"] = [labels.index(label) for label in value], True
         elif key in ("labels", "cost_matrix", "class_weight"):
-            options |= {"unusual": True, "may_favour_a_class": True}
+            traits |= {"is_unusual": True, "may_favour_a_class": True}
         elif key in _UNUSUAL_OPTIONS:
-            options["unusual"] = True
+            traits["is_unusual"] = True
         elif key != "pos_label":
             return None
-    return options
+    return options, traits
 
 
 def trial(target: Target, methods: tuple[str, ...] = ()) -> tuple[Array, Responses]:
@@ -138,12 +160,12 @@ def confirmed(metric: Metric, target: Target, rows: Array, responses: Responses)
         agrees = bool(np.isclose(fast, value, rtol=1e-6, atol=1e-12, equal_nan=True))
     if agrees:
         return replace(metric, is_vectorised=metric.is_vectorised and metric.metadata.keys() <= {"sample_weight"})
-    return replace(metric, is_vectorised=False, function=None, options={})
+    return replace(metric, is_vectorised=False, function=None, options={}, own_traits={})
 
 
 def _with_usable_weights(metric: Metric, target: Target) -> dict[str, Any]:
     # The user's own weights might all be zero on the trial rows.
-    weights = {} if metric.weights is None else {"sample_weight": 1.0 + np.arange(len(target.y)) % 3}
+    weights = {} if metric.sample_weight is None else {"sample_weight": 1.0 + np.arange(len(target.y)) % 3}
     return {**metric.metadata, **weights}
 
 
@@ -152,10 +174,11 @@ def with_traits_noted(metric: Metric, target: Target) -> Metric:
     if metric.function is not None:
         return metric
     rows, responses = trial(target, metric.methods)
-    for trait, has_it in {"ranks": _compares_rows, "averages_rows": _averages_rows, "sums": _sums_rows}.items():
+    tried = replace(metric, metadata=_with_usable_weights(metric, target))
+    for trait, has_it in {"is_ranking": _compares_rows, "is_row_mean": _averages_rows, "is_sum": _sums_rows}.items():
         with suppress(Exception), quietly():
-            if has_it(metric, target, rows, responses):
-                return replace(metric, options={**metric.options, trait: True})
+            if has_it(tried, target, rows, responses):
+                return metric.with_traits(**{trait: True})
     return metric
 
 
@@ -176,7 +199,7 @@ def _compares_rows(metric: Metric, target: Target, rows: Array, responses: Respo
 
 def _averages_rows(metric: Metric, target: Target, rows: Array, responses: Responses) -> bool:
     values = metric.per_row(target, rows, responses)
-    mean = np.average(values, weights=metric.weights_of(rows))
+    mean = np.average(values, weights=None if metric.sample_weight is None else metric.sample_weight[rows])
     return bool(np.ptp(values) and np.isclose(mean, metric.score(target, rows, responses), rtol=1e-9, atol=0))
 
 

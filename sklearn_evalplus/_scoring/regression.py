@@ -11,8 +11,6 @@ from ..metrics._counts import divide
 from .formulas import Formula, RowMean, Slope, without
 from .ranking import weight_below
 
-_LEAST_ROWS = 10  # on fewer, a correlation is biased towards 0
-
 
 def _centred(values: Array, weights: Array, part_numbers: Array | None = None) -> Array:
     parts = np.zeros(len(values), dtype=np.intp) if part_numbers is None else part_numbers
@@ -33,8 +31,6 @@ class Line(Slope):
         return True
 
     def why_too_small(self, target: Target, rows: Array) -> str | None:
-        if len(rows) < _LEAST_ROWS:
-            return f"a part has fewer than {_LEAST_ROWS} rows, on which it is biased"
         return None if (target.y[rows] != target.y[rows[0]]).any() else "the target does not vary within a part"
 
     def _sides(self, truth: Array, response: Array, weights: Array) -> tuple[Array, Array]:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,14 +12,15 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
-from .._data import Target, place_of
+from .._data import Array, Target, place_of, take_rows
 from .._estimators import last_step, loaded, own_tags, stops_early
 from .._target_kinds import SURVIVAL, VALUES
-from .._validation import suggestion
+from .._validation import quietly, suggestion
 from . import catalogue
 from .metric import Metric
-from .pooling import quietly
 from .recognise import ScorerRecipe, confirmed, describe, recipe_of, trial, with_traits_noted
+from .rows import take_responses
+from .stand_in import StoredModel
 from .survival import Censored, check_horizon
 
 _DEFAULT_SCORES = {
@@ -121,7 +123,7 @@ def make_metric(
         own_score = "" if is_known else ", ".join(sorted(kinds))
         scorer = catalogue.named_scorer(kinds.pop(), []) if is_known else check_scoring(estimators[0])
     metric = replace(describe(name, scorer, target), metadata=metadata)
-    if metric.known.targets and (metric.known.targets == SURVIVAL.name) != (target.kind == SURVIVAL):
+    if metric.traits.targets and (metric.traits.targets == SURVIVAL.name) != (target.kind == SURVIVAL):
         remedy = "Pass y as a structured array of event and time, or use" if target.kind != SURVIVAL else "Use"
         raise ValueError(
             f"The metric {name!r} cannot score this target, which is {target.kind.words}. {remedy} "
@@ -136,7 +138,7 @@ def make_metric(
     types = {own_tags(model).estimator_type for model in map(last_step, estimators)} if metric.function else set()
     if "outlier_detector" in types:
         check_detector(metric, target)
-    if types & {"classifier", "outlier_detector"} and metric.known.needs_scores and metric.methods[0] == "predict":
+    if types & {"classifier", "outlier_detector"} and metric.traits.needs_scores and metric.methods[0] == "predict":
         refuse_hard_labels(metric)
     if metric.function == "mean_absolute_percentage_error":
         _refuse_true_zeros(metric, target)
@@ -174,7 +176,7 @@ def check_detector(metric: Metric, target: Target) -> None:
 
 
 def _refuse_true_zeros(metric: Metric, target: Target) -> None:
-    is_zero = (target.y == 0).T * (metric.weights_of(np.arange(len(target.y))) > 0)
+    is_zero = (target.y == 0).T * (True if metric.sample_weight is None else metric.sample_weight > 0)
     if is_zero.any():
         raise ValueError(
             f"MAPE divides by the true value, and y is zero at {place_of(is_zero.T, target.given)}. Use "
@@ -205,6 +207,23 @@ def _remedy(error: Exception, target: Target) -> str:
     if target.y.ndim > 1:
         return f"Use a metric of several columns, such as {target.kind.metrics[-1]!r}; by_label() then takes any other."
     return "" if target.kind != VALUES else 'Use a regression metric, such as "r2".'
+
+
+def hides_a_need_to_pool(metric: Metric, target: Target, X: Any) -> bool:
+    """Return whether a scorer that reads X is seen, on made-up predictions, to be no mean or sum over its rows."""
+    rows, responses = trial(target)
+
+    def score(places: Array) -> float:
+        model = StoredModel(target, take_responses(responses, places), takes_any_input=True)
+        return metric.pick(
+            metric.call(model, take_rows(X, rows[places]), target.take(rows[places]), target, rows[places])
+        )
+
+    with suppress(Exception), quietly():
+        whole, parts = score(np.arange(len(rows))), np.array([score(np.array([i])) for i in range(len(rows))])
+        weights = None if metric.sample_weight is None else metric.sample_weight[rows]
+        return not np.isclose(whole, [np.average(parts, weights=weights), parts.sum()]).any()
+    return False
 
 
 def on_predictions(metric: Metric, target: Target) -> Metric:

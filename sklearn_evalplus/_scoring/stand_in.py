@@ -33,8 +33,8 @@ class AbsentInput:
 class StoredModel:
     """Takes the place of the model, and hands out its stored responses."""
 
-    def __init__(self, target: Target, responses: Responses) -> None:
-        self._responses = responses
+    def __init__(self, target: Target, responses: Responses, takes_any_input: bool = False) -> None:
+        self._responses, self._takes_any_input = responses, takes_any_input
         self._is_classifier = target.is_classification
         if target.is_classification:
             # Three or more classes make a scorer pass a multilabel response through unchanged.
@@ -52,7 +52,7 @@ class StoredModel:
             raise NeedsEstimator(f"it reads the model's {name}")
 
         def respond(X: Any) -> Array:
-            if not isinstance(X, AbsentInput):
+            if not (isinstance(X, AbsentInput) or self._takes_any_input):
                 raise NeedsEstimator("it predicts on other rows")
             return self._responses[name].copy()
 

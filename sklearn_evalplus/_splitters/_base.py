@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from .._data import Array, as_column, as_values, check_row_counts, codes_by_appearance, n_rows
+from .._data import Array, Target, as_ids, as_values, check_row_counts, codes_by_appearance, n_rows
 from .._names import check_index_order
 from .._validation import check_option, fixed_seed, is_integer
 from ._copies import find_copies
@@ -36,9 +36,17 @@ class Layout:
         check_index_order({"X": X, "y": y, "groups": groups})
         n = n_rows(X)
         y = None if y is None else as_values(y, "y")
-        groups = None if groups is None else as_column(groups, "groups")
+        groups = None if groups is None else as_ids(groups, "groups")
         check_row_counts(n, y=y, groups=groups)
         return cls(n, strata_of(y, stratify), None if groups is None else codes_by_appearance(groups))
+
+    @classmethod
+    def of(cls, target: Target) -> "Layout":
+        return cls(len(target.y), target.codes if target.n_classes else None, target.groups)
+
+    def as_arguments(self) -> tuple[Array, Array | None, Array | None]:
+        """Return an X, a y and groups that a splitter reads as this layout."""
+        return np.arange(self.n), self.strata, self.groups
 
     def subset(self, rows: Array) -> "Layout":
         strata, groups = (None if c is None else codes_by_appearance(c[rows]) for c in (self.strata, self.groups))

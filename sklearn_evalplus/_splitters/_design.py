@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import RowSet, Split, Target
+from .._data import Array, RowSet, Split
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,24 @@ class Design:
         sizes = self.repeat_sizes[: 1 if self.seeds else None] * max(len(seeds), 1)
         return replace(self, n_splits=sum(sizes), repeat_sizes=sizes, tests_rows_once=len(sizes) == 1, seeds=seeds)
 
+    def without_rows(self, splits: Sequence[Split], is_dropped: Array, repeat_sizes: tuple[int, ...]) -> "Design":
+        """Return the design that these of its splits would have if the dropped rows had never been there."""
+        sides = ((part.array() for part in split) for split in splits[: len(splits) // max(len(self.seeds), 1)])
+        cut = [Split.of(*(rows[~is_dropped[rows]] for rows in own)) for own in sides]
+        sizes = repeat_sizes[: 1 if self.seeds else None]
+        return self.read(cut, int((~is_dropped).sum()), self.is_stratified, self.source, sizes).with_seeds(self.seeds)
+
     @classmethod
     def read(
         cls,
         splits: Sequence[Split],
-        target: Target,
+        n_rows: int,
         is_stratified: bool,
         source: str,
         repeat_sizes: tuple[int, ...] = (),
     ) -> "Design":
-        n = len(target.y)
-        sizes, is_ordered, tested = [], True, np.zeros(n, dtype=np.intp)
+        sizes, is_ordered = [], True
+        tested = np.zeros(max(split.test.array().max() for split in splits) + 1, dtype=np.intp)
         for split in splits:
             train, test = split.train.array(), split.test.array()
             sizes.append(split.train.size if split.train.is_bitmask else len(np.unique(train)))
@@ -66,7 +73,8 @@ class Design:
             kind = "leave_one_out" if all(split.test.size == 1 for split in splits) else "kfold"
         else:
             kind = "subsampling"
-        if kind == "kfold" and not tested.all() and all(split.train.size + split.test.size == n for split in splits):
+        is_whole = all(split.train.size + split.test.size == n_rows for split in splits)
+        if kind == "kfold" and np.count_nonzero(tested) < n_rows and is_whole:
             kind = "subsampling"  # a few test parts that happen not to overlap
         return cls(
             kind=kind,
@@ -79,6 +87,12 @@ class Design:
             is_stratified=is_stratified,
             source=source,
         )
+
+
+def sizes_of_repeats(repeat_sizes: Sequence[int], kept_splits: Sequence[int]) -> tuple[int, ...]:
+    """Return the number of splits in each repeat that has any, if only some splits are kept."""
+    repeat_of_split = np.repeat(np.arange(len(repeat_sizes)), repeat_sizes)[kept_splits]
+    return tuple(np.unique(repeat_of_split, return_counts=True)[1].tolist())
 
 
 def find_repeats(parts: Sequence[RowSet]) -> tuple[int, ...]:

@@ -118,7 +118,7 @@ class OuterSplits:
         else:
             is_stratified = isinstance(cv, _STRATIFYING) or _keep_class_shares(pairs, data.target)
         source = describe_splitter(cv) if _is_splitter(cv) else "a given list of splits"
-        return cls(cv, pairs, Design.read(pairs, data.target, is_stratified, source))
+        return cls(cv, pairs, Design.read(pairs, data.n, is_stratified, source))
 
     def drawn_again(self, data: Dataset) -> "OuterSplits":
         """Return the splits for another target, on which stratified ones depend."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, as_column, as_sliceable, n_rows, take_rows
+from .._data import Array, as_column, as_ids, as_sliceable, n_rows, take_rows
 from .._names import check_index_order
 from .._validation import check_flag
 from ._assign import assign_holdout, check_sizes
@@ -215,7 +215,7 @@ class PredefinedHoldoutSplit(HoldoutSplit):
         if (codes := self._layout(X, y, groups).groups) is not None:
             for first, second in combinations(positions, 2):
                 for row in first[np.isin(codes[first], codes[second])]:
-                    group = as_column(groups, "groups")[[row]].tolist()[0]
+                    group = as_ids(groups, "groups")[[row]].tolist()[0]
                     raise ValueError(f"Group {group!r} is in two of the given parts, which would leak. Keep it in one.")
         return positions
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import gammaln, ndtri
 from scipy.stats import rankdata
 
-from .._data import Array, Split, Target, codes_by_appearance, is_sparse, take_rows, with_natural_dtype
+from .._data import Array, Dataset, Split, Target, codes_by_appearance, is_sparse, take_rows, with_natural_dtype
 
 _ENOUGH_PERMUTATIONS = 10_000
 _MOST_ROWS, _MOST_COLUMNS = 5000, 200  # on which weights are checked
@@ -29,8 +29,11 @@ class Permutations:
     is_within_folds: bool = False
 
     @classmethod
-    def of(cls, target: Target, weights: Array | None = None) -> "Permutations":
+    def of(cls, data: Dataset) -> "Permutations":
         """Return the free shuffles. Rows and groups without weight trade no target with the others."""
+        target, weights = data.target, data.sample_weight
+        if weights is not None:
+            _check_weights(data.X, target, weights)
         values, rows = _codes_of_rows(target.y.reshape(len(target.y), -1).T), np.arange(len(target.y))
         units = rows if target.groups is None else target.groups
         weights = target.is_labelled * (1.0 if weights is None else weights)
@@ -125,7 +128,7 @@ def _codes_of_rows(columns: Iterable[Array]) -> Array:
     return codes
 
 
-def check_weights(X: Any, target: Target, weights: Array) -> None:
+def _check_weights(X: Any, target: Target, weights: Array) -> None:
     """Refuse weights that follow both X and y. No shuffle keeps both ties, so even noise would seem to be skill.
 
     Rows with about the same target are paired, and their weights and features compared. Weights that move with their

@@ -30,7 +30,7 @@ def _of_column(predictions: Predictions, position: int) -> Predictions:
     target = predictions.target
     classes = np.array([0, 1], dtype=target.y.dtype) if target.is_multilabel else None
 
-    def picked(responses: Responses) -> Responses:
+    def picked(split: int, rows: Any, responses: Responses) -> Responses:
         own = {
             method: one[:, position] for method, one in responses.items() if classes is not None or method == "predict"
         }
@@ -39,12 +39,9 @@ def _of_column(predictions: Predictions, position: int) -> Predictions:
             own["predict_proba"] = np.column_stack([1 - own["predict_proba"], own["predict_proba"]])
         return own
 
+    own = replace(target, y=target.y[:, position], given=None, declared_classes=classes, column_names=())
     return replace(
-        predictions.with_tuning_metric(""),
-        target=replace(target, y=target.y[:, position], given=None, declared_classes=classes, column_names=()),
-        design=replace(predictions.design, is_stratified=False),
-        responses=list(map(picked, predictions.responses)),
-        on_all_rows=predictions.on_all_rows and list(map(picked, predictions.on_all_rows)),
+        predictions.with_tuning_metric("").mapped(picked, own), design=replace(predictions.design, is_stratified=False)
     )
 
 
@@ -53,7 +50,7 @@ def scorers_of_one_column(scores: Iterable[Scores]) -> dict[str, Any]:
     scorers = {}
     for one in scores:
         metric = one.metric
-        if metric.function is None or metric.options.get("unusual"):
+        if metric.function is None or metric.traits.is_unusual:
             may_average = one.predictions.target.is_classification  # over labels, which would become the two classes
             weights_outputs = (recipe := recipe_of(metric.scorer)) and np.ndim(recipe.arguments.get("multioutput", ""))
             if may_average or weights_outputs or metric.scorer is None or not one.can_replay or metric.key:
@@ -62,7 +59,7 @@ def scorers_of_one_column(scores: Iterable[Scores]) -> dict[str, Any]:
             continue
         options = {key: value for key, value in metric.options.items() if key not in ("positive", "average")}
         scorer = make_scorer(
-            metric.known.function, response_method=metric.methods, greater_is_better=metric.sign > 0, **options
+            metric.traits.function, response_method=metric.methods, greater_is_better=metric.sign > 0, **options
         )
         name = re.sub(_AVERAGES, "", metric.name)
         scorers[name if repr(scorers.get(name, scorer)) == repr(scorer) else metric.name] = scorer

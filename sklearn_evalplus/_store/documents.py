@@ -5,42 +5,47 @@ in ``upgraded``.
 """
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._data import Array, RowSet, Split, Target
 from .._scoring.aggregation import Aggregation
+from .._scoring.catalogue import SCORER_NAMES, named_scorer
 from .._scoring.metric import Metric
+from .._scoring.recognise import scorer_name
+from .._scoring.rows import Outputs
 from .._splitters._design import Design
 from .encoding import decode_value, encode_value
 from .predictions import FitLog, Note, Predictions, Tuning
 from .scores import Scores
 
-_PREDICTIONS = """estimator sample_weight aggregate responses rebalanced thresholds threshold_class row_names entry_rows
-    index combined_by subgroup run_has_one_scale versions on_all_rows has_labels"""
+_PREDICTIONS = """estimator sample_weight aggregate thresholds threshold_class row_names entry_rows
+    index combined_by subgroup run_has_one_scale versions has_labels"""
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source seeds"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
     calibration threshold_aim is_shuffled"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
     fit_times predict_times distributions"""
-_METRIC = "name methods sign function options n_classes is_vectorised description"
-_SCORES = "by_split estimate training derived"
-_HOLD_ARRAYS = ("responses", "rebalanced", "on_all_rows", "derived", "versions")
+_METRIC = "name methods sign function options own_traits n_classes is_vectorised description"
+_SCORES = "by_split estimate training"
+_AGGREGATION = ("aggregation", "pooled_because", "is_by_size")
+_OUTPUTS = ("responses", "rebalanced", "on_all_rows")
 
 
 def dump_fields(source: Any, names: str) -> dict[str, Any]:
     values = {name: getattr(source, name) for name in names.split()}
     return {
-        name: value if name in _HOLD_ARRAYS or isinstance(value, np.ndarray) else encode_value(value)
+        name: value if name == "versions" or isinstance(value, np.ndarray) else encode_value(value)
         for name, value in values.items()
     }
 
 
 def load_fields(document: Mapping[str, Any], names: str) -> dict[str, Any]:
     values = {name: document[name] for name in names.split()}
-    return {name: value if name in _HOLD_ARRAYS else decode_value(value) for name, value in values.items()}
+    return {name: value if name == "versions" else decode_value(value) for name, value in values.items()}
 
 
 def dump_notes(notes: Iterable[Note]) -> list[list[str]]:
@@ -66,6 +71,7 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
     target, log = predictions.target, predictions.described().log
     return {
         **dump_fields(predictions, _PREDICTIONS),
+        **dict(zip(_OUTPUTS, predictions.outputs, strict=True)),
         "y": target.y,
         "is_classification": target.is_classification,
         "has_truth": target.has_truth,
@@ -101,7 +107,7 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
     if "design" in document:
         design = Design(**load_fields(document["design"], _DESIGN))
     else:  # version 1 leaves it to be read off the splits
-        design = Design.read(splits, target, document["is_stratified"], document["splitter"])
+        design = Design.read(splits, len(target.y), document["is_stratified"], document["splitter"])
     if not all(split.test.size for split in splits) or sum(design.repeat_sizes) != len(splits):
         raise ValueError("its splits do not fit together")
     log = document["log"]
@@ -109,6 +115,7 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
         target=target,
         splits=splits,
         design=design,
+        outputs=Outputs(*(document[name] for name in _OUTPUTS)),
         notes=load_notes(document["run_notes"]),
         log=log
         and FitLog(tuning=log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING)), **load_fields(log, _LOG)),
@@ -116,10 +123,10 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
     )
     _check_lengths(len(target.y), target.groups, predictions.sample_weight, predictions.row_names)
     _check_lengths(len(splits), predictions.responses, predictions.best_params, log and log["fit_times"])
-    for by_split in filter(None, [predictions.responses, predictions.rebalanced]):
+    for by_split in filter(None, predictions.outputs[:2]):
         for part, responses in zip(predictions.parts, by_split, strict=True):
             _check_lengths(part.size, responses["predict"], *responses.values())
-    for responses in predictions.on_all_rows or []:
+    for responses in predictions.outputs.on_all_rows or []:
         _check_lengths(len(target.y), *responses.values())
     return predictions
 
@@ -128,11 +135,11 @@ def dump_scores(scores: Scores) -> dict[str, Any]:
     return {
         **dump_fields(scores.metric, _METRIC),
         **dump_fields(scores, _SCORES),
+        "derived": scores.derived if scores.formula_inputs is None else {},
+        "scorer": scorer_name(scores.metric, scores.predictions.target),
         "is_live": scores.metric.needs_estimator,
-        "weights": scores.metric.weights,
-        "aggregation": scores.aggregation.kind,
-        "is_by_size": scores.aggregation.is_by_size,
-        "pooled_because": scores.aggregation.reason,
+        "weights": scores.metric.sample_weight,
+        **dict(zip(_AGGREGATION, scores.aggregation, strict=True)),
     }
 
 
@@ -144,9 +151,18 @@ def load_scores(document: Mapping[str, Any], predictions: Predictions) -> Scores
         metadata={} if document["weights"] is None else {"sample_weight": document["weights"]},
         **load_fields(document, _METRIC),
     )
-    aggregation = Aggregation(document["aggregation"], document["pooled_because"], document.get("is_by_size", False))
-    scores = Scores(predictions, metric, aggregation=aggregation, **load_fields(document, _SCORES))
-    _check_lengths(len(predictions.target.y), metric.weights)
+    name = document["scorer"] if "scorer" in document else scorer_name(metric, predictions.target)  # before version 4
+    if name in SCORER_NAMES:
+        metric = replace(metric, scorer=named_scorer(name, predictions.target.classes.tolist()))
+    aggregation = Aggregation(*(document[key] for key in _AGGREGATION if key in document))
+    scores = Scores(
+        predictions,
+        metric,
+        aggregation=aggregation,
+        derived=dict(document["derived"]),
+        **load_fields(document, _SCORES),
+    )
+    _check_lengths(len(predictions.target.y), metric.sample_weight)
     _check_lengths(len(predictions.splits), scores.by_split)
     return scores
 

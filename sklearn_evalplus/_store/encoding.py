@@ -5,11 +5,14 @@ import io
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 
 from .._data import Array
+from .._estimators import loaded
+from .._validation import import_extra
 
 
 def describe(value: Any) -> str:
@@ -65,6 +68,14 @@ def encode_value(value: Any, own_form: Callable[[Any], Any] = lambda value: None
         return value
     if isinstance(value, datetime.date):
         return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+    if isinstance(value, datetime.timedelta):
+        return {"timedelta": [value.days, value.seconds, value.microseconds]}
+    if isinstance(value, loaded("pandas.Interval") or ()):
+        return {"interval": encode_value([value.left, value.right, value.closed])}
+    if isinstance(value, loaded("pandas.Period") or ()):
+        return {"period": [value.start_time.isoformat(), value.freqstr]}
+    if isinstance(value, Decimal):
+        return {"decimal": str(value)}
     if isinstance(value, list):
         return [encode_value(item, own_form) for item in value]
     if isinstance(value, tuple):
@@ -83,13 +94,30 @@ def decode_value(value: Any, own_readers: Mapping[str, Any] | None = None) -> An
     ((tag, content),) = value.items()
     if own_readers and tag in own_readers:
         return own_readers[tag](*content)
-    dates = {"date": datetime.date.fromisoformat, "datetime": _parse_datetime}
-    readers: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict, **dates}
-    return readers[tag](decode_value(content, own_readers))
+    return _READERS[tag](decode_value(content, own_readers))
 
 
 def _parse_datetime(text: str) -> datetime.datetime:
     return datetime.datetime.fromisoformat(re.sub(r"(?<=\.\d{6})\d+", "", text))  # pandas also writes nanoseconds
+
+
+def _pandas_interval(ends: list[Any]) -> Any:
+    pandas = import_extra("pandas", "pandas")
+    kinds = {datetime.datetime: pandas.Timestamp, datetime.timedelta: pandas.Timedelta}
+    return pandas.Interval(*(kinds[type(one)](one) if type(one) in kinds else one for one in ends))
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "float": float,
+    "tuple": tuple,
+    "dict": dict,
+    "decimal": Decimal,
+    "date": datetime.date.fromisoformat,
+    "datetime": _parse_datetime,
+    "timedelta": lambda parts: datetime.timedelta(*parts),
+    "interval": _pandas_interval,
+    "period": lambda parts: import_extra("pandas", "pandas").Period(*parts),
+}
 
 
 def array_to_bytes(array: Array) -> bytes:

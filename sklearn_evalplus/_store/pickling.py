@@ -39,4 +39,6 @@ def predictions_with(objects: Mapping[str, Any], predictions: Predictions) -> Pr
 
 def scores_with(objects: Mapping[str, Any], scores: Scores) -> Scores:
     scorer, metadata, key = objects["scorers"][scores.metric.name]
-    return replace(scores, metric=replace(scores.metric, scorer=scorer, metadata=metadata, key=key))
+    return replace(
+        scores, metric=replace(scores.metric, scorer=scorer or scores.metric.scorer, metadata=metadata, key=key)
+    )

@@ -1,7 +1,7 @@
 """The facts of one estimator's evaluation, from which every score, interval and note is derived."""
 
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,16 +11,8 @@ import scipy
 import sklearn
 
 from .._data import Array, Responses, RowSet, Split, Target
-from .._scoring.aggregation import (
-    Aggregation,
-    choose_aggregation,
-    for_outer_parts,
-    for_pooled_labels,
-    for_subgroup,
-    have_one_scale,
-)
 from .._scoring.metric import Metric
-from .._scoring.pooling import Tested
+from .._scoring.rows import Outputs, TestRows
 from .._splitters._design import Design
 from .._version import __version__
 from .encoding import described
@@ -115,11 +107,10 @@ class Predictions:
     splits: list[Split]
     design: Design
     aggregate: str
-    responses: list[Responses]
+    outputs: Outputs
     versions: dict[str, str]
     notes: tuple[Note, ...] = ()  # those that only the run could see
     log: FitLog | None = None
-    rebalanced: list[Responses] | None = None  # of models whose training sets were cut to equal class counts
     thresholds: Array | None = None  # by split, if the labels came from known ones
     threshold_class: int = 1  # the position of the class whose score they are compared with
     row_names: Array | None = None
@@ -127,15 +118,44 @@ class Predictions:
     index: Array | None = None  # a hash of each line's entry in a pandas index, if the data had one
     combined_by: str = ""  # "mean", "vote" or "mean and vote", if each row stands for a group
     subgroup: str | None = None  # the label, if only its rows are kept in the test parts
-    on_all_rows: list[Responses] | None = None  # by split, if there is one repeat: its model's output for every row
-    run_has_one_scale: bool = False  # for a subgroup: ``has_one_scale`` of the run that it was taken from
+    run_has_one_scale: bool = False  # for a subgroup: whether the whole run's models score on one scale
     has_labels: bool = True  # if not, "predict" has only the signs of scores that are all on one side of 0
+
+    @property
+    def responses(self) -> Sequence[Responses]:
+        return self.outputs.on_test_rows
+
+    @cached_property
+    def _views(self) -> dict[int, tuple[Array | None, TestRows]]:
+        return {}
+
+    def test_rows(self, sample_weight: Array | None) -> TestRows:
+        """Return the view of the test rows under a metric's weights."""
+        if id(sample_weight) not in self._views:
+            view = TestRows.of(self.target, self.splits, sample_weight, self.outputs, self.design)
+            self._views[id(sample_weight)] = sample_weight, view
+        return self._views[id(sample_weight)][1]
+
+    def rows_for(self, metric: Metric) -> TestRows:
+        return self.test_rows(metric.sample_weight)
+
+    def take(self, places: Mapping[int, Array | slice], design: Design) -> "Predictions":
+        """Return only some splits, in this order. ``places`` has the positions to keep in each one's test part."""
+        splits = [Split(self.splits[i].train, RowSet.of(self.splits[i].test.array()[own])) for i, own in places.items()]
+        thresholds, log = _picked(self.thresholds, list(places)), self.log and self.log.of_splits(list(places))
+        return replace(
+            self, splits=splits, design=design, outputs=self.outputs.take(places), thresholds=thresholds, log=log
+        )
+
+    def mapped(self, function: Callable[[int, Any, Responses], Responses], target: Target) -> "Predictions":
+        """Return the predictions of another target. The function gets a split's position, rows and their responses."""
+        return replace(self, target=target, outputs=self.outputs.map(function, self.parts))
 
     @property
     def described_rows(self) -> Array:
         """The rows that the printed text counts: all labelled rows of a run of ours, and otherwise the tested ones."""
         is_whole_run = self.log is not None and self.subgroup is None
-        return np.flatnonzero(self.target.is_labelled) if is_whole_run else self.tested_rows
+        return np.flatnonzero(self.target.is_labelled) if is_whole_run else self.test_rows(self.sample_weight).distinct
 
     def require_labels(self, what: str) -> None:
         if not self.has_labels:
@@ -170,18 +190,6 @@ class Predictions:
             " on decision values": np.where(is_probability, np.nan, self.thresholds),
         }
 
-    def of_splits(self, positions: Sequence[int]) -> "Predictions":
-        """Return a copy with only these splits, in this order. The caller must update the design."""
-        return replace(
-            self,
-            splits=_picked(self.splits, positions),
-            responses=_picked(self.responses, positions),
-            rebalanced=_picked(self.rebalanced, positions),
-            on_all_rows=_picked(self.on_all_rows, positions) if len(positions) == len(self.splits) else None,
-            thresholds=_picked(self.thresholds, positions),
-            log=self.log and self.log.of_splits(positions),
-        )
-
     @property
     def tuning(self) -> Tuning | None:
         return self.log.tuning if self.log else None
@@ -195,9 +203,7 @@ class Predictions:
         return self.tuning is not None or any(self.best_params)
 
     def with_tuning_metric(self, name: str, title: str | None = None) -> "Predictions":
-        """Return a copy that names the metric which tuned. The name is empty if the evaluation does not have that
-        metric.
-        """
+        """Return a copy that names the metric which tuned; an empty name means that the result does not report it."""
         if self.log is None or self.log.tuning is None:
             return self
         tuning = replace(self.log.tuning, metric=name, title=title or self.log.tuning.title)
@@ -207,77 +213,12 @@ class Predictions:
         return replace(self, log=self.log and self.log.described())
 
     @property
-    def tested(self) -> Tested:
-        return Tested(self.target, self.parts, self.responses, self.design.repeat_sizes)
-
-    def tested_for(self, aggregation: Aggregation) -> Tested:
-        is_rebalanced = aggregation.kind == "rebalanced" and self.rebalanced is not None
-        return self.tested._replace(responses=self.rebalanced or []) if is_rebalanced else self.tested
-
-    def aggregation_of(self, metric: Metric, is_undefined_on_a_part: bool = False) -> Aggregation:
-        if self.design.kind == "holdout":  # several seeds have several splits, but of one part
-            return Aggregation()
-        aggregation = choose_aggregation(
-            metric,
-            self.aggregate,
-            self.target,
-            self.parts,
-            responses=self.responses,
-            is_undefined_on_a_part=is_undefined_on_a_part,
-            can_rebalance=self.rebalanced is not None,
-        )
-        if self.aggregate != "auto":
-            return aggregation
-        if self.subgroup is not None and self.design.kind != "time_series":
-            aggregation = for_subgroup(aggregation, metric, self.tested, self.has_one_scale)
-        if aggregation.kind == "pooled" and metric.is_ranking and self.target.is_multilabel:
-            return for_pooled_labels(aggregation, self.has_one_scale)
-        return for_outer_parts(aggregation, metric, self.tested)
-
-    @cached_property
-    def has_one_scale(self) -> bool:
-        """Whether the splits' models score on one scale. A subgroup takes the whole run's answer, so all agree."""
-        if self.subgroup is not None:
-            return self.run_has_one_scale
-        return self.design.n_splits > self.design.n_repeats and have_one_scale(self.tested)
-
-    @property
     def parts(self) -> list[RowSet]:
         return [split.test for split in self.splits]
 
     @property
     def splits_of_one_seed(self) -> list[Split]:
         return self.splits[: len(self.splits) // max(len(self.design.seeds), 1)]
-
-    @cached_property
-    def distinct_repeats(self) -> Array:
-        """A number for each repeat, which is the same for repeats that divide the rows into the same folds."""
-        if self.design.seeds:
-            return np.arange(len(self.design.seeds))
-        numbers: dict[frozenset[RowSet], int] = {}
-        ends = np.cumsum(self.design.repeat_sizes)
-        folds = (self._sorted_parts[end - size : end] for end, size in zip(ends, self.design.repeat_sizes, strict=True))
-        return np.array([numbers.setdefault(frozenset(parts), len(numbers)) for parts in folds])
-
-    @cached_property
-    def distinct_splits(self) -> Array:
-        """A number for each split, which is the same for the copies of a fold in such repeats."""
-        if self.distinct_repeats.max() + 1 == self.design.n_repeats:
-            return np.arange(len(self.splits))
-        numbers: dict[tuple[int, RowSet], int] = {}
-        keys = zip(np.repeat(self.distinct_repeats, self.design.repeat_sizes), self._sorted_parts, strict=True)
-        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-
-    @cached_property
-    def _sorted_parts(self) -> list[RowSet]:
-        return [part if part.is_bitmask else RowSet.of(np.sort(part.array())) for part in self.parts]
-
-    @cached_property
-    def tested_rows(self) -> Array:
-        tested = np.zeros(len(self.target.y), dtype=bool)
-        for part in self.parts:
-            tested[part.array()] = True
-        return np.flatnonzero(tested)
 
 
 def _picked(by_split: Any, positions: Sequence[int]) -> Any:

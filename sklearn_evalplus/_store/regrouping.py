@@ -13,21 +13,21 @@ from scipy import sparse
 from .._data import (
     Array,
     Responses,
-    RowSet,
     Split,
     Target,
-    as_column,
+    as_ids,
     codes_by_appearance,
     first_true,
     one_for_each_row,
     sorted_codes,
 )
 from .._names import hashed, index_of, is_reordered, positions_of, shown_name
-from .._scoring.aggregation import Aggregation
-from .._scoring.metric import Metric, take_responses
-from .._scoring.pooling import quietly
+from .._scoring.aggregation import Aggregation, have_one_scale
+from .._scoring.metric import Metric
+from .._scoring.rows import TestRows
 from .._scoring.stand_in import SCORE_METHODS, class_scores, decide, refuse_pair_columns, scores_by_class
-from .._validation import check_option
+from .._splitters._design import Design, sizes_of_repeats
+from .._validation import check_option, quietly
 from ..exceptions import EvaluationError
 from .predictions import Predictions
 from .scores import Scores
@@ -39,46 +39,43 @@ _REORDERED = (
 )
 
 
-def by_group(predictions: Predictions, combine: str) -> Predictions:
+def by_group(predictions: Predictions, combine: str, sample_weight: Array | None) -> Predictions:
+    """Return one prediction for each group, from those of its rows that have a weight."""
     check_option("combine", combine, ["mean", "vote"])
-    target, groups = predictions.target, predictions.target.groups
+    rows, target, groups = predictions.test_rows(sample_weight), predictions.target, predictions.target.groups
     if groups is None:
         raise ValueError("by_group needs groups, and this result has none. Pass groups= when evaluating.")
     if target.is_classification and not target.n_classes:
         raise ValueError("by_group needs one column of labels, or a regression; this result is multilabel.")
     if combine == "vote" and not target.is_classification:
         raise ValueError('combine="vote" needs class labels. For a regression, use combine="mean".')
-    firsts = np.unique(groups, return_index=True)[1]
+    is_counted = np.isin(np.arange(len(groups)), rows.of_sample)
+    order = np.argsort(~is_counted, kind="stable")
+    firsts = order[np.unique(groups[order], return_index=True)[1]]
     names = np.arange(len(firsts)) if target.group_names is None else target.group_names
-    if (row := first_true(target.y != target.y[firsts][groups])) is not None:
+    if (row := first_true((target.y != target.y[firsts][groups]) & is_counted)) is not None:
         raise ValueError(
             f"Group {names[[groups[row]]].tolist()[0]!r} has several labels, such as {target.y[firsts[groups[row]]]} "
             f"and {target.y[row]}, so one decision cannot be right or wrong for it. Evaluate by rows."
         )
-    splits = [Split.of(*(np.unique(groups[rows.array()]) for rows in split)) for split in predictions.splits]
-
     if combine == "vote":
         predictions.require_labels('combine="vote"')
     elif (
         target.n_classes
         and predictions.thresholds is None
-        and not all(map(partial(_follow_scores, target), predictions.responses))
+        and not all(_follow_scores(target, one) for one in rows.outputs.on_test_rows)
     ):
         combine = "mean and vote"
-
-    def combined(by_split: list[Responses]) -> list[Responses]:
-        return [_combined(predictions, split, responses, combine) for split, responses in enumerate(by_split)]
-
+    splits = [Split.of(*(np.unique(groups[part.array()]) for part in split)) for split in predictions.splits]
     n_train, n_test = (float(np.mean([split[side].size for split in splits])) for side in (0, 1))
+    of_groups = replace(target, y=target.y[firsts], groups=None, group_names=None, given=None, groups_are_copies=False)
+    # A group without any weight is dropped later, and needs some prediction until then.
+    is_read = is_counted | (np.bincount(groups, is_counted) == 0)[groups]
     return replace(
-        predictions.with_tuning_metric(""),
-        target=replace(target, y=target.y[firsts], groups=None, group_names=None, given=None, groups_are_copies=False),
+        predictions.with_tuning_metric("").mapped(partial(_combined, predictions, combine, is_read), of_groups),
         sample_weight=_group_weights(predictions.sample_weight, groups),
         splits=splits,
         design=replace(predictions.design, n_train=n_train, n_test=n_test),
-        responses=combined(predictions.responses),
-        rebalanced=predictions.rebalanced and combined(predictions.rebalanced),
-        on_all_rows=None,
         row_names=names,
         entry_rows=groups if predictions.entry_rows is None else groups[predictions.entry_rows],
         combined_by=combine,
@@ -96,14 +93,19 @@ def _follow_scores(target: Target, responses: Responses) -> bool:
 
 
 def _group_weights(weights: Array | None, groups: Array) -> Array | None:
-    return None if weights is None else np.bincount(groups, weights) / np.bincount(groups)
+    return None if weights is None else np.bincount(groups, weights) / np.bincount(groups, weights > 0).clip(1)
 
 
-def _combined(predictions: Predictions, split: int, responses: Responses, combine: str) -> Responses:
+def _combined(
+    predictions: Predictions, combine: str, is_read: Array, split: int, rows: Any, responses: Responses
+) -> Responses:
     target = predictions.target
     assert target.groups is not None
-    members = np.unique(target.groups[predictions.splits[split].test.array()], return_inverse=True)[1]
-    sizes, adding = np.bincount(members), sparse.csr_array((np.ones(len(members)), (members, np.arange(len(members)))))
+    members = np.unique(target.groups[rows], return_inverse=True)[1]
+    sizes, adding = (
+        np.bincount(members, is_read[rows]),
+        sparse.csr_array((1.0 * is_read[rows], (members, np.arange(len(members))))),
+    )
 
     def mean(values: Array) -> Array:
         return np.asarray(((adding @ values).T / sizes).T)
@@ -147,26 +149,29 @@ def metric_for_groups(scores: Scores, target: Target) -> Metric:
     assert target.groups is not None
     if others := sorted(metric.metadata.keys() - {"sample_weight"}):
         raise ValueError(f"The scorer of {metric.name!r} takes {others} for each row. Leave it out with rescore().")
-    weights = _group_weights(metric.weights, target.groups)
-    options = {key: value for key, value in metric.options.items() if key != "is_share"}  # a mean of marks is none
-    return replace(metric, options=options, metadata={} if weights is None else {"sample_weight": weights})
+    weights = _group_weights(metric.sample_weight, target.groups)
+    metric = replace(metric, metadata={} if weights is None else {"sample_weight": weights})
+    return metric.with_traits(is_share=False)  # a mean of marks is none
 
 
-def subgroups_of(predictions: Predictions, labels: Array, name: str) -> dict[Any, Predictions]:
-    """Return the predictions of the tested rows with each label. ``name`` is that of the user's argument."""
+def subgroups_of(predictions: Predictions, rows: TestRows, labels: Array, name: str) -> dict[Any, Predictions]:
+    """Return the predictions of the counted test rows with each label. ``name`` is that of the user's argument."""
     distinct, codes = sorted_codes(labels)
-    present = np.unique(codes[predictions.tested_rows])
+    present = np.unique(codes[rows.distinct])
     if len(present) > _MOST_SUBGROUPS:
         raise ValueError(
             f"{name} has {len(present):,} labels, and the limit is {_MOST_SUBGROUPS:,}. Bin its values first."
         )
-    members: dict[int, dict[int, tuple[Array, Array]]] = defaultdict(dict)
-    for split, rows in enumerate(part.array() for part in predictions.parts):
-        order = np.argsort(codes[rows], kind="stable")
-        for places in np.split(order, np.flatnonzero(np.diff(codes[rows][order])) + 1):
-            members[codes[rows[places[0]]]][split] = rows[places], places
-    names = distinct.tolist()
-    return {names[code]: _restricted(predictions, members[code], shown_name(names[code])) for code in present}
+    members: dict[int, dict[int, Array]] = defaultdict(dict)
+    for split in rows.split_positions.tolist():
+        part = predictions.splits[split].test.array()
+        order = np.argsort(codes[part], kind="stable")
+        order = order[rows.weight_of[part[order]] > 0]
+        for places in np.split(order, np.flatnonzero(np.diff(codes[part][order])) + 1):
+            members[codes[part[places[0]]]][split] = places
+    has_one_scale = have_one_scale(rows) if predictions.subgroup is None else predictions.run_has_one_scale
+    whole, names = replace(predictions.with_tuning_metric(""), run_has_one_scale=has_one_scale), distinct.tolist()
+    return {names[code]: _restricted(whole, rows.design, members[code], shown_name(names[code])) for code in present}
 
 
 def label_of_each_row(predictions: Predictions, by: Any, name: str) -> Array:
@@ -180,7 +185,7 @@ def label_of_each_row(predictions: Predictions, by: Any, name: str) -> Array:
                 "each row instead, in the order of the data."
             )
         return _looked_up(by, range(n) if names is None else names.tolist(), name)
-    labels = as_column(by, name)
+    labels = as_ids(by, name)
     if names is None and is_reordered(index_of(by), predictions.index):
         raise ValueError(_REORDERED.format(name))
     is_by_line = entries is not None and len(labels) == len(entries)
@@ -226,7 +231,7 @@ def _holds_all(keys: list[Any], names: Array) -> bool:
 def _looked_up(by: Mapping[Any, Any], names: Iterable[Any], name: str) -> Array:
     try:
         labels = list(by.values())
-        return as_column([labels[position] for position in positions_of(list(names), list(by))], name)
+        return as_ids([labels[position] for position in positions_of(list(names), list(by))], name)
     except KeyError as error:
         raise ValueError(f"{name} has no label for {error.args[0]!r}. Give one for each row.") from None
 
@@ -241,48 +246,39 @@ def _has_evident_order(predictions: Predictions) -> bool:
     return np.array_equal(codes_by_appearance(entries), entries) and np.array_equal(sorted_codes(names)[1], positions)
 
 
-def _restricted(predictions: Predictions, members: Mapping[int, tuple[Array, Array]], label: str) -> Predictions:
-    """``members`` has, for each split that tests any, their rows and their places in its test part."""
-    positions, design = list(members), predictions.design
-    kept, (rows, places) = predictions.of_splits(positions), zip(*members.values(), strict=True)
-
-    def restricted(by_split: list[Responses]) -> list[Responses]:
-        return list(map(take_responses, by_split, places))
-
-    splits = [Split(split.train, RowSet.of(own)) for split, own in zip(kept.splits, rows, strict=True)]
-    repeat_of_split = np.repeat(np.arange(design.n_repeats), design.repeat_sizes)[positions]
-    n_test = float(np.mean([split.test.size for split in splits]))
+def _restricted(predictions: Predictions, design: Design, places: Mapping[int, Array], label: str) -> Predictions:
+    """Return the predictions of a subgroup. ``places`` has the positions of its rows in each part that has any."""
+    n_test = float(np.mean(list(map(len, places.values()))))
+    own = replace(
+        design,
+        kind="holdout" if len(places) == 1 else design.kind,
+        n_splits=len(places),
+        repeat_sizes=sizes_of_repeats(predictions.design.repeat_sizes, list(places)),
+        n_train=n_test * design.n_train / design.n_test,  # only their ratio is used
+        n_test=n_test,
+        tests_rows_once=design.tests_rows_once or len(places) == 1,
+        is_stratified=False,
+    )
+    kept = predictions.take(places, own)
     return replace(
-        kept.with_tuning_metric(""),
-        splits=splits,
-        design=replace(
-            design,
-            kind="holdout" if len(splits) == 1 else design.kind,
-            n_splits=len(splits),
-            repeat_sizes=tuple(np.unique(repeat_of_split, return_counts=True)[1].tolist()),
-            n_train=n_test * design.n_train / design.n_test,  # only their ratio is used
-            n_test=n_test,
-            tests_rows_once=design.tests_rows_once or len(splits) == 1,
-            is_stratified=False,
-        ),
-        responses=restricted(kept.responses),
-        rebalanced=kept.rebalanced and restricted(kept.rebalanced),
+        kept,
+        # Fewer models would not show how much training moves the score.
+        outputs=kept.outputs._replace(on_all_rows=None) if len(places) < design.n_splits else kept.outputs,
         subgroup=label if predictions.subgroup is None else f"{label} of {predictions.subgroup}",
-        run_has_one_scale=predictions.has_one_scale,
     )
 
 
 def score_or_explain(subgroup: Predictions, metric: Metric) -> Scores:
+    """Return the scores; if the rows are too few for the metric, NaN with the reason."""
     try:
         with quietly():
             return Scores.compute(subgroup, metric)
     except EvaluationError:
-        target, n = subgroup.target, len(subgroup.tested_rows)
-        absent = target.classes[target.class_counts(subgroup.tested_rows) == 0].tolist() if target.n_classes else []
+        target, rows = subgroup.target, subgroup.rows_for(metric).distinct
+        absent = target.classes[target.class_counts(rows) == 0].tolist() if target.n_classes else []
         cause = f"none of class {absent[0]!r}" if absent else "which is too few for it"
-        cause = cause if len(metric.counted(subgroup.tested_rows)) else "all with a weight of 0"
         reason = (
-            f"{'there are' if subgroup.subgroup is None else 'the subgroup has'} {n} {subgroup.row_word}, {cause}. "
-            f"Only more data can help."
+            f"{'there are' if subgroup.subgroup is None else 'the subgroup has'} {len(rows)} {subgroup.row_word}, "
+            f"{cause}. Only more data can help."
         )
-        return Scores(subgroup, metric, np.full(len(subgroup.splits), np.nan), math.nan, Aggregation("failed", reason))
+        return Scores(subgroup, metric, np.full(len(subgroup.splits), np.nan), math.nan, Aggregation.failed(reason))

@@ -1,6 +1,6 @@
 """Scoring stored predictions by metrics that a run did not compute."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -56,3 +56,10 @@ def entries_of(metric: Metric, predictions: Predictions, value: Any = None) -> l
         except (NeedsEstimator, ValueError, AttributeError):  # scoring proper will report it
             return [metric]
     return [replace(metric, name=key, key=key) for key in value] if isinstance(value, dict) else [metric]
+
+
+def metric_for(predictions: Predictions, name: str, scorer: Any, models: Sequence[Any]) -> Metric:
+    """Return the metric that a run of these models would have made of a scorer."""
+    return make_metric(
+        name, scorer, predictions.target, metadata_for(scorer, predictions.target, predictions.sample_weight), models
+    )

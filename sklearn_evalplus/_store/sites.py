@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 
 from .._data import Array, codes_by_appearance, first_conflict, first_leaked
+from .._scoring.rows import TestRows
 from .predictions import Predictions
 from .regrouping import label_of_each_row, subgroups_of
 
 
-def sites_of(predictions: Predictions, sites: Any, groups: Any) -> tuple[dict[Any, Predictions], bool]:
+def sites_of(predictions: Predictions, view: TestRows, sites: Any, groups: Any) -> tuple[dict[Any, Predictions], bool]:
     """Return each site's predictions with its subjects as their groups, and whether a site trained its own models."""
     if predictions.design.seeds:
         raise ValueError("by_site takes the sites as independent, but a seed moves them all. Evaluate one seed.")
-    labels, target, rows = label_of_each_row(predictions, sites, "sites"), predictions.target, predictions.tested_rows
+    labels, target, rows = label_of_each_row(predictions, sites, "sites"), predictions.target, view.distinct
     codes = codes_by_appearance(labels)
     if groups is not None:
         target = replace(target, groups_are_copies=False).with_groups(label_of_each_row(predictions, groups, "groups"))
         assert target.groups is not None
-        if (row := _on_both_sides(predictions, target.groups)) is not None:
+        if (row := _on_both_sides(predictions, view, target.groups)) is not None:
             raise ValueError(
                 f"The subject {target.name_of_group(row)!r} is on both sides of a split, so a model was tested on a "
                 "subject that it had trained on. Evaluate again with groups=."
@@ -33,15 +34,16 @@ def sites_of(predictions: Predictions, sites: Any, groups: Any) -> tuple[dict[An
             )
         if len(np.unique(target.groups[rows])) == len(np.unique(codes[rows])):  # the groups are the sites themselves
             target = replace(target, groups=None, group_names=None)
-    by_site = subgroups_of(replace(predictions, target=target), labels, "sites")
+    by_site = subgroups_of(replace(predictions, target=target), view, labels, "sites")
     if len(by_site) < 2:
         raise ValueError("by_site needs at least two sites among the tested rows. For one, use interval().")
-    return by_site, _on_both_sides(predictions, codes) is not None
+    return by_site, _on_both_sides(predictions, view, codes) is not None
 
 
-def _on_both_sides(predictions: Predictions, codes: Array) -> int | None:
+def _on_both_sides(predictions: Predictions, view: TestRows, codes: Array) -> int | None:
     """Return a test row whose code is also in its split's training set, or None."""
-    for train, test in predictions.splits:
-        if (row := first_leaked(codes, train.array(), test.array())) is not None:
+    for split, test in zip(view.split_positions, view.parts, strict=True):
+        train = predictions.splits[split].train.array()
+        if (row := first_leaked(codes, train[view.weight_of[train] > 0], test)) is not None:
             return row
     return None

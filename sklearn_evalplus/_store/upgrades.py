@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._data import Target, as_values
-from .encoding import encode_value
+from .._scoring.metric import traits_among
+from .encoding import decode_value, encode_value
 from .predictions import FitLog, Predictions
 
 _NAN = encode_value(math.nan)
@@ -35,7 +36,17 @@ def _from_version_3(value: Any) -> Any:
         and one["methods"] == encode_value(("predict",))
         and np.isin(value["responses"][0]["predict"], value["y"]).all()
     ]
-    return {**added, **value, "run_notes": value["run_notes"] + of_labels}
+    return {
+        **added,
+        **value,
+        "run_notes": value["run_notes"] + of_labels,
+        "metrics": list(map(_with_traits, value["metrics"])),
+    }
+
+
+def _with_traits(metric: dict[str, Any]) -> dict[str, Any]:
+    options = decode_value(metric["options"]) | ({"sums": True} if "sums" in metric["derived"] else {})
+    return metric | {name: encode_value(value) for name, value in traits_among(options).items()}
 
 
 def _as_version_3(document: dict[str, Any]) -> dict[str, Any]:
@@ -81,7 +92,7 @@ def _evaluation_from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     defaults = {field.name: encode_value(field.default) for field in fields(FitLog)}
     metrics = [{**one, "aggregation": "pooled" if one["pooled_because"] else "mean"} for one in document["metrics"]]
     added = {one.name: one.default for one in (*fields(Predictions), *fields(Target)) if one.default is not MISSING}
-    return {**added, **document, "log": defaults | log, "metrics": metrics}
+    return {"rebalanced": None, **added, **document, "log": defaults | log, "metrics": metrics}
 
 
 def facts_in_notes(codes: Sequence[str]) -> dict[str, bool]:

@@ -13,9 +13,8 @@ from .._data import Array, Dataset, Responses, RowSet, Target, copy_of, take_met
 from .._engine.addressing import address
 from .._engine.fitting.own_splits import check_rule, fit_by_rule
 from .._estimators import copy_fitted_facts, tags_of
-from .._scoring.pooling import Tested
+from .._scoring.rows import Outputs, TestRows
 from .._scoring.stand_in import SCORE_METHODS, responses_of
-from .._splitters._design import find_repeats
 from .._splitters._draw import check_inner_cv, split_inside
 from .._splitters._rebalance import Loop, for_decision
 from .._splitters._rule import SplitRule, with_copies
@@ -143,7 +142,7 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return model
 
         responses = [_scores_of(fitted(train), inputs(test, train), target) for train, test in loop.splits]
-        decision = rule.fit_to(Tested(target, parts, responses, find_repeats(parts)))
+        decision = rule.fit_to(TestRows.of(target, loop.splits, weights, Outputs(responses)))
         return self._with_fitted(fitted(loop.train), decision)
 
     def _responses(self, X: Any) -> Responses:

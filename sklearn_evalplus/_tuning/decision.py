@@ -11,8 +11,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.utils.metaestimators import available_if
 
 from .._data import Array, Responses, Target
-from .._scoring.metric import Metric, take_responses
-from .._scoring.pooling import Tested, counting_once
+from .._scoring.metric import Metric
+from .._scoring.rows import TestRows, take_responses
 from .._scoring.stand_in import SCORE_METHODS, UNSEEN_MARGIN, class_scores, decide, refuse_pair_columns
 from .threshold import ThresholdRule
 
@@ -131,17 +131,16 @@ class DecisionRule:
             f"its inner validation rows lack a class: class {target.classes[counts.argmin()].item()!r}. {remedy}"
         )
 
-    def fit_to(self, tested: Tested) -> Decision:
-        target, (rows, responses) = tested.target, tested.joined()
-        order = np.argsort(rows, kind="stable")
-        rows, responses = rows[order], take_responses(responses, order)
+    def fit_to(self, validated: TestRows) -> Decision:
+        target, order = validated.target, np.argsort(validated.rows, kind="stable")
+        rows, responses = validated.rows[order], take_responses(validated.responses, order)
         if not responses.keys() & set(SCORE_METHODS):
             raise ValueError("the model gave neither probabilities nor decision values.")
         weights = None if self.sample_weight is None else self.sample_weight[rows]
         decision = Decision(target.classes)
         if self.calibration is not None:
             is_repeated = (np.diff(rows) == 0).any()
-            once = counting_once(rows, self.sample_weight) if is_repeated else weights
+            once = validated.weights_once[order] if is_repeated else weights
             method = next(method for method in _calibrated_methods() if method in responses)
             refuse_pair_columns(responses[method], target)
             raw = responses[method].reshape(len(rows), -1)

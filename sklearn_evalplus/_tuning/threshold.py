@@ -9,12 +9,11 @@ import numpy as np
 
 from .._data import Array, Target
 from .._scoring.metric import Metric
-from .._scoring.pooling import quietly
 from .._scoring.ranking import Ranking
 from .._scoring.recognise import recipe_of
 from .._scoring.resolve import make_metric, name_scorers, on_predictions
 from .._scoring.stand_in import decide
-from .._validation import is_number
+from .._validation import is_number, quietly
 from ..metrics._labels import positive_label
 
 _MOST_THRESHOLDS_BY_SCORER = 1000

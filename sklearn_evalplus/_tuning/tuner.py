@@ -2,21 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._data import Array, RowSet, Split, Target
+from .._data import Array, Responses, RowSet, Split, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import DataVariant, Failure, Fit, Plan, Reply, Request, Rounds, TrainingSet
-from .._scoring import pooling
-from .._scoring.aggregation import Aggregation, choose_aggregation, combined_score, split_stand_ins
-from .._scoring.metric import Metric
-from .._scoring.pooling import Tested
+from .._scoring.aggregation import Aggregation, for_tuning, planned_aggregation
+from .._scoring.metric import Metric, score_or_nan
+from .._scoring.rows import Outputs, TestRows
 from .._scoring.stand_in import SCORE_METHODS
-from .._splitters._design import find_repeats
 from .._splitters._rebalance import can_rebalance, rebalanced
+from .._validation import quietly
 from .decision import Decision, DecisionRule
 from .selection import SELECTIONS
 
@@ -39,10 +38,7 @@ class Tuner:
 
     def __init__(self, rules: Rules, splits: list[Split], metrics: Sequence[Metric], known: RowSet | None) -> None:
         self.rules, self.splits, self.metrics = rules, splits, metrics
-        self._parts = [split.test for split in splits]
-        self._aggregate = partial(
-            choose_aggregation, aggregate=rules.aggregate, target=rules.target, parts=self._parts, known=known
-        )
+        self._parts, self._known = [split.test for split in splits], known
         self.aggregations = {metric.slot: self._aggregation_of(metric) for metric in metrics}
         self.all_fits: set[Fit] = set()
         self._asked: dict[bool, list[tuple[list[Fit], list[Request]]]] = {}  # by whether rebalanced, then by split
@@ -50,19 +46,23 @@ class Tuner:
         self.winner = 0
         self._decisions: dict[int, Decision] = {}
 
-    def _aggregation_of(self, metric: Metric, is_undefined_on_a_part: bool = False) -> Aggregation:
-        choose = partial(self._aggregate, metric, is_undefined_on_a_part=is_undefined_on_a_part)
-        aggregation = choose(can_rebalance=True)
-        if aggregation.kind == "rebalanced" and not can_rebalance(self.splits, self.rules.target):
-            aggregation = choose()
-        # A poor way to choose is better than none, and the outer scores stay honest.
-        return aggregation._replace(kind="pooled") if aggregation.kind == "undefined" else aggregation
+    def _aggregation_of(self, metric: Metric, reason: str | None = None) -> Aggregation:
+        rules, known = self.rules, self._known and self._known.array()
+        rows = TestRows.of(rules.target, self.splits, metric.sample_weight)
+        plan = partial(planned_aggregation, metric, rules.aggregate, rows, known=known, reason=reason)
+        aggregation = plan(can_rebalance=True)
+        if aggregation.is_rebalanced and not can_rebalance(self.splits, rules.target):
+            aggregation = plan()
+        if aggregation.is_mean and len(rows.parts) < len(self.splits) and not metric.needs_estimator:
+            return Aggregation(reason="a part has no weight")  # the others are averaged
+        return for_tuning(aggregation, metric, rules.aggregate, rows)
 
     def is_averaged(self, metric: Metric) -> bool:
-        return self.aggregations[metric.slot].kind == "mean"
+        """Return whether the metric is the plain mean of a score for every split."""
+        return self.aggregations[metric.slot] == Aggregation()
 
     def _is_rebalanced(self, metric: Metric) -> bool:
-        return self.aggregations[metric.slot].kind == "rebalanced"
+        return self.aggregations[metric.slot].is_rebalanced
 
     def _is_decided(self, metric: Metric) -> bool:
         return self.rules.decision is not None and self.rules.decision.changes(metric)
@@ -78,7 +78,7 @@ class Tuner:
                 continue
             trains = [split.train for split in self.splits]
             if is_rebalanced:
-                trains = rebalanced(trains, self.rules.target, metrics[0].weights)
+                trains = rebalanced(trains, self.rules.target, metrics[0].sample_weight)
             scored = [metric for metric in metrics if self._is_scored_by_workers(metric)]
             stored = [method for metric in metrics if metric not in scored for method in metric.wanted_methods]
             undecided = [metric for metric in metrics if not self._is_decided(metric)]
@@ -108,7 +108,7 @@ class Tuner:
         metric = self.metrics[0]
         self.means = self.mean_scores(metric)
         if np.isnan(self.means).all() and self.is_averaged(metric) and not any(self.failures(metric)):
-            self.aggregations[metric.slot] = self._aggregation_of(metric, is_undefined_on_a_part=True)
+            self.aggregations[metric.slot] = self._aggregation_of(metric, "it is undefined on a part")
             if not self.is_averaged(metric):
                 # Only the scores show this, and the predictions were not kept: the one case that repeats fits.
                 self.request(plan)
@@ -125,8 +125,8 @@ class Tuner:
         assert self.rules.decision is not None
         if candidate not in self._decisions:
             responses = [fits[candidate].reply(requests[0]).responses for fits, requests in self._asked[False]]
-            tested = Tested(self.rules.target, self._parts, responses, self.repeat_sizes)
-            self._decisions[candidate] = self.rules.decision.fit_to(tested)
+            rows = TestRows.of(self.rules.target, self.splits, self.rules.decision.sample_weight, Outputs(responses))
+            self._decisions[candidate] = self.rules.decision.fit_to(rows)
         return self._decisions[candidate]
 
     def replies(self, candidate: int, metric: Metric, of_training: bool = False) -> list[Reply]:
@@ -148,26 +148,22 @@ class Tuner:
                 if failure is not None:
                     yield fits[position], failure
 
-    @cached_property
-    def repeat_sizes(self) -> tuple[int, ...]:
-        return find_repeats(self._parts)
-
-    def _tested(self, candidate: int, metric: Metric, of_training: bool = False) -> Tested:
+    def _responses(self, candidate: int, metric: Metric, of_training: bool = False) -> list[Responses]:
         responses = [reply.responses for reply in self.replies(candidate, metric, of_training)]
-        if self._is_decided(metric):
-            responses = list(map(self.decision(candidate).apply, responses))
-        parts = [self.rules.target.labelled(split.train) for split in self.splits] if of_training else self._parts
-        return Tested(self.rules.target, parts, responses, self.repeat_sizes)
+        return list(map(self.decision(candidate).apply, responses)) if self._is_decided(metric) else responses
+
+    def _rows(self, metric: Metric, responses: list[Responses]) -> TestRows:
+        return TestRows.of(self.rules.target, self.splits, metric.sample_weight, Outputs(responses))
 
     def _score_here(
-        self, candidate: int, metric: Metric, score: Callable[[Tested], Any], of_training: bool = False
+        self, candidate: int, metric: Metric, score: Callable[[list[Responses]], Any], of_training: bool = False
     ) -> Any:
         """Score a candidate's stored predictions, and return NaN if the candidate or the scoring failed."""
         replies = self.replies(candidate, metric)
         if any(reply.failure for reply in replies):
             return np.nan
         try:
-            return score(self._tested(candidate, metric, of_training))
+            return score(self._responses(candidate, metric, of_training))
         except Exception as error:
             replies[0].scores[metric.slot] = Failure.of(error)
             return np.nan
@@ -177,11 +173,14 @@ class Tuner:
         if self._is_scored_by_workers(metric) or (of_training and not self._is_decided(metric)):
             return self.table(lambda reply: reply.score(metric), metric, of_training)
 
-        def by_part(tested: Tested) -> list[float]:
-            return [pooling.score_or_nan(metric, tested.target, *part) for part in tested.by_part()]
+        target = self.rules.target
+        parts = [target.labelled(split.train) for split in self.splits] if of_training else self._parts
+
+        def by_part(responses: list[Responses]) -> list[float]:
+            return [score_or_nan(metric, target, part.array(), one) for part, one in zip(parts, responses, strict=True)]
 
         scores = np.empty((len(self.rules.candidates), len(self.splits)))
-        with pooling.quietly():
+        with quietly():
             for candidate in range(len(scores)):
                 scores[candidate] = self._score_here(candidate, metric, by_part, of_training)
         return scores
@@ -190,7 +189,10 @@ class Tuner:
         """Return each candidate's score over all splits; NaN for one that failed anywhere."""
         if self.is_averaged(metric):
             return np.asarray(self.split_scores(metric).mean(axis=1))
-        combined = partial(combined_score, metric, aggregation=self.aggregations[metric.slot])
+
+        def combined(responses: list[Responses]) -> float:
+            return self.aggregations[metric.slot].score(metric, self._rows(metric, responses))
+
         return np.array(
             [self._score_here(candidate, metric, combined) for candidate in range(len(self.rules.candidates))]
         )
@@ -199,4 +201,6 @@ class Tuner:
         metric = self.metrics[0]
         if self.is_averaged(metric):
             return np.asarray(self.split_scores(metric)[candidate])
-        return split_stand_ins(metric, self._tested(candidate, metric), self.aggregations[metric.slot])
+        return self.aggregations[metric.slot].part_values(
+            metric, self._rows(metric, self._responses(candidate, metric))
+        )

@@ -112,7 +112,7 @@ class CurveDisplay(Display):
                 f"pos_label must name the class to draw against the rest, one of {classes}; got {pos_label!r}."
             )
         event = first._metric(None).metric.description if is_survival else pos_label
-        self._positive, self._groups = label(f"positive: {event}"), target.groups
+        self._positive, self._is_grouped = label(f"positive: {event}"), first._rows.is_grouped
         positive = classes.index(pos_label)
         self._curves = {name: self._read(name, one, positive) for name, one in self._drawable(evaluations, positive)}
         self._in_table = {name: _score_in_table(one, self._function, positive) for name, one in evaluations.items()}
@@ -133,7 +133,10 @@ class CurveDisplay(Display):
         return [(name, one) for name, one in evaluations.items() if name not in lacking]
 
     def _read(self, name: str, evaluation: Evaluation, positive: int) -> Ranked:
-        return _ranking(name, evaluation, positive)
+        ranking = ranked(evaluation._metric(None), positive)
+        if ranking is None:
+            raise ValueError(f"{name} has no predict_proba or decision_function in every split, so it has no curve.")
+        return ranking
 
     @classmethod
     def from_result(cls: type[C], result: Any, *, pos_label: Any = None, ax: Any = None) -> C:
@@ -189,9 +192,7 @@ class CurveDisplay(Display):
         if any(ranking.mixes_scales for ranking in self._curves.values()):
             yield "(pooled: may be too low)"
         if self._level is not None:
-            yield label(
-                f"{format_level(self._level)} pointwise bands" + ("" if self._groups is None else ", by groups"), 40
-            )
+            yield label(f"{format_level(self._level)} pointwise bands" + ", by groups" * self._is_grouped, 40)
 
     @abstractmethod
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
@@ -203,9 +204,8 @@ class CurveDisplay(Display):
 
 
 def _sides_tested(evaluation: Evaluation, positive: int) -> int:
-    predictions = evaluation._predictions
-    rows = evaluation._metric(None).metric.counted(predictions.tested_rows)
-    return len(np.unique(predictions.target.codes[rows] == positive))
+    rows = evaluation._rows
+    return len(np.unique(rows.target.codes[rows.distinct] == positive))
 
 
 def _score_in_table(evaluation: Evaluation, function: str, positive: int) -> float:
@@ -217,21 +217,8 @@ def _score_in_table(evaluation: Evaluation, function: str, positive: int) -> flo
             and metric.is_ranking
             and metric.positive in (None, positive)
         ):
-            return metric.sign * one.estimate
+            return one.value
     return math.nan
-
-
-def _ranking(name: str, evaluation: Evaluation, positive: int) -> Ranked:
-    ranking = ranked(evaluation._predictions, positive, evaluation._metric(None).metric.weights)
-    if ranking is None:
-        raise ValueError(f"{name} has no predict_proba or decision_function in every split, so it has no curve.")
-    if ranking.mixes_scales and evaluation._predictions.aggregate != "pooled":
-        message = (
-            f"The curve of {name} ranks the scores of different models together, and can be far too low. Fit with "
-            '"roc_auc" among the metrics, which rebalances the training sets, or use fewer, stratified folds.'
-        )
-        warn_caller(ReliabilityWarning(message))
-    return ranking
 
 
 class BandDisplay(CurveDisplay):
@@ -241,7 +228,7 @@ class BandDisplay(CurveDisplay):
         if confidence_level is not None:
             check_confidence_level(confidence_level)
         super().__init__(result, pos_label)
-        has_seeds = any(one._predictions.design.seeds for one in evaluations_in(result).values())
+        has_seeds = any(one._rows.n_seeds for one in evaluations_in(result).values())
         self._level = None if has_seeds else confidence_level  # a band holds the models fixed, and seeds do not
 
     @classmethod
@@ -290,11 +277,11 @@ class RocDisplay(BandDisplay):
     _function, _abbreviation = "roc_auc_score", "AUC"
 
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
-        _, truth, scores, weights, _ = ranking
+        truth, scores, weights = ranking.is_positive, ranking.scores, ranking.weights
         drawn = sklearn_metrics.RocCurveDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
         ax.set(xlabel="false positive rate", ylabel="true positive rate")
         if self._level is not None:
-            self._shade(ax, roc_band(ranking, self._groups, self._level), colour)
+            self._shade(ax, roc_band(ranking, self._level), colour)
         return drawn.line_, drawn.roc_auc
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
@@ -315,7 +302,7 @@ class PrecisionRecallDisplay(CurveDisplay):
     _function, _abbreviation = "average_precision_score", "AP"
 
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
-        _, truth, scores, weights, _ = ranking
+        truth, scores, weights = ranking.is_positive, ranking.scores, ranking.weights
         drawn = sklearn_metrics.PrecisionRecallDisplay.from_predictions(truth, scores, sample_weight=weights, ax=ax)
         ax.set(xlabel="recall", ylabel="precision")
         return drawn.line_, drawn.average_precision
@@ -367,7 +354,7 @@ class LiftDisplay(CurveDisplay):
         return cls(result, pos_label, kind).plot(ax)
 
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
-        _, truth, scores, weights, _ = ranking
+        truth, scores, weights = ranking.is_positive, ranking.scores, ranking.weights
         depth, lift, gain = lift_curve(truth, scores, sample_weight=weights)
         ax.set(
             xlabel="share of rows, from the highest score",

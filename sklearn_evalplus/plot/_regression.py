@@ -35,16 +35,12 @@ class PredictionErrorDisplay(Display):
             predictions.target.require("This figure", VALUES)
             if predictions.target.y.ndim > 1:
                 raise ValueError("This figure needs one output. Pass one of by_label().evaluations.")
-            rows, responses = next(predictions.tested.repeats()).joined()
+            rows, responses = (repeat := evaluation._rows.repeats[0]).rows, repeat.responses
             if responses["predict"].ndim > 1:
                 raise ValueError(f"This figure needs one prediction for each row, and {name} gives several.")
             firsts = np.unique(rows, return_index=True)[1]
-            firsts = firsts[evaluation._metric(None).metric.weights_of(rows[firsts]) > 0]
             shown = np.random.default_rng(0).permutation(firsts)[:subsample]
-            if len(shown):  # a subgroup may have no row with a weight
-                self._points[name] = predictions.target.y[rows[shown]].astype(float), responses["predict"][shown]
-        if not self._points:
-            raise ValueError("No tested row has a weight, so there is nothing to draw.")
+            self._points[name] = predictions.target.y[rows[shown]].astype(float), responses["predict"][shown]
 
     @classmethod
     def from_result(

@@ -8,6 +8,7 @@ import numpy as np
 from .._format.numbers import format_level, format_pvalue
 from .._inference.intervals import estimate_interval
 from .._inference.tests import PAIR_TESTS
+from .._inference.variances.seeds import by_seed
 from .._report import wording
 from .._results.breakdown import Breakdown
 from .._results.comparison import Comparison
@@ -67,21 +68,22 @@ class ScoresDisplay(Display):
         scores, rows = list(self._scores.values()), np.arange(len(self._scores))
         metric = scores[0].metric
         are_matched = all(
-            one.aggregation.kind in ("mean", "by_rows")
+            one.aggregation.scores_parts
+            and np.isfinite(one.by_part).all()
             and one.predictions.splits == scores[0].predictions.splits
-            and not one.predictions.design.seeds
+            and not one.rows.n_seeds
             for one in scores
         )
-        if len(scores[0].by_split) > 1 and are_matched:
-            by_split = metric.sign * np.array([one.by_split for one in scores])
+        if len(scores[0].by_part) > 1 and are_matched:
+            by_split = metric.sign * np.array([one.by_part for one in scores])
             lines = ax.plot(by_split, rows, color=GREY, alpha=0.5, linewidth=0.6, marker=".", markersize=4)
             lines[0].set_label("one split")
         for row, one in enumerate(scores):
-            if one.predictions.design.seeds and not math.isnan(one.estimate):
+            if one.rows.n_seeds and not math.isnan(one.estimate):
                 name = "" if "one seed" in ax.get_legend_handles_labels()[1] else "one seed"
                 ax.plot(
-                    metric.sign * one.by_seed,
-                    np.full(len(one.by_seed), row),
+                    metric.sign * by_seed(one),
+                    np.full(len(by_seed(one)), row),
                     "|",
                     color=GREY,
                     markersize=12,
@@ -91,7 +93,7 @@ class ScoresDisplay(Display):
         has_intervals = not all(np.isnan(interval.low) for interval in intervals)
         for row, interval in enumerate(intervals):
             ax.plot(metric.sign * np.array([interval.low, interval.high]), [row, row], color=BLUE, linewidth=2.5)
-        estimates = [metric.sign * one.estimate for one in scores]
+        estimates = [one.value for one in scores]
         ax.plot(
             estimates,
             rows,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import as_column, as_values, codes_by_appearance, n_rows
+from .._data import as_ids, as_values, codes_by_appearance, n_rows
 from .._splitters import NestedKFold
 from .._validation import check_count, import_extra, is_integer
 from ._base import BLUE, ORANGE, Display
@@ -56,7 +56,7 @@ class SplitsDisplay(Display):
             ranks = np.unique(as_values(y, "y"), return_inverse=True)[1]
             self._strips["target"] = ranks / max(int(ranks.max()), 1)
         if groups is not None:
-            self._strips["group"] = codes_by_appearance(as_column(groups, "groups")) * 0.382 % 1
+            self._strips["group"] = codes_by_appearance(as_ids(groups, "groups")) * 0.382 % 1
 
     @classmethod
     def from_splitter(

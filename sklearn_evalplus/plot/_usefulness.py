@@ -21,7 +21,7 @@ class _ProbabilityDisplay(BandDisplay):
     _least_sides = 1
 
     def _read(self, name: str, evaluation: Evaluation, positive: int) -> Ranked:
-        found = probabilities_of(evaluation._predictions, positive, evaluation._metric(None).metric.weights)
+        found = probabilities_of(evaluation._metric(None), positive)
         if found is None:
             raise ValueError(
                 f'{name} gave no probabilities, so it has no such curve. Pass y_proba, or calibration="sigmoid".'
@@ -48,7 +48,7 @@ class CalibrationCurveDisplay(_ProbabilityDisplay):
         return 7.4, 5.2
 
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
-        band = calibration_band(ranking, self._groups, self._level)
+        band = calibration_band(ranking, self._level)
         self._shade(ax, band, colour)
         for side, members in ((1, ranking.is_positive), (-1, ~ranking.is_positive)):
             counts, edges = np.histogram(ranking.scores[members], 50, (0, 1), weights=ranking.weights[members])
@@ -129,7 +129,7 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
         return cls(result, pos_label, thresholds, confidence_level).plot(ax)
 
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
-        band = benefit_band(ranking, self._thresholds, self._groups, self._level)
+        band = benefit_band(ranking, self._thresholds, self._level)
         self._shade(ax, band, colour)
         most = max(float(np.average(one.is_positive, weights=one.weights)) for one in self._curves.values()) or 1
         ax.set(

@@ -16,11 +16,10 @@ from ..._format.numbers import join_words
 from ..._format.tables import Block, TextTable
 from ..._report.wording import headline
 from ..._results.base import Result
-from ..._scoring.aggregation import Aggregation
-from ..._scoring.resolve import make_metric, name_scorers
+from ..._scoring.resolve import name_scorers
 from ..._scoring.stand_in import SCORE_METHODS, response_of
 from ..._store.predictions import Note, Predictions
-from ..._store.rescoring import metadata_for
+from ..._store.rescoring import metric_for
 from ..._store.scores import Scores
 from ..._validation import check_count, fixed_seed
 from .columns import column_names, read_features, with_columns
@@ -191,8 +190,11 @@ def feature_importance(
     names, columns = read_features(features, X)
     _check_same_data(models, predictions, X, y)
     scores, notes = _scores_to_follow(model, scoring), []
-    if scores.aggregation.kind in ("rebalanced", "undefined", "failed") and scores.metric.is_ranking:
-        scores = scores.combined_by(Aggregation("pooled"))
+    if scores.metric.is_ranking and (scores.aggregation.is_rebalanced or not scores.aggregation.is_defined):
+        raise ValueError(
+            f"{scores.metric.title} cannot rank features here: few test parts hold every class, and the scores of "
+            'different models cannot be ranked together. Pass scoring="neg_log_loss" or "uar", or use fewer folds.'
+        )
     if math.isnan(scores.estimate):
         raise ValueError(
             f"{scores.metric.title} cannot rank features, since it is undefined: {scores.aggregation.reason}"
@@ -225,7 +227,7 @@ def _check_same_data(models: Sequence[Any], predictions: Predictions, X: Any, y:
     target, remedy = predictions.target, "Pass the X and y that the model was fitted on, in the same order."
     if n_rows(X) != len(target.y) or not np.array_equal(as_values(y, "y"), target.y):
         raise ValueError(f"The model was fitted on {len(target.y)} other rows, or other targets. {remedy}")
-    for model, (rows, stored) in zip(models, predictions.tested.by_part(), strict=True):
+    for model, (rows, stored) in zip(models, predictions.test_rows(None).by_part(), strict=True):
         method = next((method for method in SCORE_METHODS if method in stored and hasattr(model, method)), "predict")
         then, now = stored[method], response_of(model, method, take_rows(X, rows), target)
         is_float = then.dtype.kind == "f" and then.shape == now.shape
@@ -242,8 +244,7 @@ def _scores_to_follow(model: NestedCrossValidator, scoring: Any) -> Scores:
         if isinstance(scoring, list | tuple | set | Mapping):
             raise ValueError(f"scoring must be one metric; got {scoring!r}. Make one call for each.")
         ((name, scorer),) = name_scorers(scoring, predictions.target.classes.tolist()).items()
-        metadata = metadata_for(scorer, predictions.target, predictions.sample_weight)
-        metric = make_metric(name, scorer, predictions.target, metadata, model.estimators_)
+        metric = metric_for(predictions, name, scorer, model.estimators_)
         # The scores by split of a scorer that needs the models are found later.
         scores = Scores.compute(
             predictions, metric, np.zeros(len(predictions.splits)) if metric.needs_estimator else None

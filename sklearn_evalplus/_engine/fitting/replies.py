@@ -9,7 +9,7 @@ from ..._data import Array, RowSet, Target
 from ..._estimators import is_search, last_step, stops_early
 from ..._responses import has_response, horizon_of
 from ..._scoring.metric import Metric
-from ..._scoring.pooling import join
+from ..._scoring.rows import join
 from ..._scoring.stand_in import aligned_response, refuse_pairs_as_classes
 from ..candidates import Candidate
 from ..plan import Failure, Reply, Request
@@ -78,7 +78,7 @@ def reply_to(request: Request, predictor: Predictor, metrics: Mapping[str, Metri
     try:
         blocks = predictor.prefix.raw.blocks_of(request.rows) if request.may_fail else [request.rows]
         found = [_responses(predictor, request.stored, rows, may_rank=not request.may_fail) for rows in blocks]
-        reply.responses = join(blocks, found)[1] if len(blocks) > 1 else found[0]
+        reply.responses = join(found) if len(blocks) > 1 else found[0]
     except Exception as error:
         failure = Failure.of(error)
         reply.failure = None if request.may_fail else failure

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._data import is_sparse
 
-Outputs = Mapping[str, Any]  # the name of a method -> its output on the trial's rows
+TrialOutputs = Mapping[str, Any]  # the name of a method -> its output on the trial's rows
 
 _TOLERANCE = 1e-8  # relative to the largest output
 _SINGLE_PRECISION_TOLERANCE = 1e-4
@@ -24,7 +24,7 @@ class ShortcutId(NamedTuple):
     shortcut: str
 
 
-def agrees(served: Outputs, fit_plainly: Callable[[bool], Outputs], is_approximate: bool) -> bool:
+def agrees(served: TrialOutputs, fit_plainly: Callable[[bool], TrialOutputs], is_approximate: bool) -> bool:
     """Return whether a shortcut's outputs are those of a plain fit.
 
     ``fit_plainly`` makes such a fit, with another seed if it is given True. Where two plain fits differ from each

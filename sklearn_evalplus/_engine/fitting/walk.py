@@ -27,7 +27,7 @@ from .replies import Predictor, reply_to
 from .shortcuts import Fitted, Work
 from .shortcuts._interface import Declined
 from .threads import prediction_limit, threads_for
-from .trial import Outputs, ShortcutId, agrees
+from .trial import ShortcutId, TrialOutputs, agrees
 
 
 class Task(NamedTuple):
@@ -227,7 +227,7 @@ class Walk:
         if not node.is_final:
             served["fit_transform"] = fitted.output
 
-        def fit_plainly(with_other_seed: bool) -> Outputs:
+        def fit_plainly(with_other_seed: bool) -> TrialOutputs:
             model = clone(member)
             if with_other_seed and hasattr(model, "random_state"):
                 model.random_state = 2**31 - 2

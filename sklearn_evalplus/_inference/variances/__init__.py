@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from ..._store.scores import Scores
+from ..._store.scores import Scores, once
 from ...stats._delong import auc_and_variance, count_wins
 from ..estimate import Estimate
 from . import bootstrap, influence, seeds, splits
@@ -39,9 +39,9 @@ VARIANCES = {
 
 def estimate_by(source: str, a: Scores, b: Scores | None = None) -> Estimate:
     """Return the estimate of ``a``, or of ``a`` minus ``b``, with the named variance. It may raise ``Undefined``."""
-    if b is not None:
-        return VARIANCES[source].make(a, b)
-    if ("estimate", source) not in a.cache:
-        a.cache["estimate", source] = VARIANCES[source].make(a, None)
-    estimate: Estimate = a.cache["estimate", source]
-    return estimate
+    return _estimate_alone(a, source) if b is None else VARIANCES[source].make(a, b)
+
+
+@once
+def _estimate_alone(scores: Scores, source: str) -> Estimate:
+    return VARIANCES[source].make(scores, None)

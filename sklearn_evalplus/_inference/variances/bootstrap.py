@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 import numpy as np
 from scipy import special
 
-from ..._data import Array, Responses, Target, codes_by_appearance
+from ..._data import Array, codes_by_appearance
 from ..._scoring.formulas import FromCounts, LabelMean
-from ..._scoring.metric import Metric, take_responses
-from ..._scoring.pooling import quietly, score_or_nan
-from ..._store.scores import Scores
+from ..._scoring.metric import Metric, score_or_nan
+from ..._scoring.rows import TestRows, take_responses
+from ..._store.scores import Scores, needs_scorer, once
+from ..._validation import quietly
 from ...stats._differences import paired_differences, spread_of
 from ..estimate import Estimate, Undefined
 from ..information import independent_units
@@ -34,10 +34,11 @@ def _normal_scores(n: int) -> Array:
     return np.asarray(special.ndtri((np.random.default_rng(_SEED).permutation(n) + 0.5) / n))
 
 
-def _draws(target: Target, rows: Array, n_resamples: int, width: int) -> tuple[Array, Iterator[Array]]:
-    """Yield each row's unit, and blocks of how often each resample draws each unit."""
-    if target.groups is not None:
-        units = codes_by_appearance(target.groups[rows])
+def _draws(view: TestRows, entries: Array, n_resamples: int, width: int) -> tuple[Array, Iterator[Array]]:
+    """Return the unit of each of these entries, and blocks of how often each resample draws each unit."""
+    target, rows = view.target, view.rows[entries]
+    if view.is_grouped:
+        units = codes_by_appearance(view.unit_of[rows])
         sizes = np.array([units.max() + 1])
     else:
         strata = target.codes[rows] if target.n_classes else np.zeros(len(rows), dtype=np.intp)
@@ -61,38 +62,39 @@ def _block_sizes(n_resamples: int, width: int) -> list[int]:
     return [min(step, n_resamples - start) for start in range(0, n_resamples, step)]
 
 
-def by_scorer(metric: Metric, target: Target, rows: Array, responses: Responses) -> Array:
-    units, blocks = _draws(target, rows, N_RESAMPLES_BY_SCORER, len(rows))
-    draws = (np.repeat(np.arange(len(rows)), times[units]) for block in blocks for times in block)
-    with quietly():
-        return np.array(
-            [score_or_nan(metric, target, rows[drawn], take_responses(responses, drawn)) for drawn in draws]
-        )
+@needs_scorer("replicates")
+def replicates_by_scorer(scores: Scores) -> Array:
+    """Return bootstrap scores from calling the scorer, on draws that are the same for every estimator."""
+    rows, entries = scores.rows, np.arange(len(scores.rows.rows))
+    units, blocks = _draws(rows, entries, N_RESAMPLES_BY_SCORER, len(entries))
+    draws = (np.repeat(entries, times[units]) for block in blocks for times in block)
+    return np.array(
+        [score_or_nan(scores.metric, rows.target, rows.rows[one], take_responses(rows.responses, one)) for one in draws]
+    )
 
 
 def _is_counted(metric: Metric) -> bool:
     return isinstance(metric.formula, FromCounts | LabelMean)
 
 
-def _draws_kinds(metric: Metric, target: Target, with_all_shares: bool) -> bool:
-    """Return whether to draw counts of interchangeable rows. That is far cheaper for few classes, but is done by
-    pair.
-    """
-    is_plain = _is_counted(metric) and target.groups is None and metric.weights is None
-    return is_plain and (target.n_classes <= _FEW_CLASSES or not with_all_shares)
+def _draws_kinds(metric: Metric, rows: TestRows, with_all_shares: bool) -> bool:
+    """Return whether to draw counts of interchangeable rows. That is far cheaper for few classes, but is by pair."""
+    is_plain = _is_counted(metric) and not rows.is_grouped and not rows.is_weighted
+    return is_plain and (metric.n_classes <= _FEW_CLASSES or not with_all_shares)
 
 
-def by_formula(
-    metric: Metric, target: Target, rows: Array, inputs: list[tuple[Array, Array]], with_all_shares: bool
-) -> Array:
+def by_formula(metric: Metric, rows: TestRows, inputs: list[tuple[Array, Array]], with_all_shares: bool) -> Array:
     """Return the scores of several estimators, as estimators by resamples."""
     assert metric.formula is not None
-    weights = np.ones(len(rows)) if metric.weights is None else metric.weights[rows]
-    kept = np.arange(len(rows))
-    draws_kinds = _draws_kinds(metric, target, with_all_shares)
-    if draws_kinds or (_is_counted(metric) and target.groups is not None):
+    target, weights, kept = (
+        rows.target,
+        rows.weights / (1 if rows.is_weighted else rows.weights),
+        np.arange(len(rows.rows)),
+    )
+    draws_kinds = _draws_kinds(metric, rows, with_all_shares)
+    if draws_kinds or (_is_counted(metric) and rows.is_grouped):
         # Rows that agree in truth and in every prediction are interchangeable, so one stands for them all.
-        kinds = np.zeros(len(rows), dtype=np.intp) if target.groups is None else target.groups[rows]
+        kinds = rows.units * rows.is_grouped
         for column in (inputs[0][0], *(predicted for _, predicted in inputs)):
             kinds = codes_by_appearance(kinds * target.n_classes + column)
         kept, weights = np.unique(kinds, return_index=True)[1], np.bincount(kinds, weights)
@@ -101,7 +103,7 @@ def by_formula(
     if draws_kinds:
         blocks = _multinomial_draws(inputs[0][0][kept], weights, width)
     else:
-        units, times = _draws(target, rows[kept], N_RESAMPLES, width)
+        units, times = _draws(rows, kept, N_RESAMPLES, width)
         blocks = (block[:, units] * weights for block in times)
     inputs = [(truth[kept], response[kept]) for truth, response in inputs]
     with quietly():
@@ -118,11 +120,10 @@ def _multinomial_draws(classes: Array, sizes: Array, width: int) -> Iterator[Arr
         yield block
 
 
-def replicates_by_scorer(scores: Scores) -> Array | None:
-    """Return bootstrap scores from calling the scorer, on draws that are the same for every estimator."""
-    if "replicates" not in scores.derived and scores.can_replay:
-        scores.derived["replicates"] = by_scorer(scores.metric, scores.predictions.target, *scores.joined)
-    return scores.derived.get("replicates")
+@once
+def _own_replicates(scores: Scores, with_all_shares: bool) -> Array:
+    assert scores.formula_inputs is not None
+    return np.asarray(by_formula(scores.metric, scores.rows, [scores.formula_inputs], with_all_shares)[0])
 
 
 def replicates_of(scores: Sequence[Scores], with_all_shares: bool) -> Array | None:
@@ -130,16 +131,10 @@ def replicates_of(scores: Sequence[Scores], with_all_shares: bool) -> Array | No
     first, inputs = scores[0], [one.formula_inputs for one in scores if one.formula_inputs is not None]
     if len(inputs) < len(scores):
         replicates = [replicates_by_scorer(one) for one in scores]
-        return None if any(one is None for one in replicates) else np.array(replicates)
-    resample = partial(
-        by_formula, first.metric, first.predictions.target, first.joined[0], with_all_shares=with_all_shares
-    )
-    if len(scores) > 1 and _draws_kinds(first.metric, first.predictions.target, with_all_shares):
-        return resample(inputs)
-    for one, own in zip(scores, inputs, strict=True):
-        if ("replicates", with_all_shares) not in one.cache:
-            one.cache["replicates", with_all_shares] = resample([own])[0]
-    return np.array([one.cache["replicates", with_all_shares] for one in scores])
+        return np.array(replicates) if all(map(len, replicates)) else None
+    if len(scores) > 1 and _draws_kinds(first.metric, first.rows, with_all_shares):
+        return by_formula(first.metric, first.rows, inputs, with_all_shares)
+    return np.array([_own_replicates(one, with_all_shares) for one in scores])
 
 
 def _defined_replicates(a: Scores, b: Scores | None, with_all_shares: bool) -> tuple[Array, str | None]:
@@ -150,8 +145,8 @@ def _defined_replicates(a: Scores, b: Scores | None, with_all_shares: bool) -> t
     if replicates is None:
         raise Undefined("its scorer needs the fitted model. Use cross-validation, or a metric of the predictions.")
     is_defined = np.isfinite(replicates).all(axis=0)
-    needs_units = b is not None or a.predictions.target.groups is not None
-    if is_defined.sum() < 2 or (needs_units and independent_units(a.predictions, a.metric) < 2):
+    needs_units = b is not None or a.rows.is_grouped
+    if is_defined.sum() < 2 or (needs_units and independent_units(a) < 2):
         raise Undefined("the test set has too few groups, or rows of a class, to resample.")
     caution = (
         f"{a.metric.title} was undefined in {(~is_defined).sum()} of {len(is_defined)} bootstrap resamples, which were "
@@ -163,7 +158,7 @@ def _defined_replicates(a: Scores, b: Scores | None, with_all_shares: bool) -> t
 
 def from_shares(a: Scores, b: Scores | None, with_all_shares: bool = True) -> float:
     """Return the variance that resampling within classes leaves out."""
-    is_grouped = a.predictions.target.groups is not None
+    is_grouped = a.rows.is_grouped
     # A known share is never surer than a binomial one, which allows for the class shares already.
     is_capped = b is None and a.metric.range == (0, 1) and a.metric.formula is not None
     return 0.0 if is_grouped or is_capped else share_variance(a, b, with_all_shares=with_all_shares)
@@ -172,9 +167,9 @@ def from_shares(a: Scores, b: Scores | None, with_all_shares: bool = True) -> fl
 def estimate(a: Scores, b: Scores | None, with_all_shares: bool = True) -> Estimate:
     """Use the resamples' variance, since their percentiles are too optimistic with few groups or positives."""
     values, caution = _defined_replicates(a, b, with_all_shares)
-    n_units = independent_units(a.predictions, a.metric)
+    n_units = independent_units(a)
     variance = spread_of(values) * n_units / max(n_units - 1, 1) + from_shares(a, b, with_all_shares)
-    is_binomial = b is None and a.predictions.target.groups is None and a.metric.range == (0, 1)
+    is_binomial = b is None and not a.rows.is_grouped and a.metric.range == (0, 1)
     return Estimate.of(a, b, "bootstrap", variance, None if is_binomial else n_units - 1 or None, caution=caution)
 
 

@@ -9,10 +9,9 @@ from itertools import count
 import numpy as np
 
 from ..._data import Array, Responses, codes_by_appearance
-from ..._scoring.aggregation import part_weights
-from ..._scoring.metric import take_responses
-from ..._scoring.pooling import Tested, quietly, score_or_nan
-from ..._store.scores import Scores
+from ..._scoring.metric import score_or_nan
+from ..._scoring.rows import TestRows, take_responses
+from ..._store.scores import Scores, needs_scorer
 from ...stats._differences import spread_of
 
 _MOST_CALLS = 2000
@@ -23,25 +22,36 @@ class _Unsuited(Exception):
     """Repeating rows does not show how this scorer varies from sample to sample."""
 
 
-def influences_by_scorer(scores: Scores, repeats: list[Tested], units: Array, folds: Array) -> Array:
+def distinct_repeats(rows: TestRows) -> list[TestRows]:
+    """Return the repeats that divide the rows differently. One on the same folds as another is no new evidence."""
+    return [rows.repeats[i] for i in np.unique(rows.distinct_repeats, return_index=True)[1]]
+
+
+def folds_of_units(rows: TestRows) -> Array:
+    """Return the part that tests each unit, for each distinct repeat."""
+    folds = np.zeros((len(distinct_repeats(rows)), rows.count_units()), dtype=np.intp)
+    for own, repeat in zip(folds, distinct_repeats(rows), strict=True):
+        own[repeat.units] = repeat.part_numbers
+    return folds
+
+
+@needs_scorer("influences")
+def influences_by_scorer(scores: Scores) -> Array:
     """Return the influences as repeats by units, or an empty array if the scorer does not suit.
 
-    ``units`` has each row's position among the units, and ``folds`` each unit's part in each repeat. With many units,
-    fewer repeats are used, and the influence of a block of units stands at its first.
+    With many units, fewer repeats are used, and the influence of a block of units stands at its first.
     """
-    if "influences" not in scores.derived and scores.can_replay:
-        is_pooled = scores.aggregation.kind in ("pooled", "one_scale", "rebalanced")
-        n_used, blocks = _blocks(folds, is_pooled)
-        if scores.predictions.design.seeds:  # each is needed, in blocks that do not depend on their number
-            n_used, blocks = len(folds), _blocks(folds[:1], is_pooled)[1]
-        values: Array = np.zeros((n_used, len(blocks)))
-        try:
-            for own, repeat in zip(values, repeats, strict=False):
-                own[np.unique(blocks, return_index=True)[1]] = _by_block(scores, repeat, blocks[units], is_pooled)
-        except _Unsuited:
-            values = np.empty(0)
-        scores.derived["influences"] = values
-    return scores.derived.get("influences", np.empty(0))
+    folds, is_pooled = folds_of_units(scores.rows), not scores.aggregation.scores_parts
+    n_used, blocks = _blocks(folds, is_pooled)
+    if scores.rows.n_seeds:  # each is needed, in blocks that do not depend on their number
+        n_used, blocks = len(folds), _blocks(folds[:1], is_pooled)[1]
+    values = np.zeros((n_used, len(blocks)))
+    try:
+        for own, repeat in zip(values, distinct_repeats(scores.rows), strict=False):
+            own[np.unique(blocks, return_index=True)[1]] = _by_block(scores, repeat, blocks[repeat.units])
+    except _Unsuited:
+        return np.empty(0)
+    return values
 
 
 def _blocks(folds: Array, is_pooled: bool) -> tuple[int, Array]:
@@ -57,29 +67,28 @@ def _blocks(folds: Array, is_pooled: bool) -> tuple[int, Array]:
         if cells.max() < most / 2:
             break
     else:
-        cells = cells * (not is_pooled)  # a part that is one block takes no call, unless it is pooled with others
+        cells = cells * (not is_pooled)  # when pooling, blocks may cross folds
     order = np.lexsort((np.random.default_rng(0).random(n_units), cells))
     blocks = np.empty(n_units, dtype=np.intp)
     blocks[order] = codes_by_appearance(np.arange(n_units) * max(most - int(cells.max()), 0) // n_units + cells[order])
     return n_used, blocks
 
 
-def _by_block(scores: Scores, repeat: Tested, block_of_row: Array, is_pooled: bool) -> Array:
-    metric, values = scores.metric, np.zeros(block_of_row.max() + 1)
-    sets = [repeat.joined()] if is_pooled else list(repeat.by_part())
-    shares = np.ones(1) if is_pooled else part_weights(metric, repeat, scores.aggregation)
-    sets, shares = [one for one, share in zip(sets, shares, strict=True) if share], shares[shares > 0] / shares.sum()
-    wholes, has_slopes = np.array([score_or_nan(metric, repeat.target, *one) for one in sets]), []
-    for (rows, responses), share, whole in zip(sets, shares, wholes, strict=True):
-        kept = np.flatnonzero(metric.weights_of(rows))
-        rows, responses = rows[kept], take_responses(responses, kept)
+def _by_block(scores: Scores, repeat: TestRows, block_of_entry: Array) -> Array:
+    metric, values, has_slopes = scores.metric, np.zeros(block_of_entry.max() + 1), []
+    block_of_row = np.zeros(len(repeat.weight_of), dtype=np.intp)
+    block_of_row[repeat.rows] = block_of_entry
+    pieces = [one for one in scores.aggregation.pieces(metric, repeat) if one.share]
+    wholes = np.array([score_or_nan(metric, repeat.target, one.rows, one.responses) for one in pieces])
+    mean = wholes @ [one.share for one in pieces]
+    for (rows, responses, share, _), whole in zip(pieces, wholes, strict=True):
         own, places = np.unique(block_of_row[rows], return_inverse=True)
         slopes = np.zeros(1)
         if len(own) > 1:
             slopes = _slopes(scores, rows, responses, places, whole)
             has_slopes.append(slopes.any())
-        sizes = np.bincount(places, metric.weights_of(rows))
-        values[own] = share * (slopes + sizes / sizes.sum() * (whole - shares @ wholes - slopes.sum()))
+        sizes = np.bincount(places, repeat.weight_of[rows])
+        values[own] = share * (slopes + sizes / sizes.sum() * (whole - mean - slopes.sum()))
     # As for the largest error, which differs between samples although no repeated row moves it.
     is_blind = has_slopes and not any(has_slopes) and (len(repeat.parts) == 1 or spread_of(wholes))
     if is_blind or not np.isfinite(values).all():
@@ -94,8 +103,8 @@ def _slopes(scores: Scores, rows: Array, responses: Responses, blocks: Array, wh
 
     signs = _balanced_signs(int(blocks.max()) + 1)
     values, doubled = np.array([score(2 + own) for own in signs]), score(np.full(signs.shape[1], 2))
-    if whole and math.isclose(doubled, 2 * whole):  # it sums over the rows
-        scores.derived["sums"], values = np.ones(1), values / 2
+    if scores.metric.traits.is_sum:
+        values = values / 2
     elif not abs(doubled - whole) <= 3 * values.std() + 1e-9 * abs(whole):  # it reads their number or their order
         raise _Unsuited
     return np.asarray(2 * values @ signs / len(signs)) if spread_of(values) else np.zeros(signs.shape[1])
@@ -110,45 +119,47 @@ def _balanced_signs(n_blocks: int) -> Array:
     return np.asarray(signs * np.random.default_rng(0).choice([-1, 1], n_blocks))
 
 
-def tilt_by_scorer(scores: Scores, repeats: list[Tested]) -> float:
+@needs_scorer("tilt")
+def tilt_by_scorer(scores: Scores) -> float:
     """Return the squared shift of the score if the rows on which two repeats disagree all went to one label."""
-    metric, target = scores.metric, scores.predictions.target
-    if "tilt" not in scores.derived and scores.can_replay and metric.reads_labels and len(repeats) > 1:
-        joined = [repeat.joined() for repeat in repeats[:5]]
-        shifts = np.zeros(min(target.n_classes, _MOST_CLASSES))
-        commonest = target.classes[np.argsort(-target.class_counts(), kind="stable")[: len(shifts)]]
-        for (rows, responses), (other_rows, others) in zip(joined, [joined[-1], *joined], strict=False):
-            other_labels = others["predict"][np.argsort(other_rows)][np.argsort(np.argsort(rows))]
-            moved = (np.where(other_labels == label, other_labels, responses["predict"]) for label in commonest)
-            after = np.array([score_or_nan(metric, target, rows, {**responses, "predict": one}) for one in moved])
-            shifts += (after - score_or_nan(metric, target, rows, responses)) / len(joined)
-        scores.derived["tilt"] = np.nansum(shifts**2, keepdims=True) / 2
-    return float(scores.derived.get("tilt", [0.0])[0]) * pooled_scale(scores) ** 2
+    metric, target, repeats = scores.metric, scores.rows.target, distinct_repeats(scores.rows)[:5]
+    if not metric.reads_labels or len(repeats) < 2:
+        return 0.0
+    shifts = np.zeros(min(target.n_classes, _MOST_CLASSES))
+    commonest = target.classes[np.argsort(-target.class_counts(scores.rows.of_sample), kind="stable")[: len(shifts)]]
+    for one, other in zip(repeats, [repeats[-1], *repeats], strict=False):
+        other_labels = other.responses["predict"][np.argsort(other.rows)][np.argsort(np.argsort(one.rows))]
+        moved = (np.where(other_labels == label, other_labels, one.responses["predict"]) for label in commonest)
+        after = np.array([score_or_nan(metric, target, one.rows, {**one.responses, "predict": own}) for own in moved])
+        shifts += (after - score_or_nan(metric, target, one.rows, one.responses)) / len(repeats)
+    return float(np.nansum(shifts**2) / 2)
 
 
 def pooled_scale(scores: Scores) -> float:
     """Return what turns a change in the score of all parts together into one of the estimate."""
-    is_mean_of_sums = "sums" in scores.derived and scores.aggregation.kind in ("mean", "by_rows")
-    return 1 / scores.predictions.design.n_folds if is_mean_of_sums else 1.0
+    return 1 / scores.rows.design.n_folds if scores.metric.traits.is_sum and scores.aggregation.scores_parts else 1.0
 
 
+@needs_scorer("one_row")
 def one_row_effect(scores: Scores) -> float:
-    """Return how far the score moves when a typical row of the rarest or the commonest class turns wrong."""
-    metric, target = scores.metric, scores.predictions.target
-    if "one_row" not in scores.kept and scores.can_replay and metric.reads_labels:
-        rows, responses = next(scores.tested.repeats()).joined()
-        weights, codes, effects = metric.weights_of(rows), target.codes[rows], [0.0]
-        counts = np.bincount(codes, weights > 0)
-        by_size = [code for code in np.argsort(counts, kind="stable") if counts[code]]
-        for code, other in ((by_size[0], by_size[-1]), (by_size[-1], by_size[0])):
-            members = np.flatnonzero((codes == code) & (weights > 0))
-            # Among rows of equal weight the predictions decide, so that the order of the rows does not.
-            members = members[np.lexsort((responses["predict"][members], weights[members]))]
-            is_turned = np.arange(len(rows)) == members[len(members) // 2]
-            labels = (np.where(is_turned, target.classes[one], responses["predict"]) for one in (code, other))
-            with quietly():
-                right, wrong = (score_or_nan(metric, target, rows, {**responses, "predict": one}) for one in labels)
-            effects.append(abs(right - wrong))
-        is_capped = metric.known.ratio == "precision"  # which may rest on a single row
-        scores.kept["one_row"] = np.minimum([np.nanmax(effects)], 0.5 / counts[by_size[0]] if is_capped else np.inf)
-    return float(scores.kept.get("one_row", [0.0])[0]) * pooled_scale(scores)
+    """Return how far the pooled score moves when a typical row of the rarest or the commonest class turns wrong."""
+    metric, target, repeats, effects = scores.metric, scores.rows.target, scores.rows.repeats, [0.0]
+    if not metric.reads_labels:
+        return 0.0
+    # The repeat is chosen by its score, so that the repeats' names and order do not matter.
+    repeat = min(repeats, key=lambda one: score_or_nan(metric, target, one.rows, one.responses))
+    codes, predicted = target.codes[repeat.rows], repeat.responses["predict"]
+    counts = np.bincount(codes)
+    by_size = [code for code in np.argsort(counts, kind="stable") if counts[code]]
+    for code, other in ((by_size[0], by_size[-1]), (by_size[-1], by_size[0])):
+        members = np.flatnonzero(codes == code)
+        # Among rows of equal weight the predictions decide, so that the order of the rows does not.
+        members = members[np.lexsort((predicted[members], repeat.weights[members]))]
+        is_turned = np.arange(len(codes)) == members[len(members) // 2]
+        labels = (np.where(is_turned, target.classes[one], predicted) for one in (code, other))
+        right, wrong = (
+            score_or_nan(metric, target, repeat.rows, {**repeat.responses, "predict": one}) for one in labels
+        )
+        effects.append(abs(right - wrong))
+    is_capped = metric.traits.ratio == "precision"  # which may rest on a single row
+    return float(min(np.nanmax(effects), 0.5 / counts[by_size[0]] if is_capped else np.inf))

@@ -1,26 +1,32 @@
 """The variance of a score, or of a difference, from each row's influence on it. ``doc/methods.md`` has the rule."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._data import Array
-from ..._scoring.aggregation import MEANS, row_weights
+from ..._scoring.aggregation import formula_of
 from ..._scoring.catalogue import UNBOUNDED
-from ..._scoring.formulas import RowMean, WithinParts, squared_error
-from ..._scoring.metric import Metric
-from ..._scoring.pooling import Tested, quietly
-from ..._splitters._design import Design
-from ..._store.scores import Scores
+from ..._scoring.formulas import RowMean, squared_error
+from ..._scoring.metric import Metric, score_or_nan
+from ..._scoring.rows import TestRows, take_responses
+from ..._store.scores import Scores, needs_scorer, once
+from ..._validation import quietly
 from ...metrics._counts import divide
 from ...stats._differences import paired_differences, spread_of
 from ..estimate import Estimate, Undefined
 from ..information import independent_units
 from . import splits
-from .by_scorer import influences_by_scorer, one_row_effect, tilt_by_scorer
+from .by_scorer import (
+    distinct_repeats,
+    folds_of_units,
+    influences_by_scorer,
+    one_row_effect,
+    pooled_scale,
+    tilt_by_scorer,
+)
 
 _ONE_REPEAT = 2.25  # times the variance between units, since one repeat cannot show what training adds
 _WITH_TRAINING = 1.25  # times the sum of that and the variance that training adds
@@ -41,100 +47,73 @@ class Influence(NamedTuple):
     tilt: float  # how far the score moves when the rows on which the models waver go to one class
 
 
-def lacks_influence(design: Design, metric: Metric) -> str | None:
+def lacks_influence(rows: TestRows, metric: Metric) -> str | None:
     """Return what the influence variance needs of the splits and does not have here, or None."""
-    is_met = design.kind in ("kfold", "leave_one_out", "holdout")
+    is_met = rows.design.kind in ("kfold", "leave_one_out", "holdout")
     return None if is_met else "folds that each repeat divides the same rows among, or a holdout"
 
 
-def lacks_one_repeat(design: Design, metric: Metric) -> str | None:
-    return None if design.kind == "kfold" and design.n_repeats == 1 else "a single cross-validation, as with cv=5"
+def lacks_one_repeat(rows: TestRows, metric: Metric) -> str | None:
+    return (
+        None
+        if rows.design.kind == "kfold" and rows.design.n_repeats == 1
+        else "a single cross-validation, as with cv=5"
+    )
 
 
 def has_influence(scores: Scores) -> bool:
-    if lacks_influence(scores.predictions.design, scores.metric) or math.isnan(scores.estimate):
+    if lacks_influence(scores.rows, scores.metric) or math.isnan(scores.estimate):
         return False
     return scores.formula_inputs is not None or (scores.metric.formula is None and influence_of(scores).values.size > 0)
 
 
+@once
 def influence_of(scores: Scores) -> Influence:
-    if "influence" not in scores.cache:
-        with quietly():
-            scores.cache["influence"] = _influence(scores)
-    influence: Influence = scores.cache["influence"]
-    return influence
-
-
-def _influence(scores: Scores) -> Influence:
-    predictions, metric, target = scores.predictions, scores.metric, scores.predictions.target
-    counted, repeats = metric.counted(predictions.tested_rows), list(scores.tested.repeats())
-    ids, firsts, units = np.unique(counted if target.groups is None else target.groups[counted], True, True)
-    # Repeats on the same folds are no new evidence.
-    numbers = predictions.distinct_repeats
-    distinct = np.unique(numbers, return_index=True)[1]
-    folds = np.array([_by_row(repeats[i], repeats[i].part_numbers())[counted[firsts]] for i in distinct])
+    rows, metric, folds = scores.rows, scores.metric, folds_of_units(scores.rows)
+    ids = np.zeros(folds.shape[1], dtype=np.intp)
+    ids[rows.units] = rows.unit_of[rows.rows]
     if metric.formula is None:
-        unit_of_row, repeats = np.zeros(len(target.y), dtype=np.intp), [repeats[i] for i in distinct]
-        unit_of_row[counted] = units
-        values = influences_by_scorer(scores, repeats, unit_of_row, folds)
-        return Influence(values, folds[: len(values)], ids, tilt_by_scorer(scores, repeats) if values.size else 0.0)
-    values, labels = (np.array(side)[:, counted] for side in zip(*_by_formula(scores, repeats), strict=True))
-    if len(distinct) < len(repeats):
-        values, labels = (
-            np.array([values[numbers == number].mean(axis=0) for number in numbers[distinct]]),
-            labels[distinct],
-        )
+        values = influences_by_scorer(scores)
+        tilt = tilt_by_scorer(scores).sum() * pooled_scale(scores) ** 2 if values.size else 0.0
+        return Influence(values, folds[: len(values)], ids, tilt)
+    with quietly():
+        by_row = np.array([_entry_influences(scores, repeat)[np.argsort(repeat.rows)] for repeat in rows.repeats])
+    by_row = np.array([by_row[rows.distinct_repeats == number].mean(axis=0) for number in range(len(folds))])
     tilt = 0.0
-    if metric.reads_labels and len(values) > 1:
-        wavering = values - values.mean(axis=0)
-        tilt = ((np.bincount(labels.ravel(), wavering.ravel()) / (len(values) - 1)) ** 2).sum() / 2
-    if target.groups is not None:
-        values = np.array([np.bincount(units, repeat) for repeat in values])
-    return Influence(values, folds, ids, float(tilt))
-
-
-def _by_row(repeat: Tested, values: Array) -> Array:
-    """Return values that are given for the parts end to end, at the positions of their rows."""
-    placed = np.zeros(len(repeat.target.y), dtype=values.dtype)
-    placed[np.concatenate([part.array() for part in repeat.parts])] = values
-    return placed
-
-
-def _by_formula(scores: Scores, repeats: list[Tested]) -> Iterator[tuple[Array, Array]]:
-    """Yield, for each repeat, every row's influence, and the code of its predicted label if the metric reads that."""
-    assert scores.formula_inputs is not None
-    start = 0
-    for repeat in repeats:
-        weights = row_weights(scores.metric, repeat, scores.aggregation)
-        truth, response = (given[start : start + len(weights)] for given in scores.formula_inputs)
-        start, used, values = start + len(weights), weights > 0, np.zeros(len(weights))
-        if used.any():
-            values[used] = _row_influence(
-                scores, truth[used], response[used], repeat.part_numbers()[used], weights[used]
-            )
-        yield (
-            _by_row(repeat, values),
-            _by_row(repeat, response if scores.metric.reads_labels else np.zeros(len(values), bool)),
+    if metric.reads_labels and len(by_row) > 1:
+        labels = [one.responses["predict"][np.argsort(one.rows)] for one in distinct_repeats(rows)]
+        wavering = np.bincount(
+            np.unique(labels, return_inverse=True)[1].ravel(), (by_row - by_row.mean(axis=0)).ravel()
         )
+        tilt = ((wavering / (len(by_row) - 1)) ** 2).sum() / 2
+    units = rows.repeats[0].units[np.argsort(rows.repeats[0].rows)]
+    return Influence(np.array([np.bincount(units, own) for own in by_row]), folds, ids, float(tilt))
 
 
-def _row_influence(scores: Scores, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
-    formula = scores.metric.formula
-    assert formula is not None
-    if scores.aggregation.kind == "levelled":
-        assert isinstance(formula, WithinParts)
-        response = formula.levelled(truth, response, part_numbers, weights)
-    elif scores.aggregation.kind in MEANS and part_numbers.any():
-        response = formula.on_one_scale(truth, response, part_numbers, weights)
-    left_out = formula.left_out(truth, response, weights)
-    if spread_of(left_out) == 0 and not np.isnan(left_out).any():
-        return np.zeros(len(left_out))
-    influence = scores.metric.sign * (left_out.mean() - left_out)
-    if scores.is_mean and scores.metric.known.is_skill:  # each part is measured against its own spread
-        influence *= np.mean(
-            [divide(truth.var(), truth[part_numbers == k].var(), 1.0) for k in np.unique(part_numbers)]
-        )
-    return np.asarray(influence)
+def _entry_influences(scores: Scores, repeat: TestRows) -> Array:
+    metric, is_used = scores.metric, scores.aggregation.weights(repeat) > 0
+    influences = np.zeros(len(is_used))
+    if not is_used.any():
+        return influences
+    truth, response, weights = scores.aggregation.formula_inputs(metric, repeat)
+    left_out = formula_of(metric).left_out(truth, response, weights)
+    if spread_of(left_out) != 0 or np.isnan(left_out).any():
+        influences[is_used] = metric.sign * (left_out.mean() - left_out)
+    if scores.aggregation.is_mean and metric.traits.is_skill:  # each part is measured against its own spread
+        spreads = [truth[repeat.part_numbers == part].var() for part in range(len(repeat.parts))]
+        influences *= np.mean(divide(truth.var(), np.array(spreads), 1.0))
+    return influences
+
+
+@needs_scorer("on_all_rows")
+def on_all_rows(scores: Scores) -> Array:
+    """Return each split's model's score on all tested rows, its training rows included; empty if that is not known."""
+    rows = scores.rows
+    by_split = (take_responses(responses, rows.distinct) for responses in rows.outputs.on_all_rows or ())
+    try:
+        return np.array([score_or_nan(scores.metric, rows.target, rows.distinct, one) for one in by_split])
+    except AttributeError:  # some split's model lacks the method
+        return np.empty(0)
 
 
 def between_units(influence: Influence) -> float:
@@ -177,10 +156,10 @@ def _difference(first: Influence, second: Influence) -> Influence:
 
 def has_training_term(scores: Scores) -> bool:
     """Return whether the folds' models' scores on all rows are known, and are not just what they have memorised."""
-    if not has_influence(scores) or not len(scores.on_all_rows) or "sums" in scores.derived:
+    if not has_influence(scores) or not len(on_all_rows(scores)) or scores.metric.traits.is_sum:
         return False
     return bool(
-        scores.on_all_rows.mean() - scores.estimate <= _MEMORISES * math.sqrt(between_units(influence_of(scores)))
+        on_all_rows(scores).mean() - scores.estimate <= _MEMORISES * math.sqrt(between_units(influence_of(scores)))
     )
 
 
@@ -190,19 +169,15 @@ def estimate(a: Scores, b: Scores | None, source: str = "influence") -> Estimate
     if not all(map(has_influence, both)):
         raise Undefined(f'it needs {NEEDS_PREDICTIONS}. Use "guarded_t".')
     influence = influence_of(a) if b is None else _difference(influence_of(a), influence_of(b))
-    variance, n_rarest = variance_from(influence), independent_units(a.predictions, a.metric)
+    variance, n_rarest = variance_from(influence), independent_units(a)
     if math.isnan(variance):
         raise Undefined(TOO_RARE)
     if source == "training" and all(map(has_training_term, both)):
-        on_all_rows = a.on_all_rows if b is None else paired_differences(a.on_all_rows, b.on_all_rows)
-        variance = _WITH_TRAINING * (between_units(influence) + (len(on_all_rows) - 1) * on_all_rows.var())
+        by_model = on_all_rows(a) if b is None else paired_differences(on_all_rows(a), on_all_rows(b))
+        variance = _WITH_TRAINING * (between_units(influence) + (len(by_model) - 1) * by_model.var())
     df = df_of(influence, a)
-    formula, is_holdout = a.metric.formula, a.predictions.design.kind == "holdout"
-    if (
-        a.predictions.target.groups is not None
-        and not is_holdout
-        and n_rarest < (_FEW_GROUPS if formula else _FEW_GROUPS_BY_SCORER)
-    ):
+    formula, is_holdout = a.metric.formula, a.rows.design.kind == "holdout"
+    if a.rows.is_grouped and not is_holdout and n_rarest < (_FEW_GROUPS if formula else _FEW_GROUPS_BY_SCORER):
         guarded = splits.estimate("guarded", a, b)  # sums over a few groups are too unsteady to stand alone
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
     unseen = None
@@ -217,19 +192,21 @@ def estimate(a: Scores, b: Scores | None, source: str = "influence") -> Estimate
 
 
 def df_of(influence: Influence, scores: Scores) -> float:
-    return max(1, min(len(influence.units) - 1, 2 * (independent_units(scores.predictions, scores.metric) - 1)))
+    return max(1, min(len(influence.units) - 1, 2 * (independent_units(scores) - 1)))
 
 
 def with_floor(found: Estimate, a: Scores, b: Scores | None) -> Estimate:
     """Allow for one more row of a class that the models never find, which has no influence but would move the score."""
     both, variance = [a] if b is None else [a, b], found.variance
     if (b is not None or a.metric.range == UNBOUNDED) and (variance > 0 or all(map(_misses_a_class, both))):
-        return replace(found, variance=max(variance, min(map(one_row_effect, both)) ** 2))
+        return replace(
+            found, variance=max(variance, min(one_row_effect(one).sum() * pooled_scale(one) for one in both) ** 2)
+        )
     return found
 
 
 def _misses_a_class(scores: Scores) -> bool:
     if not scores.metric.reads_labels:
         return False
-    truth, predicted = scores.predictions.target.y[scores.joined[0]], scores.joined[1]["predict"]
+    truth, predicted = scores.rows.target.y[scores.rows.rows], scores.rows.responses["predict"]
     return not np.isin(truth, truth[truth == predicted]).all()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data import Array
-from ..._store.scores import Scores
+from ..._store.scores import Scores, needs_scorer, once
 from ...metrics._counts import divide
 from ...stats._differences import spread_of
 from ..estimate import Estimate, Undefined, products
@@ -25,21 +25,26 @@ class _Runs(NamedTuple):
     n_seeds: int
 
 
+@needs_scorer("by_seed")
+def by_seed(scores: Scores) -> Array:
+    """Return the score of each training run."""
+    runs = zip(scores.rows.repeats, scores.by_part.reshape(scores.rows.n_seeds, -1), strict=True)
+    return np.array([scores.aggregation.score(scores.metric, run, own) for run, own in runs])
+
+
+@once
 def _runs(scores: Scores) -> _Runs:
-    if "runs" not in scores.cache:
-        values, n_seeds = influence_of(scores).values, len(scores.predictions.design.seeds)
-        variance = noise = 0.0
-        if n_seeds:
-            variance = spread_of(scores.by_seed) / n_seeds
-            noise = len(values.T) / max(len(values.T) - 1, 1) * values.var(axis=0, ddof=1).sum() / n_seeds
-        scores.cache["runs"] = _Runs(values.mean(axis=0), variance, noise, n_seeds)
-    runs: _Runs = scores.cache["runs"]
-    return runs
+    values, n_seeds = influence_of(scores).values, scores.rows.n_seeds
+    variance = noise = 0.0
+    if n_seeds:
+        variance = spread_of(by_seed(scores)) / n_seeds
+        noise = len(values.T) / max(len(values.T) - 1, 1) * values.var(axis=0, ddof=1).sum() / n_seeds
+    return _Runs(values.mean(axis=0), variance, noise, n_seeds)
 
 
 def estimate(a: Scores, b: Scores | None) -> Estimate:
     both = [a] if b is None else [a, b]
-    if not any(one.predictions.design.seeds for one in both):
+    if not any(one.rows.n_seeds for one in both):
         return replace(influence.estimate(a, b), source="seeds")
     if not all(map(has_influence, both)):
         raise Undefined(f"it needs {NEEDS_PREDICTIONS}.")
@@ -81,6 +86,6 @@ def covariances_of_subsets(scores: Sequence[Scores], correlations: Array) -> tup
         ]
     )
     of_units = correlations * np.outer(scales, scales)
-    by_seed = zip(*(one.values - mean for one, mean in zip(influences, means, strict=True)), strict=True)
-    noise = sum(products(own, units) for own in by_seed) * np.outer(unbias, unbias) / n_seeds / (n_seeds - 1)
-    return np.cov([one.by_seed for one in scores]) / n_seeds, of_units, noise
+    residuals = zip(*(one.values - mean for one, mean in zip(influences, means, strict=True)), strict=True)
+    noise = sum(products(own, units) for own in residuals) * np.outer(unbias, unbias) / n_seeds / (n_seeds - 1)
+    return np.cov(list(map(by_seed, scores))) / n_seeds, of_units, noise
