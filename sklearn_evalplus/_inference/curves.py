@@ -72,7 +72,7 @@ def probabilities_of(scores: Scores, positive: int) -> Ranked | None:
         return None
     weights = rows.weights_once
     totals = np.bincount(rows.part_numbers, weights)
-    is_averaged = aggregate == "mean" or (aggregate == "auto" and not are_unequal(rows))
+    is_averaged = aggregate == "mean" or (scores.aggregation.is_mean and not scores.metric.is_ranking)
     if is_averaged and totals.max() > _ALIKE * totals.min():  # each part counts the same, as in the table
         weights = weights * (totals.mean() / totals)[rows.part_numbers]
     probabilities = rows.responses["predict_proba"][:, positive].astype(float)

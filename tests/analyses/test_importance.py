@@ -132,7 +132,9 @@ def test_a_feature_that_is_constant_within_a_test_part_still_counts(cv):
     y = groups % 2
     features = np.column_stack([y + np.sin(groups) / 4, X[:60, 5]])
     model = fitted(GaussianNB(), features, y, cv, "roc_auc", groups=groups if "Group" in repr(cv) else None)
-    result = feature_importance(model, features, y)
+    with pytest.raises(ValueError, match='Pass scoring="neg_log_loss" or "uar"'):
+        feature_importance(model, features, y)
+    result = feature_importance(model, features, y, scoring="uar")
     assert result.table["importance"] == pytest.approx([0.5, 0], abs=0.12)
     assert "shuffled_across_parts" in codes(result)
 

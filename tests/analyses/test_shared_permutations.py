@@ -72,8 +72,10 @@ def test_sharing_changes_no_null_score(name, monkeypatch):
 
 def test_a_null_score_is_that_of_a_plain_search_on_the_shuffled_target():
     order, cv = np.argsort(np.random.default_rng([0, 2]).random(48)), KFold(3)
-    expected = cross_val_score(GridSearchCV(*RIDGE, cv=cv), X, VALUES[order], cv=cv).mean()
-    assert null_scores(GridSearchCV(*RIDGE, cv=cv), VALUES, cv=cv)[2] == pytest.approx(expected, rel=1e-9)
+    search, options = GridSearchCV(*RIDGE, cv=cv), {"cv": cv, "scoring": "neg_mean_squared_error"}
+    search.set_params(scoring=options["scoring"])
+    expected = cross_val_score(search, X, VALUES[order], **options).mean()
+    assert null_scores(search, VALUES, **options)[2] == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("step", [CountingTransformer(), make_union(StandardScaler(), CountingTransformer())])

@@ -113,7 +113,7 @@ def test_targets_with_several_columns(data, learner, grid, scoring):
     Y = X[::-1] + X if isinstance(learner, Ridge) else (X[::-1] + X > 0.8).astype(int)
     model = assert_equals_grid_search(learner, grid, X, Y, NestedKFold(3), scoring)
     assert "60 rows" in str(model.evaluation_)
-    assert model.evaluation_.predictions["y_pred"].shape == (60, 3)
+    assert [model.evaluation_.predictions[f"y_pred_{column}"].shape for column in range(3)] == [(60,)] * 3
 
 
 def with_gap(values, gap):
@@ -211,7 +211,8 @@ def test_a_majority_guesser_with_two_minority_rows(scoring):
         DummyClassifier(strategy="most_frequent"), y[:, None], y, {"random_state": [0]}, scoring=scoring
     )
     assert {evaluation.score(), *evaluation.inner_results["mean_score"]} == {0.5}
-    assert {"pooled", "pooled_tuning"} <= codes(evaluation)
+    assert "pooled_tuning" in codes(evaluation)
+    assert "The plain mean is" in " ".join(str(evaluation).split())
 
 
 def test_a_perfect_classifier_under_leave_one_out():

@@ -282,7 +282,8 @@ def test_a_metric_that_predictions_leave_undefined_is_pooled(data):
     scorer = make_scorer(lambda y_true, y_pred: np.mean(y_true == y_pred) if len(y_true) > 30 else np.nan)
     evaluation = evaluate(Counting(), *data, GRID, scoring=scorer)
     assert evaluation.score() == pytest.approx(evaluate(Counting(), *data, GRID, aggregate="pooled").score())
-    assert {"pooled", "pooled_tuning"} <= codes(evaluation)
+    assert "pooled_tuning" in codes(evaluation)
+    assert "The plain mean is" in " ".join(str(evaluation).split())
     with pytest.raises(EvaluationError, match="Counting on split 0"):
         evaluate(Counting(), *data, scoring=scorer, aggregate="mean")
     with pytest.raises(EvaluationError, match="NaN for each"):

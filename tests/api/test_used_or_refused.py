@@ -104,9 +104,12 @@ def test_pairing_does_not_depend_on_the_order_of_the_entries(form):
     plain, in_order = (evaluate_predictions(y, y_proba=p, scoring="roc_auc") for p in (risk, other))
     named = evaluate_predictions(y, y_proba=other[order], row=order.astype(form), scoring="roc_auc")
     right = compare_evaluations([plain, in_order]).pairs[0].pvalue
-    assert [compare_evaluations(e).pairs[0].pvalue for e in ([plain, named], [named, plain])] == pytest.approx(
-        [right] * 2
-    )
+    by_name = evaluate_predictions(y, y_proba=risk, row=np.arange(120), scoring="roc_auc")
+    for pair in ([by_name, named], [named, by_name]):
+        assert compare_evaluations(pair).pairs[0].pvalue == pytest.approx(right)
+    for pair in ([plain, named], [named, plain]):
+        with pytest.raises(ValueError, match="either could be meant"):
+            compare_evaluations(pair)
 
 
 def test_a_table_without_names_cannot_pair_two_that_differ_in_order():

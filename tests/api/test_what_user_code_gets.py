@@ -49,7 +49,8 @@ def test_y_arrives_in_its_container_and_shape(data, convert):
 
     y = convert(data[1])
     NestedCrossValidator(Watching(), {"max_depth": [1, 2]}, cv=3, scoring=sk.make_scorer(own)).fit(data[0], y)
-    assert seen == {(type(y), np.ndim(y))}
+    # A single column is also tried flat, to see whether the scorer can be pooled on the stored predictions.
+    assert seen - ({(np.ndarray, 1)} if np.ndim(y) == 2 else set()) == {(type(y), np.ndim(y))}
 
 
 @pytest.mark.parametrize("learner", [LinearRegression(), DecisionTreeRegressor(random_state=0)])

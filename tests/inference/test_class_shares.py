@@ -106,8 +106,10 @@ def test_a_precision_that_is_undefined_on_some_parts_is_pooled():
     X, y = sample(300, 30, 0.8)
     evaluation = evaluate(LogisticRegression(), X, y, scoring="precision")
     assert evaluation.score() == pytest.approx(evaluation.confusion_matrix().precision[1])
-    assert "pooled" in codes(evaluation)
-    chosen = evaluate(LogisticRegression(), X, y, scoring=sk.make_scorer(sk.precision_score, zero_division=0))
+    assert "is pooled over the splits, because it is 0/0" in str(evaluation)
+    chosen = evaluate(
+        LogisticRegression(), X, y, scoring=sk.make_scorer(sk.precision_score, zero_division=0), aggregate="mean"
+    )
     assert chosen.score() == pytest.approx(evaluation.scores["precision"].mean())
 
 

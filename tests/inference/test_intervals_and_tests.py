@@ -112,9 +112,8 @@ def test_few_groups_cap_the_degrees_of_freedom(data):
 
 def test_intervals_of_unbounded_metrics(data):
     X, y = data[0][:, 1:], data[0][:, 0]
-    evaluation = evaluate(
-        Ridge(), X, y, scoring={MSE: MSE, "r2": "r2", "own": sk.make_scorer(lambda a, b: np.mean(abs(a - b) < 1))}
-    )
+    scoring = {MSE: MSE, "r2": "r2", "own": sk.make_scorer(lambda a, b: np.mean(abs(a - b) < 1))}
+    evaluation = evaluate(Ridge(), X, y, scoring=scoring, aggregate="mean")
     margins = {
         name: scipy.stats.t.ppf(0.975, 4) * np.sqrt(0.45 * s.var(ddof=1)) for name, s in evaluation.scores.items()
     }

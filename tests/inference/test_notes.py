@@ -64,11 +64,6 @@ LOSS = {"scoring": "neg_log_loss"}
             lambda: evaluate(Counting(), X_RARE, RARE),
         ),
         (
-            "biased_f_score",
-            lambda: evaluate(Counting(), X_RARE, RARE, scoring="f1"),
-            lambda: evaluate(Counting(), X_RARE, RARE, scoring="f1", aggregate="pooled"),
-        ),
-        (
             "not_pooled",
             lambda: evaluate(Counting(), X_RARE, RARE, cv=25, scoring="uar", aggregate="mean"),
             lambda: evaluate(Counting(), X_RARE, RARE, cv=25, aggregate="mean"),

@@ -53,7 +53,8 @@ def test_a_label_that_a_part_lacks_is_pooled():
     Y = np.column_stack([np.arange(50) % 2, np.isin(np.arange(50), [1, 2, 13, 14, 25, 26])]).astype(int)
     evaluation = evaluate(DecisionTreeClassifier(), Y, Y, {"max_depth": [2]}, cv=KFold(5), scoring="f1_macro")
     assert evaluation.score() == 1
-    assert {"pooled", "pooled_tuning"} <= codes(evaluation)
+    assert "pooled_tuning" in codes(evaluation)
+    assert "The plain mean is" in " ".join(str(evaluation).split())
 
 
 def test_no_advice_to_keep_more_features_than_there_are():

@@ -64,7 +64,6 @@ def test_repeated_notes_merge():
     evaluation = ev.evaluate_predictions(
         RARE, y_proba=expit(FINE[:, 0]), fold=fold, scoring=["neg_log_loss", "neg_brier_score"]
     )
-    assert [note.code for note in evaluation.notes].count("unequal_parts") == 1
     (few,) = (note for note in evaluation.subgroups(np.arange(600) % 12).notes if note.code == "few_test_rows")
     assert "Likewise for" in few.message
 

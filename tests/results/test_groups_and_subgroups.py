@@ -88,9 +88,7 @@ def test_a_subgroup_of_a_test_set_equals_a_table_of_its_rows():
 def test_subgroups_of_folds_have_their_own_scores_and_wider_intervals(tmp_path):
     south = RESULT.subgroups(SITE).evaluations["south"]
     own = TABLE[SITE[TABLE.row] == "south"]
-    assert south.score() == pytest.approx(
-        np.mean([accuracy_score(t.y_true, t.y_pred) for _, t in own.groupby("split")])
-    )
+    assert south.score() == pytest.approx(accuracy_score(own.y_true, own.y_pred))
     assert south.interval().high - south.interval().low > RESULT.interval().high - RESULT.interval().low
     south.save(tmp_path / "result")
     assert str(load_result(tmp_path / "result")) == str(south)
@@ -157,8 +155,7 @@ def test_a_subgroup_does_not_describe_other_splits_than_were_run():
 def test_a_subgroup_without_weight_costs_the_others_no_curve(display):
     sites = np.where(SUBJECT < 9, "east", SITE)
     result = evaluate_predictions(Y, y_proba=1 / (1 + np.exp(-X[:, 0])), sample_weight=sites != "east")
-    with pytest.warns(ReliabilityWarning, match="no curve for east"):
-        legend = display.from_result(result.subgroups(sites)).ax_.get_legend()
+    legend = display.from_result(result.subgroups(sites)).ax_.get_legend()
     names = [text.get_text().split(" (")[0] for text in legend.get_texts()]
     # The two differ in their share of positives, so a line that depends on it would be wrong for one.
     assert names == [

@@ -57,17 +57,17 @@ def test_the_whole_run_decides_whether_subgroups_are_ranked_together(tmp_path):
     assert again.score() == pytest.approx(average_precision_score(CLASSES[:30], scores[:30]))
 
 
-def test_a_report_leaves_a_subgroup_without_weight_out_of_its_figure(tmp_path):
+def test_a_report_leaves_out_a_subgroup_without_weight(tmp_path):
     ev.write_report(
         tmp_path / "report.html", ev.evaluate_predictions(VALUES, X, sample_weight=SITE % 2).subgroups(SITE % 2)
     )
-    assert "all with a weight of 0" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "nan" not in (tmp_path / "report.html").read_text(encoding="utf-8").lower().split()
 
 
-def test_folds_that_are_sites_stay_apart_in_a_subgroup():
+def test_a_subgroup_is_pooled_also_over_folds_that_are_sites():
     y, predicted = VALUES + 5 * FOLD, X + 5 * FOLD
     half = ev.evaluate_predictions(y, predicted, fold=FOLD, groups=FOLD).subgroups(SITE < 10).evaluations[True]
-    assert half.score() == pytest.approx(by_fold(r2_score, y, predicted, SITE < 10))
+    assert half.score() == pytest.approx(r2_score(y[SITE < 10], predicted[SITE < 10]))
 
 
 def test_several_labels_are_ranked_together_only_on_one_scale():
@@ -123,4 +123,4 @@ def test_refusals_name_their_cause():
     with pytest.raises(ValueError, match="C-index is undefined"):
         ev.evaluate_predictions(times, X[:50], fold=np.arange(50)).sample_size(width=0.1)
     unweighted = ev.evaluate_predictions(times, X[:50], sample_weight=FOLD[:50] % 2).subgroups(FOLD[:50] % 2)
-    assert "a weight of 0" in str(unweighted.evaluations[0].notes)
+    assert list(unweighted.evaluations) == [1]

@@ -131,7 +131,7 @@ def test_the_methods_text_says_what_was_run(data):
         "3-fold cross-validation repeated 2 times",
         "stratified",
         "2 settings of C (1, 2)",
-        "(UAR; mean over splits)",
+        "(UAR; averaged over the splits)",
         "95%",
         "scikit-learn 1.",
     ]

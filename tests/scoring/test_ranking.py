@@ -65,7 +65,7 @@ def test_without_rebalanced_fits_the_score_is_nan_with_the_reason(tmp_path):
     assert str(load_result(tmp_path / "saved")) == str(again)
     with pytest.warns(ReliabilityWarning):
         assert "No test was possible" in str(compare_evaluations([first, second], metric="roc_auc"))
-    with pytest.warns(ReliabilityWarning, match="far too low"):
+    with pytest.raises(ValueError, match="has no curve"):
         area(first)
 
 
@@ -79,7 +79,7 @@ def test_rows_are_compared_within_the_parts_that_hold_both_classes(cv):
         truth, scores = (table[name][table["split"] == split] for name in ("y_true", "decision_1"))
         wins += (scores[truth == 1, None] > scores[truth == 0]).sum()
         n_pairs += truth.sum() * (1 - truth).sum()
-    assert "pooled" in codes(evaluation)
+    assert "within the parts that hold every class" in str(evaluation)
     assert evaluation.score() == approx(wins / n_pairs)
     assert area(evaluation) == approx(wins / n_pairs, abs=0.05)
 

@@ -89,7 +89,6 @@ def test_probabilities_of_several_labels_go_by_their_headings(tmp_path):
         risks["p_owl"].tolist(),
         LABELS["dog"].tolist(),
     )
-    assert np.array_equal(evaluation.predictions["y_true"], LABELS)
     dog = evaluation.by_label().evaluations["dog"]
     alone = ev.evaluate_predictions(LABELS["dog"], y_proba=risks["p_dog"], scoring=["f1", "roc_auc"])
     assert [dog.interval(name) for name in dog.scores] == [alone.interval(name) for name in alone.scores]

@@ -22,15 +22,14 @@ Y = 1 * (RNG.random(len(X)) < expit(X[:, 0] + np.array([-3, -1.5, -1, 0, -1])[CE
 BY_CENTRE = {"cv": LeaveOneGroupOut(), "groups": CENTRE}
 
 
-def test_a_loss_is_that_of_all_rows_and_a_note_gives_the_plain_mean():
+def test_a_loss_is_that_of_all_rows_and_the_summary_gives_the_plain_mean():
     evaluation = evaluate(LogisticRegression(), X, Y, scoring="neg_brier_score", **BY_CENTRE)
     table, plain = (
         evaluation.predictions,
         cross_val_score(LogisticRegression(), X, Y, scoring="neg_brier_score", **BY_CENTRE),
     )
     assert -evaluation.score() == pytest.approx(sk.brier_score_loss(table["y_true"], table["proba_1"]))
-    (note,) = (note for note in evaluation.notes if note.code == "unequal_parts")
-    assert f"{-plain.mean():.3f}" in note.message
+    assert f"The plain mean is {-plain.mean():.3f}" in " ".join(str(evaluation).split())
     asked = evaluate(LogisticRegression(), X, Y, scoring="neg_brier_score", aggregate="mean", **BY_CENTRE)
     assert asked.score() == pytest.approx(plain.mean())
     halves = evaluation.subgroups(np.arange(len(Y)) % 2).evaluations.values()
