@@ -17,6 +17,7 @@ from .._nested_cv.procedure import Goals, Procedure
 from .._nested_cv.run import run_together, started
 from .._nested_cv.search import Search
 from .._nested_cv.settings import RANDOM_STATE
+from .._nested_cv.step_checks import check_own_splits
 from .._report import methods, wording
 from .._report.methods import procedure_sentences
 from .._report.wording import gathered_notes
@@ -190,7 +191,12 @@ def _run_sizes(run: Run, train_sizes: Array) -> list[Evaluation]:
     ]
     by_trains = {}
     for size in train_sizes.tolist():
-        smaller = _cut_to(size, whole, subsets)
+        try:
+            smaller = _cut_to(size, whole, subsets)
+            check_own_splits(smaller, run.data)
+        except ValueError as error:
+            cause = str(error).rstrip(".")
+            raise ValueError(f"The training size {size} is too small: {cause}. Start train_sizes higher.") from None
         by_trains[tuple(smaller.outer.splits)] = smaller
     evaluations: list[Evaluation] = []
     tuners = []
@@ -207,10 +213,7 @@ def _run_sizes(run: Run, train_sizes: Array) -> list[Evaluation]:
 
 
 def _cut_to(size: float, procedure: Procedure, subsets: Sequence[Subsets]) -> Procedure:
-    try:
-        cuts = [one.cut_to(size if is_integer(size) else size * one.split.train.size) for one in subsets]
-    except ValueError as error:
-        raise ValueError(f"The training size {size} is too small: {error}. Start train_sizes higher.") from None
+    cuts = [one.cut_to(size if is_integer(size) else size * one.split.train.size) for one in subsets]
     splits = [split for split, _ in cuts]
     n_train = float(np.mean([len(np.unique(split.train.array())) for split in splits]))
     outer = replace(procedure.outer, splits=splits, design=replace(procedure.outer.design, n_train=n_train))

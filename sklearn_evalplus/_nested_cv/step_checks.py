@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier, StackingClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 
@@ -31,9 +33,7 @@ def check_steps(procedure: Procedure, data: Dataset, metadata: Mapping[str, Any]
     for name, key in candidates[0].arguments.items():
         if name.rpartition("__")[2] in _VALIDATION_ARGUMENTS:
             _refuse_seen_validation_rows(name, metadata[key], candidates[0].estimator, data)
-    trains = [split.train for split in procedure.outer.splits]
-    if data.target.groups is not None or not all(train.is_bitmask for train in trains):
-        _check_own_splits(procedure, data)
+    check_own_splits(procedure, data)
     _check_follow_up(procedure)
 
 
@@ -42,23 +42,32 @@ def _training_sets(procedure: Procedure) -> Iterator[RowSet]:
         yield from (loop.train, *(split.train for split in loop.splits))
 
 
-def _check_own_splits(procedure: Procedure, data: Dataset) -> None:
+def _reads_platt_scaling(procedure: Procedure, estimator: Any) -> bool:
+    """Return whether the probabilities of an SVM, beyond their order, reach a score."""
+    parts = components_in(estimator)
+    if not any(isinstance(one, SVC | NuSVC) and getattr(one, "probability", False) is True for one in parts):
+        return False
+    if any(
+        isinstance(one, StackingClassifier | BaggingClassifier) or vars(one).get("voting") == "soft" for one in parts
+    ):
+        return True
+    is_calibrated = procedure.search.calibration is not None or isinstance(last_step(estimator), CalibratedClassifierCV)
+    metrics = (*procedure.metrics, procedure.tuning_metric)
+    return not is_calibrated and any(one.methods in ((), ("predict_proba",)) and not one.is_ranking for one in metrics)
+
+
+def check_own_splits(procedure: Procedure, data: Dataset) -> None:
     """Refuse a step that would split groups, or copies of a row, apart."""
+    if data.target.groups is None and all(split.train.is_bitmask for split in procedure.outer.splits):
+        return
     candidates = [one for one in procedure.candidates if any(step.may_need_rule for step in one.steps)]
-    reads_risks = procedure.search.calibration is None and any(
-        one.methods == ("predict_proba",) and not one.is_ranking
-        for one in (*procedure.metrics, procedure.tuning_metric)
-    )
-    learners = (
-        learner for one in procedure.candidates if reads_risks for learner in list(predictors_in(one.estimator))[-1:]
-    )
-    has_platt = any(isinstance(one, SVC | NuSVC) and getattr(one, "probability", False) is True for one in learners)
+    has_platt = any(_reads_platt_scaling(procedure, one.estimator) for one in procedure.candidates)
     if not candidates and not has_platt:
         return
     trains = set(_training_sets(procedure))
     largest = SplitRule(data, max(trains, key=lambda train: (train.size, train)).array())
     poorest = SplitRule(data, min(trains, key=lambda train: (SplitRule(data, train.array()).n_units, train)).array())
-    if has_platt and largest.joins_rows:
+    if has_platt and (largest.joins_rows or poorest.joins_rows):
         raise ValueError(
             "With probability=True, a support vector machine calibrates on folds that part groups, or copies of a row. "
             "Leave that out, and wrap it as CalibratedClassifierCV(svm, ensemble=False)."

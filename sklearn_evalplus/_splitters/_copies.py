@@ -12,7 +12,8 @@ from .._validation import import_extra
 _CELLS_AT_ONCE = 1 << 17
 _PROBED_COLUMNS = 8
 _MOST_SHUFFLED_COLUMNS = 50
-_FEW_CONFLICTS = 0.1  # of those that chance would give
+_FEW_CONFLICTS = 0.5  # for each copied row, times the chance that two rows differ in their target
+_TIMES_CHANCE = 4  # shuffled columns lose their correlation, and so tie less often than real ones
 _MANY = 0.1  # of the distinct rows, or of those of one class
 _LEAST_COPIED_ROWS, _LEAST_DISTINCT_ROWS = 3, 16
 ARE_DISTINCT_CASES = "If equal rows are different cases, say so with groups=np.arange(len(y))."
@@ -36,16 +37,18 @@ def find_copies(X: Any, y: Array, strata: Array | None) -> Array | None:
     labels = _hash_numbers(y.reshape(len(y), -1) if y.dtype.kind in "biuf" else _codes_of_cells(y))
     strata = np.zeros(len(y), dtype=np.intp) if strata is None else strata
     _, firsts, copies, sizes = np.unique(_mix(hashes) + labels, True, True, True)
-    n_distinct, n_copied = np.bincount(strata[firsts]), np.bincount(strata[firsts], sizes > 1)
+    has_conflict = np.bincount(features[firsts])[features[firsts]] > 1  # its features also come with another target
+    _, label_codes, label_counts = np.unique(labels, return_inverse=True, return_counts=True)
+    share_unlike = 1 - label_counts[label_codes[firsts]] / len(y)
+    n_distinct, n_copied, n_conflicts, n_unlike = (
+        np.bincount(strata[firsts], counts)
+        for counts in (None, (sizes > 1) & ~has_conflict, has_conflict, share_unlike)
+    )
     has_many = n_copied >= np.maximum(_MANY * n_distinct, _LEAST_COPIED_ROWS)
+    has_many &= n_conflicts * n_distinct <= _FEW_CONFLICTS * n_copied * n_unlike
     if not has_many.any():
         return None
-    n_alike = np.bincount(features)[features] - 1
-    differs = 1 - (sizes[copies] - 1)[n_alike > 0] / n_alike[n_alike > 0]
-    differs_by_chance = 1 - (np.unique(labels, return_counts=True)[1] ** 2).sum() / len(y) ** 2
-    if differs.mean() > _FEW_CONFLICTS * differs_by_chance:
-        return None
-    is_beyond_chance = np.bincount(strata) - n_distinct >= 2 * _repeats_by_chance(X, labels, strata)
+    is_beyond_chance = np.bincount(strata) - n_distinct >= _TIMES_CHANCE * _repeats_by_chance(X, labels, strata)
     return copies if (has_many & is_beyond_chance).any() else None
 
 
@@ -97,17 +100,16 @@ def _codes_of_cells(y: Array) -> Array:
 
 
 def _repeats_by_chance(X: Any, labels: Array, strata: Array) -> Array:
-    """Return, by stratum, how many rows repeat another once each column is shuffled among the rows with one target."""
-    width, is_new = n_columns(X) or 0, np.ones(len(labels), dtype=bool)
-    if 0 < width <= _MOST_SHUFFLED_COLUMNS:
-        rng, hashes = np.random.default_rng(0), np.sort(labels)
-        for column in range(width):
-            # Sorted first, so that the order of the rows changes nothing.
-            cells = _row_hashes(take_columns(X, np.array([column])))
-            order = np.lexsort((cells, labels))
-            hashes = _mix(hashes + cells[order][np.lexsort((rng.random(len(labels)), labels[order]))])
-        is_new = np.isin(np.arange(len(labels)), np.unique(hashes, return_index=True)[1])
-    return np.bincount(strata[np.argsort(labels)], ~is_new)
+    """Return, by stratum, how many rows repeat another once the target and each column are shuffled within it."""
+    width = n_columns(X) or 0
+    if not 0 < width <= _MOST_SHUFFLED_COLUMNS:
+        return np.zeros(strata.max() + 1)
+    rng, in_order = np.random.default_rng(0), np.sort(strata)
+    hashes = in_order.astype(np.uint64)
+    for cells in (labels, *(_row_hashes(take_columns(X, np.array([column]))) for column in range(width))):
+        # Sorted first, so that the order of the rows changes nothing.
+        hashes = _mix(hashes + cells[np.lexsort((cells, strata))][np.lexsort((rng.random(len(strata)), in_order))])
+    return np.bincount(strata) - np.bincount(in_order[np.unique(hashes, return_index=True)[1]])
 
 
 def _row_hashes(X: Any) -> Array:

@@ -1,6 +1,7 @@
 """One split into training, validation and test rows."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
@@ -273,5 +274,9 @@ def train_validation_test_split(
     splitter = HoldoutSplit(
         validation_size, test_size, stratify=stratify is not None, shuffle=shuffle, random_state=random_state
     )
-    parts = splitter.split_three_way(arrays[0], stratify, groups)
+    y = np.zeros(lengths[0]) if stratify is None else stratify  # it helps to find copies of a row
+    if stratify is None and len(arrays) > 1:
+        with suppress(TypeError, ValueError):
+            y = as_column(arrays[1], "y")
+    parts = splitter.split_three_way(arrays[0], y, groups)
     return [take_rows(array, rows) for array in map(as_sliceable, arrays) for rows in parts]

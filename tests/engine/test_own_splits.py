@@ -161,6 +161,8 @@ def test_a_checkpoint_does_not_serve_a_step_under_other_groups(tmp_path):
         (SGDClassifier(loss="log_loss", early_stopping=True), "wrap it in EarlyStopping"),
         (make_pipeline(CountingTransformer(), MLPClassifier(early_stopping=True)), "wrap it in EarlyStopping"),
         (SVC(probability=True), "CalibratedClassifierCV"),
+        (OneVsRestClassifier(SVC(probability=True)), "CalibratedClassifierCV"),
+        (ensemble.VotingClassifier([("a", SVC(probability=True))], voting="soft"), "CalibratedClassifierCV"),
     ],
 )
 def test_what_cannot_follow_the_groups_is_refused_before_any_fit(model, message):
@@ -188,3 +190,39 @@ def test_a_frozen_model_is_left_alone():
     before = pickle.dumps(search)
     assert evaluate(FrozenEstimator(search), X, Y, groups=GROUPS, scoring="roc_auc").score() > 0.7
     assert pickle.dumps(search) == before
+
+
+def test_a_stack_around_steps_with_their_own_folds_loses_no_rows():
+    def score(final):
+        stack = ensemble.StackingRegressor([("a", Ridge())], final, cv=ms.LeaveOneGroupOut())
+        return evaluate(stack, X[:, 1:2], X[:, 2], groups=GROUPS, cv=3, aggregate="mean").score()
+
+    assert score(RidgeCV(alphas=[1.0])) == pytest.approx(score(Ridge(1.0)))
+    order = np.lexsort((GROUPS, Y))  # so that several folds have the same targets
+    stack = ensemble.StackingClassifier([("a", CALIBRATED)], cv=ms.LeaveOneGroupOut())
+    assert evaluate(stack, X[order][::2], Y[order][::2], groups=GROUPS[order][::2], cv=2).score() >= 0
+
+
+def test_a_pipeline_with_a_cache_gives_the_same_as_one_without(tmp_path):
+    plain, cached = (
+        evaluate(make_pipeline(RFECV(Ridge(), cv=2), Ridge(), memory=one), X, Y, groups=GROUPS, cv=2, share_work=False)
+        for one in (None, str(tmp_path))
+    )
+    assert plain.score() == cached.score()
+
+
+def test_the_copies_of_a_bootstrap_sample_and_the_small_sizes_of_a_curve_are_checked_too():
+    with pytest.raises(ValueError, match="CalibratedClassifierCV"):
+        ev.bootstrap_score(SVC(probability=True), X, Y, scoring="neg_log_loss")
+    with pytest.raises(ValueError, match="Start train_sizes higher"):
+        ev.evaluate_learning_curve(LassoCV(), X, X[:, 1], groups=GROUPS // 4)
+
+
+def test_a_booster_that_would_stop_early_only_after_upsampling_is_refused():
+    pytest.importorskip("imblearn")
+    from imblearn import over_sampling, pipeline
+
+    model = pipeline.make_pipeline(over_sampling.RandomOverSampler(), ensemble.HistGradientBoostingClassifier())
+    groups = np.arange(9000) // 30
+    with pytest.raises(ValueError, match="early stopping of HistGradientBoostingClassifier"):
+        evaluate(model, RNG.normal(size=(9000, 2)), groups % 10 == 0, groups=groups, cv=5)

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from support import FITS, Counting, evaluate
 
 import sklearn_evalplus as ev
@@ -70,3 +70,28 @@ def test_a_stray_duplicate_or_one_common_row_changes_nothing():
     for data in ((features, labels), (blank, Y), (X.round(), Y)):
         cv = StratifiedKFold(3, shuffle=True, random_state=0)
         assert evaluate(NEAREST, *data, cv=cv).score() == cross_val_score(NEAREST, *data, cv=cv).mean()
+
+
+def test_they_are_found_with_a_continuous_target():
+    values, rows = np.random.default_rng(1).normal(size=200), np.tile(np.arange(200), 2)
+    found, right = (evaluate(KNeighborsRegressor(1), X[rows], values[rows], groups=one) for one in (None, rows))
+    assert found.score() == right.score() < 0
+
+
+def test_some_rows_with_equal_features_and_other_labels_do_not_hide_them():
+    features, labels = np.where((np.arange(200) % 8 == 0)[:, None], 0, X), np.arange(200) % 5 == 0
+    rows = np.r_[np.arange(200), np.repeat(np.flatnonzero(labels), 3)]
+    assert evaluate(NEAREST, features[rows], labels[rows], scoring="uar").score() < 0.65
+
+
+def test_rounded_features_that_go_together_are_no_copies():
+    features, labels = load_iris(return_X_y=True)
+    expected = cross_val_score(NEAREST, features[:, 2:], labels).mean()
+    assert evaluate(NEAREST, features[:, 2:], labels, cv=StratifiedKFold(5)).score() == expected
+
+
+@pytest.mark.parametrize("others", [(), (Y[ROWS],)])
+def test_a_split_of_arrays_keeps_them_together_without_stratifying(others):
+    rows = np.r_[ROWS, np.arange(40)]
+    train, _, test = ev.train_validation_test_split(X[rows], *(Y[rows] for _ in others))[:3]
+    assert not set(train[:, 0]) & set(test[:, 0])

@@ -6,7 +6,7 @@ such a part is given a subclass, which survives cloning, and whose ``fit`` turns
 """
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -24,7 +24,7 @@ from ..._splitters._rule import SplitRule
 from ..._validation import fixed_seed, is_integer, is_number
 from .stopping import HISTOGRAM_BOOSTERS, Sample, histogram_validation
 
-_DEFAULT_FOLDS = 5
+_DEFAULT_FOLDS, _MOST_ORDERS = 5, 1000
 _MOST_ROWS_WITHOUT_STOPPING = 10_000  # with histogram boosting's early_stopping="auto"
 _POSITIONS = "positions_of_the_rows"  # a fit parameter, which the estimators that hand theirs on cut with the rows
 _CHAINS = (multioutput.ClassifierChain, multioutput.RegressorChain)
@@ -137,18 +137,23 @@ def fit_by_rule(model: Any, method: str, X: Any, y: Any, params: Mapping[str, An
         return _fit_histograms(model, X, y, params, rule)
     members = [one for one in _followed_members(model) if needs_rule(one, rule)]
     members = [model.estimator] if members and is_search(model) else members  # those of its grid end up inside that
-    by_length = {len(everything): everything}
+    by_pattern: dict[bytes, Array] = {}
 
-    def rule_for(X: Any, params: dict[str, Any]) -> SplitRule:
-        return rule.take(params.pop(_POSITIONS) if _POSITIONS in params else by_length[n_rows(X)])
+    def rule_for(X: Any, y: Any, params: dict[str, Any]) -> SplitRule:
+        if _POSITIONS in params:
+            return rule.take(params.pop(_POSITIONS))
+        return rule if n_rows(X) == len(everything) else rule.take(by_pattern[_pattern(y, n_rows(X))])
 
     with ExitStack() as undo:
+        if members and isinstance(model, pipeline.Pipeline):  # a cached step would not know the rule it was fitted by
+            undo.callback(setattr, model, "memory", model.memory)
+            model.memory = None
         if members and _hands_parameters_on(model):
             params[_POSITIONS] = everything
         if _has_folds(model) and (rule.joins_rows or members):
             folds = _folds_for(model, rule)
             if members and _POSITIONS not in params:
-                folds = list(_of_distinct_lengths(folds, by_length))
+                folds = [(_told_apart(train, y, by_pattern), test) for train, test in folds]
             undo.callback(setattr, model, "cv", model.cv)
             model.cv = folds
             others = (one for one in members_of(model) if one not in members)
@@ -160,22 +165,29 @@ def fit_by_rule(model: Any, method: str, X: Any, y: Any, params: Mapping[str, An
         return getattr(model, method)(X, y, **params)
 
 
-def _of_distinct_lengths(folds: list[tuple[Array, Array]], taken: dict[int, Array]) -> Iterator[tuple[Array, Array]]:
-    """Shorten training sets by a few rows, so that a fit can tell from their number which rows it has got."""
-    for train, test in folds:
-        while len(train) in taken:
-            train = train[:-1]
-        taken[len(train)] = train
-        yield train, test
+def _pattern(y: Any, n: int) -> bytes:
+    """Return the order of the targets, which stays the same when a meta-estimator encodes them."""
+    columns = np.zeros((1, n)) if y is None else np.asarray(y).reshape(n, -1).T
+    return np.array([np.unique(column, return_inverse=True)[1] for column in columns]).tobytes()
 
 
-def _subclass_by_rule(part: Any, rule_for: Callable[[Any, dict[str, Any]], SplitRule]) -> type:
+def _told_apart(train: Array, y: Any, by_pattern: dict[bytes, Array]) -> Array:
+    """Return a training set, reordered if need be, so that a fit can tell from its targets which rows it has got."""
+    for seed in range(_MOST_ORDERS):
+        pattern = _pattern(None if y is None else take_rows(y, train), len(train))
+        if by_pattern.setdefault(pattern, train) is train:
+            return train
+        train = np.random.default_rng(seed).permutation(train)
+    raise ValueError("A step with its own folds lies inside another, whose folds its targets cannot tell apart.")
+
+
+def _subclass_by_rule(part: Any, rule_for: Callable[[Any, Any, dict[str, Any]], SplitRule]) -> type:
     kind = type(part)
 
     def by_rule(method: str) -> Any:
         @functools.wraps(getattr(kind, method))
         def fit(self: Any, X: Any, y: Any = None, **params: Any) -> Any:
-            self.__class__, rule = kind, rule_for(X, params)
+            self.__class__, rule = kind, rule_for(X, y, params)
             return fit_by_rule(self, method, X, y, params, rule)
 
         return fit
@@ -204,14 +216,19 @@ def check_rule(part: Any, rule: SplitRule, outside: Any = None, is_handed_groups
     the groups and can pass them on.
     """
     name, has_folds = type(part).__name__, _has_folds(part) and rule.joins_rows
-    switch = _stopping_switch(part, len(rule.rows)) if rule.joins_rows else None
+    n, target = len(rule.rows), rule.data.target
+    if isinstance(outside, pipeline.Pipeline) and target.n_classes:  # a sampler may fill every class up
+        n = target.n_classes * target.class_counts(rule.rows).max()
+    switch = _stopping_switch(part, n) if rule.joins_rows else None
     together = "copies of a row" if rule.data.groups is None else "the rows of a group"
     if switch and (outside is not None or not isinstance(part, HISTOGRAM_BOOSTERS)):
         can_wrap = outside is None and switch != "n_iter_no_change=None"
+        remedy = "leave out any validation_fraction, and wrap it in EarlyStopping"
+        if not can_wrap:
+            remedy = "and tune its number of iterations, or put EarlyStopping around a pipeline that ends in a booster"
         raise ValueError(
             f"The early stopping of {name} would put {together} on both sides of its validation split. Set {switch}, "
-            f"and {'wrap it in EarlyStopping' if can_wrap else 'tune its number of iterations, or use EarlyStopping'}"
-            f"{'' if can_wrap else ' with a booster that it serves, around the whole pipeline'}."
+            f"{remedy}."
         )
     uses_groups = _takes_groups(part, rule) or (has_folds and _requests_groups(part))
     is_served = uses_groups and is_handed_groups and (_requests_groups(part) or not _is_routing())
