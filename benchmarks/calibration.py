@@ -17,12 +17,12 @@ from sklearn.metrics import make_scorer
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedShuffleSplit, TimeSeriesSplit
 
 from sklearn_evalplus import Evaluation, HoldoutSplit, NestedCrossValidator, NestedKFold, compare_evaluations
-from sklearn_evalplus._data import Dataset
+from sklearn_evalplus._data.targets import Dataset
+from sklearn_evalplus._scoring.predictions import Predictions
 from sklearn_evalplus._scoring.recognise import describe
 from sklearn_evalplus._scoring.resolve import name_scorers
+from sklearn_evalplus._scoring.scores import Scores
 from sklearn_evalplus._splitters._draw import OuterSplits
-from sklearn_evalplus._store.predictions import Predictions
-from sklearn_evalplus._store.scores import Scores
 
 SPLITTERS = {
     "5x5": lambda seed: NestedKFold(5, n_repeats=5, random_state=seed),

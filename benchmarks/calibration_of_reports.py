@@ -12,14 +12,8 @@ from scipy.special import expit
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import roc_curve
 
-from sklearn_evalplus import (
-    NestedCrossValidator,
-    evaluate_fitted,
-    evaluate_learning_curve,
-    permutation_test,
-)
-from sklearn_evalplus._inference.bands import benefit_band, roc_band
-from sklearn_evalplus._inference.curves import probabilities_of, ranked
+from sklearn_evalplus import NestedCrossValidator, evaluate_fitted, evaluate_learning_curve, permutation_test
+from sklearn_evalplus._inference.curves import benefit_band, probabilities_of, ranked, roc_band
 from sklearn_evalplus.metrics import make_net_benefit_scorer
 
 CLINICAL = {name: name for name in ("calibration_slope", "calibration_intercept", "npv")}

@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from sklearn_evalplus import NestedCrossValidator, NestedKFold
-from sklearn_evalplus._engine.checkpoint.keys import Checkpoint
+from sklearn_evalplus._engine.checkpoint import Checkpoint
 from sklearn_evalplus._engine.execute import Executor
 
 X, y = load_digits(return_X_y=True)

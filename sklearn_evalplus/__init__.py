@@ -11,14 +11,14 @@ from ._api.compare import compare_estimators, compare_evaluations
 from ._api.elsewhere import evaluate_fitted, evaluate_predictions, evaluate_scores
 from ._api.ensemble import FoldEnsembleClassifier
 from ._api.nested import NestedCrossValidator
-from ._html_report import write_report
-from ._legacy import register_old_names
+from ._io.old_pickles import register_old_modules
 from ._public import publish
+from ._report.html import write_report
 from ._results.base import load_result
 from ._results.comparison import Comparison
 from ._results.evaluation import Evaluation
+from ._search.early_stopping import EarlyStopping
 from ._splitters import BootstrapSplit, HoldoutSplit, NestedKFold, PredefinedHoldoutSplit, train_validation_test_split
-from ._tuning.early_stopping import EarlyStopping
 from ._version import __version__
 from .metrics import ConfusionMatrix, f_alpha_score, make_f_alpha_scorer, make_uar_scorer, uar_score
 from .stats import Interval
@@ -61,5 +61,5 @@ __all__ = [
     "write_report",
 ]
 
-register_old_names()
+register_old_modules()
 publish(__name__)

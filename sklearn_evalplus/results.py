@@ -2,22 +2,22 @@
 
 from ._analyses.across_datasets import DatasetComparison
 from ._analyses.bootstrap import BootstrapResult
+from ._analyses.breakdown import LabelsResult
 from ._analyses.importance import ImportanceResult
 from ._analyses.learning_curve import LearningCurveResult
+from ._analyses.margins import EquivalenceResult
 from ._analyses.permutation import PermutationResult
+from ._analyses.sample_size import SampleSizeResult
+from ._analyses.sites import SitesResult
 from ._analyses.stability import StabilityResult
+from ._analyses.subgroups import Subgroups
 from ._inference.pairs import PairResult
 from ._public import publish
 from ._results.base import Result
 from ._results.comparison import Comparison
-from ._results.equivalence import EquivalenceResult
 from ._results.evaluation import Evaluation
-from ._results.labels import LabelsResult
-from ._results.sample_size import SampleSizeResult
-from ._results.sites import SitesResult
-from ._results.subgroups import Subgroups
-from ._store.predictions import Note
-from ._tuning.decided import DecidedClassifier
+from ._scoring.predictions import Note
+from ._search.decided import DecidedClassifier
 
 __all__ = [
     "BootstrapResult",

@@ -2,7 +2,6 @@ import ast
 import inspect
 import subprocess
 import sys
-from collections import defaultdict
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
@@ -11,29 +10,24 @@ import pytest
 
 import sklearn_evalplus
 from sklearn_evalplus import metrics, plot, results, stats
+from sklearn_evalplus._scoring import aggregation
 
 ROOT = Path(sklearn_evalplus.__file__).parent
+# A file's layer is that of the longest of these names that its path starts with.
 LAYERS = [
-    "_data _responses _target_kinds _names _estimators _validation _version exceptions _format _public",
-    "_splitters metrics stats _scoring",
-    "_store",
+    "_data _estimators _validation _version exceptions _public _report/format _report/__init__",
+    "_splitters metrics stats _scoring _io/archive",
+    "_io _analyses/regrouping _analyses/__init__",
     "_inference",
     "_report",
-    "_results",
+    "_results _analyses/breakdown _analyses/subgroups _analyses/sites _analyses/margins _analyses/sample_size",
     "_engine",
-    "_tuning",
-    "_nested_cv",
+    "_search",
     "_api",
     "_analyses",
-    "results plot _html_report _legacy __init__",
+    "results plot _report/html _io/old_pickles __init__",
 ]
-FITTING = (
-    "_engine/fitting/",
-    "_tuning/decision",
-    "_tuning/decided",
-    "_tuning/early_stopping",
-    "_tuning/stopping",
-)  # and meta-estimators
+FITTING = ("_engine/fitting/", "_search/decision", "_search/decided", "_search/early_stopping")  # and meta-estimators
 LAYER_OF = {name: level for level, names in enumerate(LAYERS) for name in names.split()}
 FILES = {path.relative_to(ROOT).as_posix(): ast.parse(path.read_text()) for path in ROOT.rglob("*.py")}
 
@@ -48,12 +42,6 @@ def imports_of(file):
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def test_imports_point_only_downward():
-    for file in FILES:
-        ours = [name.split(".")[1] for name in imports_of(file) if name.startswith("sklearn_evalplus.")]
-        assert all(LAYER_OF[name] <= LAYER_OF[file.split("/")[0].removesuffix(".py")] for name in ours), file
-
-
 def module_of(name):
     """The file that an imported name lies in."""
     path = name.split(".")[1:]
@@ -61,21 +49,51 @@ def module_of(name):
     return next(file for file in files if file in FILES)
 
 
+IMPORTS = {
+    file: {module_of(name) for name in imports_of(file) if name.startswith("sklearn_evalplus.")} for file in FILES
+}
+
+
+def layer_of(file):
+    return LAYER_OF[max((name for name in LAYER_OF if file.startswith(name)), key=len)]
+
+
+def test_imports_point_only_downward():
+    assert [(file, one) for file in FILES for one in IMPORTS[file] if layer_of(one) > layer_of(file)] == []
+
+
 def test_there_is_no_import_circle_even_inside_functions():
-    graph = {
-        file: {module_of(name) for name in imports_of(file) if name.startswith("sklearn_evalplus.")} for file in FILES
-    }
-    assert "_data.py" in graph["_store/scores.py"]
-    assert len(list(TopologicalSorter(graph).static_order())) == len(FILES)
+    assert "_data/arrays.py" in IMPORTS["_scoring/scores.py"]
+    assert len(list(TopologicalSorter(IMPORTS).static_order())) == len(FILES)
 
 
-def test_the_folders_of_one_layer_form_no_circle():
-    graph = defaultdict(set)
-    for file in FILES:
-        ours = {name.split(".")[1] for name in imports_of(file) if name.startswith("sklearn_evalplus.")}
-        folder = file.split("/")[0].removesuffix(".py")
-        graph[folder] |= ours - {folder}
-    assert set(TopologicalSorter(graph).static_order()) == set(LAYER_OF)
+def test_there_are_few_rooms():
+    assert len({file.split("/")[0] for file in FILES if file.startswith("_")} - {"__init__.py"}) <= 15
+
+
+def attributes_read_in(file):
+    return (node for node in ast.walk(FILES[file]) if isinstance(node, ast.Attribute))
+
+
+def test_readers_get_weights_groups_and_seeds_from_the_view_alone():
+    readers = [file for file in FILES if file.startswith(("_inference/", "_analyses/", "plot/"))]
+    readers.remove("_analyses/regrouping.py")  # it makes new predictions, of which there are then views
+    raw = {"groups", "sample_weight", "seeds"}
+    found = ((file, ast.unparse(node)) for file in readers for node in attributes_read_in(file) if node.attr in raw)
+    assert {one for one in found if one != ("plot/_scores.py", "self.groups")} == set()  # those are of ranks
+
+
+def test_only_its_own_module_knows_the_kinds_of_aggregation():
+    kinds = set(aggregation._WORDS) - {"mean", "pooled", "rebalanced", "undefined"}  # these are also plain words
+    for file in FILES.keys() - {"_scoring/aggregation.py", "_io/upgrades.py"}:
+        assert not kinds & {node.value for node in ast.walk(FILES[file]) if isinstance(node, ast.Constant)}, file
+        owners = {ast.unparse(node.value) for node in attributes_read_in(file) if node.attr == "kind"}
+        assert not any("aggregation" in owner for owner in owners), file
+
+
+def test_no_two_classes_share_a_name_since_old_pickles_find_them_by_it():
+    names = [node.name for tree in FILES.values() for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert len(names) == len(set(names))
 
 
 def test_every_class_says_what_it_is_for():
@@ -87,7 +105,7 @@ def test_only_one_private_name_of_scikit_learn_is_imported():
     private = [
         (file, name) for file in FILES for name in imports_of(file) if name.startswith("sklearn.") and "._" in name
     ]
-    assert private == [("_data.py", "sklearn.utils._safe_indexing")]
+    assert private == [("_data/arrays.py", "sklearn.utils._safe_indexing")]
 
 
 def test_only_the_engine_fits_or_runs_in_parallel():
@@ -97,7 +115,7 @@ def test_only_the_engine_fits_or_runs_in_parallel():
             for node in ast.walk(tree)
             if isinstance(node, ast.Call)
         }
-        assert "Parallel" not in calls or file == "_engine/parallel/backends.py"
+        assert "Parallel" not in calls or file == "_engine/parallel.py"
         assert not calls & {"fit", "fit_transform"} or file.startswith(FITTING), file
 
 

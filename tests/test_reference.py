@@ -14,6 +14,7 @@ PUBLISHED = """bootstrap_score compare_across_datasets bayesian_t_test cochran_q
     permutation_test feature_importance calibration_slope calibration_intercept net_benefit_score"""
 # These are only ever returned, so their fields are documented in place of their constructors.
 RESULTS = ("Evaluation", "Comparison", "Interval", "Result", "Note", "Subgroups")
+AS_IN_SCIKIT_LEARN = r"\.(predict\w*|decision_function|\w*transform|score_samples|split|get_n_splits)$"
 
 
 def public_callables():
@@ -46,7 +47,7 @@ def test_parameters_and_returns(name):
     member = CALLABLES[name]
     doc, signature = inspect.cleandoc(member.__doc__ or ""), inspect.signature(member)
     assert doc
-    if inspect.isclass(member) and name.endswith(RESULTS):
+    if (inspect.isclass(member) and name.endswith((*RESULTS, "Display"))) or re.search(AS_IN_SCIKIT_LEARN, name):
         return
     heads = re.findall(r"^(\S[^:\n]*)", section(doc, "Parameters"), re.M)
     documented = {word.strip("* ") for head in heads for word in head.split(",")}

@@ -10,25 +10,24 @@ import numpy as np
 
 from .. import stats
 from .._api.compare import named_searches
-from .._data import Array, read_only, reads_as_number
-from .._format.numbers import format_estimate, format_pvalue, join_words
-from .._format.tables import Block, TextTable
+from .._data.arrays import Array, read_only, reads_as_number
 from .._inference.pairs import PairResult, adjusted, find_pair, pairs_to_test
 from .._inference.tests import lead_in_ranks
-from .._nested_cv.collect import collect
-from .._nested_cv.prepare import common_scoring, prepare
-from .._nested_cv.run import run_all
-from .._nested_cv.settings import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._report import methods, wording
+from .._report.format import Block, TextTable, format_estimate, format_pvalue, join_words
 from .._report.methods import splits_in_words
 from .._report.tuning import tuning_sentences
 from .._results.base import Result
 from .._results.evaluation import Evaluation
+from .._scoring.predictions import Note, library_versions
 from .._scoring.resolve import name_scorers
-from .._store.predictions import Note, library_versions
+from .._search.collect import collect
+from .._search.prepare import common_scoring, prepare
+from .._search.run import run_all
+from .._search.search import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._validation import check_confidence_level, check_flag, check_name, check_option, import_extra, quietly
 from ..stats._differences import paired_differences
-from ..stats._friedman import as_score_table
+from ..stats._independent import as_score_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)

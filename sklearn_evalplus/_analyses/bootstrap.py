@@ -7,25 +7,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data import Array, Dataset, Responses, Split
-from .._format.numbers import format_estimate
-from .._format.tables import Block
-from .._nested_cv.collect import logged_predictions
-from .._nested_cv.prepare import prepare
-from .._nested_cv.run import run_all
-from .._nested_cv.search import Search
-from .._nested_cv.settings import RANDOM_STATE
+from .._data.arrays import Array, Responses, Split
+from .._data.targets import Dataset
+from .._report.format import Block, format_estimate
 from .._report.methods import resampling_sentences
 from .._report.wording import directed_title
 from .._results.base import Result
 from .._scoring import formulas
 from .._scoring.aggregation import lack_a_class
 from .._scoring.metric import Metric, score_or_nan
+from .._scoring.predictions import Note
 from .._scoring.resolve import on_predictions
 from .._scoring.rows import TestRows, take_responses
-from .._splitters._bootstrap import BootstrapSplit
+from .._search.collect import logged_predictions
+from .._search.prepare import prepare
+from .._search.run import run_all
+from .._search.search import RANDOM_STATE, Search
 from .._splitters._draw import OuterSplits, check_split_count
-from .._store.predictions import Note
+from .._splitters._kfold import BootstrapSplit
 from .._validation import check_count, check_option, quietly
 from ..exceptions import EvaluationError, ReliabilityWarning
 

@@ -7,26 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, as_column, read_only
-from .._format.numbers import format_estimate, join_words
-from .._format.tables import Block, TextTable
-from .._nested_cv.collect import collect
-from .._nested_cv.failures import warn_of_failures
-from .._nested_cv.prepare import Run, prepare
-from .._nested_cv.procedure import Goals, Procedure
-from .._nested_cv.run import run_together, started
-from .._nested_cv.search import Search
-from .._nested_cv.settings import RANDOM_STATE
-from .._nested_cv.step_checks import check_own_splits
+from .._data.arrays import Array, as_column, read_only
 from .._report import methods, wording
+from .._report.format import Block, TextTable, format_estimate, join_words
 from .._report.methods import procedure_sentences
 from .._report.wording import gathered_notes
 from .._results.base import Result
 from .._results.evaluation import Evaluation
 from .._results.pairing import in_one_way
+from .._scoring.predictions import Note, Predictions
+from .._scoring.scores import Scores
+from .._search.collect import collect
+from .._search.prepare import Run, prepare
+from .._search.procedure import Goals, Procedure
+from .._search.run import run_together, started
+from .._search.search import RANDOM_STATE, Search
+from .._search.step_checks import check_own_splits
+from .._search.tuner import warn_of_failures
 from .._splitters._subsets import Subsets
-from .._store.predictions import Note, Predictions
-from .._store.scores import Scores
 from .._validation import check_count, is_integer
 from ..exceptions import EvaluationError
 

@@ -9,29 +9,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Array, read_only
+from .._data.arrays import Array, read_only
 from .._engine.execute import Executor
+from .._engine.known_steps import unseeded_components
 from .._engine.plan import Plan, Rounds
-from .._engine.seeds import unseeded_components
-from .._format.numbers import format_estimate, format_pvalue
-from .._format.tables import Block, TextTable
-from .._nested_cv.collect import collect, evaluation_of, predictions_of
-from .._nested_cv.failures import warn_of_failures
-from .._nested_cv.many_targets import agrees_with, batch_size, nested_cv_of_targets
-from .._nested_cv.prepare import Run, draw_inner_splits, prepare
-from .._nested_cv.procedure import Goals, Outcome, Procedure, nested_cv
-from .._nested_cv.run import run_together, started
-from .._nested_cv.search import Search
-from .._nested_cv.settings import RANDOM_STATE
 from .._report import methods, wording
+from .._report.format import Block, TextTable, format_estimate, format_pvalue
 from .._report.methods import procedure_sentences
 from .._results.base import Result
 from .._results.evaluation import Evaluation
+from .._scoring.predictions import Note
+from .._scoring.scores import Scores
+from .._search.collect import collect, evaluation_of, predictions_of
+from .._search.many_targets import agrees_with, batch_size, nested_cv_of_targets
+from .._search.prepare import Run, draw_inner_splits, prepare
+from .._search.procedure import Goals, Outcome, Procedure, nested_cv
+from .._search.run import run_together, started
+from .._search.search import RANDOM_STATE, Search
+from .._search.tuner import warn_of_failures
 from .._splitters._design import Design
 from .._splitters._draw import check_plan_size
 from .._splitters._permutations import Permutations
-from .._store.predictions import Note
-from .._store.scores import Scores
 from .._validation import check_count, check_option, quietly, warn_caller
 from ..exceptions import EvaluationError
 

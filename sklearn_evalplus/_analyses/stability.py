@@ -6,22 +6,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data import Array, Dataset, Split, Table, Target, read_only
-from .._format.numbers import format_estimate
-from .._format.tables import Block
-from .._nested_cv.collect import collect
-from .._nested_cv.prepare import prepare
-from .._nested_cv.run import run_all
-from .._nested_cv.search import Search
-from .._nested_cv.settings import RANDOM_STATE
+from .._data.arrays import Array, Split, Table, read_only
+from .._data.targets import Dataset, Target
+from .._report.format import Block, format_estimate
 from .._report.methods import resampling_sentences
 from .._report.wording import directed_title
 from .._results.base import Result
+from .._scoring.predictions import Note
+from .._search.collect import collect
+from .._search.prepare import prepare
+from .._search.run import run_all
+from .._search.search import RANDOM_STATE, Search
 from .._splitters._assign import assign_holdout, check_sizes
 from .._splitters._base import Layout
-from .._splitters._bootstrap import BootstrapSplit
 from .._splitters._draw import check_split_count
-from .._store.predictions import Note
+from .._splitters._kfold import BootstrapSplit
 from .._validation import check_count, check_option
 from ..exceptions import EvaluationError
 

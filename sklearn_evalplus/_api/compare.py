@@ -7,19 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from .._inference.comparing import Settings, checked_test
-from .._inference.pairs import pairs_to_test
+from .._inference.pairs import Settings, checked_test, pairs_to_test
 from .._inference.tests import PAIR_TESTS
-from .._nested_cv.collect import collect
-from .._nested_cv.prepare import prepare
-from .._nested_cv.procedure import Goals
-from .._nested_cv.run import run_all
-from .._nested_cv.search import Search
-from .._nested_cv.settings import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._results.comparison import Comparison, compare
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import on_predictions
 from .._scoring.rows import TestRows
+from .._search.collect import collect
+from .._search.prepare import prepare
+from .._search.procedure import Goals
+from .._search.run import run_all
+from .._search.search import AGGREGATE, RANDOM_STATE, SHARE_WORK, Search
 from .._validation import check_confidence_level, check_flag
 
 

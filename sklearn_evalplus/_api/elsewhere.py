@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import (
+from .._data.arrays import (
     Array,
-    Dataset,
     Responses,
     Split,
-    Target,
     as_values,
     as_weights,
     first_true,
@@ -20,24 +18,23 @@ from .._data import (
     read_only,
     require_numbers,
     take_rows,
-    target_of,
     with_natural_dtype,
 )
+from .._data.names import check_index_order, index_of
+from .._data.responses import has_response, no_response_message, own_method
+from .._data.table_layout import read_folds
+from .._data.targets import SURVIVAL, Dataset, Target, target_of
 from .._estimators import name_of_model, tags_of
-from .._names import check_index_order, index_of
-from .._responses import has_response, no_response_message, own_method
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric
+from .._scoring.predictions import Note, Predictions, library_versions
 from .._scoring.recognise import recipe_of
 from .._scoring.resolve import make_metric, name_scorers, needs_classes, targets_of
 from .._scoring.rows import Outputs, take_responses
+from .._scoring.scores import Scores, entries_of, metadata_for, score_anew
 from .._scoring.stand_in import response_of
+from .._search.decided import DecidedClassifier
 from .._splitters._design import Design
-from .._store.predictions import Note, Predictions, library_versions
-from .._store.rescoring import entries_of, metadata_for, score_anew
-from .._store.scores import Scores
-from .._target_kinds import SURVIVAL
-from .._tuning.decided import DecidedClassifier
 from .._validation import check_flag
 from .nested import NestedCrossValidator
 from .prediction_table import (
@@ -51,7 +48,6 @@ from .prediction_table import (
     read_risks,
     read_scores,
 )
-from .table_layout import read_folds
 
 
 def evaluate_predictions(

@@ -9,18 +9,19 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Array, Target, copy_of, n_rows
+from .._data.arrays import Array, copy_of, n_rows
+from .._data.targets import Target
 from .._estimators import copy_fitted_facts, predictors_in, tags_of
-from .._nested_cv.collect import collect
-from .._nested_cv.prepare import prepare
-from .._nested_cv.procedure import Goals
-from .._nested_cv.run import run_all
-from .._nested_cv.run_notes import on_unused_rows
-from .._nested_cv.search import Search
 from .._scoring.aggregation import lack_a_class
 from .._scoring.rows import TestRows
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response, decides_by_pairs
-from .._tuning.decided import DecidedClassifier
+from .._search.collect import collect
+from .._search.decided import DecidedClassifier
+from .._search.prepare import prepare
+from .._search.procedure import Goals
+from .._search.run import run_all
+from .._search.run_notes import on_unused_rows
+from .._search.search import Search
 from .._validation import check_option, warn_caller
 from .nested import NestedCrossValidator
 
@@ -167,18 +168,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         ]
 
     def predict(self, X: Any) -> Array:
-        """Return the combined labels.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predictions.
-        """
+        """Return the combined labels."""
         if self.combine == "best":
             return self._responses("predict", X)[0]
         has_probabilities = hasattr(self, "predict_proba")
@@ -192,18 +182,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
 
     @available_if(_gives("predict_proba"))
     def predict_proba(self, X: Any) -> Array:
-        """Return the mean class probabilities, the shares of the votes, or the best model's probabilities.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
-        """
+        """Return the mean class probabilities, the shares of the votes, or the best model's probabilities."""
         if self.combine == "vote":
             return np.asarray(
                 np.mean([labels[:, None] == self.classes_ for labels in self._responses("predict", X)], axis=0)
@@ -212,18 +191,7 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
 
     @available_if(_gives("decision_function"))
     def decision_function(self, X: Any) -> Array:
-        """Return the mean decision values, or the best model's.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes, the values for the second.
-        """
+        """Return the mean decision values, or the best model's."""
         margins = np.ma.masked_less_equal(self._responses("decision_function", X), UNSEEN_MARGIN)
         return np.asarray(margins.mean(axis=0).filled(UNSEEN_MARGIN))
 

@@ -17,20 +17,19 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, process_routi
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import as_given
+from .._data.names import check_index_order
+from .._data.targets import as_given
 from .._engine.plan import THE_MODEL
 from .._estimators import tags_of
-from .._names import check_index_order
-from .._nested_cv.collect import chosen_params, collect
-from .._nested_cv.prepare import prepare
-from .._nested_cv.procedure import Goals, Outcome
-from .._nested_cv.routing import add_consumers
-from .._nested_cv.run import run_all
-from .._nested_cv.search import Search
-from .._nested_cv.settings import DEFAULTS, own_run_settings
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import name_scorers
-from .._tuning.cv_results import cv_results
+from .._search.collect import chosen_params, collect
+from .._search.cv_results import cv_results
+from .._search.metrics import add_consumers
+from .._search.prepare import prepare
+from .._search.procedure import Goals, Outcome
+from .._search.run import run_all
+from .._search.search import DEFAULTS, Search, own_run_settings
 from .._validation import check_flag, is_integer
 
 
@@ -316,132 +315,42 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_final_model_has("predict"))
     def predict(self, X: Any) -> Any:
-        """Predict with the final model.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The predictions.
-        """
+        """Predict with the final model."""
         return self._final_model().predict(X)
 
     @available_if(_final_model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
-        """Return the final model's class probabilities.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
-        """
+        """Return the final model's class probabilities."""
         return self._final_model().predict_proba(X)
 
     @available_if(_final_model_has("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> Any:
-        """Return the final model's log probabilities.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
-        """
+        """Return the final model's log probabilities."""
         return self._final_model().predict_log_proba(X)
 
     @available_if(_final_model_has("decision_function"))
     def decision_function(self, X: Any) -> Any:
-        """Return the final model's decision values.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes, the values for the second.
-        """
+        """Return the final model's decision values."""
         return self._final_model().decision_function(X)
 
     @available_if(_final_model_has("predict_survival_function"))
     def predict_survival_function(self, X: Any, **params: Any) -> Any:
-        """Return the final model's survival curves.
-
-        Parameters
-        ----------
-        X : array-like
-            The rows to predict.
-        **params
-            Passed to the final model's method.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            A function of time for each row.
-        """
+        """Return the final model's survival curves."""
         return self._final_model().predict_survival_function(X, **params)
 
     @available_if(_final_model_has("transform"))
     def transform(self, X: Any) -> Any:
-        """Transform with the final model.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        array-like
-            The transformed rows.
-        """
+        """Transform with the final model."""
         return self._final_model().transform(X)
 
     @available_if(_final_model_has("inverse_transform"))
     def inverse_transform(self, X: Any) -> Any:
-        """Undo the final model's transformation.
-
-        Parameters
-        ----------
-        X : array-like
-            Transformed rows.
-
-        Returns
-        -------
-        array-like
-            The rows in their first form.
-        """
+        """Undo the final model's transformation."""
         return self._final_model().inverse_transform(X)
 
     @available_if(_final_model_has("score_samples"))
     def score_samples(self, X: Any) -> Any:
-        """Return the final model's score of each row.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The scores.
-        """
+        """Return the final model's score of each row."""
         return self._final_model().score_samples(X)
 
     @available_if(_final_model_has("fit"))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import (
+from .._data.arrays import (
     Array,
     Responses,
     as_ids,
@@ -17,8 +17,9 @@ from .._data import (
     reads_as_number,
     require_numbers,
 )
-from .._names import as_text
-from .._responses import RISK_SCORE, horizon_of
+from .._data.headings import class_of_column, columns_of_classes, columns_of_labels
+from .._data.names import as_text
+from .._data.responses import RISK_SCORE, horizon_of
 from .._scoring.formulas import are_probabilities
 from .._scoring.recognise import recipe_of
 from .._scoring.resolve import name_scorers, needs_classes, targets_of
@@ -26,7 +27,6 @@ from .._scoring.stand_in import SCORE_METHODS, scores_by_class
 from .._splitters._base import holds_class_labels
 from .._validation import is_number
 from ..metrics._usefulness import check_probabilities
-from .headings import class_of_column, columns_of_classes, columns_of_labels
 
 _IDS = ("row", "fold", "repeat", "seed", "groups")
 _SUM_TOLERANCE = 0.01  # for probabilities that were rounded on the way

@@ -15,12 +15,12 @@ from sklearn.utils.metadata_routing import process_routing
 from .._estimators import components_in, is_at_default, is_booster, is_skipped, loaded, own_tags, tags_of
 from .._validation import suggestion
 from .addressing import Arguments, address, addressed_to
+from .fingerprint import ATOMS, Fingerprinter
 from .fitting.own_splits import may_need_rule
+from .fitting.process import limit_threads
 from .fitting.shortcuts import Shortcut, shortcut_for
-from .fitting.threads import limit_threads
 from .fitting.trial import ShortcutId
-from .identity.fingerprint import ATOMS, Fingerprinter
-from .unsupervised import ignores_target
+from .known_steps import ignores_target
 
 _PIPELINE_PARAMETERS = {"steps", "memory", "verbose", "transform_input"}
 

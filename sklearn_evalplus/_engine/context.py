@@ -7,7 +7,7 @@ from typing import Any
 
 from sklearn import get_config
 
-from .._data import Target
+from .._data.targets import Target
 from .._scoring.metric import Metric
 from .plan import DataVariant
 

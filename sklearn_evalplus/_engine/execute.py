@@ -1,27 +1,72 @@
-"""Reply to a plan's open requests: from the checkpoint where possible, otherwise by running tasks."""
+"""Reply to a plan's open requests, from the checkpoint or by running tasks, under one progress bar."""
 
 import math
+import multiprocessing
+import sys
+import threading
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .._validation import check_option, is_integer, is_number
 from .candidates import Candidate
-from .checkpoint.keys import Checkpoint
+from .checkpoint import Checkpoint
 from .context import Context
-from .fitting.captured import WarningKey, noticing_interrupts, recording_warnings, reissue
+from .fitting.process import WarningKey, noticing_interrupts, recording_warnings, reissue
 from .fitting.task import TaskResult, task_of
 from .fitting.trial import ShortcutId
 from .fitting.walk import Task
-from .parallel.backends import DaskPool, JoblibPool, open_pool
-from .parallel.spreading import spread
+from .parallel import DaskPool, JoblibPool, open_pool, spread
 from .plan import Fit, Plan, Rounds
-from .progress import Progress
 
+_SECONDS_BEFORE_SHOWING = 2
 T = TypeVar("T")
+
+
+def _is_watched() -> bool:
+    if multiprocessing.parent_process() is not None or threading.current_thread() is not threading.main_thread():
+        return False
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    return hasattr(shell, "kernel") or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class Progress:
+    """Counts candidates on training sets, whether fitted, served by a shortcut or read from a checkpoint."""
+
+    def __init__(self, progress: bool | str) -> None:
+        self._delay = _SECONDS_BEFORE_SHOWING if progress == "auto" else 0
+        self._is_on = _is_watched() if progress == "auto" else bool(progress)
+        self._bar: Any = None
+        self._lock = threading.Lock()
+
+    def expect(self, restored: int, to_come: int) -> None:
+        if not self._is_on:
+            return
+        if self._bar is None:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "IProgress not found")  # it falls back to a text bar
+                from tqdm.auto import tqdm
+            # Shared work arrives in bursts, so only the mean rate gives a steady estimate.
+            self._bar = tqdm(
+                total=restored + to_come, initial=restored, unit="fit", delay=self._delay, smoothing=0, miniters=1
+            )
+        else:
+            self._bar.total = self._bar.n + restored + to_come
+            self._bar.initial += restored
+            self.advance(restored)
+
+    def advance(self, n_fits: int) -> None:
+        if self._bar is not None:
+            with self._lock:
+                self._bar.update(n_fits)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
 
 
 @dataclass(frozen=True)

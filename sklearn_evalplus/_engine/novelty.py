@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._data import RowSet, group_by
+from .._data.arrays import RowSet, group_by
 from .._scoring.stand_in import RESPONSE_METHODS
 from .._validation import warn_caller
 from .candidates import Candidate, CandidateBuilder
@@ -16,8 +16,8 @@ from .context import Context
 from .fitting.task import run_task
 from .fitting.trial import agrees
 from .fitting.walk import Task
+from .known_steps import seeded
 from .plan import Fit, Reply, Request, TrainingSet
-from .seeds import seeded
 
 
 def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet, test: RowSet) -> list[Candidate]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from sklearn.pipeline import Pipeline
 
-from .._data import Responses, RowSet
+from .._data.arrays import Responses, RowSet
 from .._estimators import is_estimator
 from .._scoring.metric import Metric
 from .candidates import Candidate

@@ -10,8 +10,8 @@ from .._scoring.catalogue import UNBOUNDED
 from .._scoring.metric import Metric
 from .._scoring.ranking import RocAuc
 from .._scoring.rows import TestRows
+from .._scoring.scores import Scores
 from .._splitters._design import Design
-from .._store.scores import Scores
 from .._validation import quietly
 from .estimate import Estimate, Undefined
 from .tests import PAIR_TESTS

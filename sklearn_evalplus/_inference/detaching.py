@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from .._scoring.recognise import scorer_name
-from .._store.scores import Scores
+from .._scoring.scores import Scores
 from .tests import row_losses
 from .variances.bootstrap import replicates_by_scorer
 from .variances.by_scorer import one_row_effect

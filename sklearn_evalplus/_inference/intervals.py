@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._store.predictions import Note
-from .._store.scores import Scores, once
+from .._scoring.predictions import Note
+from .._scoring.scores import Scores, once
 from .._validation import check_confidence_level, check_option, is_number
-from ..stats._proportion import PROPORTION_METHODS, effective_beta_bounds, proportion_interval
+from ..stats._test_set import PROPORTION_METHODS, effective_beta_bounds, proportion_interval
 from ..stats._types import Interval, critical_value
 from .defaults import default_interval, has_delong, proportion_of
-from .estimate import Estimate, Undefined
-from .information import units_by_class
+from .estimate import Estimate, Undefined, units_by_class
 from .variances import VARIANCES, bootstrap, estimate_by
 from .variances.influence import NEEDS_PREDICTIONS, has_influence, lacks_influence, lacks_one_repeat
 

@@ -8,23 +8,22 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from .._data import Responses, group_by
-from .._format.numbers import format_estimate, join_words
+from .._data.arrays import Responses, group_by
+from .._data.targets import SURVIVAL, VALUES
+from .._report.format import format_estimate, join_words
 from .._scoring.aggregation import why_no_mean
 from .._scoring.metric import Metric
-from .._scoring.probabilities import Recalibration
+from .._scoring.predictions import FitLog, Note, Predictions, Tuning
+from .._scoring.risks import Recalibration
 from .._scoring.rows import TestRows, take_responses
-from .._store.predictions import Note, Predictions
-from .._store.scores import Scores
-from .._target_kinds import SURVIVAL, VALUES
-from .._validation import quietly
+from .._scoring.scores import Scores
+from .._validation import is_integer, is_number, quietly
 from ..metrics._counts import divide
 from ..metrics._survival import Censoring
-from .comparing import run_test
 from .defaults import default_test
-from .grid_edges import grid_edges
-from .information import independent_units, units_by_class
+from .estimate import independent_units, units_by_class
 from .intervals import estimate_interval
+from .pairs import run_test
 from .variances.class_shares import slopes_by_scorer
 from .variances.influence import has_influence, influence_of
 
@@ -43,6 +42,10 @@ _APPROXIMATE_DESIGNS = {
     "time_series": "Intervals are rough for time-ordered splits, and p-values too small if errors persist over time.",
     "bootstrap": "Intervals and tests were not derived for bootstrap splits. Repeated 5-fold is better founded.",
 }
+_MOSTLY = 0.7
+_COUNT_FEATURES = ("k", "n_components", "n_features_to_select", "max_features")
+_FRACTIONS = ("ratio", "subsample", "max_features", "max_samples", "max_df", "fraction", "shrinkage")
+_LEAST_INTEGERS = {"min_samples_split": 2, "max_leaf_nodes": 2, "C": 0, "alpha": 0, "gamma": 0}
 
 
 def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> tuple[Note, ...]:
@@ -369,3 +372,48 @@ def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator
             f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and R² "
             "cover less often than they state. The absolute error, or a transformed target, is steadier.",
         )
+
+
+def grid_edges(log: FitLog) -> Iterator[str]:
+    """Yield a message for each parameter whose smallest or largest value mostly won."""
+    if log.tuning is not None:
+        for family in log.families or [""]:
+            members = [not family or params["family"] == family for params in log.tuning.params]
+            yield from _edges(log.tuning, members, log.n_features)
+
+
+def _edges(tuning: Tuning, members: list[bool], n_features: int | None) -> Iterator[str]:
+    means = np.nan_to_num(tuning.means, nan=-np.inf)
+    settings = [params if is_member else {} for params, is_member in zip(tuning.params, members, strict=True)]
+    for name in tuning.names:
+        values = [params[name] for params in settings if name in params]
+        numbers = sorted({value for value in values if is_number(value)})
+        is_sampled = any(key.rpartition(" ")[2] == name for key in tuning.distributions or ())  # its edges are chance
+        if len(numbers) < 3 or is_sampled:
+            continue
+        edges = []
+        if not _is_least_possible(name, numbers[0]):
+            edges.append(("smallest", numbers[0], "smaller"))
+        # Nothing lies beyond the largest number if the grid also holds None or "all".
+        if all(map(is_number, values)) and not _is_greatest_possible(name, numbers, n_features):
+            edges.append(("largest", numbers[-1], "larger"))
+        for side, value, further in edges:
+            at_edge = np.array([is_number(p.get(name)) and p[name] == value for p in settings])
+            is_outright = means[:, at_edge].max(axis=1) > means[:, ~at_edge].max(axis=1)  # a tie shows nothing
+            wins = int((at_edge[tuning.winners] & is_outright).sum())
+            if wins >= _MOSTLY * len(means):
+                often = f" in {wins} of {len(means)} splits" if len(means) > 1 else ""
+                yield f"The {side} {name} in the grid ({value:g}) was chosen{often}; try {further} values."
+
+
+def _is_least_possible(name: str, value: Any) -> bool:
+    return bool(value == 0 or (is_integer(value) and value == _LEAST_INTEGERS.get(name.rpartition("__")[2], 1)))
+
+
+def _is_greatest_possible(name: str, numbers: list[Any], n_features: int | None) -> bool:
+    value = numbers[-1]
+    if value == 1 and not is_integer(value) and numbers[0] >= 0 and name.endswith(_FRACTIONS):
+        return True
+    if name.rpartition("__")[2] in _COUNT_FEATURES:
+        return bool(value >= (n_features or math.inf))
+    return bool(value == 100 and "percentile" in name)

@@ -11,13 +11,13 @@ from scipy import optimize
 from scipy.stats import rankdata
 
 from .. import stats
-from .._data import Array
+from .._data.arrays import Array
 from .._scoring.metric import Metric
 from .._scoring.ranking import RocAuc
 from .._scoring.rows import TestRows
-from .._store.scores import Scores, needs_scorer
+from .._scoring.scores import Scores, needs_scorer
 from ..stats._differences import paired_differences, studentized_test
-from ..stats._labels import paired_proportion_bounds
+from ..stats._test_set import paired_proportion_bounds
 from ..stats._types import Interval
 from .estimate import Estimate, Undefined
 from .variances.influence import lacks_influence, lacks_one_repeat

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Table, read_only
-from .._responses import RISK_SCORE, horizon_of
+from .._data.arrays import Array, Table, read_only
+from .._data.responses import RISK_SCORE, horizon_of
+from .._data.targets import CLASSES, SURVIVAL
 from .._scoring.metric import Metric
+from .._scoring.predictions import Predictions, Tuning
 from .._scoring.rows import TestRows
-from .._store.predictions import Predictions, Tuning
-from .._store.scores import Scores
-from .._target_kinds import CLASSES, SURVIVAL
+from .._scoring.scores import Scores
 from ..metrics import ConfusionMatrix
 
 

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from .._format.numbers import format_level, join_words
+from .._data.targets import SURVIVAL
 from .._inference.intervals import estimate_interval, source_of
 from .._inference.pairs import PairResult
 from .._inference.variances.bootstrap import from_shares
-from .._scoring.titles import SPELT_OUT
-from .._store.predictions import Predictions
-from .._store.scores import Scores
-from .._target_kinds import SURVIVAL
-from ..stats._adjust import CORRECTIONS
+from .._scoring.catalogue import SPELT_OUT
+from .._scoring.predictions import Predictions
+from .._scoring.scores import Scores
+from ..stats._differences import CORRECTIONS
+from .format import format_level, join_words
 from .tuning import tuning_sentences
 from .wording import describe_value, has_adjusted_bounds, interval_names, leaves_rows_unused, scheme, tested_parts
 

@@ -7,20 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from .._data import group_by
-from .._format.numbers import format_estimate, format_level, format_pvalue, join_words
-from .._format.tables import TextTable
+from .._data.arrays import group_by
+from .._data.names import shown_name
+from .._data.targets import SURVIVAL
 from .._inference.intervals import INTERVAL_NAMES, estimate_interval, source_of
 from .._inference.pairs import PairResult
-from .._names import shown_name
+from .._io.archive import describe
 from .._scoring.metric import Metric
+from .._scoring.predictions import Note, Predictions
+from .._scoring.scores import Scores
 from .._splitters._design import Design
-from .._store.encoding import describe
-from .._store.predictions import Note, Predictions
-from .._store.scores import Scores
-from .._target_kinds import SURVIVAL
-from ..stats._adjust import CORRECTIONS
+from ..stats._differences import CORRECTIONS
 from ..stats._types import Interval
+from .format import TextTable, format_estimate, format_level, format_pvalue, join_words
 
 _LONGEST_ARGUMENTS = 40
 

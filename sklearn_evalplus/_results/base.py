@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from .._data import PickledByFields
-from .._format.tables import LATEX_SEPARATOR, Block, TextTable, escape_latex, escape_markdown, one_line
+from .._data.arrays import PickledByFields
 from .._inference.pairs import PairResult
-from .._store.archive import damaged, read_archive, write_archive
-from .._store.encoding import decode_value, encode_value
-from .._store.predictions import Note
-from .._store.upgrades import upgraded
+from .._io.archive import damaged, decode_value, encode_value, read_archive, write_archive
+from .._io.upgrades import upgraded
+from .._report.format import LATEX_SEPARATOR, Block, TextTable, escape_latex, escape_markdown, one_line
+from .._scoring.predictions import Note
 from .._validation import check_count, import_extra
 from ..stats._types import Interval
 

@@ -10,33 +10,30 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from .._data import Table, group_by
-from .._format.numbers import format_level, format_pvalue, join_words
-from .._format.tables import Block, TextTable
-from .._inference.comparing import Settings, check_comparable, run_test, run_tests
-from .._inference.pairs import PairResult, find_pair, pairs_to_test
+from .._analyses.margins import EquivalenceResult, equivalence_of
+from .._analyses.sample_size import SampleSizeResult, size_for_power
+from .._data.arrays import Table, group_by
+from .._inference.pairs import PairResult, Settings, check_comparable, find_pair, pairs_to_test, run_test, run_tests
 from .._inference.tests import PAIR_TESTS, PairTest
 from .._inference.variances import estimate_by
 from .._inference.variances.seeds import share_from_seeds
 from .._inference.variances.splits import split_values
+from .._io.archive import FORMAT_VERSION
+from .._io.documents import dump_fields, dump_notes, load_fields, load_notes
+from .._io.upgrades import upgraded, was_widened
 from .._report import methods, wording
+from .._report.format import Block, TextTable, format_level, format_pvalue, join_words
 from .._report.tuning import choices, tuning_sentences
 from .._report.wording import gathered_notes
-from .._store.archive import FORMAT_VERSION
-from .._store.documents import dump_fields, dump_notes, load_fields, load_notes
-from .._store.predictions import Note, Predictions
-from .._store.scores import Scores
-from .._store.upgrades import upgraded, was_widened
+from .._scoring.predictions import Note, Predictions
+from .._scoring.scores import Scores
 from .._validation import check_confidence_level, check_name, quietly
 from ..stats import BayesianResult
-from ..stats._adjust import CORRECTIONS
-from ..stats._differences import merge_ties
+from ..stats._differences import CORRECTIONS, merge_ties
 from ..stats._folds import posterior
 from .base import Result
-from .equivalence import EquivalenceResult, equivalence_of
 from .evaluation import Evaluation
-from .pairing import in_one_way, on_common_rows, with_metric
-from .sample_size import SampleSizeResult, size_for_power
+from .pairing import check_same_group_names, in_one_way, on_common_rows, with_metric
 
 _MOST_PAIRS_IN_WORDS = 15
 _MOST_WITH_PAIRS = 6  # more estimators print their ranks
@@ -211,6 +208,7 @@ class Comparison(Result, kind="comparison"):
             With the groups as its rows.
         """
         evaluations = {name: one.by_group(combine) for name, one in self._evaluations.items()}
+        check_same_group_names({name: one._predictions for name, one in self._evaluations.items()})
         return compare(evaluations, self._settings.metric, self._settings, self._estimators)
 
     def bayesian(self, a: str, b: str, *, rope: float) -> BayesianResult:
@@ -509,7 +507,7 @@ def compare(
     evaluations, name = with_metric(evaluations, metric)
     scores = on_common_rows({key: evaluation._metric(name) for key, evaluation in evaluations.items()})
     check_comparable(scores)
-    shared = dict(zip(evaluations, in_one_way(list(evaluations.values())), strict=True))
+    shared = dict(zip(evaluations, in_one_way(list(evaluations.values()), name), strict=True))
     if any(shared[key]._metric(name) is not one._metric(name) for key, one in evaluations.items()):
         scores = on_common_rows({key: evaluation._metric(name) for key, evaluation in shared.items()})
     pairs, notes, settings = run_tests(scores, replace(settings, metric=name))

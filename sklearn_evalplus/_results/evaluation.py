@@ -8,26 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Table, read_only
-from .._format.numbers import format_estimate
-from .._format.tables import Block, TextTable
-from .._inference.defaults import default_estimates
-from .._inference.detaching import detached
-from .._inference.intervals import estimate_interval, undefined_score
-from .._inference.notes import review
-from .._inference.variances.seeds import share_from_seeds
-from .._report import columns, methods, wording
-from .._report.methods import procedure_sentences
-from .._report.tuning import choices
-from .._report.wording import headline
-from .._scoring.rows import TestRows
-from .._scoring.titles import title_of
-from .._store.archive import FORMAT_VERSION
-from .._store.by_label import columns_of, scorers_of_one_column
-from .._store.documents import dump_notes, dump_predictions, dump_scores, load_notes, load_predictions, load_scores
-from .._store.pickling import objects_of, pickles, predictions_with, scores_with
-from .._store.predictions import Note, Predictions
-from .._store.regrouping import (
+from .._analyses.breakdown import LabelsResult, columns_of, scorers_of_one_column
+from .._analyses.regrouping import (
     by_group,
     label_of_each_row,
     metric_for_groups,
@@ -35,19 +17,43 @@ from .._store.regrouping import (
     score_or_explain,
     subgroups_of,
 )
-from .._store.rescoring import metrics_for, score_anew
-from .._store.scores import Scores
-from .._store.sites import sites_of
-from .._store.upgrades import upgraded
+from .._analyses.sample_size import SampleSizeResult, size_for_width
+from .._analyses.sites import SitesResult, sites_of
+from .._analyses.subgroups import Subgroups
+from .._data.arrays import Array, Table, read_only
+from .._inference.defaults import default_estimates
+from .._inference.detaching import detached
+from .._inference.intervals import estimate_interval, undefined_score
+from .._inference.notes import review
+from .._inference.variances.seeds import share_from_seeds
+from .._io.archive import FORMAT_VERSION
+from .._io.documents import (
+    dump_notes,
+    dump_predictions,
+    dump_scores,
+    load_notes,
+    load_predictions,
+    load_scores,
+    objects_of,
+    pickles,
+    predictions_with,
+    scores_with,
+)
+from .._io.upgrades import upgraded
+from .._report import columns, methods, wording
+from .._report.format import Block, TextTable, format_estimate
+from .._report.methods import procedure_sentences
+from .._report.tuning import choices
+from .._report.wording import headline
+from .._scoring.catalogue import title_of
+from .._scoring.predictions import Note, Predictions
+from .._scoring.rows import TestRows
+from .._scoring.scores import Scores, metrics_for, score_anew
 from .._validation import check_name, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix
 from ..stats import Interval
 from .base import Result
-from .labels import LabelsResult
-from .sample_size import SampleSizeResult, size_for_width
-from .sites import SitesResult
-from .subgroups import Subgroups
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data import Array, Responses, Target
-from .._splitters._rebalance import LEAST_SHARE_MIXED, share_in_mixed_parts
-from .._target_kinds import VALUES
+from .._data.arrays import Array, Responses
+from .._data.targets import VALUES, Target
+from .._splitters._subsets import LEAST_SHARE_MIXED, share_in_mixed_parts
 from .._validation import quietly
 from ..exceptions import EvaluationError
 from ..metrics._counts import divide
@@ -24,6 +24,7 @@ _MOST_GAP = 0.5  # standard errors between the mean and the pooled score
 _N_BLOCKS = 20
 _MEANS = ("mean", "by_rows", "within_parts")
 _UNEQUAL, _IN_PIECES = "the test parts differ much in size", "the splits cut the subgroup into pieces"
+_FAR = "that is over half a standard error from the mean"
 NO_COMMON_LEVEL = (
     "the splits' models differ in their level, which would bias it if they were pooled, and the test parts are too "
     "small to measure it within them. Use fewer folds."
@@ -309,7 +310,8 @@ def reported_aggregation(
     is_undefined = by_part is not None and bool(np.isnan(by_part).any())
     reason = "it is undefined on a part" if is_undefined else _undefined_precision(metric, rows)
     planned = planned_aggregation(metric, aggregate, rows, reason=reason, can_rebalance=bool(rows.outputs.rebalanced))
-    if aggregate != "auto" or (metric.traits.is_sum and not is_undefined):
+    grows_with_rows = metric.traits.is_sum or metric.function == "max_error"
+    if aggregate != "auto" or (grows_with_rows and not is_undefined):
         return planned if aggregate != "auto" else Aggregation()
     if metric.is_ranking or metric.needs_estimator:
         return _without_pooling(planned, metric, rows, run_has_one_scale)
@@ -320,7 +322,7 @@ def reported_aggregation(
         return pooled
     if by_part is None or not _is_far_from(float(by_part.mean()), pooled, metric, rows):
         return Aggregation()
-    return pooled._replace(reason="that is over half a standard error from the mean")
+    return pooled._replace(reason=_FAR)
 
 
 def _without_pooling(
@@ -380,8 +382,14 @@ def _is_far_from(mean: float, pooled: Aggregation, metric: Metric, rows: TestRow
         return bool(gap > _MOST_GAP * math.sqrt(2 * np.nansum((left_out - np.nanmean(left_out)) ** 2)))
 
 
-def shared_by_all(aggregations: Sequence[Aggregation]) -> list[Aggregation]:
+def shared_by_all(aggregations: Sequence[Aggregation], views: Sequence[TestRows]) -> list[Aggregation]:
     """Return an aggregation for each of several estimators, so that their scores of one metric are taken in one way."""
+    # A constant guess has almost no standard error, so it is always far from its mean. It follows the others.
+    are_constant = [all(len(np.unique(own["predict"])) == 1 for _, own in rows.by_part()) for rows in views]
+    aggregations = [
+        Aggregation() if one.reason == _FAR and is_constant and not all(are_constant) else one
+        for one, is_constant in zip(aggregations, are_constant, strict=True)
+    ]
     kinds = {one.kind for one in aggregations}
     replaces = {  # the first of these kinds that any estimator has is given to those with the kinds beside it
         "levelled": {"pooled", "mean"},

@@ -12,7 +12,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
-from .._data import Array, Target
+from .._data.arrays import Array
+from .._data.targets import Target
 from ..metrics._counts import Counts, divide
 
 _MOST_CLASSES_IN_A_MATRIX = 128

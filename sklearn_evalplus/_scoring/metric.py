@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from .._data import Array, PickledByFields, Responses, Target, codes_by_appearance, take_metadata
-from .._responses import horizon_of
-from .._target_kinds import SURVIVAL, VALUES
+from .._data.arrays import Array, PickledByFields, Responses, codes_by_appearance, take_metadata
+from .._data.responses import horizon_of
+from .._data.targets import SURVIVAL, VALUES, Target
 from . import catalogue
+from .catalogue import title_of
 from .formulas import Formula, RowMean
 from .rows import take_responses
 from .stand_in import RESPONSE_METHODS, AbsentInput, NeedsEstimator, StoredModel
-from .titles import title_of
 
 
 @dataclass(frozen=True, eq=False)

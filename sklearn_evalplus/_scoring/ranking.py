@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import rankdata
 
-from .._data import Array, Target
+from .._data.arrays import Array
+from .._data.targets import Target
 from ..metrics._counts import divide
 from .formulas import Formula, are_probabilities, without
 

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from .._data import Array, Responses, Target
-from .._target_kinds import SURVIVAL
+from .._data.arrays import Array, Responses
+from .._data.targets import SURVIVAL, Target
 from .._validation import is_number, quietly
 from ..metrics._survival import MEASURES, SurvivalScorer
 from . import catalogue

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._data import Array, Target, as_numbers, as_weights
+from .._data.arrays import Array, as_numbers, as_weights
+from .._data.targets import Target
 from ..metrics._counts import divide
 from .formulas import Formula, RowMean, Slope, without
 from .ranking import weight_below

@@ -12,16 +12,16 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
-from .._data import Array, Target, place_of, take_rows
+from .._data.arrays import Array, place_of, take_rows
+from .._data.targets import SURVIVAL, VALUES, Target
 from .._estimators import last_step, loaded, own_tags, stops_early
-from .._target_kinds import SURVIVAL, VALUES
 from .._validation import quietly, suggestion
 from . import catalogue
 from .metric import Metric
 from .recognise import ScorerRecipe, confirmed, describe, recipe_of, trial, with_traits_noted
+from .risks import Censored, check_horizon
 from .rows import take_responses
 from .stand_in import StoredModel
-from .survival import Censored, check_horizon
 
 _DEFAULT_SCORES = {
     ClassifierMixin.score: "accuracy",

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Array, Responses, RowSet, Split, Target, codes_by_appearance
+from .._data.arrays import Array, Responses, RowSet, Split, codes_by_appearance
+from .._data.targets import Target
 from .._splitters._design import Design, find_repeats, sizes_of_repeats
 from ..exceptions import EvaluationError
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags
 
-from .._data import Array, Responses, Target, copy_of, n_rows, with_natural_dtype
+from .._data.arrays import Array, Responses, copy_of, n_rows, with_natural_dtype
+from .._data.responses import ask
+from .._data.targets import Target
 from .._estimators import last_step
-from .._responses import ask
 from .ranking import scores_of_class
 
 RESPONSE_METHODS = ("predict", "predict_proba", "decision_function", "predict_log_proba")

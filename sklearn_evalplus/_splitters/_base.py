@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from .._data import Array, Target, as_ids, as_values, check_row_counts, codes_by_appearance, n_rows
-from .._names import check_index_order
+from .._data.arrays import Array, as_ids, as_values, check_row_counts, codes_by_appearance, n_rows
+from .._data.names import check_index_order
+from .._data.targets import Target
 from .._validation import check_option, fixed_seed, is_integer
 from ._copies import find_copies
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._data import Array, Dataset, Split, codes_by_appearance, is_sparse, n_columns, take_columns, with_natural_dtype
+from .._data.arrays import Array, Split, codes_by_appearance, is_sparse, n_columns, take_columns, with_natural_dtype
+from .._data.targets import Dataset
 from .._validation import import_extra
 
 _CELLS_AT_ONCE = 1 << 17

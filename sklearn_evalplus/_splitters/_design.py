@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, RowSet, Split
+from .._data.arrays import Array, RowSet, Split
 
 
 @dataclass(frozen=True)

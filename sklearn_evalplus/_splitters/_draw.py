@@ -16,14 +16,14 @@ from sklearn.model_selection import (
     check_cv,
 )
 
-from .._data import Array, Dataset, RowSet, Split, Target, first_leaked, take_rows
+from .._data.arrays import Array, RowSet, Split, first_leaked, take_rows
+from .._data.targets import Dataset, Target
 from .._validation import check_count, is_integer, is_number
 from ._base import SeededSplitter, strata_of
-from ._bootstrap import BootstrapSplit
 from ._copies import ARE_DISTINCT_CASES
 from ._design import Design
 from ._holdout import HoldoutSplit, PredefinedHoldoutSplit
-from ._kfold import NestedKFold
+from ._kfold import BootstrapSplit, NestedKFold
 
 _DEFAULT_INNER_FOLDS = 5
 _STRATIFYING = (RepeatedStratifiedKFold, StratifiedGroupKFold, StratifiedKFold, StratifiedShuffleSplit)

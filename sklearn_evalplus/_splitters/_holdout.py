@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, as_column, as_ids, as_sliceable, n_rows, take_rows
-from .._names import check_index_order
+from .._data.arrays import Array, as_column, as_ids, as_sliceable, n_rows, take_rows
+from .._data.names import check_index_order
 from .._validation import check_flag
 from ._assign import assign_holdout, check_sizes
 from ._base import Layout, NestedSplit, SeededSplitter
@@ -60,41 +60,11 @@ class HoldoutSplit(SeededSplitter):
         self.shuffle = shuffle
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return 1.
-
-        Parameters
-        ----------
-        X : object, optional
-            Ignored.
-        y : object, optional
-            Ignored.
-        groups : object, optional
-            Ignored.
-
-        Returns
-        -------
-        int
-            The number of pairs that ``split`` yields.
-        """
+        """Return 1."""
         return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
-        """Yield one (train, validation) pair. The test rows are in neither.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. Without groups, copies of a row stay together when shuffling.
-        y : array-like of shape (n_samples,), optional
-            The target, by which the parts are stratified.
-        groups : array-like of shape (n_samples,), optional
-            Each row's subject. The rows of a group stay together.
-
-        Yields
-        ------
-        tuple of two ndarrays
-            The positions of the rows to fit on, and of those to score on.
-        """
+        """Yield one (train, validation) pair. The test rows are in neither."""
         yield self.split_three_way(X, y, groups)[:2]
 
     def split_three_way(self, X: Any, y: Any = None, groups: Any = None) -> tuple[Array, Array, Array]:

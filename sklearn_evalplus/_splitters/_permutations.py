@@ -10,7 +10,8 @@ import numpy as np
 from scipy.special import gammaln, ndtri
 from scipy.stats import rankdata
 
-from .._data import Array, Dataset, Split, Target, codes_by_appearance, is_sparse, take_rows, with_natural_dtype
+from .._data.arrays import Array, Split, codes_by_appearance, is_sparse, take_rows, with_natural_dtype
+from .._data.targets import Dataset, Target
 
 _ENOUGH_PERMUTATIONS = 10_000
 _MOST_ROWS, _MOST_COLUMNS = 5000, 200  # on which weights are checked

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, Dataset, RowSet, codes_by_appearance
+from .._data.arrays import Array, RowSet, codes_by_appearance
+from .._data.targets import Dataset
 from .._validation import is_integer
 from ._assign import assign_holdout
 from ._base import Layout

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data import as_values, check_class_labels
+from .._data.arrays import as_values, check_class_labels
 from . import _counts
 from ._classification import f_alpha_score
-from ._labels import count_all_labels, defined_or_warn
+from ._counts import count_all_labels, defined_or_warn
 
 _ONE_LABEL = "Agreement beyond chance is undefined when only one label is used."
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import fbeta_score, make_scorer
 
-from .._data import Array, as_labels, as_values, as_weights
+from .._data.arrays import Array, as_labels, as_values, as_weights
 from .._validation import check_option, is_number
 from . import _counts
-from ._labels import count_all_labels, count_labels, defined_or_warn, in_label_order, positive_label
+from ._counts import count_all_labels, count_labels, defined_or_warn, in_label_order, positive_label
 
 _AVERAGES = ["binary", "micro", "macro", "weighted", None]
 _BINARY_REMEDY = 'Pass a pos_label for two classes, or another average, such as average="macro".'

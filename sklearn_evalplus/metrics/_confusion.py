@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, as_column, read_only
-from .._format.tables import TextTable
+from .._data.arrays import Array, as_column, read_only
+from .._report.format import TextTable
 from . import _counts
 from ._classification import check_alpha
-from ._labels import count_all_labels, is_labelled_table
+from ._counts import count_all_labels, is_labelled_table
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data import Array, as_labels, as_numbers, as_weights
+from .._data.arrays import Array, as_labels, as_numbers, as_weights
 from .._validation import check_same_length, is_number
-from ._counts import divide
-from ._labels import defined_or_warn, positive_label
+from ._counts import defined_or_warn, divide, positive_label
 
 _NO_POSITIVES = "Lift is undefined without a positive row."
 

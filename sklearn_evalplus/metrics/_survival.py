@@ -8,12 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from .._data import Array, Target, as_numbers, as_values, as_weights
-from .._responses import RISK_SCORE, ask, has_response, risk_by
-from .._target_kinds import SURVIVAL
+from .._data.arrays import Array, as_numbers, as_values, as_weights
+from .._data.responses import RISK_SCORE, ask, has_response, risk_by
+from .._data.targets import SURVIVAL, Target
 from .._validation import check_option, is_number
-from ._counts import divide
-from ._labels import defined_or_warn
+from ._counts import defined_or_warn, divide
 
 HORIZON_METRICS = ("roc_auc", "brier", "observed_over_expected")
 Measured: TypeAlias = tuple[float, Array]

@@ -5,12 +5,9 @@ Each ``from_result`` draws at once, on ``ax`` if one is given, and returns a dis
 
 from ._classification import ConfusionDisplay, LiftDisplay, PrecisionRecallDisplay, RocDisplay
 from ._questions import ImportanceDisplay, LearningCurveDisplay, PermutationDisplay
-from ._ranks import CriticalDifferenceDisplay, RanksDisplay
-from ._regression import PredictionErrorDisplay
-from ._scores import DifferencesDisplay, ScoresDisplay
-from ._splits import SplitsDisplay
-from ._tuning import ChosenParamsDisplay, TuningCurveDisplay
-from ._usefulness import CalibrationCurveDisplay, DecisionCurveDisplay
+from ._scores import CriticalDifferenceDisplay, DifferencesDisplay, RanksDisplay, ScoresDisplay
+from ._tuning import ChosenParamsDisplay, SplitsDisplay, TuningCurveDisplay
+from ._usefulness import CalibrationCurveDisplay, DecisionCurveDisplay, PredictionErrorDisplay
 
 __all__ = [
     "CalibrationCurveDisplay",

@@ -5,9 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from .._format.tables import escape_latex, one_line
-from .._names import shown_name
-from .._results.breakdown import Breakdown
+from .._analyses.breakdown import Breakdown
+from .._data.names import shown_name
+from .._report.format import escape_latex, one_line
 from .._results.comparison import Comparison
 from .._results.evaluation import Evaluation
 from .._validation import import_extra

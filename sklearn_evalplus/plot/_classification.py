@@ -8,12 +8,11 @@ from typing import Any, TypeVar
 import numpy as np
 from sklearn import metrics as sklearn_metrics
 
-from .._format.numbers import format_level, join_words
-from .._inference.bands import Band, roc_band
-from .._inference.curves import Ranked, at_horizon, ranked
+from .._data.targets import CLASSES, SURVIVAL
+from .._inference.curves import Band, Ranked, at_horizon, ranked, roc_band
+from .._report.format import format_level, join_words
 from .._report.wording import positive_class
 from .._results.evaluation import Evaluation
-from .._target_kinds import CLASSES, SURVIVAL
 from .._validation import check_confidence_level, check_flag, check_option, warn_caller
 from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix, lift_curve
@@ -25,15 +24,7 @@ _MANY_CLASSES = 8
 
 
 class ConfusionDisplay(Display):
-    """A confusion matrix, as counts or with each true class scaled to 1.
-
-    Parameters
-    ----------
-    result : Evaluation, fitted NestedCrossValidator or ConfusionMatrix
-        The result to draw.
-    normalize : bool, default=False
-        Scale each true class to 1.
-    """
+    """A confusion matrix, as counts or with each true class scaled to 1."""
 
     def __init__(self, result: Any, normalize: bool = False) -> None:
         check_flag("normalize", normalize)
@@ -244,7 +235,7 @@ class BandDisplay(CurveDisplay):
         pos_label : label, optional
             The class to draw against the rest. By default the positive class of the metric, or the second of two.
         confidence_level : float or None, default=0.95
-            Of the pointwise bands; ``None`` draws none.
+            Of the pointwise bands, from resampling rows or groups with the models held fixed. ``None`` draws none.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
 
@@ -262,17 +253,7 @@ class BandDisplay(CurveDisplay):
 
 
 class RocDisplay(BandDisplay):
-    """ROC curves of the test predictions of all splits. The legend has the AUC of the result's table, if that has one.
-
-    Parameters
-    ----------
-    result : Comparison, Evaluation or fitted NestedCrossValidator
-        The result to draw.
-    pos_label : label, optional
-        The class to draw against the rest.
-    confidence_level : float or None, default=0.95
-        Of the pointwise bands, which come from resampling rows, or groups, with the models held fixed.
-    """
+    """ROC curves of the test predictions of all splits. The legend has the AUC of the result's table, if any."""
 
     _function, _abbreviation = "roc_auc_score", "AUC"
 
@@ -289,15 +270,7 @@ class RocDisplay(BandDisplay):
 
 
 class PrecisionRecallDisplay(CurveDisplay):
-    """Precision-recall curves of the test predictions of all splits, with their average precision.
-
-    Parameters
-    ----------
-    result : Comparison, Evaluation or fitted NestedCrossValidator
-        The result to draw.
-    pos_label : label, optional
-        The class to draw against the rest.
-    """
+    """Precision-recall curves of the test predictions of all splits, with their average precision."""
 
     _function, _abbreviation = "average_precision_score", "AP"
 
@@ -312,18 +285,7 @@ class PrecisionRecallDisplay(CurveDisplay):
 
 
 class LiftDisplay(CurveDisplay):
-    """Lift curves, or gain curves, of the test predictions of all splits.
-
-    Parameters
-    ----------
-    result : Comparison, Evaluation or fitted NestedCrossValidator
-        The result to draw.
-    pos_label : label, optional
-        The class to draw against the rest. By default it is the positive class of the metric, or the second of
-        two.
-    kind : {"lift", "gain"}, default="lift"
-        ``"gain"`` shows the share of the positives that is found.
-    """
+    """Lift curves, or gain curves, of the test predictions of all splits."""
 
     def __init__(self, result: Any, pos_label: Any = None, kind: str = "lift") -> None:
         check_option("kind", kind, ["lift", "gain"])

@@ -15,13 +15,7 @@ from ._base import BLUE, GREY, Display, checked, height_for, label, line_style
 
 
 class PermutationDisplay(Display):
-    """The scores on permuted targets, and the score on the true one.
-
-    Parameters
-    ----------
-    result : result of permutation_test
-        The result to draw.
-    """
+    """The scores on permuted targets, and the score on the true one."""
 
     def __init__(self, result: Any) -> None:
         self._result = checked(result, PermutationResult, "permutation_test")
@@ -60,15 +54,7 @@ class PermutationDisplay(Display):
 
 
 class LearningCurveDisplay(Display):
-    """The test score against the number of training rows, with a 95% interval at each size.
-
-    Parameters
-    ----------
-    result : result of evaluate_learning_curve
-        The result to draw.
-    metric : str, optional
-        One of the result's metrics; by default the main one.
-    """
+    """The test score against the number of training rows, with a 95% interval at each size."""
 
     def __init__(self, result: Any, metric: str | None = None) -> None:
         curve = checked(result, LearningCurveResult, "evaluate_learning_curve")
@@ -105,15 +91,7 @@ class LearningCurveDisplay(Display):
 
 
 class ImportanceDisplay(Display):
-    """The most important features, with the spread over the splits and how often each was selected.
-
-    Parameters
-    ----------
-    result : result of feature_importance
-        The result to draw.
-    max_features : int, default=20
-        How many are drawn.
-    """
+    """The most important features, with the spread over the splits and how often each was selected."""
 
     def __init__(self, result: Any, max_features: int = 20) -> None:
         self._result = checked(result, ImportanceResult, "feature_importance")

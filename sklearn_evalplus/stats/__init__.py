@@ -1,13 +1,16 @@
 """Intervals and tests: arrays in, results out. Nothing here fits a model."""
 
 from .._public import publish
-from ._delong import delong_test
-from ._folds import bayesian_t_test, corrected_t_test, five_by_two_f_test, five_by_two_t_test, guarded_t_test
-from ._forecasts import diebold_mariano_test
-from ._friedman import friedman_test
-from ._independent import paired_t_test, randomization_test, sign_test, two_sample_t_test, wilcoxon_test
-from ._labels import cochran_q_test, marginal_homogeneity_test, mcnemar_test
-from ._proportion import proportion_interval
+from ._folds import (
+    bayesian_t_test,
+    corrected_t_test,
+    diebold_mariano_test,
+    five_by_two_f_test,
+    five_by_two_t_test,
+    guarded_t_test,
+)
+from ._independent import friedman_test, paired_t_test, randomization_test, sign_test, two_sample_t_test, wilcoxon_test
+from ._test_set import cochran_q_test, delong_test, marginal_homogeneity_test, mcnemar_test, proportion_interval
 from ._types import BayesianResult, FriedmanResult, Interval, TestResult
 
 __all__ = [

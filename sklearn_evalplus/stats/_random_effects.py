@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, special, stats
 
-from .._data import Array
+from .._data.arrays import Array
 from ._types import critical_value
 
 _LEVELS = 100

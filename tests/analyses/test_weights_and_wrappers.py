@@ -13,8 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from support import codes
 
 import sklearn_evalplus as ev
-from sklearn_evalplus._data import RowSet, Split, Target
-from sklearn_evalplus._scoring.rows import TestRows
+from sklearn_evalplus._data.targets import Dataset, Target
 from sklearn_evalplus._splitters._permutations import Permutations
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn_evalplus.exceptions.ReliabilityWarning")
@@ -38,9 +37,7 @@ def test_a_regressions_weights_stay_near_their_rows_unless_they_follow_the_targe
     rows = np.repeat(np.arange(100), size)
     target = Target(Y[rows], False, groups)
     for weights, stays in ((np.exp(2 * X[rows, 1]), True), (np.exp(Y[rows]), False), (1 / (1 + Y[rows] ** 2), False)):
-        order = Permutations.of(TestRows.of(target, [Split(*[RowSet.of(np.arange(len(rows)))] * 2)], weights)).draw(
-            np.random.default_rng(0)
-        )
+        order = Permutations.of(Dataset.check(X[rows], Y[rows], groups, weights, False)).draw(np.random.default_rng(0))
         assert (np.abs(np.log2(target.weights_after(order, weights) / weights)).max() <= 1) == stays
         assert (rows[order] != rows).mean() > 0.5
 

@@ -29,8 +29,8 @@ from sklearn.tree import DecisionTreeClassifier
 from support import FITS, Counting, assert_same_run
 
 from sklearn_evalplus import NestedCrossValidator, compare_estimators
-from sklearn_evalplus._engine.checkpoint.file import CheckpointFile
-from sklearn_evalplus._engine.identity.fingerprint import Fingerprinter
+from sklearn_evalplus._engine.checkpoint import CheckpointFile
+from sklearn_evalplus._engine.fingerprint import Fingerprinter
 from sklearn_evalplus.exceptions import StorageError
 
 GRID = {"shift": [-1, 0, 1]}

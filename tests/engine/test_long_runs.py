@@ -20,8 +20,8 @@ from sklearn.neural_network import MLPClassifier
 from support import FITS, Counting, Logged, Noisy, assert_same_run, evaluate, fits_logged
 
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, compare_estimators
-from sklearn_evalplus._engine import progress
-from sklearn_evalplus._engine.checkpoint.file import CheckpointFile
+from sklearn_evalplus._engine import execute
+from sklearn_evalplus._engine.checkpoint import CheckpointFile
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 GRID = {"shift": [-1, 0, 1]}
@@ -224,11 +224,11 @@ def test_auto_shows_a_bar_only_to_a_person_and_only_in_a_long_run(data, capsys, 
         compare_estimators([Counting(), Counting(1)], *data)
         return "".join(capsys.readouterr())
 
-    monkeypatch.setattr(progress, "_SECONDS_BEFORE_SHOWING", 0)
+    monkeypatch.setattr(execute, "_SECONDS_BEFORE_SHOWING", 0)
     assert not printed()
-    monkeypatch.setattr(progress, "_is_watched", lambda: True)
+    monkeypatch.setattr(execute, "_is_watched", lambda: True)
     assert "50/50" in printed()
-    monkeypatch.setattr(progress, "_SECONDS_BEFORE_SHOWING", 999)
+    monkeypatch.setattr(execute, "_SECONDS_BEFORE_SHOWING", 999)
     assert not printed()
 
 

@@ -7,9 +7,9 @@ from sklearn.svm import SVC
 from support import FITS, TRANSFORMER_FITS, Counting, CountingTransformer, assert_equals_grid_search, evaluate
 
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, NestedKFold, compare_estimators
-from sklearn_evalplus._data import RowSet
+from sklearn_evalplus._data.arrays import RowSet
 from sklearn_evalplus._engine.candidates import CandidateBuilder
-from sklearn_evalplus._engine.parallel.spreading import spread
+from sklearn_evalplus._engine.parallel import spread
 from sklearn_evalplus._engine.plan import Fit
 
 GRID = {"shift": [-1, 0, 1]}

@@ -18,7 +18,7 @@ from sklearn_evalplus import (
     load_result,
     stats,
 )
-from sklearn_evalplus._data import Target
+from sklearn_evalplus._data.targets import Target
 from sklearn_evalplus._scoring.resolve import make_metric, name_scorers
 
 N = 30

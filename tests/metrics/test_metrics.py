@@ -13,7 +13,7 @@ from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 from support import evaluate
 
 from sklearn_evalplus import NestedKFold, metrics
-from sklearn_evalplus._data import Target
+from sklearn_evalplus._data.targets import Target
 from sklearn_evalplus._scoring.resolve import make_metric, name_scorers
 from sklearn_evalplus.metrics import ConfusionMatrix
 

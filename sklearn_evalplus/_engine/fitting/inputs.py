@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._data import Array, RowSet, copy_of, take_pairwise, take_rows
+from ..._data.arrays import Array, RowSet, copy_of, take_pairwise, take_rows
 
 _CELLS_IN_A_BLOCK, _MOST_BLOCKS = 2**20, 8
 

@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ..._data import Array, RowSet, group_by
+from ..._data.arrays import Array, RowSet, group_by
 from ..candidates import Step
 from ..context import Context
 from ..plan import DataVariant, Failure, Fit, Reply, Request
-from .captured import WarningLog
 from .inputs import Prefix
+from .process import WarningLog, threads_for
 from .shortcuts._interface import has_near_ties
 from .shortcuts._linear import is_close_call, output_of
-from .threads import threads_for
 from .walk import Node, Task, Walk
 
 SCORES, IS_SETTLED = "scores", "is_settled"

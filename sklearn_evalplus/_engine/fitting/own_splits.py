@@ -17,7 +17,7 @@ from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from ..._data import Array, n_rows, take_rows
+from ..._data.arrays import Array, n_rows, take_rows
 from ..._estimators import fit_parameters, is_sampler, is_search, last_step, loaded, members_of, stops_early
 from ..._splitters._draw import check_inner_cv
 from ..._splitters._rule import SplitRule

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..._data import Array, RowSet, Target
+from ..._data.arrays import Array, RowSet
+from ..._data.responses import has_response, horizon_of
+from ..._data.targets import Target
 from ..._estimators import is_search, last_step, stops_early
-from ..._responses import has_response, horizon_of
 from ..._scoring.metric import Metric
 from ..._scoring.rows import join
 from ..._scoring.stand_in import aligned_response, refuse_pairs_as_classes

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.utils.class_weight import compute_class_weight
 
-from ..._data import Array, as_values
+from ..._data.arrays import Array, as_values
 from ..._estimators import fit_parameters, is_at_default, lightgbm_values, loaded, tags_of
 
 _LIGHTGBM_ALIASES = """num_iterations num_iteration n_iter num_tree num_trees num_round num_rounds nrounds

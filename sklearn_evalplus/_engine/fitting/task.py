@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from sklearn import config_context
 
-from ..._data import group_by
+from ..._data.arrays import group_by
 from ..context import Context
 from ..plan import Fit, Reply
-from .captured import WarningKey, WarningLog, recording_warnings
 from .inputs import Prefix, SlicedInputs
 from .many_targets import TargetsWalk
-from .threads import lift_limit, openmp_threads_for
+from .process import WarningKey, WarningLog, lift_limit, openmp_threads_for, recording_warnings
 from .trial import ShortcutId
 from .walk import Task, Walk
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._data import is_sparse
+from ..._data.arrays import is_sparse
 
 TrialOutputs = Mapping[str, Any]  # the name of a method -> its output on the trial's rows
 

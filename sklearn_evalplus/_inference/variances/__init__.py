@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from ..._store.scores import Scores, once
-from ...stats._delong import auc_and_variance, count_wins
+from ..._scoring.scores import Scores, once
+from ...stats._test_set import auc_and_variance, count_wins
 from ..estimate import Estimate
 from . import bootstrap, influence, seeds, splits
 

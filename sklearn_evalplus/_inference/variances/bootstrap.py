@@ -6,15 +6,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import special
 
-from ..._data import Array, codes_by_appearance
+from ..._data.arrays import Array, codes_by_appearance
 from ..._scoring.formulas import FromCounts, LabelMean
 from ..._scoring.metric import Metric, score_or_nan
 from ..._scoring.rows import TestRows, take_responses
-from ..._store.scores import Scores, needs_scorer, once
+from ..._scoring.scores import Scores, needs_scorer, once
 from ..._validation import quietly
 from ...stats._differences import paired_differences, spread_of
-from ..estimate import Estimate, Undefined
-from ..information import independent_units
+from ..estimate import Estimate, Undefined, independent_units
 from .class_shares import share_variance
 
 N_RESAMPLES = 2000

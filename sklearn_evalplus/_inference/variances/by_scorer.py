@@ -8,10 +8,10 @@ from itertools import count
 
 import numpy as np
 
-from ..._data import Array, Responses, codes_by_appearance
+from ..._data.arrays import Array, Responses, codes_by_appearance
 from ..._scoring.metric import score_or_nan
-from ..._scoring.rows import TestRows, take_responses
-from ..._store.scores import Scores, needs_scorer
+from ..._scoring.rows import TestRows, take_responses, units_by_content
+from ..._scoring.scores import Scores, needs_scorer
 from ...stats._differences import spread_of
 
 _MOST_CALLS = 2000
@@ -85,7 +85,8 @@ def _by_block(scores: Scores, repeat: TestRows, block_of_entry: Array) -> Array:
         own, places = np.unique(block_of_row[rows], return_inverse=True)
         slopes = np.zeros(1)
         if len(own) > 1:
-            slopes = _slopes(scores, rows, responses, places, whole)
+            by_content = units_by_content(places, repeat.target.y[rows], *responses.values())
+            slopes = _slopes(scores, rows, responses, by_content, whole)[by_content[np.unique(places, True)[1]]]
             has_slopes.append(slopes.any())
         sizes = np.bincount(places, repeat.weight_of[rows])
         values[own] = share * (slopes + sizes / sizes.sum() * (whole - mean - slopes.sum()))

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from ..._data import Array, Responses, Target
+from ..._data.arrays import Array, Responses
+from ..._data.targets import Target
 from ..._scoring.aggregation import Aggregation
 from ..._scoring.metric import Metric, score_or_nan
 from ..._scoring.ranking import RocAuc
 from ..._scoring.rows import take_responses
-from ..._store.scores import Scores, needs_scorer, once
+from ..._scoring.scores import Scores, needs_scorer, once
 from ..._validation import quietly
 
 _NUDGE = 1e-4

@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data import Array
+from ..._data.arrays import Array
 from ..._scoring.aggregation import formula_of
 from ..._scoring.catalogue import UNBOUNDED
 from ..._scoring.formulas import RowMean, squared_error
 from ..._scoring.metric import Metric, score_or_nan
 from ..._scoring.rows import TestRows, take_responses
-from ..._store.scores import Scores, needs_scorer, once
+from ..._scoring.scores import Scores, needs_scorer, once
 from ..._validation import quietly
 from ...metrics._counts import divide
 from ...stats._differences import paired_differences, spread_of
-from ..estimate import Estimate, Undefined
-from ..information import independent_units
+from ..estimate import Estimate, Undefined, independent_units
 from . import splits
 from .by_scorer import (
     distinct_repeats,

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data import Array
-from ..._store.scores import Scores, needs_scorer, once
+from ..._data.arrays import Array
+from ..._scoring.scores import Scores, needs_scorer, once
 from ...metrics._counts import divide
 from ...stats._differences import spread_of
 from ..estimate import Estimate, Undefined, products

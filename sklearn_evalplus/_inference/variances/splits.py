@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._data import Array
-from ..._store.scores import Scores, needs_scorer
+from ..._data.arrays import Array
+from ..._scoring.scores import Scores, needs_scorer
 from ...stats._differences import paired_differences, spread_of, variance_of
 from ...stats._folds import variance_factor
-from ..estimate import Estimate, Undefined
-from ..information import degrees_of_freedom
+from ..estimate import Estimate, Undefined, degrees_of_freedom
 from .class_shares import share_variance
 
 

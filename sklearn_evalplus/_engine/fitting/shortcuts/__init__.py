@@ -4,22 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._interface import Declined, Fitted, Shortcut, Work, decline_near_ties
-from .boosters import LightGBM, XGBoost
-from .boosting import AdaBoost, GradientBoosting, HistogramBoosting
+from .boosting import AdaBoost, GradientBoosting, HistogramBoosting, LightGBM, XGBoost
 from .columns import Columns
+from .components import Components, PrincipalComponents
 from .discriminant import WideDiscriminant
-from .elimination import Elimination
-from .forests import CutForests, Forests
 from .kernel import SharedKernel
-from .lasso import WarmPath
 from .logistic import LogisticPath, WideLogistic
 from .neighbors import Neighbours
-from .pca import PrincipalComponents
-from .pls import Components
-from .ridge import RidgePath
+from .penalties import RidgePath, WarmPath
+from .selectors import Elimination, Univariate
 from .text import Vectorizers
-from .trees import CutTrees, Trees
-from .univariate import Univariate
+from .trees import CutForests, CutTrees, Forests, Trees
 
 __all__ = ["Declined", "Fitted", "Shortcut", "Work", "decline_near_ties", "shortcut_for", "shortcuts_of"]
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 from sklearn.utils import check_array
 
-from ...._data import Array, RowSet, is_sparse
+from ...._data.arrays import Array, RowSet, is_sparse
 from ._interface import Declined, Fitted, Work
 
 WORST_CONDITION = 1e6  # beyond this, rounding shows in the ninth digit

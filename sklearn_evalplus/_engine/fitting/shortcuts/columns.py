@@ -11,8 +11,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import Tags, get_tags
 
-from ...._data import RowSet, copy_of
-from ...identity.fingerprint import Fingerprinter
+from ...._data.arrays import RowSet, copy_of
+from ...fingerprint import Fingerprinter
 from ._interface import Fitted, Shortcut, Work, first_unmet, unchanged
 from .text import TrainingCounts, Vectorizers
 

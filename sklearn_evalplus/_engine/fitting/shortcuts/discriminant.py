@@ -11,7 +11,7 @@ import numpy as np
 from scipy import linalg, special
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from ...._data import Array, RowSet
+from ...._data.arrays import Array, RowSet
 from ...._validation import is_number
 from ._interface import Declined, Fitted, Shortcut, Work, first_unmet
 from ._linear import WORST_CONDITION, RowSpace, dense, require_wide, served_classifier

@@ -17,7 +17,7 @@ from sklearn import config_context
 from sklearn.svm import SVC, SVR
 from sklearn.utils import check_array
 
-from ...._data import Array, RowSet, is_sparse
+from ...._data.arrays import Array, RowSet, is_sparse
 from ...._validation import is_number
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work, first_unmet
 

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from ...._data import Array, RowSet, is_sparse
+from ...._data.arrays import Array, RowSet, is_sparse
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work, ascending, first_unmet, is_count
 
 # Looking a little further shows where a run of tied distances ends.

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
-from ...._data import Array, RowSet
+from ...._data.arrays import Array, RowSet
 from ...._validation import is_integer
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work
 

@@ -1,22 +1,35 @@
-"""One tree serves every ``ccp_alpha``, and every limit on its size that it did not reach."""
+"""Trees and forests: one fit serves every ``ccp_alpha``, every limit on size that it did not reach, and fewer trees.
 
+A forest's trees do not depend on each other, so under a tighter limit only those that reached it are grown again.
+"""
+
+import copy
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, cached_property
-from typing import Any
+from functools import cache, cached_property, partial
+from itertools import islice
+from typing import Any, ClassVar
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor, RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier, ExtraTreeRegressor
+from sklearn.utils.validation import validate_data
 
-from ...._data import Array, RowSet
+from ...._data.arrays import Array, RowSet, is_sparse
 from ...._validation import is_number
-from ._interface import INVALID, Declined, Fitted, Work, first_unmet
-from ._limits import (
+from ._interface import (
+    INVALID,
+    Declined,
     Ensemble,
+    Fitted,
     GrowsTrees,
     Limits,
+    Work,
+    first_unmet,
     has_valid_limits,
+    is_count,
     or_unlimited,
     serve_by_limits,
     size_of_tree,
@@ -132,3 +145,152 @@ class GrownTree:
         return (
             values[:, 0] if method == "predict_proba" else np.asarray(self._tree.classes_[values[:, 0].argmax(axis=1)])
         )
+
+
+class Forests(GrowsTrees):
+    """Serves ``n_estimators``, ``max_depth`` and ``max_leaf_nodes`` of random forests and extra trees."""
+
+    name = "shared trees"
+    classes = (RandomForestClassifier, RandomForestRegressor, ExtraTreesClassifier, ExtraTreesRegressor)
+    varied: ClassVar[tuple[str, ...]] = ("n_estimators", "max_depth", "max_leaf_nodes")
+    known = """bootstrap categorical_features ccp_alpha class_weight criterion max_features max_samples
+        min_impurity_decrease min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst n_jobs
+        oob_score random_state verbose warm_start"""
+
+    def refusal(self, estimator: Any) -> str | None:
+        return first_unmet(
+            {
+                "it has categorical features": getattr(estimator, "categorical_features", None) is None,
+                INVALID: is_count(estimator.n_estimators) and has_valid_limits(estimator),
+            }
+        )
+
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        if work.y.ndim > 1 and is_classifier(members[0]):
+            raise Declined("the target has several columns")
+        fitted: list[_Forest] = []
+
+        def fit(member: int) -> Ensemble:
+            trees = fitted[0].trees_for(members[member]) if fitted else None
+            if trees is None:
+                fitted[:] = [_Forest(work.fit(clone(members[member])), work)]
+            forest = fitted[0]
+            own = trees or forest.model.estimators_
+            votes = cache(lambda rows: _RunningVote(forest, own, rows))
+
+            def respond(served: int, method: str, rows: RowSet) -> Array:
+                return forest.output(method, votes(rows).mean_of(members[served].n_estimators))
+
+            # A pruned tree does not show how far it had grown.
+            return Ensemble(
+                forest.model,
+                respond,
+                lambda: None if forest.model.ccp_alpha else np.array(list(map(size_of_tree, own))),
+            )
+
+        return serve_by_limits([(tree_limits(member), member.n_estimators) for member in members], fit)
+
+
+class CutForests(Forests):
+    """Serves every ``max_depth`` by cutting the trees of the deepest forest."""
+
+    name = "cut trees"
+    varied = ("n_estimators", "max_depth")
+    known = f"{Forests.known} max_leaf_nodes"
+    is_approximate = True
+
+    def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
+        if work.y.ndim > 1 and is_classifier(members[0]):
+            raise Declined("the target has several columns")
+        deepest = max(members, key=tree_limits)
+        forest = _Forest(work.fit(clone(deepest).set_params(n_estimators=max(m.n_estimators for m in members))), work)
+        trees = [GrownTree(tree, partial(forest.leaves_of, tree)) for tree in forest.model.estimators_]
+
+        def respond(member: Any, method: str, rows: RowSet) -> Array:
+            depth = or_unlimited(member.max_depth)
+            votes = [tree.respond(depth, 0.0, forest.method, rows) for tree in trees[: member.n_estimators]]
+            return forest.output(method, np.mean(votes, axis=0))
+
+        return (Fitted(position, partial(respond, member), forest.model) for position, member in enumerate(members))
+
+
+class _Forest:
+    """A fitted forest, whose trees can be asked, and grown again, one by one."""
+
+    def __init__(self, model: Any, work: Work) -> None:
+        self.model, self._work = model, work
+        self.method = "predict_proba" if is_classifier(model) else "predict"
+        self._parts: dict[RowSet, Any] = {}  # a cached method would be a cycle, and keep the forest alive
+
+    def _checked(self, X: Any) -> Any:
+        return validate_data(self.model, X, dtype=np.float32, accept_sparse="csr", ensure_all_finite=False, reset=False)
+
+    def part(self, rows: RowSet) -> Any:
+        if rows not in self._parts:
+            X = self._checked(self._work.inputs.part(rows))
+            self.model.estimators_[0].predict(X)  # missing values raise here unless a tree's check lets them through
+            self._parts[rows] = X
+        return self._parts[rows]
+
+    def leaves_of(self, tree: Any, rows: RowSet) -> Array:
+        return np.asarray(tree.tree_.apply(self.part(rows)))
+
+    def vote_of(self, tree: Any, rows: RowSet) -> Array:
+        values: Array = tree.tree_.predict(self.part(rows))
+        if self.method == "predict_proba":
+            return values
+        return values[:, 0] if self.model.n_outputs_ == 1 else values[:, :, 0]
+
+    def output(self, method: str, mean: Array) -> Array:
+        if method not in ("predict", "predict_proba"):
+            raise Declined(f"a metric reads {method}")
+        return mean if method == self.method else np.asarray(self.model.classes_.take(mean.argmax(axis=1)))
+
+    def trees_for(self, member: Any) -> list[Any] | None:
+        """Return the trees of a forest with tighter limits, or None if it needs a fit of its own."""
+        model, limits = self.model, tree_limits(member)
+        is_within = member.n_estimators <= model.n_estimators and np.less_equal(limits, tree_limits(model)).all()
+        if not is_within or model.ccp_alpha or model.n_jobs not in (None, 1) or self._training is None:
+            return None
+        is_same = np.equal(limits, tree_limits(model))
+        return [
+            tree if (is_same | np.less(size_of_tree(tree), limits)).all() else self._regrown(self._training, i, member)
+            for i, tree in enumerate(model.estimators_[: member.n_estimators])
+        ]
+
+    @cached_property
+    def _training(self) -> tuple[Array, Array, list[Array]] | None:
+        """What the trees were grown on, if growing the first of them again gives the very same tree."""
+        model, work = self.model, self._work
+        X = self._checked(work.inputs.train())
+        if work.sample_weight is not None or getattr(model, "class_weight", None) or is_sparse(X) or np.isnan(X).any():
+            return None
+        y = np.unique(work.y, return_inverse=True)[1] if self.method == "predict_proba" else work.y
+        training = X, y.astype(float), model.estimators_samples_
+        again, first = self._regrown(training, 0, model).tree_, model.estimators_[0].tree_
+        is_same = all(
+            np.array_equal(getattr(again, name), getattr(first, name)) for name in ("feature", "threshold", "value")
+        )
+        return training if is_same else None
+
+    def _regrown(self, training: tuple[Array, Array, list[Array]], position: int, member: Any) -> Any:
+        X, y, drawn = training
+        tree = copy.copy(self.model.estimators_[position])
+        tree.max_depth, tree.max_leaf_nodes = member.max_depth, member.max_leaf_nodes
+        weights = np.bincount(drawn[position], minlength=len(y)).astype(float) if self.model.bootstrap else None
+        with config_context(skip_parameter_validation=True):
+            return tree.fit(X, y, sample_weight=weights, check_input=False)
+
+
+class _RunningVote:
+    """The mean response of a forest's first trees, extended as more are asked for."""
+
+    def __init__(self, forest: _Forest, trees: list[Any], rows: RowSet) -> None:
+        self._votes = (forest.vote_of(tree, rows) for tree in trees)
+        self._total, self._count = next(self._votes).copy(), 1
+
+    def mean_of(self, size: int) -> Array:
+        for vote in islice(self._votes, size - self._count):
+            self._total += vote
+        self._count = size
+        return np.asarray(self._total / size)

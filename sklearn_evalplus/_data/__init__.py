@@ -1,0 +1,1 @@
+"""The user's inputs: containers, columns, targets, tables and names."""

@@ -1,1 +1,0 @@
-"""Finished work, kept on disk."""

@@ -1,1 +1,0 @@
-"""Deciding whether two estimators, functions or arrays are the same."""

@@ -1,1 +1,0 @@
-"""Running tasks on the backend that the user chose."""

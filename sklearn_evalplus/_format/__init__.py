@@ -1,1 +1,0 @@
-"""Rendering numbers and tables as text, Markdown, LaTeX and HTML."""

@@ -1,1 +1,0 @@
-"""The nested procedure: unpack the estimators, prepare a run, run it, collect its results."""

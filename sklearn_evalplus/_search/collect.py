@@ -1,0 +1,189 @@
+"""From the engine's answers to an evaluation, with the notes that only the run can give."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from .._data.arrays import Array, Responses, n_columns, read_only
+from .._engine.plan import Reply
+from .._estimators import last_step
+from .._report.tuning import distribution_in_words, steps_in_words
+from .._results.evaluation import Evaluation
+from .._scoring.metric import Metric
+from .._scoring.predictions import FitLog, Predictions, Tuning, library_versions
+from .._scoring.rows import Outputs
+from .._scoring.scores import Scores, entries_of
+from .._splitters._draw import OuterSplits, describe_splitter
+from .._validation import is_integer, quietly
+from .prepare import Run
+from .procedure import Outcome, OuterTest, Procedure
+from .run_notes import review_run, shortcut_rows, was_approximate
+from .search import Search
+
+_MOST_FORMS = 4
+
+
+def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:
+    """Return an evaluation of each outcome, by name. All outcomes must have the same outer splits."""
+    return {one.procedure.name: evaluation_of(one, logged_predictions(one, run)) for one in outcomes}
+
+
+def logged_predictions(outcome: Outcome, run: Run) -> Predictions:
+    procedure = outcome.procedure
+    notes, facts = review_run(outcome, run)
+    replies = [test.on_test_rows for test in outcome.tests]
+    first, fits = procedure.candidates[0], outcome.fits()
+    rule = procedure.decision.threshold if procedure.decision else None
+    shortcuts = shortcut_rows(procedure.candidates, fits, run.options.share_work)
+    log = FitLog(
+        best_params=[chosen_params(procedure, outcome.winner(i), reply.chosen) for i, reply in enumerate(replies)],
+        tuning=_tuning(outcome) if outcome.inner else None,
+        fit_times=np.array([reply.fit_time for reply in replies]),
+        predict_times=np.array([reply.predict_time for reply in replies]),
+        n_fits=sum(fit.times_fitted for fit in fits),
+        shortcuts=shortcuts,
+        is_approximate=was_approximate(shortcuts),
+        are_fits_weighted=any(name.endswith("sample_weight") for step in first.steps for name in step.arguments),
+        n_features=n_columns(run.feature_sets[procedure.variant.features]),
+        is_dummy=isinstance(last_step(first.estimator), DummyClassifier | DummyRegressor),
+        models=_models_in_words(procedure, len(run.feature_sets)),
+        stopped_at=[reply.stopped_at for reply in replies],
+        calibration=procedure.search.calibration,
+        threshold_aim=rule.in_words(procedure.target) if rule else "",
+        is_shuffled=getattr(procedure.outer.cv, "shuffle", False) is True,
+        **facts,
+    )
+    return replace(predictions_of(outcome, run), notes=notes, log=log)
+
+
+def predictions_of(outcome: Outcome, run: Run) -> Predictions:
+    procedure = outcome.procedure
+    rule = procedure.decision.threshold if procedure.decision else None
+
+    def decided(tests: Sequence[OuterTest]) -> list[Responses]:
+        return [outcome.decided(split, test.on_test_rows.responses) for split, test in enumerate(tests)]
+
+    return Predictions(
+        estimator=procedure.name,
+        target=procedure.target,
+        sample_weight=run.data.sample_weight,
+        splits=procedure.outer.splits,
+        design=procedure.outer.design,
+        aggregate=procedure.goals.aggregate,
+        outputs=Outputs(decided(outcome.tests), decided(outcome.rebalanced_tests) or None, _on_all_rows(outcome)),
+        versions=library_versions(),
+        index=run.data.index,
+        thresholds=np.array([tuner.decision(tuner.winner).threshold for tuner in outcome.inner]) if rule else None,
+        threshold_class=rule.positive if rule else 1,
+    )
+
+
+def _on_all_rows(outcome: Outcome) -> list[Responses] | None:
+    request = outcome.procedure.all_rows_request
+    by_split = [] if request is None else [test.fit.reply(request).responses for test in outcome.tests]
+    if not by_split or any(
+        one.keys() != test.on_test_rows.responses.keys() for one, test in zip(by_split, outcome.tests, strict=True)
+    ):
+        return None
+    return [outcome.decided(split, responses) for split, responses in enumerate(by_split)]
+
+
+def chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, Any] | None) -> dict[str, Any]:
+    """Return the winner's parameters. If the grid sets none and the winner is itself a search, return that search's
+    choice.
+    """
+    settings = procedure.settings[winner]
+    is_unset = len(settings) == (1 if procedure.search.has_families else 0)
+    return {**settings, **by_own_search} if is_unset and by_own_search else settings
+
+
+def _models_in_words(procedure: Procedure, n_sets: int) -> dict[str, str]:
+    """Return each family's steps in words, in each form that the grid gives them, or "" if the forms are many."""
+    families, words = procedure.search.families, defaultdict(set)
+    inputs = f", on feature set {procedure.variant.features + 1} of {n_sets}" if n_sets > 1 else ""
+    for settings, candidate in zip(procedure.settings, procedure.candidates, strict=True):
+        family = settings["family"] if procedure.search.has_families else ""
+        words[family].add(steps_in_words(candidate.estimator, settings) + inputs)
+    return {name: "; or ".join(sorted(words[name])) if len(words[name]) <= _MOST_FORMS else "" for name in families}
+
+
+def _training_score(outcome: Outcome, split: int, metric: Metric) -> float:
+    test = outcome.tests[split]
+    if outcome.procedure.decision is None:
+        return test.on_training_rows.score(metric)
+    responses = outcome.decided(split, test.on_training_rows.responses)
+    target = outcome.procedure.target
+    return metric.score(target, target.labelled(test.fit.train.rows).array(), responses)
+
+
+def evaluation_of(outcome: Outcome, predictions: Predictions) -> Evaluation:
+    procedure, tests = outcome.procedure, outcome.tests
+    scores: dict[str, Scores] = {}
+    for given in procedure.metrics:
+        for metric in entries_of(given, predictions, tests[0].on_test_rows.scores.get(given.slot)):
+            by_split = np.array([test.on_test_rows.score(metric) for test in tests]) if metric.needs_estimator else None
+            scores[metric.name] = Scores.compute(predictions, metric, by_split)
+            if procedure.goals.scores_training:
+                training = read_only([_training_score(outcome, split, metric) for split in range(len(tests))])
+                scores[metric.name] = replace(scores[metric.name], training=training)
+    tuning = procedure.tuning_metric
+    tuned = (name for name, one in scores.items() if one.metric.slot == tuning.slot and tuning.key in (None, name))
+    main = next(tuned, "")
+    predictions = predictions.with_tuning_metric(main, scores[main].metric.title if main else tuning.title)
+    return Evaluation(predictions, scores, main or next(iter(scores)))
+
+
+def _tuning(outcome: Outcome) -> Tuning:
+    procedure, tuners = outcome.procedure, outcome.inner
+    search, metric = procedure.search, procedure.tuning_metric
+
+    def mean_over_inner_splits(read: Callable[[Reply], float]) -> Array:
+        return np.array([tuner.table(read).mean(axis=1) for tuner in tuners])
+
+    means = np.array([tuner.means for tuner in tuners])
+    training = np.full_like(means, np.nan)
+    if procedure.goals.scores_training:
+        training = np.array([tuner.split_scores(metric, of_training=True).mean(axis=1) for tuner in tuners])
+    with quietly():  # a score may be undefined or infinite on a part
+        deviations = np.array([tuner.split_scores(metric).std(axis=1) for tuner in tuners])
+    return Tuning(
+        params=procedure.settings,
+        is_sampled=len(procedure.settings) < search.size_of_space(),
+        distributions={
+            f"{family} {name}".lstrip(): words
+            for family, own in search.families.items()
+            for grid in (own._grids() if own.param_grid is not None else [])
+            for name, values in grid.items()
+            if (words := distribution_in_words(values))
+        },
+        metric=metric.name,
+        title=metric.title,
+        sign=metric.sign,
+        inner=_inner_in_words(search, procedure.outer),
+        selection="callable" if search.choose else search.selection,
+        merge_validation=search.merge_validation,
+        winners=np.array([tuner.winner for tuner in tuners]),
+        means=means,
+        deviations=deviations,
+        train_means=training,
+        fit_times=mean_over_inner_splits(lambda reply: reply.fit_time),
+        predict_times=mean_over_inner_splits(lambda reply: reply.predict_time),
+    )
+
+
+def _inner_in_words(search: Search, outer: OuterSplits) -> str:
+    inner = outer.resolve_inner(search.inner_cv)
+    if inner is not None:
+        return (
+            f"{inner} unshuffled inner folds" if is_integer(inner) else f"inner splits from {describe_splitter(inner)}"
+        )
+    form = getattr(outer.cv, "inner", None)
+    if form == "remaining" and outer.design.n_folds > 2:
+        return "the other outer folds in turn"
+    if form is None or form == "single":
+        return "one validation part" if outer.design.kind == "holdout" or form else "the splitter's inner pairs"
+    return f"{form if is_integer(form) else 2} inner folds"

@@ -1,0 +1,183 @@
+"""The nested procedure for many permuted targets at once, on splits that are the same for all of them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.arrays import Array, Responses, RowSet, Split
+from .._data.responses import has_response
+from .._engine.candidates import Candidate
+from .._engine.fitting.many_targets import IS_SETTLED, SCORES
+from .._engine.fitting.shortcuts._interface import Shortcut
+from .._engine.known_steps import unseeded_components
+from .._engine.plan import DataVariant, Plan, Request, Rounds, TrainingSet
+from .._scoring.aggregation import Aggregation, planned_aggregation
+from .._scoring.metric import Metric
+from .._scoring.rows import Outputs, TestRows
+from .._scoring.scores import Scores
+from .._validation import quietly
+from .collect import predictions_of
+from .prepare import Run
+from .procedure import Outcome, Procedure
+from .tuner import SELECTIONS, Tuner
+
+_MOST_CELLS = 1_000_000  # targets times rows in a batch
+_BATCH, _BATCH_OF_SOLVED = 50, 250
+
+
+class TargetScores(NamedTuple):
+    """The outcome for one target."""
+
+    score: float
+    inner_means: Array  # outer splits by candidates
+    responses: list[Responses]
+
+
+def batch_size(outcome: Outcome, metric: Metric) -> int:
+    """Return how many targets to take together, or 0 if they would share no work or have to be run one by one."""
+    procedure, steps = outcome.procedure, [candidate.steps for candidate in outcome.procedure.candidates]
+    shortcuts = [own[-1].shortcut for own in steps if all(step.ignores_target for step in own[:-1])]
+    are_solved = [one is not None and type(one).solve_targets is not Shortcut.solve_targets for one in shortcuts]
+    shares = any(are_solved) or any(one and one.shares_across_targets for one in shortcuts)
+    shares |= any(len(own) > 1 and own[0].ignores_target for own in steps)
+    is_plain = procedure.decision is None and procedure.search.choose is None
+    is_plain &= all(one.methods and not one.needs_estimator for one in (metric, procedure.tuning_metric))
+    is_plain &= not any(one.is_rebalanced for one in _aggregations(procedure, metric)) and not any(
+        np.isnan(tuner.means).any() for tuner in outcome.inner
+    )
+    is_plain &= not unseeded_components(step.estimator for own in steps for step in own if not step.ignores_target)
+    is_solved = len(shortcuts) == len(steps) and all(are_solved)
+    most = _BATCH_OF_SOLVED if is_solved else _BATCH
+    return max(2, min(most, _MOST_CELLS // len(procedure.target.y))) if shares and is_plain else 0
+
+
+def _aggregations(procedure: Procedure, metric: Metric) -> list[Aggregation]:
+    """Return how the splits are combined in each inner loop, and last in the outer one."""
+
+    def planned(metric: Metric, splits: list[Split], known: RowSet | None = None) -> Aggregation:
+        rows, aggregate = TestRows.of(procedure.target, splits, metric.sample_weight), procedure.goals.aggregate
+        found = planned_aggregation(metric, aggregate, rows, known=known and known.array(), can_rebalance=True)
+        return found._replace(reason=None)
+
+    loops = zip(procedure.inner or [], procedure.outer.splits, strict=False)
+    return [
+        *(planned(procedure.tuning_metric, own, outer.train) for own, outer in loops),
+        planned(metric, procedure.outer.splits),
+    ]
+
+
+def nested_cv_of_targets(
+    outcome: Outcome, metric: Metric, run: Run, orders: Array, plan: Plan
+) -> Rounds[list[TargetScores | None]]:
+    """Repeat the outcome's procedure for the target that each row of ``orders`` gives. None is for one that needs a
+    run of its own: a fit failed, rounding could decide, or its splits have to be combined in another way.
+    """
+    procedure, everyone = outcome.procedure, tuple(range(len(orders)))
+    permuted = [procedure.permuted(order, run.data) for order in orders]
+    metrics = [one.metrics[[own.slot for own in procedure.metrics].index(metric.slot)] for one in permuted]
+    variant, kinds = DataVariant(permutation=RowSet.of(orders.ravel())), _aggregations(procedure, metric)
+    is_settled = np.array([_aggregations(one, own) == kinds for one, own in zip(permuted, metrics, strict=True)])
+
+    def request(candidate: Candidate, train: RowSet, wanted: Request) -> Callable[[], Responses]:
+        fit = plan.request(candidate, TrainingSet(train, variant), [wanted])
+
+        def responses() -> Responses:
+            found = dict(fit.reply(wanted).responses)
+            is_settled[list(wanted.targets or ())] &= found.pop(IS_SETTLED, False)
+            return found
+
+        return responses
+
+    def validation(tuner: Tuner, split: Split) -> Request:
+        tuning = procedure.tuning_metric
+        wanted = (
+            Request.of(split.test, [tuning])
+            if tuner.is_averaged(tuning)
+            else Request.of(split.test, [], _methods_read(tuning, procedure.candidates))
+        )
+        return wanted._replace(targets=everyone)
+
+    asked = [
+        [
+            [request(one, split.train, validation(tuner, split)) for split in tuner.splits]
+            for one in procedure.candidates
+        ]
+        for tuner in outcome.inner
+    ]
+    yield
+    means = np.zeros((len(orders), len(procedure.outer.splits), len(procedure.candidates)))
+    winners = np.zeros(means.shape[:2], dtype=np.intp)
+    for split, (tuner, by_candidate) in enumerate(zip(outcome.inner, asked, strict=True)):
+        replies = [[read() for read in by_split] for by_split in by_candidate]
+        for position in np.flatnonzero(is_settled).tolist():
+            means[position, split], winners[position, split] = _choice(tuner, permuted[position], replies, position)
+    is_settled &= np.isfinite(means).all(axis=(1, 2))
+
+    tests = {}
+    for split, (loop, outer) in enumerate(zip(procedure.loops, procedure.outer.splits, strict=True)):
+        for winner in np.unique(winners[is_settled, split]):
+            chosen = tuple(np.flatnonzero(is_settled & (winners[:, split] == winner)).tolist())
+            methods = _methods_read(metric, procedure.candidates)
+            wanted = Request.of(outer.test, [], ["predict", *methods], is_test=True)._replace(targets=chosen)
+            tests[split, chosen] = request(procedure.candidates[winner], loop.train, wanted)
+    yield
+    responses: list[list[Responses]] = [[] for _ in orders]
+    for (_, chosen), read in tests.items():
+        stacked = read()
+        for place, position in enumerate(chosen):
+            responses[position].append({method: one[place] for method, one in stacked.items()})
+    true, found = predictions_of(outcome, run), []
+    for position, one in enumerate(permuted):
+        scores = None
+        with quietly(), suppress(ValueError):
+            if is_settled[position]:
+                predictions = replace(true, target=one.target, outputs=Outputs(responses[position]))
+                scores = TargetScores(
+                    Scores.compute(predictions, metrics[position]).estimate_or_pooled,
+                    means[position],
+                    responses[position],
+                )
+        found.append(scores)
+    return found
+
+
+def _methods_read(metric: Metric, candidates: list[Candidate]) -> tuple[str, ...]:
+    """Return only the metric's first method if every candidate has it. Another may tie where that does not."""
+    return (
+        metric.methods[:1]
+        if all(has_response(one.estimator, metric.methods[0]) for one in candidates)
+        else metric.methods
+    )
+
+
+def _choice(tuner: Tuner, procedure: Procedure, replies: list[list[Responses]], position: int) -> tuple[Array, int]:
+    """Return the candidates' inner scores for one target, and the winner."""
+    metric = procedure.tuning_metric
+    aggregation, select = tuner.aggregations[metric.slot], SELECTIONS[procedure.search.selection]
+    if tuner.is_averaged(metric):
+        table = np.array([[one[SCORES][position] for one in by_split] for by_split in replies])
+        means, split_values = table.mean(axis=1), table.__getitem__
+        return means, select(means, split_values) if np.isfinite(means).all() else 0
+    responses = ([{name: one[name][position] for name in one} for one in by_split] for by_split in replies)
+    rows = [TestRows.of(procedure.target, tuner.splits, metric.sample_weight, Outputs(own)) for own in responses]
+    try:
+        means = np.array([aggregation.score(metric, one) for one in rows])
+        return means, select(means, lambda candidate: aggregation.part_values(metric, rows[candidate]))
+    except Exception:  # the user's own scorer may raise anything, which a run of its own will report
+        return np.full(len(replies), np.nan), 0
+
+
+def agrees_with(outcome: Outcome, true: Scores, found: TargetScores | None) -> bool:
+    """Return whether the true target, taken among the permuted ones, gave what its own run did."""
+    if found is None:
+        return False
+    pairs: list[tuple[Any, Any]] = [
+        (found.score, true.estimate),
+        *zip(found.inner_means, (tuner.means for tuner in outcome.inner), strict=False),
+    ]
+    for ours, theirs in zip(found.responses, true.predictions.responses, strict=True):
+        pairs += [(ours[method], theirs[method]) for method in ours if ours[method].dtype.kind == "f"]
+    return all(np.allclose(ours, theirs, rtol=0, atol=1e-7 * np.abs(theirs).max() + 1e-12) for ours, theirs in pairs)

@@ -1,1 +1,0 @@
-"""Predictions and scores, the log of the fits, and their file format."""

@@ -1,1 +1,0 @@
-"""Choosing from inner results."""
