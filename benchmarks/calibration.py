@@ -12,6 +12,7 @@ import numpy as np
 import populations as pop
 from harness import is_too_often, print_row, rate
 from joblib import Parallel, delayed
+from scipy.stats import rankdata
 from sklearn.base import is_classifier
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedShuffleSplit, TimeSeriesSplit
@@ -21,6 +22,7 @@ from sklearn_evalplus._data.targets import Dataset
 from sklearn_evalplus._scoring.predictions import Predictions
 from sklearn_evalplus._scoring.recognise import describe
 from sklearn_evalplus._scoring.resolve import name_scorers
+from sklearn_evalplus._scoring.rows import Outputs, take_responses
 from sklearn_evalplus._scoring.scores import Scores
 from sklearn_evalplus._splitters._draw import OuterSplits
 
@@ -60,7 +62,15 @@ def own_net_benefit(y_true, y_proba):
     return np.mean((y_proba >= 0.2) * np.where(y_true == 1, 1, -0.25))
 
 
-OWN = {"own net benefit": make_scorer(own_net_benefit, response_method="predict_proba")}
+def own_roc_auc(y_true, y_proba):
+    ranks, n_positive = rankdata(y_proba)[y_true == 1], (y_true == 1).sum()
+    return (ranks.mean() - (n_positive + 1) / 2) / (len(y_true) - n_positive)
+
+
+OWN = {
+    "own net benefit": make_scorer(own_net_benefit, response_method="predict_proba"),
+    "own ROC AUC": make_scorer(own_roc_auc, response_method="predict_proba"),
+}
 
 
 rare = partial(pop.gaussian, positives=0.05)
@@ -107,7 +117,7 @@ CELLS = {
     "one repeat, stable, n=200": Cell(200, metrics=("accuracy", "roc_auc"), cv="5"),
     "one repeat, 1-NN, n=200": Cell(200, pop.Neighbours, cv="5"),
     "weights, 20% positives, n=300": Cell(300, draw=partial(fifth, weighted=True), metrics=("f1", "roc_auc")),
-    "own scorer, n=300": Cell(300, pop.Posterior, fifth, tuple(OWN), share_of_runs=0.5),
+    "own scorer, n=300": Cell(300, pop.Posterior, fifth, ("own net benefit",), share_of_runs=0.5),
     "leave-one-subject-out, 30 groups of 4": Cell(120, draw=small_groups, metrics=("roc_auc",), cv="loso"),
     "leave-one-subject-out, no signal": Cell(120, pop.Posterior, no_signal, ("roc_auc",), "loso"),
     "subsampling, classes traded, n=200": Cell(200, pop.Biased, cv="subsampling"),
@@ -128,7 +138,10 @@ CELLS = {
     "one repeat, 50 groups of 4": Cell(200, draw=small_groups, cv="5"),
     "one repeat, regression, n=100": Cell(100, pop.LeastSquares, pop.linear, (MSE,), "5"),
     "leave-one-site-out, 10 unequal sites": Cell(600, pop.Posterior, pop.sites, ("neg_brier_score", "roc_auc"), "loso"),
-    "holdout, own scorer, n=1000": Cell(1000, pop.FixedPosterior, weak, tuple(OWN), "holdout", share_of_runs=0.3),
+    "own ROC AUC, n=200": Cell(200, pop.Posterior, fifth, ("own ROC AUC",), share_of_runs=0.3),
+    "holdout, own scorer, n=1000": Cell(
+        1000, pop.FixedPosterior, weak, ("own net benefit",), "holdout", share_of_runs=0.3
+    ),
     "holdout, n=250": Cell(250, pop.FixedClassifier, metrics=("accuracy", "uar", "roc_auc"), cv="holdout"),
     "holdout, 5% positives, n=1000": Cell(1000, pop.FixedClassifier, rare, RARE, "holdout"),
     "holdout, probabilities, n=1000": Cell(1000, pop.FixedPosterior, weak, ("neg_brier_score",), "holdout"),
@@ -187,11 +200,13 @@ def evaluate(cell, sample, cv):
     data = Dataset.check(*sample, is_classifier(cell.learner()))
     outer, metrics = OuterSplits.draw(cv, data, 0), metrics_for(cell, data)
     splits = [(train.array(), test.array()) for train, test in outer.splits]
-    blank = Predictions("", data.target, data.sample_weight, outer.splits, outer.design, cell.aggregate, [], {})
+    blank = Predictions("", data.target, data.sample_weight, outer.splits, outer.design, cell.aggregate, Outputs(), {})
     evaluations = []
     for block in range(cell.n_blocks):
-        responses = [respond(fit(cell, block, sample, train), sample.X[test]) for train, test in splits]
-        predictions = replace(blank, responses=responses)
+        on_all_rows = [respond(fit(cell, block, sample, train), sample.X) for train, _ in splits]
+        on_test_rows = [take_responses(own, test) for own, (_, test) in zip(on_all_rows, splits, strict=True)]
+        outputs = Outputs(on_test_rows, None, on_all_rows if outer.design.kind == "kfold" else None)
+        predictions = replace(blank, outputs=outputs)
         scores = {metric.name: Scores.compute(predictions, metric) for metric in metrics}
         evaluations.append(Evaluation(predictions, scores, cell.metrics[0]))
     return evaluations

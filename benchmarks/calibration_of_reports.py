@@ -114,13 +114,12 @@ RATES, THRESHOLDS = np.array([0.1, 0.4, 0.8]), np.array([0.1, 0.4, 0.8])
 
 def bands_of(evaluation, level):
     """The curves' values and bounds at some points, by name."""
-    predictions, groups = evaluation._predictions, evaluation._predictions.target.groups
-    roc = roc_band(ranked(predictions, 1, None), groups, 0.95) if level else None
-    risks = probabilities_of(predictions, 1, None)
+    roc = roc_band(ranked(evaluation._metric(None), 1), 0.95) if level else None
+    risks = probabilities_of(evaluation._metric(None), 1)
     if roc is None:
         alarms, hits, _ = roc_curve(risks.is_positive, risks.scores)
         roc = alarms, hits, hits, hits
-    curves = {"ROC": (RATES, roc), "net benefit": (THRESHOLDS, benefit_band(risks, THRESHOLDS, groups, level))}
+    curves = {"ROC": (RATES, roc), "net benefit": (THRESHOLDS, benefit_band(risks, THRESHOLDS, level))}
     return {
         f"{name} at {x:g}": [np.interp(x, band[0], side) for side in band[1:]]
         for name, (points, band) in curves.items()

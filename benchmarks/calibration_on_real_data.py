@@ -21,8 +21,13 @@ DATA = {
     "wages": ("AER", "CPS1988", "wage", None, "education experience parttime smsa ethnicity region"),
     "schools": ("mlmRev", "Chem97", "score", "school", "gcsescore gender age"),
     "patients": ("COUNT", "rwm5yr", "outwork == 1", "id", "female age hhninc married kids educ docvis"),
+    # These three played no part in choosing any rule.
+    "defaults": ("ISLR", "Default", "default == 'Yes'", None, "student income balance"),
+    "loans": ("openintro", "loans_full_schema", "interest_rate", None, "term debt_to_income homeownership delinq_2y"),
+    "births": ("AER", "Fertility", "morekids == 'yes'", None, "gender1 gender2 afam hispanic age work"),
 }
 SIZES = {"crashes": (200, 500), "insurance": (100, 500), "wages": (100, 500), "schools": (20, 40), "patients": (40,)}
+SIZES |= {"defaults": (300,), "loans": (150,), "births": (200,)}
 CELLS = {f"{name}, {n} {'clusters' if DATA[name][3] else 'rows'}": (name, n) for name in DATA for n in SIZES[name]}
 OF_CLASSES = ["accuracy", "uar", "f1", "roc_auc", "neg_brier_score", "neg_log_loss"]
 OF_VALUES = ["neg_mean_squared_error", "neg_root_mean_squared_error", "neg_mean_absolute_error", "r2"]
@@ -202,6 +207,11 @@ def report(results):
         print(
             f"\nOrdinary classifiers, {design}: {np.median(widths or [np.nan]):.2f} times the oracle's width in median."
         )
+    coverages = {key: np.mean(found[0]) for key, found in results.items()}
+    n_low = sum(is_too_often(~found[0], 0.08) for found in results.values())
+    print(f"\nOf {len(results)} lines, {n_low} cover under 92% beyond Monte-Carlo error.")
+    for design in DESIGNS:
+        print(f"The least at {design} is {100 * min(v for key, v in coverages.items() if key[1] == design):.1f}.")
     print("\nThe lines that miss:\n")
     print_row(["sample", "design", "learner or pair", "coverage"], is_header=True)
     misses = defaultdict(list)

@@ -21,9 +21,8 @@ from sklearn_evalplus import (
     stats,
 )
 from sklearn_evalplus._api.elsewhere import evaluate_scores
-from sklearn_evalplus._inference.variances.bootstrap import N_RESAMPLES
 
-LOOPED = 100
+LOOPED, N_RESAMPLES = 100, 2000
 rng = np.random.default_rng(0)
 
 

@@ -65,10 +65,9 @@ def compare_estimators(
         As in :class:`NestedCrossValidator`. The first metric tunes and is tested.
     test : str, default="auto"
         ``"auto"`` takes the test that suits the design and the metric, and reports its name. The names are
-        ``"influence_t"``, ``"training_t"``, ``"seeds_t"``, ``"guarded_t"``, ``"guarded_shares_t"``, ``"corrected_t"``,
-        ``"paired_t"``, ``"wilcoxon"``, ``"sign"``, ``"randomization"``, ``"5x2cv_t"``, ``"5x2cv_f"``, ``"mcnemar"``,
-        ``"delong"``, ``"bootstrap"``, ``"bootstrap_shares"`` and ``"diebold_mariano"``. One that cannot apply is
-        refused before any fit; one that is too liberal here runs, with a note.
+        ``"influence_t"``, ``"seeds_t"``, ``"guarded_t"``, ``"corrected_t"``, ``"paired_t"``, ``"wilcoxon"``,
+        ``"sign"``, ``"randomization"``, ``"5x2cv_t"``, ``"5x2cv_f"``, ``"mcnemar"``, ``"delong"``, ``"bootstrap"`` and
+        ``"diebold_mariano"``. One that cannot apply is refused before any fit; one too liberal here runs, with a note.
     baseline : str, optional
         Test each estimator against this one only. Name it before seeing the results.
     correction : {"auto", "tukey", "holm", "bonferroni", "fdr_bh"} or None, default="auto"
@@ -125,7 +124,7 @@ def compare_estimators(
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
     rows = TestRows.of(data.target, outer.splits, tested.sample_weight, design=outer.design)
     source = PAIR_TESTS[checked_test(test, rows, tested, correction)].source
-    resamples = source in ("bootstrap", "fixed_bootstrap", "influence", "training")
+    resamples = source in ("bootstrap", "influence")
     if (
         resamples
         and (test != "auto" or outer.design.kind == "holdout")

@@ -6,9 +6,9 @@ from dataclasses import replace
 from .._scoring.recognise import scorer_name
 from .._scoring.scores import Scores
 from .tests import row_losses
-from .variances.bootstrap import replicates_by_scorer
-from .variances.by_scorer import one_row_effect
-from .variances.class_shares import slopes_by_scorer
+from .variances.bootstrap import resampled
+from .variances.by_scorer import level_variance, one_row_effect
+from .variances.class_shares import share_slopes
 from .variances.influence import has_influence, on_all_rows
 from .variances.seeds import by_seed
 from .variances.splits import part_values
@@ -20,8 +20,8 @@ def detached(scores: Scores) -> Scores:
     if scorer_name(metric, scores.rows.target):  # it is made again from that name
         return scores
     if scores.formula_inputs is None and not math.isnan(scores.estimate):
-        needed = [by_seed if scores.rows.n_seeds else part_values, on_all_rows, slopes_by_scorer]
-        needed += [one_row_effect] * has_influence(scores) + [replicates_by_scorer] * (
+        needed = [by_seed if scores.rows.n_seeds else part_values, on_all_rows, share_slopes]
+        needed += [one_row_effect, level_variance] * has_influence(scores) + [resampled] * (
             design.kind == "holdout" and design.tests_rows_once
         )
         for compute in needed + [row_losses] * (metric.has_row_losses and design.is_ordered and design.tests_rows_once):

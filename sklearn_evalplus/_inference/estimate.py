@@ -69,8 +69,15 @@ def most_rows(scores: Scores) -> float:
     from_shares = value * (1 - value) * 4 if follows_shares and metric.options.get("average") != "micro" else 0
     most = float(n_classes**2 / imprecision / (1 + from_shares))
     if metric.ratio in ("f", "jaccard") and value < 1:  # near 0, it is no surer than the recall
-        return min(most, float(sizes[positive]) / (1 - value) ** 2)
-    return most
+        most = min(most, float(sizes[positive]) / (1 - value) ** 2)
+    if metric.range != (0, 1) or value <= 0.5 or metric.options.get("average") in ("micro", "weighted"):
+        return most
+    # Near 1, it is no surer than a share of so many rows that one more error in a small class moves both alike.
+    at_one = n_classes * sizes[sizes > 0].min() if metric.positive is None or len(sizes) < 2 else sizes[positive]
+    if metric.traits.ratio == "f":
+        squared = max(metric.options.get("beta", metric.options.get("alpha", 1.0)) ** 2, 1e-12)
+        at_one *= 1 + min(squared, 1 / squared)
+    return min(most, float(at_one) / (2 * value - 1) ** 2)
 
 
 def effective_rows(rows: TestRows, members: Array) -> float:
@@ -116,9 +123,10 @@ class Estimate:
     influences: Array | None = None  # how much each unit moves the value, in a row for each set of fitted models
     units: Array | None = None  # their ids: positions of rows, or codes of groups
     unseen_loss: float | None = None  # for a mean of losses: what one more row like the worst would add
-    is_ratio: bool = False  # its errors are alike on the log scale
+    n_expected: float = 0  # for a ratio of observed to expected events, whose errors are alike on the log scale
     caution: str | None = None
     terms: tuple[tuple[float, float], ...] = ()  # if the variance is a sum: each variance with its degrees of freedom
+    share_from_seeds: float = math.nan  # of the variance: what only more seeds, and not more units, would lessen
 
     def df_at(self, level: float) -> float | None:
         """Return the degrees of freedom. For a sum, they give Cochran and Cox's weighted critical value."""
@@ -138,7 +146,7 @@ class Estimate:
     @property
     def size(self) -> float:
         """A count to which its precision is about in proportion, among estimates of one metric."""
-        return max(1, self.most_rows if math.isfinite(self.most_rows) else self.n_units)
+        return max(1, self.most_rows if math.isfinite(self.most_rows) else self.n_expected or self.n_units)
 
     @classmethod
     def of(cls, a: Scores, b: Scores | None, source: str, variance: float, df: float | None, **rest: Any) -> "Estimate":
@@ -146,7 +154,8 @@ class Estimate:
         if b is not None:
             return cls(paired_differences([a.estimate], [b.estimate], minimum=1)[0], variance, df, source, **rest)
         metric, rest["n_units"] = a.metric, independent_units(a)
-        rest["is_ratio"] = metric.range[0] == 0 and metric.traits.ideal == 1
+        if metric.range[0] == 0 and metric.traits.ideal == 1 and a.formula_inputs is not None:
+            rest["n_expected"] = float(a.formula_inputs[1] @ (1 / np.bincount(a.rows.rows)[a.rows.rows]))
         if metric.range in ((0, 1), (-1, 1)):
             rest["most_rows"] = most_rows(a)
         return cls(a.estimate, variance, df, source, metric.sign, metric.range, **rest)

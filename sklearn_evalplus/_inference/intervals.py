@@ -15,9 +15,10 @@ from ..stats._types import Interval, critical_value
 from .defaults import default_interval, has_delong, proportion_of
 from .estimate import Estimate, Undefined, units_by_class
 from .variances import VARIANCES, bootstrap, estimate_by
-from .variances.influence import NEEDS_PREDICTIONS, has_influence, lacks_influence, lacks_one_repeat
+from .variances.influence import NEEDS_PREDICTIONS, has_influence, lacks_influence
+from .variances.tails import UNBOUNDED_LOSS
 
-_ON_SPLITS = ("influence", "training", "guarded", "guarded_shares", "corrected", "naive")
+_ON_SPLITS = ("influence", "guarded", "corrected", "naive")
 _ON_ONE_TEST_SET = ("influence", "bootstrap", "delong")
 _FORMS = {"beta": "beta interval", "log_t": "log-scale t interval", "t": "t interval", "gamma": "gamma interval"}
 # The name of an interval from a variance -> the name of that variance. "<variance>_t" takes the form that suits.
@@ -28,7 +29,6 @@ INTERVAL_NAMES = {
     "clopper_pearson": "Clopper-Pearson interval",
     "wald": "Wald interval",
     "bootstrap": "percentile bootstrap interval",
-    "bootstrap_shares": "percentile bootstrap interval",
     "delong": "DeLong interval",
 }
 
@@ -41,9 +41,7 @@ def interval_of(estimate: Estimate, level: float) -> Interval:
     if not variance > 0 and not math.isfinite(estimate.most_rows):
         raise Undefined("its scores do not vary, which does not make it certain.")
     # On a small test set, a t interval for a coefficient such as kappa covers too little.
-    if (least, most) == (0, 1) or (
-        (least, most) == (-1, 1) and estimate.source in ("bootstrap", "influence", "training", "seeds")
-    ):
+    if (least, most) == (0, 1) or ((least, most) == (-1, 1) and estimate.source in ("bootstrap", "influence", "seeds")):
         span, bounds = most - least, (0.0, 1.0)
         if estimate.most_rows:
             bounds = effective_beta_bounds((value - least) / span, variance / span**2, df, estimate.most_rows, level)
@@ -54,8 +52,8 @@ def interval_of(estimate: Estimate, level: float) -> Interval:
         # A loss is skewed, so the upper end allows for one more row like the worst one seen, or worse.
         unseen, variance = estimate.unseen_loss, variance * (critical / critical_value(level)) ** 2
         form, low = "gamma", _gamma_quantile(value, variance, (1 - level) / 2)
-        high = _gamma_quantile(value + unseen, variance + unseen**2, (1 + level) / 2)
-    elif least == 0 and (estimate.sign < 0 or estimate.is_ratio) and value > 0:
+        high = unseen if math.isinf(unseen) else _gamma_quantile(value + unseen, variance + unseen**2, (1 + level) / 2)
+    elif least == 0 and (estimate.sign < 0 or estimate.n_expected) and value > 0:
         stretch = math.exp(min(critical * math.sqrt(variance) / value, 700))
         form, low, high = "log_t", value / stretch, min(value * stretch, most)
     else:
@@ -73,7 +71,7 @@ def signed_interval(sign: int, value: float, low: float, high: float, level: flo
 
 def source_of(method: str) -> str:
     """Return the name of the variance, or else of the exact method, behind an interval."""
-    return _SOURCES.get(method, "bootstrap" if method == "bootstrap_shares" else method)
+    return _SOURCES.get(method, method)
 
 
 def _gamma_quantile(mean: float, variance: float, probability: float) -> float:
@@ -134,14 +132,16 @@ def _by_name(scores: Scores, level: float, method: str) -> tuple[Interval, Note 
         return signed_interval(sign, scores.estimate, exact.low, exact.high, level, method), None
     if method == "delong":
         return _delong(scores, level), None
-    if method in ("bootstrap", "bootstrap_shares"):
-        bounds, caution = bootstrap.percentiles(scores, level, with_all_shares=method == "bootstrap_shares")
+    if method == "bootstrap":
+        bounds, caution = bootstrap.percentiles(scores, level)
         if bounds is not None:
             return Interval(scores.estimate, float(bounds[0]), float(bounds[1]), level, method), resample_note(caution)
     estimate = estimate_by(_SOURCES.get(method, "bootstrap"), scores)
     interval = interval_of(estimate, level)
     if method in _SOURCES and method not in (interval.method, f"{estimate.source}_t"):
         raise ValueError(f"The {method!r} interval does not suit this metric's range. Use {interval.method!r}.")
+    if estimate.unseen_loss == math.inf:
+        return interval, Note("unbounded_loss", f"{scores.metric.title} has no upper bound: {UNBOUNDED_LOSS}")
     if estimate.source == "naive":
         message = "The naive interval is far too narrow, because training sets overlap. Use the default."
         return interval, Note("liberal_interval", message)
@@ -149,10 +149,9 @@ def _by_name(scores: Scores, level: float, method: str) -> tuple[Interval, Note 
 
 
 def _check_applies(scores: Scores, method: str) -> None:
-    if _SOURCES.get(method) in ("influence", "training"):
-        lacks = lacks_influence if _SOURCES[method] == "influence" else lacks_one_repeat
-        if (lacking := lacks(scores.rows, scores.metric)) or not has_influence(scores):
-            raise ValueError(f"The {method!r} interval needs {lacking or NEEDS_PREDICTIONS}. Use 'auto'.")
+    if _SOURCES.get(method) == "influence" and not has_influence(scores):
+        lacking = lacks_influence(scores.rows, scores.metric) or NEEDS_PREDICTIONS
+        raise ValueError(f"The {method!r} interval needs {lacking}. Use 'auto'.")
     is_delong = method.startswith("delong")
     if (method in PROPORTION_METHODS and proportion_of(scores) is None) or (is_delong and not has_delong(scores)):
         kind = "a binary ROC AUC" if is_delong else "a proportion, such as accuracy or one class's recall,"

@@ -24,7 +24,7 @@ from .defaults import default_test
 from .estimate import independent_units, units_by_class
 from .intervals import estimate_interval
 from .pairs import run_test
-from .variances.class_shares import slopes_by_scorer
+from .variances.class_shares import share_slopes
 from .variances.influence import has_influence, influence_of
 
 _IMBALANCE = 3  # the largest class over the smallest
@@ -121,12 +121,12 @@ def _certain_probabilities(scores: Sequence[Scores]) -> Iterator[Note]:
 def _hidden_class_shares(scores: Sequence[Scores]) -> Iterator[Note]:
     design, target = scores[0].predictions.design, scores[0].predictions.target
     if design.is_stratified and design.kind != "holdout" and target.n_classes:
-        blind = [one.metric.title for one in scores if one.metric.needs_estimator and not len(slopes_by_scorer(one))]
+        blind = [one.metric.title for one in scores if one.metric.needs_estimator and not len(share_slopes(one))]
         if blind:
             yield Note(
                 "fixed_class_shares",
-                f"The scorer of {join_words(blind)} needs the fitted model, so its interval takes the class shares as "
-                "fixed, and is too narrow if the score depends on them. Use make_scorer, or unstratified splits.",
+                f"The scorer of {join_words(blind)} was not tried on rows with other class shares, so its interval "
+                "takes those as fixed, and may be too narrow. Run it again, or use make_scorer.",
             )
 
 
@@ -336,7 +336,7 @@ def _beats(scores: Scores, guess: Responses) -> bool:
         return False
     with quietly(), suppress(ValueError):
         other = Scores.compute(scores.predictions.mapped(constant, target), scores.metric)
-        result = run_test(default_test([(scores, other)]), ("", ""), scores, other)[0]
+        result = run_test(default_test([(scores, other)]), ("ours", "guess"), {"ours": scores, "guess": other})[0]
         return result.pvalue < 0.05 and result.difference > 0
     return False
 

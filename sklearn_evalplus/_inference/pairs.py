@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import stats
-from .._report.format import format_pvalue, join_words
+from .._report.format import join_words
 from .._scoring.catalogue import UNBOUNDED
 from .._scoring.metric import Metric
 from .._scoring.predictions import Note
@@ -23,7 +23,7 @@ from .defaults import default_correction, default_test, planned_test
 from .estimate import Undefined
 from .intervals import resample_note
 from .tests import PAIR_TESTS, PairTest, t_test
-from .variances import estimate_by
+from .variances import estimate_by, seeds
 from .variances.influence import NEEDS_PREDICTIONS, has_influence
 
 _MANY_FOLDS = 10
@@ -127,11 +127,11 @@ def checked_test(name: str, rows: TestRows, metric: Metric, correction: str | No
 
 
 def run_test(
-    name: str, names: tuple[str, str], a: Scores, b: Scores, refusal: str = "", level: float = 0.95
+    name: str, names: tuple[str, str], scores: Mapping[str, Scores], refusal: str = "", level: float = 0.95
 ) -> tuple[TestResult, list[Note]]:
     """Return the test of one pair and its notes. With a ``refusal``, the result is undefined for that reason."""
     test, label, notes = PAIR_TESTS[name], f"{names[0]} and {names[1]}", []
-    is_identical = False
+    a, b, is_identical = scores[names[0]], scores[names[1]], False
     try:
         if math.isnan(a.estimate) or math.isnan(b.estimate) or refusal:
             raise Undefined(refusal or f"{a.metric.title} is undefined for these splits.")
@@ -139,7 +139,8 @@ def run_test(
             if test.run is not None:
                 result = test.run(a, b)
             else:
-                estimate = estimate_by(str(test.source), a, b)
+                is_seeded = test.source == "seeds"
+                estimate = seeds.estimate(a, b, scores.values()) if is_seeded else estimate_by(str(test.source), a, b)
                 is_identical = not estimate.value and estimate.influences is not None and not estimate.influences.any()
                 result, notes = t_test(estimate, name, level), list(filter(None, [resample_note(estimate.caution)]))
     except Undefined as why:
@@ -158,7 +159,7 @@ def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[P
     names = pairs_to_test(list(scores), settings.baseline, settings.correction)
     design, rows, test, refusal = first.rows.design, first.rows, settings.test, ""
     checked_test(test, rows, first.metric, settings.correction)
-    if PAIR_TESTS.get(test) and PAIR_TESTS[test].source in ("influence", "training") and first.metric.formula is None:
+    if test == "influence_t" and first.metric.formula is None:
         if not all(has_influence(one) or math.isnan(one.estimate) for one in scores.values()):
             raise ValueError(f'The {test!r} test cannot apply here: it needs {NEEDS_PREDICTIONS}. Use test="auto".')
     elif test == "auto":
@@ -176,15 +177,13 @@ def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[P
         )
         notes.append(Note("single_seed", message))
     for a, b in names:
-        results[a, b], remarks = run_test(test, (a, b), scores[a], scores[b], refusal, settings.confidence_level)
+        results[a, b], remarks = run_test(test, (a, b), scores, refusal, settings.confidence_level)
         if math.isnan(results[a, b].pvalue):
             warn_caller(ReliabilityWarning(remarks[-1].message))
-        elif test == "guarded_t" and design.is_stratified:
-            remarks += _rests_on_class_shares(results[a, b], (a, b), scores, settings.confidence_level)
         notes += remarks
     adjustment = settings.correction
     if adjustment == "auto":
-        adjustment = default_correction(test, settings.test, design, len(names), settings.baseline)
+        adjustment = default_correction(test, design, len(names), settings.baseline)
     settings = replace(settings, adjustment=adjustment, is_widened=False)
     return _adjusted_pairs(results, PAIR_TESTS[test], settings, len(scores)), list(dict.fromkeys(notes)), settings
 
@@ -222,26 +221,11 @@ def _on_the_test(name: str, rows: TestRows) -> Iterator[Note]:
         message = f'The {test.title} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
         yield Note("liberal_test", message)
     has_many_folds = design.kind == "kfold" and design.n_folds >= _MANY_FOLDS and design.n_repeats > 1
-    if has_many_folds and test.source in ("guarded", "guarded_shares"):
+    if has_many_folds and test.source == "guarded":
         message = (
             "With 10 or more folds the guarded test can be too liberal for unstable learners. Five folds are safer."
         )
         yield Note("many_folds", message)
-
-
-def _rests_on_class_shares(
-    result: TestResult, names: tuple[str, str], scores: Mapping[str, Scores], level: float
-) -> tuple[Note, ...]:
-    """Return a note if the guarded test's verdict needs the class shares of stratified folds to be fixed."""
-    if result.pvalue >= 1 - level:
-        return ()
-    wider = t_test(estimate_by("guarded_shares", scores[names[0]], scores[names[1]]), "")
-    message = (
-        f"{names[0]} and {names[1]} trade one class against another, so their difference depends on the class shares, "
-        f"which this test takes as fixed. Allowing for chance in them, p is {format_pvalue(wider.pvalue)}. "
-        'Use test="auto".'
-    )
-    return (Note("liberal_test", message),) if wider.pvalue >= 1 - level else ()
 
 
 def check_comparable(scores: Mapping[str, Scores]) -> None:

@@ -20,7 +20,7 @@ from ..stats._differences import paired_differences, studentized_test
 from ..stats._test_set import paired_proportion_bounds
 from ..stats._types import Interval
 from .estimate import Estimate, Undefined
-from .variances.influence import lacks_influence, lacks_one_repeat
+from .variances.influence import lacks_influence
 from .variances.splits import split_values
 
 _LEAST_PVALUE = 1e-50
@@ -184,18 +184,12 @@ def _five_by_two(title: str, function: Any, is_directed: bool = True) -> PairTes
     return PairTest(title, run=partial(_on_ten_splits, function), needs=(_needs_five_by_two,), is_directed=is_directed)
 
 
-def _by_bootstrap(title: str, source: str) -> PairTest:
-    return PairTest(title, source, needs=(_needs_rows_once,), flaws=(_models_differ,), compares="these fitted models")
-
-
 PAIR_TESTS = {
     "influence_t": PairTest("influence t-test", "influence", needs=(lacks_influence,)),
-    "training_t": PairTest("influence t-test with a training term", "training", needs=(lacks_one_repeat,)),
     "seeds_t": PairTest(
         "t-test over seeds and test rows", "seeds", needs=(), compares="the recipes, over training seeds"
     ),
     "guarded_t": PairTest("guarded t-test", "guarded"),
-    "guarded_shares_t": PairTest("guarded t-test, widened for the class shares", "guarded_shares"),
     "corrected_t": PairTest("corrected t-test", "corrected"),
     "paired_t": _on_independent_splits("paired t-test", stats.paired_t_test),
     "wilcoxon": _on_independent_splits("Wilcoxon signed-rank test", stats.wilcoxon_test, lead_in_ranks),
@@ -220,12 +214,23 @@ PAIR_TESTS = {
         flaws=(_models_differ, _rows_are_grouped),
         compares="these fitted models",
     ),
-    "bootstrap": _by_bootstrap("paired bootstrap test", "fixed_bootstrap"),
-    "bootstrap_shares": _by_bootstrap("paired bootstrap test, widened for the class shares", "bootstrap"),
+    "bootstrap": PairTest(
+        "paired bootstrap test",
+        "bootstrap",
+        needs=(_needs_rows_once,),
+        flaws=(_models_differ,),
+        compares="these fitted models",
+    ),
     "diebold_mariano": PairTest(
         "Diebold-Mariano test",
         run=_on_forecasts,
         needs=(_needs_rows_once, _needs_ordered_losses),
         compares="these forecasts, not the algorithms",
     ),
+}
+# Stored pairs may name a test that is gone: the test that has taken its place, and what its title added.
+RETIRED_TESTS = {
+    "training_t": ("influence_t", " with a training term"),
+    "guarded_shares_t": ("guarded_t", ", widened for the class shares"),
+    "bootstrap_shares": ("bootstrap", ", widened for the class shares"),
 }

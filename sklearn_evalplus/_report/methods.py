@@ -9,7 +9,7 @@ import numpy as np
 from .._data.targets import SURVIVAL
 from .._inference.intervals import estimate_interval, source_of
 from .._inference.pairs import PairResult
-from .._inference.variances.bootstrap import from_shares
+from .._inference.variances.influence import knows_training
 from .._scoring.catalogue import SPELT_OUT
 from .._scoring.predictions import Predictions
 from .._scoring.scores import Scores
@@ -25,19 +25,18 @@ _INFLUENCE_VARIANCE = (
     "is the cross-validation variance of Bayle, Bayle, Janson and Mackey (2020)"
 )
 _ENLARGED = {
-    "repeats": "terms for how much the predictions change between repeats",
-    "one repeat": "a factor of 2.25, since a single repeat cannot show what training adds",
-    "training": "the jackknife variance of the folds' models' scores on all rows, and a factor of 1.25",
+    True: "adding the jackknife variance of the folds' models' scores on all rows, and by a factor of 1.25",
+    False: "adding, for classes, the variance from the level of the models' log-odds, and by a factor of 2",
 }
 _SEEDS_VARIANCE = (
     "Scores are means over the training seeds. Their variance is Obuchowski and Rockette's (1995), with seeds and test "
     "rows both random, and the critical value is Cochran and Cox's weighted one."
 )
-_ON_FOLDS = " To allow for the overlap of training sets, the rows' term was enlarged by a factor of 2.25."
+_ON_FOLDS = " To allow for the overlap of training sets, the rows' term was about doubled."
 
 _GUARDED_VARIANCE = (
-    "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, a "
-    "conservative variant that rests on simulation."
+    "The guarded variance is Nadeau and Bengio's (2003) corrected variance with the factor of a single repeat, "
+    "widened for chance in any class shares: a conservative variant that rests on simulation."
 )
 
 
@@ -122,16 +121,10 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
         one: source_of(estimate_interval(one)[0].method) for one in (*scores, *others) if not math.isnan(one.estimate)
     }
     if "bootstrap" in sources.values():
-        rows = "rows within classes" if target.n_classes else "rows"
-        sentences.append(
-            f"The bootstrap resampled {rows if target.groups is None else 'whole groups'} of the test set."
-        )
-        if widened := [one.metric.title for one in sources if sources[one] == "bootstrap" and from_shares(one, None)]:
-            sentences.append(
-                f"For {join_words(dict.fromkeys(widened), most=100)}, chance in the class shares was added to it."
-            )
-    if by_influence := [one for one in sources if sources[one] in ("influence", "training")]:
-        sentences.append(_JACKKNIFE if is_one_part else _influence_sentences(by_influence, set(sources.values())))
+        rows = "rows within classes, and chance in the class shares was added" if target.n_classes else "rows"
+        sentences.append(f"The bootstrap resampled {'whole groups' if scores[0].rows.is_grouped else rows}.")
+    if by_influence := [one for one in sources if sources[one] == "influence"]:
+        sentences.append(_JACKKNIFE if is_one_part else _influence_sentences(by_influence))
         if by_scorer := [one.metric.title for one in by_influence if one.metric.formula is None]:
             sentences.append(
                 f"For {join_words(dict.fromkeys(by_scorer))}, rows were repeated under a balanced design instead of "
@@ -144,17 +137,16 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
         )
     if "seeds" in sources.values():
         sentences.append(_SEEDS_VARIANCE + _ON_FOLDS * (not is_one_part))
-    if {"guarded", "guarded_shares"} & set(sources.values()):
+    if "guarded" in sources.values():
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)
 
 
-def _influence_sentences(scores: Sequence[Scores], sources: set[str]) -> str:
+def _influence_sentences(scores: Sequence[Scores]) -> str:
     has_auc = any(one.metric.function == "roc_auc_score" for one in scores)
     for_auc = ", and for ROC AUC that of LeDell, Petersen and van der Laan (2015)" * has_auc
-    blind = _ENLARGED["repeats" if scores[0].rows.distinct_repeats.any() else "one repeat"]
-    ways = [way for source, way in (("training", _ENLARGED["training"]), ("influence", blind)) if source in sources]
-    joined = "; or, for a model that memorises its training rows or whose scores on them are unknown, by ".join(ways)
+    ways = dict.fromkeys(_ENLARGED[knows_training(one)] for one in scores)
+    joined = "; or, where those scores are not known, by ".join(sorted(ways, key=lambda way: "log-odds" in way))
     return (
         f"{_INFLUENCE_VARIANCE}{for_auc}. To allow for the overlap of training sets it was enlarged by {joined}. That "
         "enlargement rests on simulation."

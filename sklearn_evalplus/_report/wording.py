@@ -10,7 +10,7 @@ import numpy as np
 from .._data.arrays import group_by
 from .._data.names import shown_name
 from .._data.targets import SURVIVAL
-from .._inference.intervals import INTERVAL_NAMES, estimate_interval, source_of
+from .._inference.intervals import INTERVAL_NAMES, estimate_interval
 from .._inference.pairs import PairResult
 from .._io.archive import describe
 from .._scoring.metric import Metric
@@ -125,16 +125,13 @@ def interval_names(scores: Sequence[Scores]) -> str:
     """Return the kinds of interval in words, with their metrics if they differ. Scores may share a metric."""
     by_title: dict[str, dict[str, None]] = {}
     found = [(one.metric.title, estimate_interval(one)[0].method) for one in scores if not math.isnan(one.estimate)]
-    is_mixed = {source_of(method) for _, method in found} >= {"influence", "training"}
     for title, method in found:
-        name = INTERVAL_NAMES[method.replace("training", "influence") if is_mixed else method]
-        by_title.setdefault(title, {})[name] = None
-    rest = ", with a training term wherever one applies" * is_mixed
+        by_title.setdefault(title, {})[INTERVAL_NAMES[method]] = None
     methods = {title: ", or ".join(names) for title, names in by_title.items()}
     if len(set(methods.values())) == 1:
-        return next(iter(methods.values())) + rest
+        return next(iter(methods.values()))
     alike = group_by(methods, methods.get)
-    return "; ".join(f"{methods[titles[0]]} for {join_words(titles, most=100)}" for titles in alike) + rest or "none"
+    return "; ".join(f"{methods[titles[0]]} for {join_words(titles, most=100)}" for titles in alike) or "none"
 
 
 def pooling_lines(scores_by_name: Mapping[Any, Sequence[Scores]]) -> Iterator[str]:

@@ -14,9 +14,8 @@ from .._analyses.margins import EquivalenceResult, equivalence_of
 from .._analyses.sample_size import SampleSizeResult, size_for_power
 from .._data.arrays import Table, group_by
 from .._inference.pairs import PairResult, Settings, check_comparable, find_pair, pairs_to_test, run_test, run_tests
-from .._inference.tests import PAIR_TESTS, PairTest
+from .._inference.tests import PAIR_TESTS, RETIRED_TESTS, PairTest
 from .._inference.variances import estimate_by
-from .._inference.variances.seeds import share_from_seeds
 from .._inference.variances.splits import split_values
 from .._io.archive import FORMAT_VERSION
 from .._io.documents import dump_fields, dump_notes, load_fields, load_notes
@@ -159,13 +158,13 @@ class Comparison(Result, kind="comparison"):
         PairResult
             With the members that ``Comparison.pairs`` lists.
         """
-        first, second = self._both(a, b)
+        self._both(a, b)
         found = find_pair(self.pairs, a, b)
         if found.a == a:
             return found
-        if PAIR_TESTS[found.method].is_directed:
+        if self._test.is_directed:
             return found._turned(-found.statistic)
-        return found._turned(run_test(found.method, (a, b), first, second)[0].statistic)
+        return found._turned(run_test(found.method, (a, b), self._paired)[0].statistic)
 
     def retest(self, test: str | None = None, metric: Any = None) -> "Comparison":
         """Return the comparison under another test or metric, with no refit. What is left out stays as it was.
@@ -230,17 +229,13 @@ class Comparison(Result, kind="comparison"):
         BayesianResult
             With ``p_better``, ``p_equivalent`` and ``p_worse``.
         """
-        first, second = self._both(a, b)
+        first, _ = self._both(a, b)
         if self._test.source == "seeds":
             raise ValueError("The Bayesian test does not allow for training seeds. Use equivalence() instead.")
         if first.predictions.design.kind == "holdout":
             raise ValueError("The Bayesian test needs the scores of several splits, and a holdout has one.")
-        method = self.pairs[0].method
-        if PAIR_TESTS[method].source is None:
-            method = "guarded_shares_t" if self._settings.test == "auto" else "guarded_t"
-        if method == "guarded_t" and self._settings.is_widened:
-            method = "guarded_shares_t"
-        result, notes = run_test(method, (a, b), first, second)
+        method = _today(self.pairs[0].method) if self._test.source else "guarded_t"
+        result, notes = run_test(method, (a, b), self._paired)
         if math.isnan(result.standard_error) or (first.mixes_scales and math.isnan(self.pairs[0].pvalue)):
             raise ValueError((notes or self._test_notes)[-1].message)
         return posterior(result, rope)
@@ -306,7 +301,8 @@ class Comparison(Result, kind="comparison"):
 
     @property
     def _test(self) -> PairTest:
-        return PAIR_TESTS[self.pairs[0].method]
+        name, more = RETIRED_TESTS.get(self.pairs[0].method, (self.pairs[0].method, ""))
+        return replace(PAIR_TESTS[name], title=PAIR_TESTS[name].title + more)
 
     @property
     def _all_predictions(self) -> list[Predictions]:
@@ -397,9 +393,7 @@ class Comparison(Result, kind="comparison"):
             return ""
         tested = (pair for pair in self._ordered_pairs() if not math.isnan(pair.pvalue))
         estimates = (estimate_by("seeds", self._scores(pair.a), self._scores(pair.b)) for pair in tested)
-        return wording.sources_of_doubt(
-            [share_from_seeds(one) for one in estimates if one.terms], self._all_predictions[0].unit_word
-        )
+        return wording.sources_of_doubt([one.share_from_seeds for one in estimates], self._all_predictions[0].unit_word)
 
     def _frame(self) -> Iterator[dict[str, Any]]:
         for name, scores in self._table.items():
@@ -445,13 +439,13 @@ class Comparison(Result, kind="comparison"):
 
     def _beside_corrected_t(self) -> str:
         """Return the p-values of a default test on folds, which is our own, beside those of the published test."""
-        is_ours = self._test.source in ("influence", "training", "guarded", "guarded_shares")
+        is_ours = self._test.source in ("influence", "guarded")
         pairs = [pair for pair in self._ordered_pairs() if not math.isnan(pair.pvalue)]
         if not (is_ours and pairs) or self._all_predictions[0].design.kind == "holdout":
             return ""
         cells = []
         for pair in pairs[:_MOST_PAIRS_IN_WORDS]:
-            corrected = run_test("corrected_t", (pair.a, pair.b), self._scores(pair.a), self._scores(pair.b))[0]
+            corrected = run_test("corrected_t", (pair.a, pair.b), self._paired)[0]
             cells.append(f"{pair.a} against {pair.b}, {format_pvalue(pair.pvalue)} ({format_pvalue(corrected.pvalue)})")
         which = f" of the {len(cells)} leading pairs" if len(cells) < len(pairs) else ""
         return (
@@ -472,9 +466,10 @@ class Comparison(Result, kind="comparison"):
 
     @classmethod
     def _from_document(cls, document: Mapping[str, Any]) -> "Comparison":
+        settings = Settings(**load_fields(document["settings"], _SETTINGS))
         return cls(
             {entry["name"]: Evaluation._from_document(entry) for entry in document["evaluations"]},
-            Settings(**load_fields(document["settings"], _SETTINGS)),
+            replace(settings, test=_today(settings.test)),
             tuple(PairResult(**load_fields(pair, _PAIR)) for pair in document["pairs"]),
             load_notes(document["notes"]),
             document.get("estimators", {}),
@@ -496,6 +491,10 @@ class Comparison(Result, kind="comparison"):
 
     def __repr__(self) -> str:
         return f"<Comparison of {join_words(self._evaluations)} by {self._settings.metric}, {self.pairs[0].method}>"
+
+
+def _today(test: str) -> str:
+    return RETIRED_TESTS.get(test, (test,))[0]
 
 
 def compare(

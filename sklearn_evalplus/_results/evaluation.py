@@ -25,7 +25,6 @@ from .._inference.defaults import default_estimates
 from .._inference.detaching import detached
 from .._inference.intervals import estimate_interval, undefined_score
 from .._inference.notes import review
-from .._inference.variances.seeds import share_from_seeds
 from .._io.archive import FORMAT_VERSION
 from .._io.documents import (
     dump_notes,
@@ -207,10 +206,9 @@ class Evaluation(Result, kind="evaluation"):
         confidence_level : float, default=0.95
             The coverage aimed at.
         method : str, default="auto"
-            With training seeds ``"seeds_t"``. With several splits ``"influence_t"``, ``"training_t"`` (for one
-            repeat), ``"guarded_t"``, ``"corrected_t"`` or ``"naive_t"``. With one, ``"wilson"``,
-            ``"clopper_pearson"``, ``"wald"``, ``"delong"``, ``"bootstrap"`` or ``"influence_t"``. Any ``method`` that
-            an interval reports can be passed too.
+            With training seeds ``"seeds_t"``. With several splits ``"influence_t"``, ``"guarded_t"``,
+            ``"corrected_t"`` or ``"naive_t"``. With one, ``"influence_t"``, ``"wilson"``, ``"clopper_pearson"``,
+            ``"wald"``, ``"delong"`` or ``"bootstrap"``. Any ``method`` that an interval reports can be passed too.
         score_range : (float, float), optional
             The bounds of your own metric. ``(0, 1)`` gives it the beta interval that accuracy gets.
 
@@ -415,7 +413,7 @@ class Evaluation(Result, kind="evaluation"):
         seeds = []
         if self._rows.n_seeds:
             subject, found = "the recipe, over training seeds", default_estimates({"": self._metric(None)})[0].values()
-            seeds = [wording.sources_of_doubt(list(map(share_from_seeds, found)), predictions.unit_word)]
+            seeds = [wording.sources_of_doubt([one.share_from_seeds for one in found], predictions.unit_word)]
         return [
             wording.headline([predictions]),
             TextTable(header, rows),

@@ -1,7 +1,7 @@
 """How the predictions of several splits become one score. Only this module knows the kinds of aggregation."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from .._splitters._subsets import LEAST_SHARE_MIXED, share_in_mixed_parts
 from .._validation import quietly
 from ..exceptions import EvaluationError
 from ..metrics._counts import divide
-from .formulas import Formula, WithinParts, without
+from .formulas import Formula, Slope, WithinParts, without
 from .metric import Metric, score_or_nan
 from .ranking import scores_of_class, share_a_scale
 from .regression import Line
@@ -24,6 +24,7 @@ _MOST_GAP = 0.5  # standard errors between the mean and the pooled score
 _N_BLOCKS = 20
 _MEANS = ("mean", "by_rows", "within_parts")
 _UNEQUAL, _IN_PIECES = "the test parts differ much in size", "the splits cut the subgroup into pieces"
+_UNLIKE = "the splits' models differ much in how boldly they predict, so they cannot be pooled"
 _FAR = "that is over half a standard error from the mean"
 NO_COMMON_LEVEL = (
     "the splits' models differ in their level, which would bias it if they were pooled, and the test parts are too "
@@ -75,6 +76,10 @@ class Aggregation(NamedTuple):
     def is_mean(self) -> bool:
         """Whether it is scikit-learn's plain mean."""
         return self.kind == "mean"
+
+    @property
+    def is_of_unlike_models(self) -> bool:
+        return self.reason == _UNLIKE
 
     @property
     def scores_parts(self) -> bool:
@@ -316,7 +321,9 @@ def reported_aggregation(
     if metric.is_ranking or metric.needs_estimator:
         return _without_pooling(planned, metric, rows, run_has_one_scale)
     pooled = Aggregation.pooled(planned.reason or (None if run_has_one_scale is None else _IN_PIECES))
-    if isinstance(metric.formula, WithinParts) and not _share_a_level(metric, metric.formula, rows):
+    if isinstance(metric.formula, Slope) and not _in_every_repeat(metric.formula.share_a_spread, metric, rows):
+        return Aggregation("mean", _UNLIKE) if planned.is_mean else Aggregation.failed(f"{_UNLIKE}. Use fewer folds.")
+    if isinstance(metric.formula, WithinParts) and not _in_every_repeat(metric.formula.share_a_level, metric, rows):
         pooled = pooled._replace(kind="levelled")
     if pooled.reason is not None:
         return pooled
@@ -352,10 +359,10 @@ def _without_pooling(
     return planned
 
 
-def _share_a_level(metric: Metric, formula: WithinParts, rows: TestRows) -> bool:
+def _in_every_repeat(holds: Callable[..., bool], metric: Metric, rows: TestRows) -> bool:
     readable = (one for one in rows.repeats if one.responses.keys() & set(metric.methods))
     inputs = ((metric.read(rows.target, one.rows, one.responses), one) for one in readable)
-    return all(own is None or formula.share_a_level(*own, one.part_numbers, one.weights) for own, one in inputs)
+    return all(own is None or holds(*own, one.part_numbers, one.weights) for own, one in inputs)
 
 
 def _is_far_from(mean: float, pooled: Aggregation, metric: Metric, rows: TestRows) -> bool:
@@ -384,6 +391,8 @@ def _is_far_from(mean: float, pooled: Aggregation, metric: Metric, rows: TestRow
 
 def shared_by_all(aggregations: Sequence[Aggregation], views: Sequence[TestRows]) -> list[Aggregation]:
     """Return an aggregation for each of several estimators, so that their scores of one metric are taken in one way."""
+    if any(one.is_of_unlike_models for one in aggregations):
+        return [Aggregation("mean", _UNLIKE) if one.is_defined else one for one in aggregations]
     # A constant guess has almost no standard error, so it is always far from its mean. It follows the others.
     are_constant = [all(len(np.unique(own["predict"])) == 1 for _, own in rows.by_part()) for rows in views]
     aggregations = [

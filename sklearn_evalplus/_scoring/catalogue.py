@@ -90,7 +90,6 @@ class Traits:
     reads_risks: bool = False  # it needs probabilities or margins, without being a ranking
     has_positive_class: bool = False
     averages_recalls: bool = False
-    ignores_class_shares: bool = False
     follows_class_shares: bool = False  # strongly, so that its interval has to allow for them
     is_robust: bool = False  # it does not square the errors of the target as it is given
     is_skill: bool = False  # it is measured against a constant guess, as R² is
@@ -174,7 +173,7 @@ def _mean_loss(function: Any, formula: FormulaFactory | None = None, **traits: A
 
 
 def _mean_recall(function: Any) -> Traits:
-    return Traits(function, _SHARE, _of_counts(_counts.uar), averages_recalls=True, ignores_class_shares=True)
+    return Traits(function, _SHARE, _of_counts(_counts.uar), averages_recalls=True)
 
 
 def _of_a_line(function: Any, **traits: Any) -> Traits:

@@ -24,8 +24,6 @@ _MOST_BIAS = 0.5  # standard errors
 class Formula(ABC):
     """The arithmetic of one metric."""
 
-    is_resampled: ClassVar[bool] = True  # whether the bootstrap is the default on one test set
-
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         """Return the truth and the response as this formula takes them, or None if only the scorer can judge them."""
         if response.dtype.kind not in "iuf" or not np.isfinite(response).all():
@@ -100,6 +98,17 @@ class Slope(WithinParts):
     @abstractmethod
     def fit_levels(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
         """Return the levelled response."""
+
+    def share_a_spread(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> bool:
+        """Return whether no part's predictions vary twice as much as another's, beyond chance.
+
+        If they do, as under different penalties, a common slope is that of the boldest models alone.
+        """
+        predicted, sizes = self.residuals(truth, response, weights)[2], np.bincount(part_numbers)
+        spreads = np.array([one.std() for one in np.split(predicted, sizes.cumsum()[:-1])])
+        is_known = (sizes >= self.least_rows_in_a_part) & (spreads > 1e-9 * np.abs(predicted).max())
+        logs, chance = np.log(spreads[is_known]), 2 / np.sqrt(sizes[is_known])
+        return not is_known.any() or bool((logs - chance).max() - (logs + chance).min() < math.log(2))
 
     def share_a_level(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> bool:
         """Return whether pooling the parts biases the slope by less than half of its standard error."""
@@ -207,8 +216,6 @@ class ProbabilityMean(RowMean):
 @dataclass(frozen=True)
 class ItemMean(RowMean):
     """The mean of scores that were given for each item."""
-
-    is_resampled: ClassVar[bool] = False
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
         """Return it to first order, which gives exactly the textbook variance of a mean, clustered or not."""

@@ -29,6 +29,10 @@ _WORDED_OPTIONS = ("average", "multi_class", "zero_division")
 # These leave a metric's range and meaning as they are, but not its formula.
 _UNUSUAL_OPTIONS = ("labels", "cost_matrix", "class_weight", "depth", "k", "multioutput", "weights")
 _TRIAL_ROWS = 60
+_OFTEN_WRAPPED = {
+    **dict.fromkeys(["roc_auc_score", "average_precision_score"], ("decision_function", "predict_proba")),
+    **dict.fromkeys(["accuracy_score", "uar_score", "f1_score", "precision_score", "recall_score"], ("predict",)),
+}
 
 
 class ScorerRecipe(NamedTuple):
@@ -175,11 +179,27 @@ def with_traits_noted(metric: Metric, target: Target) -> Metric:
         return metric
     rows, responses = trial(target, metric.methods)
     tried = replace(metric, metadata=_with_usable_weights(metric, target))
+    with suppress(Exception), quietly():
+        if _is_a_known_share(tried, target, rows, responses):
+            metric = metric.with_traits(range=(0.0, 1.0))
     for trait, has_it in {"is_ranking": _compares_rows, "is_row_mean": _averages_rows, "is_sum": _sums_rows}.items():
         with suppress(Exception), quietly():
             if has_it(tried, target, rows, responses):
                 return metric.with_traits(**{trait: True})
     return metric
+
+
+def _is_a_known_share(metric: Metric, target: Target, rows: Array, responses: Responses) -> bool:
+    """Return whether a scorer gives just what a named metric between 0 and 1 does, as one that wraps it would."""
+    value, options = metric.sign * metric.score(target, rows, responses), {"positive": 1}
+    named = (
+        replace(metric, scorer=None, function=name, methods=methods, sign=1, options=options, is_vectorised=True)
+        for name, methods in _OFTEN_WRAPPED.items()
+    )
+    inputs = ((one, one.read(target, rows, responses)) for one in named if responses.keys() & set(one.methods))
+    return 0 < value < 1 and any(
+        own and np.isclose(one.score(target, rows, responses), value, 1e-9) for one, own in inputs
+    )
 
 
 def _compares_rows(metric: Metric, target: Target, rows: Array, responses: Responses) -> bool:

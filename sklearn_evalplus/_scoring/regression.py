@@ -25,7 +25,6 @@ class Line(Slope):
 
     is_correlation: bool = False
     is_of_ranks: bool = False
-    is_resampled: ClassVar[bool] = False
     least_rows_in_a_part: ClassVar[int] = 5
 
     def rounds_alike(self, response: Array, weights: Array | None) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -102,7 +102,6 @@ class Censored(Formula):
 
     measure: Callable[..., Measured]
     horizon: float | None
-    is_resampled: ClassVar[bool] = False
 
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         risks = as_numbers(response, "The predicted risk")

@@ -11,6 +11,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from .._data.arrays import Array, Responses, n_columns, read_only
 from .._engine.plan import Reply
 from .._estimators import last_step
+from .._inference.variances.class_shares import slopes_from
 from .._report.tuning import distribution_in_words, steps_in_words
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric
@@ -120,6 +121,13 @@ def _training_score(outcome: Outcome, split: int, metric: Metric) -> float:
     return metric.score(target, target.labelled(test.fit.train.rows).array(), responses)
 
 
+def _share_slopes(outcome: Outcome, metric: Metric) -> dict[str, Array]:
+    """Return what inference will want of a scorer that it cannot call; nothing if the scorer failed on doubled rows."""
+    by_split = (map(test.fit.reply, outcome.procedure.share_requests(i)) for i, test in enumerate(outcome.tests))
+    scores = list(filter(None, ([reply.score(metric) for reply in replies] for replies in by_split)))
+    return {"share_slopes": slopes_from(scores)} if scores and np.isfinite(scores).all(axis=1).any() else {}
+
+
 def evaluation_of(outcome: Outcome, predictions: Predictions) -> Evaluation:
     procedure, tests = outcome.procedure, outcome.tests
     scores: dict[str, Scores] = {}
@@ -127,6 +135,8 @@ def evaluation_of(outcome: Outcome, predictions: Predictions) -> Evaluation:
         for metric in entries_of(given, predictions, tests[0].on_test_rows.scores.get(given.slot)):
             by_split = np.array([test.on_test_rows.score(metric) for test in tests]) if metric.needs_estimator else None
             scores[metric.name] = Scores.compute(predictions, metric, by_split)
+            if scores[metric.name].metric.needs_estimator:
+                scores[metric.name].derived.update(_share_slopes(outcome, metric))
             if procedure.goals.scores_training:
                 training = read_only([_training_score(outcome, split, metric) for split in range(len(tests))])
                 scores[metric.name] = replace(scores[metric.name], training=training)

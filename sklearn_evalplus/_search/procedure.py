@@ -13,6 +13,7 @@ from .._data.arrays import Array, Responses, RowSet, Split
 from .._data.targets import Dataset, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Rounds, TrainingSet
+from .._inference.variances.class_shares import MOST_SETS, with_classes_doubled
 from .._scoring.aggregation import planned_aggregation
 from .._scoring.metric import Metric
 from .._scoring.rows import TestRows
@@ -118,21 +119,30 @@ class Procedure:
 
     @cached_property
     def all_rows_request(self) -> Request | None:
-        """What the models of a single cross-validation give on all rows, which shows how much training moves them."""
+        """What the models of a cross-validation give on all rows, which shows how much training moves them."""
         design, n = self.outer.design, len(self.target.y)
-        is_single = design.kind == "kfold" and design.n_repeats == 1 and self.variant.permutation is None
-        is_small = design.n_splits <= _MOST_FOLDS and design.n_splits * n * max(self.target.n_classes, 1) <= _MOST_CELLS
+        is_wanted = design.kind == "kfold" and self.variant.permutation is None
+        is_small = design.n_folds <= _MOST_FOLDS and design.n_splits * n * max(self.target.n_classes, 1) <= _MOST_CELLS
         sides = zip(self.loops, self.outer.splits, strict=True)
-        if not (is_single and is_small and all(loop.train.size + split.test.size == n for loop, split in sides)):
+        if not (is_wanted and is_small and all(loop.train.size + split.test.size == n for loop, split in sides)):
             return None
         return Request.of(RowSet.of(np.arange(n)), [], _stored_methods(self), is_test=True)._replace(may_fail=True)
+
+    def share_requests(self, split: int) -> list[Request]:
+        """Scorers that need the model, on test rows with other class shares, which stratified splits never show."""
+        metrics, design = [metric for metric in self.metrics if metric.needs_estimator], self.outer.design
+        if not metrics or split >= MOST_SETS or design.kind == "holdout" or self.variant.permutation is not None:
+            return []
+        rows = self.outer.splits[split].test.array()
+        drawn = with_classes_doubled(self.target, rows) if design.is_stratified else ()
+        return [Request.of(RowSet.of(rows[one]), metrics, is_test=True)._replace(may_fail=True) for one in drawn]
 
 
 class OuterTest(NamedTuple):
     """The fit of one outer split's winner, and what was requested of it."""
 
     fit: Fit
-    requests: list[Request]  # for the test rows; then, as far as wanted, the training rows, all rows and the model
+    requests: list[Request]  # for the test rows; then, as far as wanted, other rows and the model
 
     @property
     def on_test_rows(self) -> Reply:
@@ -320,6 +330,7 @@ def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Req
             Request.of(rows, [], _stored_methods(procedure)) if is_decided else Request.of(rows, procedure.metrics)
         )
     requests += filter(None, [procedure.all_rows_request])
+    requests += procedure.share_requests(split)
     if procedure.goals.keeps_models:
         requests.append(THE_MODEL)
     return TrainingSet(train, procedure.variant), requests

@@ -25,13 +25,10 @@ def _delong(a: Scores, b: Scores | None) -> Estimate:
 
 VARIANCES = {
     "influence": Variance("the influence variance", influence.estimate),
-    "training": Variance("the influence variance and a training term", partial(influence.estimate, source="training")),
     "guarded": Variance("the guarded variance", splits.guarded),
-    "guarded_shares": Variance("the guarded variance, widened for the class shares", splits.guarded_with_shares),
     "corrected": Variance("Nadeau and Bengio's corrected variance", partial(splits.estimate, "corrected")),
     "naive": Variance("a variance that takes the splits as independent", partial(splits.estimate, "naive")),
     "bootstrap": Variance("the bootstrap variance", bootstrap.estimate),
-    "fixed_bootstrap": Variance("the bootstrap variance", partial(bootstrap.estimate, with_all_shares=False)),
     "seeds": Variance("the variance over training seeds and test rows", seeds.estimate),
     "delong": Variance("DeLong's variance", _delong),
 }

@@ -1,5 +1,6 @@
-"""Influences for a scorer with no formula: it is called on rows that a balanced design gives once or three times.
+"""What is found by scoring altered rows: influences without a formula, and the effects of a shift and of one row.
 
+For influences, the scorer is called on rows that a balanced design gives once or three times.
 Repeating rows, unlike leaving them out, keeps every class, and measures a median as well as a mean.
 """
 
@@ -13,9 +14,11 @@ from ..._scoring.metric import score_or_nan
 from ..._scoring.rows import TestRows, take_responses, units_by_content
 from ..._scoring.scores import Scores, needs_scorer
 from ...stats._differences import spread_of
+from ..estimate import units_by_class
 
 _MOST_CALLS = 2000
-_MOST_CLASSES = 10  # for the tilt, which takes a call for each class and repeat
+_MOST_CLASSES = 10  # the rarest, whose log-odds are shifted: each takes two calls for each repeat
+_SHIFT = 0.6  # large enough to move one label, where one row of a small class has it
 
 
 class _Unsuited(Exception):
@@ -27,7 +30,7 @@ def distinct_repeats(rows: TestRows) -> list[TestRows]:
     return [rows.repeats[i] for i in np.unique(rows.distinct_repeats, return_index=True)[1]]
 
 
-def folds_of_units(rows: TestRows) -> Array:
+def _folds_of_units(rows: TestRows) -> Array:
     """Return the part that tests each unit, for each distinct repeat."""
     folds = np.zeros((len(distinct_repeats(rows)), rows.count_units()), dtype=np.intp)
     for own, repeat in zip(folds, distinct_repeats(rows), strict=True):
@@ -41,7 +44,7 @@ def influences_by_scorer(scores: Scores) -> Array:
 
     With many units, fewer repeats are used, and the influence of a block of units stands at its first.
     """
-    folds, is_pooled = folds_of_units(scores.rows), not scores.aggregation.scores_parts
+    folds, is_pooled = _folds_of_units(scores.rows), not scores.aggregation.scores_parts
     n_used, blocks = _blocks(folds, is_pooled)
     if scores.rows.n_seeds:  # each is needed, in blocks that do not depend on their number
         n_used, blocks = len(folds), _blocks(folds[:1], is_pooled)[1]
@@ -88,7 +91,10 @@ def _by_block(scores: Scores, repeat: TestRows, block_of_entry: Array) -> Array:
             by_content = units_by_content(places, repeat.target.y[rows], *responses.values())
             slopes = _slopes(scores, rows, responses, by_content, whole)[by_content[np.unique(places, True)[1]]]
             has_slopes.append(slopes.any())
-        sizes = np.bincount(places, repeat.weight_of[rows])
+        weights = repeat.weight_of[rows]
+        if metric.is_ranking and metric.n_classes:  # a part stands out mostly by the rows of its small classes
+            weights = weights / np.bincount(codes := repeat.target.codes[rows], weights)[codes] ** 2
+        sizes = np.bincount(places, weights)
         values[own] = share * (slopes + sizes / sizes.sum() * (whole - mean - slopes.sum()))
     # As for the largest error, which differs between samples although no repeated row moves it.
     is_blind = has_slopes and not any(has_slopes) and (len(repeat.parts) == 1 or spread_of(wholes))
@@ -120,20 +126,44 @@ def _balanced_signs(n_blocks: int) -> Array:
     return np.asarray(signs * np.random.default_rng(0).choice([-1, 1], n_blocks))
 
 
-@needs_scorer("tilt")
-def tilt_by_scorer(scores: Scores) -> float:
-    """Return the squared shift of the score if the rows on which two repeats disagree all went to one label."""
-    metric, target, repeats = scores.metric, scores.rows.target, distinct_repeats(scores.rows)[:5]
-    if not metric.reads_labels or len(repeats) < 2:
+@needs_scorer("level_variance")
+def level_variance(scores: Scores) -> float:
+    """Return s²/n: what the score owes to the level of the models' log-odds, which n units of a class leave to chance.
+
+    s is the score's slope in a shift of that class's log-odds. The sum is over all classes but the commonest.
+    """
+    rows, counts = scores.rows, units_by_class(scores.rows)
+    if scores.metric.is_ranking or not len(counts):
         return 0.0
-    shifts = np.zeros(min(target.n_classes, _MOST_CLASSES))
-    commonest = target.classes[np.argsort(-target.class_counts(scores.rows.of_sample), kind="stable")[: len(shifts)]]
-    for one, other in zip(repeats, [repeats[-1], *repeats], strict=False):
-        other_labels = other.responses["predict"][np.argsort(other.rows)][np.argsort(np.argsort(one.rows))]
-        moved = (np.where(other_labels == label, other_labels, one.responses["predict"]) for label in commonest)
-        after = np.array([score_or_nan(metric, target, one.rows, {**one.responses, "predict": own}) for own in moved])
-        shifts += (after - score_or_nan(metric, target, one.rows, one.responses)) / len(repeats)
-    return float(np.nansum(shifts**2) / 2)
+    *rarer, commonest = (code for code in np.argsort(counts, kind="stable") if counts[code])
+
+    def slope(repeat: TestRows, code: int) -> float:
+        shifted = (_shifted(repeat, code, commonest, direction) for direction in (1, -1))
+        higher, lower = (score_or_nan(scores.metric, rows.target, repeat.rows, one) for one in shifted)
+        return (higher - lower) / 2 / _SHIFT
+
+    slopes = {code: np.mean([slope(one, code) for one in distinct_repeats(rows)]) for code in rarer[:_MOST_CLASSES]}
+    return float(np.nansum([value**2 / counts[code] for code, value in slopes.items()]))
+
+
+def _shifted(repeat: TestRows, code: int, commonest: int, direction: int) -> Responses:
+    """Return the responses with one class's log-odds raised or lowered.
+
+    Labels have none, so within each true class, rows change their label until the odds of this one have moved as much.
+    """
+    target, responses, labels = repeat.target, dict(repeat.responses), repeat.responses["predict"].copy()
+    if "predict_proba" in responses:
+        odds = responses["predict_proba"] * np.exp(direction * _SHIFT * (np.arange(target.n_classes) == code))
+        responses["predict_proba"] = odds / odds.sum(axis=1, keepdims=True)
+    truth, has_label = target.codes[repeat.rows], labels == target.classes[code]
+    by_content = np.lexsort((labels, repeat.weights))
+    for true in np.unique(truth):
+        members = by_content[truth[by_content] == true]
+        share, movable = has_label[members].mean(), members[has_label[members] == (direction < 0)]
+        n_moved = round(_SHIFT * len(members) * share * (1 - share))
+        moved = movable[((np.arange(n_moved) + 0.5) * len(movable) / max(n_moved, 1)).astype(int)]
+        labels[moved] = target.classes[code if direction > 0 else commonest if true == code else true]
+    return {**responses, "predict": labels}
 
 
 def pooled_scale(scores: Scores) -> float:

@@ -1,6 +1,7 @@
 """The variance of a score, or of a difference, from each row's influence on it. ``doc/methods.md`` has the rule."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ import numpy as np
 from ..._data.arrays import Array
 from ..._scoring.aggregation import formula_of
 from ..._scoring.catalogue import UNBOUNDED
-from ..._scoring.formulas import RowMean, squared_error
 from ..._scoring.metric import Metric, score_or_nan
 from ..._scoring.rows import TestRows, take_responses
 from ..._scoring.scores import Scores, needs_scorer, once
@@ -18,18 +18,11 @@ from ...metrics._counts import divide
 from ...stats._differences import paired_differences, spread_of
 from ..estimate import Estimate, Undefined, independent_units
 from . import splits
-from .by_scorer import (
-    distinct_repeats,
-    folds_of_units,
-    influences_by_scorer,
-    one_row_effect,
-    pooled_scale,
-    tilt_by_scorer,
-)
+from .by_scorer import influences_by_scorer, level_variance, one_row_effect, pooled_scale
+from .tails import check_tail_of_difference, unseen_loss
 
-_ONE_REPEAT = 2.25  # times the variance between units, since one repeat cannot show what training adds
-_WITH_TRAINING = 1.25  # times the sum of that and the variance that training adds
-_MEMORISES = 1.5  # standard errors by which a model's score on all rows may exceed that on its test rows
+_WITH_TRAINING = 1.25  # times A + T
+_WITHOUT_TRAINING = 2  # times A and the variance from the level of the log-odds, where T is not known
 _FEW_GROUPS, _FEW_GROUPS_BY_SCORER = 20, 60
 
 
@@ -38,26 +31,16 @@ NEEDS_PREDICTIONS = "predictions that are all of one kind, and a scorer that rea
 
 
 class Influence(NamedTuple):
-    """Arrays of repeats by units, which are the tested rows or groups."""
+    """How much each unit, a tested row or group, moves the score."""
 
-    values: Array  # the signed score minus that without the unit, centred
-    folds: Array
+    values: Array  # repeats by units: the signed score minus that without the unit, centred
     units: Array  # their ids
-    tilt: float  # how far the score moves when the rows on which the models waver go to one class
 
 
 def lacks_influence(rows: TestRows, metric: Metric) -> str | None:
     """Return what the influence variance needs of the splits and does not have here, or None."""
     is_met = rows.design.kind in ("kfold", "leave_one_out", "holdout")
     return None if is_met else "folds that each repeat divides the same rows among, or a holdout"
-
-
-def lacks_one_repeat(rows: TestRows, metric: Metric) -> str | None:
-    return (
-        None
-        if rows.design.kind == "kfold" and rows.design.n_repeats == 1
-        else "a single cross-validation, as with cv=5"
-    )
 
 
 def has_influence(scores: Scores) -> bool:
@@ -68,25 +51,16 @@ def has_influence(scores: Scores) -> bool:
 
 @once
 def influence_of(scores: Scores) -> Influence:
-    rows, metric, folds = scores.rows, scores.metric, folds_of_units(scores.rows)
-    ids = np.zeros(folds.shape[1], dtype=np.intp)
+    rows = scores.rows
+    ids = np.zeros(rows.count_units(), dtype=np.intp)
     ids[rows.units] = rows.unit_of[rows.rows]
-    if metric.formula is None:
-        values = influences_by_scorer(scores)
-        tilt = tilt_by_scorer(scores).sum() * pooled_scale(scores) ** 2 if values.size else 0.0
-        return Influence(values, folds[: len(values)], ids, tilt)
+    if scores.metric.formula is None:
+        return Influence(influences_by_scorer(scores), ids)
     with quietly():
-        by_row = np.array([_entry_influences(scores, repeat)[np.argsort(repeat.rows)] for repeat in rows.repeats])
-    by_row = np.array([by_row[rows.distinct_repeats == number].mean(axis=0) for number in range(len(folds))])
-    tilt = 0.0
-    if metric.reads_labels and len(by_row) > 1:
-        labels = [one.responses["predict"][np.argsort(one.rows)] for one in distinct_repeats(rows)]
-        wavering = np.bincount(
-            np.unique(labels, return_inverse=True)[1].ravel(), (by_row - by_row.mean(axis=0)).ravel()
-        )
-        tilt = ((wavering / (len(by_row) - 1)) ** 2).sum() / 2
-    units = rows.repeats[0].units[np.argsort(rows.repeats[0].rows)]
-    return Influence(np.array([np.bincount(units, own) for own in by_row]), folds, ids, float(tilt))
+        by_entry = (_entry_influences(scores, repeat) for repeat in rows.repeats)
+        values = np.array([np.bincount(one.units, own) for one, own in zip(rows.repeats, by_entry, strict=True)])
+    numbers = rows.distinct_repeats
+    return Influence(np.array([values[numbers == number].mean(axis=0) for number in np.unique(numbers)]), ids)
 
 
 def _entry_influences(scores: Scores, repeat: TestRows) -> Array:
@@ -115,83 +89,55 @@ def on_all_rows(scores: Scores) -> Array:
         return np.empty(0)
 
 
-def between_units(influence: Influence) -> float:
-    """Return the jackknife variance: that of the score if the fitted models stayed as they are."""
-    n_units = len(influence.units)
-    return float(n_units / (n_units - 1) * (influence.values.mean(axis=0) ** 2).sum()) if n_units > 1 else math.nan
+def between_units(values: Array) -> float:
+    """Return A, the jackknife variance: that of the score if the fitted models stayed as they are."""
+    n_units = values.shape[1]
+    return float(n_units / (n_units - 1) * (values.mean(axis=0) ** 2).sum()) if n_units > 1 else math.nan
 
 
-def variance_from(influence: Influence) -> float:
-    values, folds, _, tilt = influence
-    (n_repeats, n_units), n_folds = values.shape, int(folds.max()) + 1
-    if n_units < 2:
-        return math.nan
-    mean, unbias = values.mean(axis=0), n_units / (n_units - 1)
-    between = between_units(influence)
-    if n_folds == 1:  # one fitted model
+def knows_training(scores: Scores) -> bool:
+    return len(on_all_rows(scores)) == len(scores.rows.parts) and bool(np.isfinite(on_all_rows(scores)).all())
+
+
+def with_training(between: float, both: Sequence[Scores]) -> float:
+    """Add to A, of one score or of the difference of two, the chance in the rows that the models were trained on."""
+    rows = both[0].rows
+    if rows.design.kind == "holdout" or (len(both) > 1 and not between):  # fixed models, or two that vary as one
         return between
-    if n_repeats == 1:
-        return _ONE_REPEAT * between
-    residuals = values - mean
-    within = unbias * (residuals**2).sum() / (n_repeats - 1)
-    fold_residuals = np.array([np.bincount(k, e, n_folds) for k, e in zip(folds, residuals, strict=True)])
-    fold_means = np.array([np.bincount(k, mean, n_folds) for k in folds])
-    scale = n_folds / (n_folds - 1) / (n_repeats - 1)
-    within_by_folds, coupling = scale * (fold_residuals**2).sum(), scale * (fold_residuals * fold_means).sum()
-    # Alone, the coupling's own noise would widen every other interval.
-    coupling_noise = math.sqrt(between * within / (n_folds - 1) / (n_repeats - 1))
-    wavering = min(between, (n_folds - 1) * within / 2 + 4 * tilt) + tilt / 2
-    helping = (n_folds - 1) * max(-coupling - 1.5 * coupling_noise, 0)
-    drift = 1.5 * (n_folds - 1) ** 2 * n_repeats / (n_repeats - 1) * max(within_by_folds - 2 * within, 0)
-    return float(between + wavering + helping + drift)
+    if not all(map(knows_training, both)):
+        return _WITHOUT_TRAINING * (between + sum(level_variance(one).sum() * pooled_scale(one) ** 2 for one in both))
+    by_model = [on_all_rows(one) * pooled_scale(one) for one in both]
+    scores = by_model[0] if len(both) == 1 else paired_differences(by_model[0], by_model[1])
+    by_repeat = np.split(scores, np.cumsum(rows.repeat_sizes)[:-1])
+    return _WITH_TRAINING * (between + float(np.mean([(len(own) - 1) * own.var() for own in by_repeat])))
 
 
-def _difference(first: Influence, second: Influence) -> Influence:
-    values = first.values - second.values
-    if np.abs(values).max() <= 1e-9 * np.abs(first.values).max():  # the two models waver as one
-        return first._replace(values=np.zeros_like(values), tilt=0.0)
-    return first._replace(values=values, tilt=first.tilt + second.tilt)
-
-
-def has_training_term(scores: Scores) -> bool:
-    """Return whether the folds' models' scores on all rows are known, and are not just what they have memorised."""
-    if not has_influence(scores) or not len(on_all_rows(scores)) or scores.metric.traits.is_sum:
-        return False
-    return bool(
-        on_all_rows(scores).mean() - scores.estimate <= _MEMORISES * math.sqrt(between_units(influence_of(scores)))
-    )
-
-
-def estimate(a: Scores, b: Scores | None, source: str = "influence") -> Estimate:
-    """Return the estimate of ``a``, or of ``a`` minus ``b``. The source "training" adds the term for one repeat."""
+def estimate(a: Scores, b: Scores | None) -> Estimate:
+    """Return the estimate of ``a``, or of ``a`` minus ``b``."""
     both = [a] if b is None else [a, b]
     if not all(map(has_influence, both)):
         raise Undefined(f'it needs {NEEDS_PREDICTIONS}. Use "guarded_t".')
-    influence = influence_of(a) if b is None else _difference(influence_of(a), influence_of(b))
-    variance, n_rarest = variance_from(influence), independent_units(a)
+    values, units = influence_of(a)
+    if b is not None:
+        values, rounding = values - influence_of(b).values, 1e-9 * np.abs(values).max()
+        values = values * (not np.abs(values).max() <= rounding)
+    variance, df = with_training(between_units(values), both), df_of(a)
     if math.isnan(variance):
         raise Undefined(TOO_RARE)
-    if source == "training" and all(map(has_training_term, both)):
-        by_model = on_all_rows(a) if b is None else paired_differences(on_all_rows(a), on_all_rows(b))
-        variance = _WITH_TRAINING * (between_units(influence) + (len(by_model) - 1) * by_model.var())
-    df = df_of(influence, a)
-    formula, is_holdout = a.metric.formula, a.rows.design.kind == "holdout"
-    if a.rows.is_grouped and not is_holdout and n_rarest < (_FEW_GROUPS if formula else _FEW_GROUPS_BY_SCORER):
-        guarded = splits.estimate("guarded", a, b)  # sums over a few groups are too unsteady to stand alone
+    # Sums over a few groups are too unsteady to stand alone, and influences do not show unlike models' slopes.
+    has_few = a.rows.is_grouped and independent_units(a) < (_FEW_GROUPS if a.metric.formula else _FEW_GROUPS_BY_SCORER)
+    if (has_few or a.aggregation.is_of_unlike_models) and a.rows.design.kind != "holdout":
+        guarded = splits.estimate("guarded", a, b)
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
-    unseen = None
-    if b is None and a.metric.range == (0, math.inf) and isinstance(formula, RowMean):
-        unseen = float((a.metric.sign * influence.values.mean(axis=0)).max()) * (
-            2 if formula.per_row is squared_error else 1
-        )
-    found = Estimate.of(
-        a, b, source, variance, df, influences=influence.values, units=influence.units, unseen_loss=unseen
-    )
+    if b is not None:
+        check_tail_of_difference(a, b)
+    unseen = None if b else unseen_loss(a, values)
+    found = Estimate.of(a, b, "influence", variance, df, influences=values, units=units, unseen_loss=unseen)
     return with_floor(found, a, b)
 
 
-def df_of(influence: Influence, scores: Scores) -> float:
-    return max(1, min(len(influence.units) - 1, 2 * (independent_units(scores) - 1)))
+def df_of(scores: Scores) -> float:
+    return max(1, min(scores.rows.count_units() - 1, 2 * (independent_units(scores) - 1)))
 
 
 def with_floor(found: Estimate, a: Scores, b: Scores | None) -> Estimate:

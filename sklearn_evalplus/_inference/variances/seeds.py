@@ -1,7 +1,7 @@
 """The variance over training seeds and test rows together: Obuchowski and Rockette's, with seeds as readers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +13,18 @@ from ...metrics._counts import divide
 from ...stats._differences import spread_of
 from ..estimate import Estimate, Undefined, products
 from . import influence
-from .influence import NEEDS_PREDICTIONS, TOO_RARE, df_of, has_influence, influence_of, variance_from, with_floor
+from .influence import (
+    NEEDS_PREDICTIONS,
+    TOO_RARE,
+    between_units,
+    df_of,
+    has_influence,
+    influence_of,
+    with_floor,
+    with_training,
+)
+
+_ENOUGH_DF = 10
 
 
 class _Runs(NamedTuple):
@@ -42,36 +53,45 @@ def _runs(scores: Scores) -> _Runs:
     return _Runs(values.mean(axis=0), variance, noise, n_seeds)
 
 
-def estimate(a: Scores, b: Scores | None) -> Estimate:
+def _term(own: _Runs, others: Sequence[_Runs]) -> tuple[float, float]:
+    """Return the variance from one system's seeds, and its degrees of freedom.
+
+    With few seeds it borrows from the other systems. Its variance never falls by that, and one above theirs gains fewer
+    degrees of freedom.
+    """
+    df, dfs = own.n_seeds - 1, [one.n_seeds - 1 for one in others]
+    borrowed = min(sum(dfs), _ENOUGH_DF - df)
+    if borrowed <= 0:
+        return own.variance, df
+    theirs = np.average([one.variance * one.n_seeds for one in others], weights=dfs) / own.n_seeds
+    total = float(df * own.variance + borrowed * theirs)
+    variance = max(own.variance, total / (df + borrowed))
+    return variance, total / variance if variance else df
+
+
+def estimate(a: Scores, b: Scores | None, peers: Collection[Scores] = ()) -> Estimate:
+    """Return the estimate of ``a``, or of ``a`` minus ``b``. ``peers`` are all the systems of their comparison."""
     both = [a] if b is None else [a, b]
     if not any(one.rows.n_seeds for one in both):
         return replace(influence.estimate(a, b), source="seeds")
     if not all(map(has_influence, both)):
         raise Undefined(f"it needs {NEEDS_PREDICTIONS}.")
     systems = list(map(_runs, both))
-    seeded, values = (
-        [one for one in systems if one.n_seeds],
-        systems[0].influences - (systems[1].influences if b else 0),
-    )
-    averaged = influence_of(a)._replace(values=values[None], folds=influence_of(a).folds[:1])
-    terms = [(one.variance, one.n_seeds - 1.0) for one in seeded]
+    seeded = [one for one in systems if one.n_seeds]
+    values = (systems[0].influences - (systems[1].influences if b else 0))[None]
+    others = [_runs(one) for one in peers if one not in both and one.rows.n_seeds and has_influence(one)]
+    terms = [_term(one, others) for one in seeded]
     if len(seeded) < len(systems):  # a single run is taken to vary with its seed as the other system does
-        terms = [(one.variance + one.n_seeds * max(0, one.variance - one.noise), one.n_seeds - 1) for one in seeded]
-    of_units = variance_from(averaged) - sum(one.noise for one in seeded)
+        terms = [(terms[0][0] + seeded[0].n_seeds * max(0, terms[0][0] - seeded[0].noise), terms[0][1])]
+    of_seeds, noise = sum(variance for variance, _ in terms), sum(one.noise for one in seeded)
+    of_units = with_training(between_units(values), both) - noise
     if math.isnan(of_units):
         raise Undefined(TOO_RARE)
-    terms.append((max(of_units, 0), df_of(averaged, a)))
-    found = Estimate.of(
-        a, b, "seeds", sum(term for term, _ in terms), terms[-1][1], influences=averaged.values, units=averaged.units
-    )
-    found = with_floor(found, a, b)
-    terms[-1] = terms[-1][0] + found.variance - sum(term for term, _ in terms), terms[-1][1]
-    found = replace(found, terms=tuple(terms))
+    found = Estimate.of(a, b, "seeds", of_seeds + max(of_units, 0), df_of(a), influences=values)
+    found = with_floor(replace(found, units=influence_of(a).units), a, b)
+    share = float(divide(max(of_seeds - noise, 0), found.variance))  # more units, too, would lessen the noise
+    found = replace(found, terms=(*terms, (found.variance - of_seeds, df_of(a))), share_from_seeds=share)
     return found if b else replace(found, df=found.df_at(0.95))
-
-
-def share_from_seeds(estimate: Estimate) -> float:
-    return float(divide(sum(variance for variance, _ in estimate.terms[:-1]), estimate.variance))
 
 
 def covariances_of_subsets(scores: Sequence[Scores], correlations: Array) -> tuple[Array, Array, Array]:
@@ -79,12 +99,7 @@ def covariances_of_subsets(scores: Sequence[Scores], correlations: Array) -> tup
     influences, n_seeds = list(map(influence_of, scores)), _runs(scores[0]).n_seeds
     units, means = [one.units for one in influences], [one.values.mean(axis=0) for one in influences]
     unbias = np.sqrt([len(own) / (len(own) - 1) for own in units])
-    scales = np.sqrt(
-        [
-            variance_from(one._replace(values=mean[None], folds=one.folds[:1]))
-            for one, mean in zip(influences, means, strict=True)
-        ]
-    )
+    scales = np.sqrt([with_training(between_units(influence_of(one).values), [one]) for one in scores])
     of_units = correlations * np.outer(scales, scales)
     residuals = zip(*(one.values - mean for one, mean in zip(influences, means, strict=True)), strict=True)
     noise = sum(products(own, units) for own in residuals) * np.outer(unbias, unbias) / n_seeds / (n_seeds - 1)

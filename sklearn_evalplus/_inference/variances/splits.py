@@ -40,19 +40,6 @@ def estimate(source: str, a: Scores, b: Scores | None) -> Estimate:
 
 
 def guarded(a: Scores, b: Scores | None) -> Estimate:
-    """Take the class shares as fixed, except in the interval of a known metric that has no beta interval to cap it."""
+    """Allow for the class shares. The spread gives about twice a stable learner's variance, so half of it is spare."""
     plain = estimate("guarded", a, b)
-    if b is None and a.rows.design.is_stratified and plain.variance and plain.range != (0, 1):
-        return _widened(plain, share_variance(a, None, with_all_shares=False))
-    return plain
-
-
-def guarded_with_shares(a: Scores, b: Scores | None) -> Estimate:
-    return replace(_widened(estimate("guarded", a, b), share_variance(a, b)), source="guarded_shares")
-
-
-def _widened(plain: Estimate, from_shares: float) -> Estimate:
-    """Add the class shares' variance. The guarded variance is about twice the true one for a stable learner, so half of
-    it is spare.
-    """
-    return replace(plain, variance=max(plain.variance, plain.variance / 2 + from_shares))
+    return replace(plain, variance=max(plain.variance, plain.variance / 2 + share_variance(a, b)))
