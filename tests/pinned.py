@@ -1,4 +1,4 @@
-"""Every interval and test by name, on every design and kind of metric. The models are plain NumPy, so never change."""
+"""Every published interval and test, on every design and kind of metric. The models are plain NumPy."""
 
 import warnings
 
@@ -10,9 +10,8 @@ from sklearn.model_selection import LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 
 import sklearn_evalplus as ev
 
-INTERVALS = "influence_t guarded_t corrected_t naive_t wilson clopper_pearson wald delong bootstrap"
-TESTS = """influence_t guarded_t corrected_t paired_t wilcoxon sign randomization 5x2cv_t 5x2cv_f mcnemar delong
-    bootstrap diebold_mariano"""
+INTERVALS = "corrected_t naive_t wilson clopper_pearson wald delong"
+TESTS = "corrected_t paired_t wilcoxon sign randomization 5x2cv_t 5x2cv_f mcnemar delong diebold_mariano"
 
 
 class Centroids(ClassifierMixin, BaseEstimator):

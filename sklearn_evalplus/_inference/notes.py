@@ -154,7 +154,7 @@ def _folds_like_sites(scores: Scores) -> Iterator[Note]:
     may_be_sites = design.kind == "kfold" and design.n_repeats == 1 and not scores.rows.is_grouped
     if not may_be_sites or (predictions.log and predictions.log.is_shuffled) or not has_influence(scores):
         return
-    (values,), (folds,), *_ = influence_of(scores)
+    values, folds = influence_of(scores).values[0][scores.rows.units], scores.rows.part_numbers
     sums, sizes = np.bincount(folds, values), np.bincount(folds)
     by_chance = sizes / sizes.sum() * (values**2).sum()
     excess, df = divide(sums**2, by_chance, 0.0).sum(), len(sums) - 1

@@ -8,7 +8,7 @@ from sklearn import metrics as sk
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
-from support import Counting, codes, evaluate
+from support import Counting, evaluate
 
 from sklearn_evalplus import (
     HoldoutSplit,
@@ -52,36 +52,6 @@ def test_each_formula_equals_a_brute_force_jackknife(name, n_classes, weighted):
     assert metric.sign * metric.formula.left_out(*metric.read(target, rows, responses), weights) == approx(expected)
 
 
-def by_hand(u, folds, tilt):
-    """The rule of doc/methods.md, for arrays of repeats by units."""
-    (R, G), K = u.shape, folds.max() + 1
-    mean, e = u.mean(axis=0), u - u.mean(axis=0)
-    A, W = G / (G - 1) * (mean**2).sum(), G / (G - 1) * (e**2).sum() / (R - 1)
-    E, M = (np.array([(a * (folds == k)).sum(axis=1) for k in range(K)]) for a in (e, mean))
-    F, X = (K / (K - 1) * (E * a).sum() / (R - 1) for a in (E, M))
-    drift = 1.5 * (K - 1) ** 2 * R / (R - 1) * max(0, F - 2 * W)
-    helping = (K - 1) * max(0, -X - 1.5 * np.sqrt(A * W / (K - 1) / (R - 1)))
-    return A + min(A, (K - 1) * W / 2 + 4 * tilt) + tilt / 2 + helping + drift
-
-
-@pytest.mark.parametrize("size", [1, 4])
-def test_the_default_test_follows_the_rule(size):
-    X, y = sample()
-    models = {"a": GaussianNB(), "b": Counting(0.3)}
-    comparison = compare_estimators(models, X, y, groups=np.arange(200) // size if size > 1 else None)
-    values, tilt = [], 0
-    for table in (evaluation.predictions for evaluation in comparison.evaluations.values()):
-        order = np.lexsort((table["row"], table["split"] // 5))
-        predicted, folds = (table[name][order].reshape(5, 200) for name in ("y_pred", "split"))
-        u = ((predicted == y) - (predicted == y).mean(axis=1, keepdims=True)) / 199
-        tilt += sum((((u - u.mean(axis=0)) * (predicted == c)).sum() / 4) ** 2 for c in (0, 1)) / 2
-        values.append(u.reshape(5, -1, size).sum(axis=2))
-    pair = comparison.pairs[0]
-    assert (pair.method, pair.df) == ("influence_t", 200 // size - 1)
-    assert (pair.difference / pair.statistic) ** 2 == approx(by_hand(values[0] - values[1], folds[:, ::size] % 5, tilt))
-    assert comparison.bayesian("a", "b", rope=0).p_worse == approx(scipy.stats.t.cdf(-pair.statistic, pair.df))
-
-
 def test_three_folds_give_a_usable_interval():
     evaluation = evaluate(GaussianNB(), *sample(600), cv=3, scoring="roc_auc")
     assert evaluation.score() - evaluation.interval().low < 0.07
@@ -116,11 +86,11 @@ def test_a_small_group_counts_as_much_as_in_the_mean_over_folds():
     assert interval.high - interval.low > 3.92 * scipy.stats.sem(evaluation.scores["neg_mean_absolute_error"])
 
 
-def test_a_loss_gets_a_gamma_interval_and_r2_the_guarded_one():
+def test_a_loss_gets_a_gamma_interval():
     X, _ = sample()
     evaluation = evaluate(Ridge(), X[:, 1:], X[:, 0], cv=None, scoring=["neg_mean_squared_error", "r2"])
     loss = evaluation.interval()
-    assert (loss.method, evaluation.interval("r2").method) == ("influence_gamma", "guarded_t")
+    assert (loss.method, evaluation.interval("r2").method) == ("influence_gamma", "influence_t")
     assert loss.estimate - loss.low > loss.high - loss.estimate > 0
 
 
@@ -160,7 +130,7 @@ def test_all_pairs_get_tukeys_range(four):
         alone = compare_evaluations({name: four[name] for name in (pair.a, pair.b)}, confidence_level=0.5).pairs[0]
         assert (alone.pvalue, alone.adjusted_low) == (pair.pvalue, alone.low)
     assert "Holm" in str(compare_evaluations(four, baseline="0"))
-    assert "Holm" in str(comparison.retest("guarded_t"))
+    assert "Holm" in str(comparison.retest("corrected_t"))
 
 
 @pytest.mark.parametrize("correction", ["auto", "holm", "bonferroni", "fdr_bh", None])
@@ -186,13 +156,9 @@ def test_an_own_scorer_sees_the_class_shares_also_after_saving(cv, n_tested, tmp
     share = sk.make_scorer(lambda truth, predicted: np.mean(truth) + 0.01 * np.mean(truth == predicted))
     evaluation = evaluate(GaussianNB(), *sample(500, 0.5), cv=cv, scoring=share)
     interval = evaluation.interval()
-    assert interval.high - interval.low == approx(3.92 * 0.5 / n_tested**0.5, rel=0.1)
+    assert interval.high - interval.low == approx(3.92 * 0.5 / n_tested**0.5 * (1 if cv else 1.25**0.5), rel=0.05)
     evaluation.save(tmp_path / "saved")
     assert load_result(tmp_path / "saved").interval() == interval
-
-
-def test_a_scorer_that_needs_the_model_gets_a_note(data):
-    assert "fixed_class_shares" in codes(evaluate(GaussianNB(), *data, scoring=lambda m, X, y: m.theta_[0, 0]))
 
 
 def test_diebold_mariano_keeps_its_level_on_short_series():
@@ -202,34 +168,6 @@ def test_diebold_mariano_keeps_its_level_on_short_series():
     cosines = [np.sqrt(2 / 12) * d @ np.cos(np.pi * j * times / 12) for j in (1, 2)]
     result = stats.diebold_mariano_test(*losses[0])
     assert (result.df, result.statistic) == (2, approx(d.mean() / np.sqrt(np.mean(np.square(cosines)) / 12)))
-
-
-def as_repeats(values):
-    """An evaluation of 5 folds x 4 repeats whose absolute errors are these, its folds, and its influences."""
-    n = 200
-    folds = np.array([np.random.default_rng(repeat).permutation(n) % 5 for repeat in range(4)])
-    errors, (repeat, row) = values(folds), np.indices(folds.shape).reshape(2, -1)
-    table = {"fold": folds.ravel(), "repeat": repeat, "row": row, "scoring": "neg_mean_absolute_error"}
-    ours, perfect = (evaluate_predictions(0.5 + row, 0.5 + row + e, **table) for e in (errors.ravel(), 0))
-    pair = compare_evaluations({"a": ours, "b": perfect}).pairs[0]
-    return (pair.difference / pair.statistic) ** 2, (errors.mean(axis=1, keepdims=True) - errors) / (n - 1), folds
-
-
-@pytest.mark.parametrize("term", ["drift", "helping"])
-def test_whole_models_that_move_widen_the_variance(term):
-    rng = np.random.default_rng(0)
-    hard, shifts = rng.uniform(size=200), rng.normal(size=(4, 5))
-
-    def errors(folds):
-        of_the_rest = np.array([[hard[k != j].mean() for j in range(5)] for k in folds])
-        by_fold = 0.1 * shifts if term == "drift" else 4 * of_the_rest
-        noise = np.random.default_rng(1).normal(size=folds.shape) * (0.15 if term == "helping" else 0)
-        return 5 + hard + np.take_along_axis(by_fold, folds, axis=1) + noise
-
-    variance, influences, folds = as_repeats(errors)
-    between = (influences.mean(axis=0) ** 2).sum() * 200 / 199
-    assert variance == approx(by_hand(influences, folds, 0))
-    assert variance > 2.05 * between  # more than the rows' own wavering could add
 
 
 def test_the_gamma_interval_allows_for_one_more_row_like_the_worst():

@@ -97,13 +97,13 @@ def test_class_sizes_groups_and_weights_limit_the_information():
         return np.log(0.025) / np.log(interval.low) * (scipy.stats.t.ppf(0.975, 4) / scipy.stats.norm.ppf(0.975)) ** 2
 
     assert [implied_rows(m) for m in ("accuracy", "uar", "recall", "specificity", "precision")] == approx(
-        [100, 64, 20, 80, 20]
+        [100, 40, 20, 80, 20]
     )
     assert implied_rows("accuracy", groups=np.arange(100) // 4) == approx(25)
     weights = 1 + 3 * y
     interval = evaluate(SVC(), y[:, None], y, sample_weight=weights).interval(method="guarded_t")
-    by_class = evaluate(SVC(), y[:, None], y, scoring="uar").interval(method="guarded_t")
-    assert interval.low == approx(by_class.low)  # Kish's size is 64 too
+    shrinking = (scipy.stats.norm.ppf(0.975) / scipy.stats.t.ppf(0.975, 4)) ** 2
+    assert interval.low == approx(0.025 ** (1 / 64 / shrinking))  # Kish's size
 
 
 def test_few_groups_cap_the_degrees_of_freedom(data):
@@ -125,7 +125,7 @@ def test_intervals_of_unbounded_metrics(data):
         assert bounds(evaluation.interval(name, method="guarded_t")) == approx(
             evaluation.score(name) + np.array([-1, 1]) * margins[name]
         )
-    assert evaluation.interval("own", score_range=(0, 1)).method == "training_beta"
+    assert evaluation.interval("own", score_range=(0, 1)).method == "influence_beta"
     with pytest.warns(ReliabilityWarning, match="too narrow"):
         naive = evaluation.interval("r2", method="naive_t")
     assert bounds(naive) == approx(scipy.stats.ttest_1samp(evaluation.scores["r2"], 0).confidence_interval())
@@ -144,7 +144,7 @@ def test_degenerate_pairs():
     assert (same.pairs[0].pvalue, same.pairs[0].statistic, np.isnan(same.pairs[0].low)) == (1, 0, True)
     assert "identical_scores" in codes(same)
     with pytest.warns(ReliabilityWarning, match="McNemar"):
-        shifted = compare_evaluations([scripted(A), scripted([count - 1 for count in A])], test="guarded_t")
+        shifted = compare_evaluations([scripted(A), scripted([count - 1 for count in A])], test="corrected_t")
     assert np.isnan(shifted.pairs[0].adjusted_pvalue)
     assert "undefined_test" in codes(shifted)
     assert "No difference detected" not in str(shifted)
@@ -186,7 +186,7 @@ def test_holdout_intervals(large):
         by_class, lambda a, b, axis: (a.mean(axis) + b.mean(axis)) / 2, method="percentile", random_state=0
     )
     assert bounds(evaluation.interval("uar", method="bootstrap")) == approx(expected.confidence_interval, abs=0.01)
-    assert [evaluation.interval(m).method for m in ("roc_auc", "uar")] == ["delong_beta", "bootstrap_beta"]
+    assert [evaluation.interval(m).method for m in ("roc_auc", "uar")] == ["delong_beta", "influence_beta"]
     for metric, method in (("uar", "wilson"), ("uar", "delong"), ("uar", "guarded_t")):
         with pytest.raises(ValueError, match="Use 'auto'"):
             evaluation.interval(metric, method=method)
@@ -205,25 +205,26 @@ def test_the_bootstrap_resamples_whole_groups(large, scoring):
 
 def test_undefined_resamples_are_counted(large):
     groups = np.arange(400) // 20
+    evaluation = evaluate(GaussianNB(), large[0], groups % 5 == 0, cv=HOLDOUT, scoring="roc_auc", groups=groups)
     with pytest.warns(ReliabilityWarning, match=r"undefined in \d+ of 2000"):
-        evaluate(GaussianNB(), large[0], groups % 5 == 0, cv=HOLDOUT, scoring="roc_auc", groups=groups).interval()
+        evaluation.interval(method="bootstrap_t")
 
 
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"cv": 3}, "training_t"),
+        ({"cv": 3}, "influence_t"),
         ({"cv": None}, "influence_t"),
         ({"cv": ms.ShuffleSplit(6, random_state=0)}, "guarded_t"),
-        ({"cv": ms.LeaveOneGroupOut(), "groups": np.arange(400) // 80}, "training_t"),
+        ({"cv": ms.LeaveOneGroupOut(), "groups": np.arange(400) // 80}, "influence_t"),
         ({"cv": ms.TimeSeriesSplit(3)}, "diebold_mariano"),
         ({"cv": ms.TimeSeriesSplit(3), "scoring": "uar"}, "guarded_t"),
         ({"cv": HOLDOUT}, "mcnemar"),
         ({"cv": HOLDOUT, "scoring": "roc_auc"}, "delong"),
-        ({"cv": HOLDOUT, "scoring": "uar"}, "bootstrap"),
+        ({"cv": HOLDOUT, "scoring": "uar"}, "influence_t"),
         ({"cv": HOLDOUT, "scoring": lambda model, X, y: np.mean(model.predict(X) == y)}, "influence_t"),
-        ({"cv": HOLDOUT, "groups": np.arange(400) // 4}, "bootstrap"),
-        ({"cv": HOLDOUT, "scoring": "roc_auc", "sample_weight": np.arange(400)}, "bootstrap"),
+        ({"cv": HOLDOUT, "groups": np.arange(400) // 4}, "influence_t"),
+        ({"cv": HOLDOUT, "scoring": "roc_auc", "sample_weight": np.arange(400)}, "influence_t"),
     ],
 )
 def test_the_default_test_suits_the_design(large, options, expected):

@@ -1,14 +1,12 @@
-"""The training term of a single cross-validation, the floors, the bands, and the cautions that go with them."""
+"""The training term, the floors, the bands, and the cautions that go with them."""
 
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
-from support import Spy, codes, evaluate
+from support import codes, evaluate
 
 import sklearn_evalplus as ev
 from sklearn_evalplus import plot
@@ -17,46 +15,13 @@ from sklearn_evalplus._engine.fitting import inputs
 X, Y = make_classification(200, 5, flip_y=0.2, random_state=0)
 
 
-def test_the_training_term_equals_a_plain_computation():
-    pair = {"a": GaussianNB(), "b": LogisticRegression(C=0.01)}
-    comparison = ev.compare_estimators(pair, X, Y, cv=KFold(5), scoring="accuracy")
-    right = np.array(
-        [[model.fit(X[train], Y[train]).predict(X) == Y for train, _ in KFold(5).split(X)] for model in pair.values()]
-    )
-    lead = right[0].astype(float) - right[1]
-    tested = lead[np.arange(200) // 40, np.arange(200)]
-    variance = 1.25 * ((stats.sem(tested) * 200 / 199) ** 2 + 4 * lead.mean(axis=1).var())
-    assert comparison.pairs[0].method == "training_t"
-    assert comparison.pairs[0].statistic == pytest.approx(tested.mean() / np.sqrt(variance))
-    assert comparison.retest(test="training_t").pairs == comparison.pairs
-    assert "scores on all rows" in comparison.methods_text()
-
-
 def test_a_large_table_is_predicted_in_blocks_to_the_same_interval(monkeypatch):
     whole, sizes, predict = evaluate(GaussianNB(), X, Y).interval(), [], GaussianNB.predict
     monkeypatch.setattr(inputs, "_CELLS_IN_A_BLOCK", 100)
     monkeypatch.setattr(GaussianNB, "predict", lambda model, X: sizes.append(len(X)) or predict(model, X))
     assert evaluate(GaussianNB(), X, Y).interval() == whole
-    assert whole.method == "training_beta"
+    assert whole.method == "influence_beta"
     assert max(sizes) < len(X)
-
-
-def test_a_model_that_memorises_or_cannot_predict_its_training_rows_gets_no_training_term():
-    assert evaluate(KNeighborsClassifier(1), X, Y).interval().method == "influence_beta"
-    spied = evaluate(Spy(), np.column_stack([np.arange(200), X]), Y, error_score="raise")
-    assert spied.interval().method == "influence_beta"
-    with pytest.raises(ValueError, match="single cross-validation"):
-        evaluate(GaussianNB(), X, Y, cv=None).interval(method="training_t")
-
-
-def test_one_repeat_from_elsewhere_has_one_and_a_half_times_the_standard_error():
-    errors = X[:, 0] ** 2
-    a, b = (
-        ev.evaluate_predictions(X[:, 1], X[:, 1] + one, fold=np.arange(200) % 5, scoring="neg_mean_absolute_error")
-        for one in (0 * errors + 1, errors)
-    )
-    statistic = ev.compare_evaluations({"a": a, "b": b}).pairs[0].statistic
-    assert abs(statistic) == pytest.approx(abs(errors.mean() - 1) / stats.sem(errors) / 1.5, rel=0.01)
 
 
 def test_the_rarest_class_limits_the_degrees_of_freedom():
@@ -78,7 +43,7 @@ def test_the_training_term_follows_a_new_metric_a_subgroup_and_saving(tmp_path):
     evaluation.save(tmp_path / "saved")
     again = ev.load_result(tmp_path / "saved").rescore("roc_auc")
     assert again.interval() == evaluate(GaussianNB(), X, Y, scoring="roc_auc").interval()
-    assert again.subgroups(X[:, 0] > 0).evaluations[True].interval().method == "training_beta"
+    assert "scores on all rows" in again.subgroups(X[:, 0] > 0).evaluations[True].methods_text()
 
 
 @pytest.mark.parametrize(("scoring", "one_row"), [("uar", 1 / 16), ("accuracy", 1 / 200), ("f1", 1 / 16)])

@@ -45,7 +45,7 @@ def width(found):
 )
 def test_a_wrapped_metric_is_judged_like_the_named_one(options):
     own, named = (ev.compare_estimators(PAIR, X, Y, scoring=one, **options) for one in (sk.make_scorer(own_f1), "f1"))
-    assert own.pairs[0].method in ("influence_t", "training_t")
+    assert own.pairs[0].method == "influence_t"
     assert width(own.pairs[0]) == pytest.approx(width(named.pairs[0]), rel=0.15)
     assert width(own.evaluations["lr"].interval()) == pytest.approx(width(named.evaluations["lr"].interval()), rel=0.2)
 

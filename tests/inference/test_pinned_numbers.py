@@ -1,4 +1,4 @@
-"""A method that is asked for by name gives the numbers that it gave in release 0.2.0."""
+"""A published method gives the numbers that it gave in release 0.2.0."""
 
 import json
 from pathlib import Path

@@ -125,7 +125,8 @@ def test_the_samples_of_format_1_open_whole(data):
     assert tuned.predictions["y_true"].tolist() == data[1][tuned.predictions["row"]].tolist()
     assert "20 groups" in comparison.methods_text()
     holdout = load_result(SAMPLES / "evaluation-v1.zip")
-    assert [holdout.interval().low, holdout.train_scores["score"][0]] == pytest.approx(expected["holdout"])
+    low = holdout.interval(method="bootstrap").low
+    assert [low, holdout.train_scores["score"][0]] == pytest.approx(expected["holdout"])
     assert load_result(SAMPLES / "across-datasets-v1.zip").mean_ranks == {"a": 1.25, "b": 1.75}
 
 

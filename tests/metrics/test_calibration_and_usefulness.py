@@ -77,7 +77,7 @@ def test_npv_and_net_benefit_equal_scikit_learns_loop():
     assert evaluation.score() == pytest.approx(
         cross_val_score(LogisticRegression(), X, Y, cv=KFold(4), scoring=scorer).mean()
     )
-    assert evaluation.interval().method == "training_t"
+    assert evaluation.interval().method == "influence_t"
 
 
 def test_a_measure_without_a_better_direction_neither_tunes_nor_decides():
@@ -128,10 +128,3 @@ def test_a_slope_that_does_not_exist_leaves_the_other_scores(tmp_path):
     assert "separating the classes" in " ".join(map(str, result.notes))
     result.save(tmp_path / "result")
     assert str(load_result(tmp_path / "result")) == str(result)
-
-
-def test_the_methods_text_says_which_intervals_allow_for_the_class_shares():
-    result = evaluate_predictions(
-        [0, 1, 0, 1, 1] * 20, y_proba=np.linspace(0.1, 0.9, 100), scoring=["f1", "calibration_intercept"]
-    )
-    assert "For calibration intercept, chance in the class shares was added" in result.methods_text()

@@ -32,7 +32,7 @@ def test_by_group_equals_a_table_of_the_groups_means(tmp_path):
     means = TABLE.groupby(["split", "group"], as_index=False)[["y_true", "proba_1"]].mean()
     expected = as_table(means.assign(row=means.group, y_true=means.y_true.astype(int)))
     grouped = RESULT.by_group()
-    assert bounds(grouped.interval()) == pytest.approx(bounds(expected.interval()))
+    assert bounds(grouped.interval(method="guarded_t")) == pytest.approx(bounds(expected.interval(method="guarded_t")))
     assert "60 groups" in str(grouped)
     grouped.save(tmp_path / "result")
     assert str(load_result(tmp_path / "result")) == str(grouped)

@@ -111,8 +111,8 @@ def test_a_margin_names_the_interval_that_it_reads():
 def test_a_subgroup_inside_one_fold_claims_no_enlarged_variance():
     seed, row = np.indices((3, 2000)).reshape(2, -1)
     result = ev.evaluate_predictions(VALUES[row], X[row] + 0.1 * seed, row=row, seed=seed, fold=FOLD[row])
-    assert "2.25" in result.methods_text()
-    assert "2.25" not in result.subgroups(FOLD[row]).evaluations[0].methods_text()
+    assert "about doubled" in result.methods_text()
+    assert "about doubled" not in result.subgroups(FOLD[row]).evaluations[0].methods_text()
 
 
 def test_refusals_name_their_cause():

@@ -17,7 +17,7 @@ _N_RESAMPLES, _N_RESAMPLES_BY_SCORER = 2000, 1000
 _SEED = 0  # fixed, so that a result always prints the same
 
 
-@needs_scorer("replicates")
+@needs_scorer("resampled")
 def resampled(scores: Scores) -> Array:
     """Return the bootstrap scores, on draws that are the same for every estimator."""
     rows, metric, rng = scores.rows, scores.metric, np.random.default_rng(_SEED)
@@ -38,11 +38,13 @@ def resampled(scores: Scores) -> Array:
 def _defined_replicates(a: Scores, b: Scores | None) -> tuple[Array, str | None]:
     """Return the resampled scores or differences, and a caution if some were undefined and are left out."""
     both = [a] if b is None else [a, b]
-    if not all(len(resampled(one)) for one in both):
+    stored = [one.derived.get("replicates", np.empty(0)) for one in both]  # by releases up to 0.3.0, on other draws
+    by_estimator = stored if all(map(len, stored)) else list(map(resampled, both))
+    if not all(map(len, by_estimator)):
         if any(one.metric.scorer is None for one in both):
             raise Undefined("the scorer was not saved with the result. Pass it again, as retest(metric=scorer).")
         raise Undefined("its scorer needs the fitted model. Use cross-validation, or a metric of the predictions.")
-    replicates = np.array(list(map(resampled, both)))
+    replicates = np.array(by_estimator)
     is_defined = np.isfinite(replicates).all(axis=0)
     needs_units = b is not None or a.rows.is_grouped
     if is_defined.sum() < 2 or (needs_units and independent_units(a) < 2):
