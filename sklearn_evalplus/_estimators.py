@@ -87,9 +87,7 @@ def last_step(estimator: Any) -> Any:
 
 
 def wrapped_by(estimator: Any) -> Any:
-    """Return the estimator to whose ``fit`` this one hands its keyword arguments when metadata routing is off, or
-    None.
-    """
+    """Return the estimator to which this one hands its fit parameters without metadata routing, or None."""
     if isinstance(estimator, TransformedTargetRegressor):
         return estimator.regressor
     if is_search(estimator) or (isinstance(estimator, _FORWARDING) and not isinstance(estimator, RFECV)):

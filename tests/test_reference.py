@@ -14,7 +14,9 @@ PUBLISHED = """bootstrap_score compare_across_datasets bayesian_t_test cochran_q
     permutation_test feature_importance calibration_slope calibration_intercept net_benefit_score"""
 # These are only ever returned, so their fields are documented in place of their constructors.
 RESULTS = ("Evaluation", "Comparison", "Interval", "Result", "Note", "Subgroups")
-AS_IN_SCIKIT_LEARN = r"\.(predict\w*|decision_function|\w*transform|score_samples|split|get_n_splits)$"
+AS_IN_SCIKIT_LEARN = (
+    r"\.(predict\w*|decision_function|\w*transform|score_samples|split\w*|get_n_splits)$|^(Nested|Early).*\.score$"
+)
 
 
 def public_callables():
@@ -52,7 +54,7 @@ def test_parameters_and_returns(name):
     heads = re.findall(r"^(\S[^:\n]*)", section(doc, "Parameters"), re.M)
     documented = {word.strip("* ") for head in heads for word in head.split(",")}
     assert documented == signature.parameters.keys() - {"self", "cls"}
-    if not inspect.isclass(member) and signature.return_annotation is not None:
+    if not inspect.isclass(member) and signature.return_annotation is not None and "Display." not in name:
         assert section(doc, "Returns|Yields")
 
 

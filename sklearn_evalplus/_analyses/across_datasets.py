@@ -84,10 +84,8 @@ class DatasetComparison(Result, kind="across_datasets"):
 
         Parameters
         ----------
-        a : str
-            The name of one estimator.
-        b : str
-            The name of the other.
+        a, b : str
+            The names of the two estimators.
 
         Returns
         -------

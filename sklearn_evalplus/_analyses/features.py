@@ -177,9 +177,7 @@ def _inputs_by_name(step: Any, n_inputs: int) -> list[int]:
 
 
 def nogueira_stability(selected: Array) -> float:
-    """Return Nogueira's index of a boolean table of splits by columns. It is NaN with one split, or if all or no
-    columns were always selected.
-    """
+    """Return Nogueira's stability of a table of splits by columns; NaN with one split, or if none or all are kept."""
     share = selected.mean()
     if len(selected) < 2 or share in (0, 1):
         return math.nan

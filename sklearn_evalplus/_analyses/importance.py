@@ -73,9 +73,7 @@ class Shuffling:
         return [[order[rows.distinct.searchsorted(part)] for part in rows.parts] for order in orders]
 
     def falls(self, features: Sequence[list[int]]) -> list[tuple[float, float]]:
-        """Return each feature's mean fall in the score, and its standard deviation over the splits if those are
-        averaged.
-        """
+        """Return each feature's mean fall in the score and, unless the splits are pooled, its spread over them."""
         parts, found = self.scores.rows.parts, []
         with quietly():
             baseline = self._score(take_rows(self.X, rows) for rows in parts)

@@ -179,9 +179,7 @@ def evaluate_learning_curve(
 
 
 def _run_sizes(run: Run, train_sizes: Array) -> list[Evaluation]:
-    """Return an evaluation for each ascending size, which is a share if it is a float. Sizes that give the same subsets
-    count once.
-    """
+    """Return an evaluation for each size that gives new subsets. A float is a share of the training set."""
     (whole,) = run.procedures
     subsets = [
         Subsets.of(split, whole.inner[i] if whole.inner else [], whole.target, np.random.default_rng([run.seed, i]))
@@ -238,8 +236,6 @@ def _sizes(scores: Scores) -> dict[str, float]:
 
 
 def _at_any_size(predictions: Predictions) -> Predictions:
-    """Return the predictions with a design that names no training size, for the sentences that the whole curve
-    shares.
-    """
+    """Return the predictions without their training size, for the sentences that hold for the whole curve."""
     design = predictions.design
     return replace(predictions, design=replace(design, n_train=len(predictions.target.y) - design.n_test))

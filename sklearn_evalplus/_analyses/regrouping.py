@@ -237,9 +237,7 @@ def _looked_up(by: Mapping[Any, Any], names: Iterable[Any], name: str) -> Array:
 
 
 def _has_evident_order(predictions: Predictions) -> bool:
-    """Return whether the rows' order is plain from the table: their names are positions, or first appear in sorted
-    order.
-    """
+    """Return whether the rows' names are positions, or first appear sorted, so that their order is plain."""
     entries, names, positions = predictions.entry_rows, predictions.row_names, np.arange(len(predictions.target.y))
     if entries is None or names is None or np.array_equal(names, positions):
         return True

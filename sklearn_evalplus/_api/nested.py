@@ -355,22 +355,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
 
     @available_if(_final_model_has("fit"))
     def score(self, X: Any, y: Any, **params: Any) -> float:
-        """Score the final model on new rows, by the metric that tuned it. For its own rows, see ``evaluation_``.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-        y : array-like of shape (n_samples,)
-            The target.
-        **params : dict
-            Metadata for the scorer, such as ``sample_weight``.
-
-        Returns
-        -------
-        float
-            Signed so that greater is better.
-        """
+        """Score the final model on new rows, by the metric that tuned it. For its own rows, see ``evaluation_``."""
         check_index_order({"X": X, "y": y, **params})
         model, search = self._final_model(), self._as_search()
         scorers = name_scorers(

@@ -216,9 +216,7 @@ def with_natural_dtype(array: Array) -> Array:
 
 
 def is_special_label(kind: type) -> bool:
-    """Return whether labels of this type equal a string or a number but are more than that, as an Enum's members
-    are.
-    """
+    """Return whether labels of this type, like an Enum's members, are more than the text or number they equal."""
     return issubclass(kind, str | int) and kind not in (str, int, bool, np.str_)
 
 

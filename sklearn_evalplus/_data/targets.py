@@ -78,9 +78,7 @@ class Target(PickledByFields):
         return list(self.column_names or range(self.y.shape[1]))
 
     def take(self, rows: Array) -> Any:
-        """Return these rows' targets for the user's code: in the shape and container, and with the labels, that came
-        in.
-        """
+        """Return these rows' targets as the user passed them: in the same shape and container, with the same labels."""
         if self.given is not None:
             return take_rows(self.given, rows)
         if self.kind == SURVIVAL and self.column_names:

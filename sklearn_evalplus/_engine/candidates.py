@@ -92,9 +92,7 @@ def _refill(estimator: Any, fitted: Iterator[Any]) -> Any:
 
 
 def _is_plain_pipeline(estimator: Any) -> bool:
-    """Return whether a pipeline can be fitted step by step. A subclass, other than imbalanced-learn's, may do anything
-    between its steps.
-    """
+    """Return whether a pipeline can be fitted step by step. An unknown subclass may do anything between steps."""
     may_resample = _may_resample(estimator)
     if type(estimator) is not Pipeline and not may_resample:
         return False

@@ -71,9 +71,7 @@ class Checkpoint:
         self._warn(unseeded_components(step.estimator for step in steps))
 
     def _digest(self, value: Any) -> bytes | None:
-        """Return a value's digest, or None if it cannot be read. Nothing that depends on such a value is stored or
-        served.
-        """
+        """Return a value's digest, or None if it cannot be read, in which case nothing that uses it is stored."""
         try:
             return self._fingerprint(value)
         except Unreadable as error:
@@ -114,9 +112,7 @@ class Checkpoint:
             fit.replies[request] = found.get(key)
 
     def store(self, fits: list[Fit]) -> None:
-        """Write these fits' replies, except failures, whose cause may pass, and models, which only pickle could
-        hold.
-        """
+        """Store these fits' replies. Failures are left out, since they may pass, and models, which need pickle."""
         self._file.write(
             {
                 key: reply

@@ -200,9 +200,7 @@ def _failed_trial(shortcut: ShortcutId, task: Task) -> str:
 
 @contextmanager
 def open_executor(context: Context, candidates: Mapping[Candidate, int], options: RunOptions) -> Iterator[Executor]:
-    """Start the workers, the checkpoint and the progress bar. ``candidates`` maps all that may be fitted to the
-    position of their X.
-    """
+    """Start the workers, the checkpoint and the progress bar. ``candidates`` maps each one to the number of its X."""
 
     def stop() -> None:
         context.is_stopped = True

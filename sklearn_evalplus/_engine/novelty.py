@@ -21,9 +21,7 @@ from .plan import Fit, Reply, Request, TrainingSet
 
 
 def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet, test: RowSet) -> list[Candidate]:
-    """Try the sharing of pipelines with unknown parameters, and return the candidates with those that fail set to be
-    fitted whole.
-    """
+    """Return the candidates, with a pipeline that has unknown parameters set to be fitted whole if it fails a trial."""
     refuted: set[tuple[str, ...]] = set()
     for alike in group_by((c for c in candidates if c.novelties), lambda candidate: candidate.novelties):
         siblings = max(group_by(alike, lambda candidate: tuple(step.sibling_key for step in candidate.steps)), key=len)

@@ -131,9 +131,7 @@ def _reporting_to(arrived: deque[TaskResult], backend: Any) -> Any:
 def map_in_blocks(
     function: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], n_jobs: int | None
 ) -> list[Any]:
-    """Apply a function that fits nothing. Each worker gets one block of items, and so one copy of whatever the function
-    holds.
-    """
+    """Apply a function that fits nothing. Each worker gets one block of items, so the function is copied once."""
     size = math.ceil(len(items) / effective_n_jobs(n_jobs))
     blocks = (parallel.delayed(function)(items[start : start + size]) for start in range(0, len(items), size))
     return [result for block in parallel.Parallel(n_jobs)(blocks) for result in block]

@@ -36,9 +36,7 @@ def is_library(module: str | None) -> bool:
 
 
 def is_library_file(top: str, file: str) -> bool:
-    """Return whether an installed distribution owns the file. Any other has no version to go by, and counts as the
-    user's own.
-    """
+    """Return whether an installed distribution owns the file. Any other file counts as the user's own code."""
     path = Path(file)
     if top in sys.stdlib_module_names:
         return path.is_relative_to(Path(os.__file__).parent) or path.is_relative_to(sysconfig.get_path("platstdlib"))
@@ -46,9 +44,7 @@ def is_library_file(top: str, file: str) -> bool:
 
 
 def version_of(module: str, ask_module: bool = True) -> str:
-    """Return what identifies a module's version. The loaded module is asked too, since an upgrade does not change
-    running code.
-    """
+    """Return a module's installed version and its loaded one, which differ after an upgrade in a running process."""
     top = module.partition(".")[0]
     loaded = getattr(sys.modules.get(top), "__version__", "") if ask_module else ""
     return str(loaded) if top in sys.stdlib_module_names or top == _OWN else f"{loaded} {_installed().version_of(top)}"
@@ -102,9 +98,7 @@ class _Names(NamedTuple):
 
 
 def ingredients(value: Any) -> list[Any]:
-    """Return what identifies a value: a library's object by its name and version, and the user's own by its
-    contents.
-    """
+    """Return what identifies a value: a library's object by name and version, the user's own by its contents."""
     if isinstance(value, types.ModuleType):
         return [value.__name__, version_of(value.__name__) if is_library(value.__name__) else _source(value)]
     module, name = value.__module__, value.__qualname__

@@ -187,9 +187,7 @@ def benefit_band(ranking: Ranked, thresholds: Array, level: float | None) -> Ban
 
 
 def calibration_band(ranking: Ranked, level: float | None) -> Band:
-    """Return a logistic regression on a natural cubic spline of the logit, with 2 to 5 knots as the rarer class
-    allows.
-    """
+    """Fit the outcome on a natural cubic spline of the logit, with 2 to 5 knots as the rarer class allows."""
     logits = finite_logits(ranking.scores)
     bins, n_bins = _quantile_bins(logits)
     centres = np.bincount(bins, logits) / np.bincount(bins)

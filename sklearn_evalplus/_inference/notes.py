@@ -32,8 +32,6 @@ _FEW_TEST_UNITS = 10
 _NEARLY_ALL = 0.85
 _FEW_HELD_OUT_UNITS = 30  # of a regression, whose losses are skewed
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
-_HEAVY_EXCESS_KURTOSIS = 2
-_ROWS_THAT_TAME_A_TAIL = 100  # times the squared coefficient of variation of the squared errors
 _UNLIKE_FOLDS = 3  # times the variance between folds that their rows explain
 _PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
 
@@ -68,7 +66,6 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
     notes += [
         *_no_better_than_constant(main),
         *_overfitting(main),
-        *_heavy_tails(predictions, scores),
         *_folds_like_sites(main),
     ]
     if predictions.log:
@@ -84,9 +81,7 @@ def _merged(notes: Iterable[tuple[str, Note]]) -> Iterator[Note]:
 
 
 def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Note]:
-    """Yield a note if neighbouring rows of an ordered holdout have similar errors, which shows that they are a time
-    series.
-    """
+    """Yield a note if neighbouring rows of an ordered holdout have similar errors, as in a time series."""
     target, design = predictions.target, scores.rows.design
     if design.kind != "holdout" or not design.is_ordered or scores.rows.is_grouped or target.kind == SURVIVAL:
         return
@@ -284,9 +279,7 @@ def _constant_guesses(view: TestRows, metric: Metric) -> Iterator[Responses]:
 
 
 def _is_beyond_a_constant(metric: Metric) -> bool:
-    """Return whether comparing with a constant guess says nothing, as for a recall, which guessing one class
-    maximises.
-    """
+    """Return whether a constant guess is no yardstick, as for a recall, which guessing one class maximises."""
     if metric.ratio in ("recall", "specificity") or metric.traits.ideal is not None:
         return True
     is_narrowed = len(metric.options.get("labels", [])) == 1 or metric.traits.may_favour_a_class
@@ -352,25 +345,6 @@ def _overfitting(scores: Scores) -> Iterator[Note]:
             "overfitting",
             f"{metric.title} is {format_estimate(metric.sign * training)} on training rows but "
             f"{format_estimate(metric.sign * test)} on test rows. More regularisation or more data may help.",
-        )
-
-
-def _heavy_tails(predictions: Predictions, scores: Sequence[Scores]) -> Iterator[Note]:
-    target = predictions.target
-    is_sensitive = any(not one.metric.traits.is_robust for one in scores)
-    if target.kind != VALUES or target.y.dtype.kind not in "iuf" or not is_sensitive:
-        return
-    rows, responses = scores[0].rows.rows, scores[0].rows.responses
-    if responses["predict"].shape != target.y[rows].shape:  # several quantiles
-        return
-    errors = (target.y[rows] - responses["predict"]).reshape(len(rows), -1)
-    with quietly():
-        excess = np.nanmax(stats.kurtosis(errors))
-    if excess > _HEAVY_EXCESS_KURTOSIS and len(scores[0].rows.distinct) < _ROWS_THAT_TAME_A_TAIL * (excess + 2):
-        yield Note(
-            "heavy_tails",
-            f"The errors are heavy-tailed (excess kurtosis {excess:.1f}), so intervals for squared errors and R² "
-            "cover less often than they state. The absolute error, or a transformed target, is steadier.",
         )
 
 

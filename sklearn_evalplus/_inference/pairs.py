@@ -26,8 +26,6 @@ from .tests import PAIR_TESTS, PairTest, t_test
 from .variances import estimate_by, seeds
 from .variances.influence import NEEDS_PREDICTIONS, has_influence
 
-_MANY_FOLDS = 10
-
 
 @dataclass(frozen=True, eq=False)
 class PairResult(EqualByFields):
@@ -216,16 +214,10 @@ def _adjusted_pairs(
 
 
 def _on_the_test(name: str, rows: TestRows) -> Iterator[Note]:
-    test, design = PAIR_TESTS[name], rows.design
+    test = PAIR_TESTS[name]
     if flaw := next(filter(None, (find(rows) for find in test.flaws)), None):
         message = f'The {test.title} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
         yield Note("liberal_test", message)
-    has_many_folds = design.kind == "kfold" and design.n_folds >= _MANY_FOLDS and design.n_repeats > 1
-    if has_many_folds and test.source == "guarded":
-        message = (
-            "With 10 or more folds the guarded test can be too liberal for unstable learners. Five folds are safer."
-        )
-        yield Note("many_folds", message)
 
 
 def check_comparable(scores: Mapping[str, Scores]) -> None:

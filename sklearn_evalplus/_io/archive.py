@@ -42,9 +42,7 @@ def describe(value: Any) -> str:
 
 
 def described(settings: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """Return the settings with descriptions in place of objects. Those that would read alike, such as two lambdas, are
-    numbered.
-    """
+    """Return the settings with words in place of objects. Two that read alike, such as lambdas, are numbered."""
     seen: dict[tuple[str, str], list[str]] = {}
 
     def in_words(name: str, value: Any) -> Any:

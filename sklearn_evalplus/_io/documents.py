@@ -183,9 +183,7 @@ def pickles(value: Any) -> bool:
 
 
 def objects_of(predictions: Predictions, scores: Mapping[str, Scores]) -> dict[str, Any]:
-    """Return the user's own target, settings and scorers. What cannot be pickled, such as a lambda in the grid, is left
-    out.
-    """
+    """Return those of the user's target, settings and scorers that can be pickled, as a lambda cannot."""
     settings = [predictions.best_params, predictions.tuning and predictions.tuning.params]
     return {
         "y": predictions.target.given if pickles(predictions.target.given) else None,

@@ -148,10 +148,8 @@ class Comparison(Result, kind="comparison"):
 
         Parameters
         ----------
-        a : str
-            The name of one estimator.
-        b : str
-            The name of the other.
+        a, b : str
+            The names of the two estimators.
 
         Returns
         -------
@@ -217,10 +215,8 @@ class Comparison(Result, kind="comparison"):
 
         Parameters
         ----------
-        a : str
-            The name of one estimator.
-        b : str
-            The name of the other.
+        a, b : str
+            The names of the two estimators.
         rope : float
             The half-width of the region of practical equivalence, in the metric's units.
 
@@ -266,10 +262,8 @@ class Comparison(Result, kind="comparison"):
 
         Parameters
         ----------
-        a : str
-            The name of one estimator.
-        b : str
-            The name of the other.
+        a, b : str
+            The names of the two estimators.
         difference : float
             The true difference to detect, in the metric's units.
         power : float, default=0.8

@@ -453,9 +453,7 @@ class Evaluation(Result, kind="evaluation"):
         return cls(predictions, scores, scores[document["main_metric"]].metric.name, notes)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Return the saved document, and the user's own objects. A scorer that does not pickle is left out, as in a
-        file.
-        """
+        """Return the saved document, with those of the user's own objects that can be pickled."""
         scores = {name: one if pickles(one.metric) else detached(one) for name, one in self._scores.items()}
         can_review_later = all(one.metric.scorer is not None for one in scores.values())
         document = self._dump(scores, None if can_review_later else self.notes)

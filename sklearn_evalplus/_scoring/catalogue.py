@@ -91,7 +91,6 @@ class Traits:
     has_positive_class: bool = False
     averages_recalls: bool = False
     follows_class_shares: bool = False  # strongly, so that its interval has to allow for them
-    is_robust: bool = False  # it does not square the errors of the target as it is given
     is_skill: bool = False  # it is measured against a constant guess, as R² is
     is_of_negatives: bool = False  # its ratio is that of the class that is not the positive one
     ideal: float | None = None  # if neither more nor less is better
@@ -256,23 +255,23 @@ _OF_CLASSES = [
 ]
 _OF_VALUES = [
     _mean_loss(sk.mean_squared_error, _of_values(formulas.RowMean(formulas.squared_error))),
-    _mean_loss(sk.mean_absolute_error, _of_values(formulas.RowMean(formulas.absolute_error)), is_robust=True),
-    _mean_loss(sk.mean_absolute_percentage_error, is_robust=True),
-    _mean_loss(sk.mean_squared_log_error, is_robust=True),
-    _mean_loss(sk.mean_poisson_deviance, is_robust=True),
-    _mean_loss(sk.mean_gamma_deviance, is_robust=True),
-    _mean_loss(sk.mean_pinball_loss, is_robust=True),
+    _mean_loss(sk.mean_absolute_error, _of_values(formulas.RowMean(formulas.absolute_error))),
+    _mean_loss(sk.mean_absolute_percentage_error),
+    _mean_loss(sk.mean_squared_log_error),
+    _mean_loss(sk.mean_poisson_deviance),
+    _mean_loss(sk.mean_gamma_deviance),
+    _mean_loss(sk.mean_pinball_loss),
     Traits(sk.root_mean_squared_error, _POSITIVE, _of_values(formulas.RowMean(formulas.squared_error, root=True))),
-    Traits(sk.root_mean_squared_log_error, _POSITIVE, is_robust=True),
-    Traits(sk.median_absolute_error, _POSITIVE, is_robust=True),
-    Traits(sk.max_error, _POSITIVE, is_robust=True),
+    Traits(sk.root_mean_squared_log_error, _POSITIVE),
+    Traits(sk.median_absolute_error, _POSITIVE),
+    Traits(sk.max_error, _POSITIVE),
     Traits(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
     Traits(sk.explained_variance_score, _SKILL, is_skill=True),
-    Traits(sk.d2_absolute_error_score, _SKILL, is_skill=True, is_robust=True),
+    Traits(sk.d2_absolute_error_score, _SKILL, is_skill=True),
     _of_a_line(regression.pearson, range=_COEFFICIENT),
-    _of_a_line(regression.spearman, range=_COEFFICIENT, is_robust=True),
+    _of_a_line(regression.spearman, range=_COEFFICIENT),
     _of_a_line(regression.regression_slope, ideal=1),
-    _of_a_line(regression.mean_error, ideal=0, is_row_mean=True, is_robust=True),
+    _of_a_line(regression.mean_error, ideal=0, is_row_mean=True),
 ]
 _OF_SURVIVAL = [
     _of_times("concordance_index", _SHARE, is_ranking=True),

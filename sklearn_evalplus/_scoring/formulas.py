@@ -33,9 +33,7 @@ class Formula(ABC):
         return target.codes[rows], response
 
     def rounds_alike(self, response: Array, weights: Array | None) -> bool:
-        """Return whether this breaks ties as the scorer does, which scores single-precision outputs in single
-        precision.
-        """
+        """Return whether this rounds as the scorer does, which keeps single-precision outputs in single precision."""
         return bool(response.dtype != np.float32)
 
     def why_too_small(self, target: Target, rows: Array) -> str | None:
@@ -58,9 +56,7 @@ class Formula(ABC):
         return float(self.many(truth, response, (np.ones(len(truth)) if weights is None else weights)[None])[0])
 
     def by_target(self, truths: Array, responses: Array) -> Array:
-        """Return ``one`` for each of several unweighted targets, to the last bit. Both arrays have a first axis for
-        them.
-        """
+        """Return exactly what ``one`` gives, for several unweighted targets along the first axis of both arrays."""
         return np.array([self.one(truth, response, None) for truth, response in zip(truths, responses, strict=True)])
 
 
@@ -228,9 +224,7 @@ def as_scored(truth: Array, scores: Array) -> Array:
 
 
 def are_probabilities(response: Array, n_classes: int) -> bool:
-    """Return whether each row is a probability distribution over the classes. Anything else is left to the scorer to
-    judge.
-    """
+    """Return whether each row is a distribution over the classes. Anything else is left to the scorer to judge."""
     if response.shape[1:] != (n_classes,) or response.dtype.kind not in "iuf":
         return False
     tolerance = 1e-5 if response.dtype == np.float32 else 1e-8

@@ -178,9 +178,7 @@ class Predictions:
         return "distinct rows" if self.target.groups_are_copies else "groups"
 
     def thresholds_by_scale(self) -> dict[str, Array]:
-        """Return the thresholds under the words for their scale, if the splits' models differ in it; NaN for the other
-        scale's splits.
-        """
+        """Return the thresholds by the name of their scale. Splits whose model has the other scale get NaN."""
         if self.thresholds is None:
             return {}
         is_probability = np.array(["predict_proba" in responses for responses in self.responses])

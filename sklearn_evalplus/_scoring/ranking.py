@@ -130,9 +130,7 @@ class AveragePrecision(Ranking):
         return np.asarray(np.ascontiguousarray(steps[:, ::-1]).sum(axis=1))
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
-        """Return the value without each row, in one pass for each distinct weight. Beyond 64 of those, it is
-        approximate.
-        """
+        """Return the value without each row. It takes a pass for each distinct weight, and rounds to 64 of them."""
         levels = np.unique(weights)
         if len(levels) > _MOST_DISTINCT_WEIGHTS:
             levels = np.unique(np.quantile(weights, np.linspace(0, 1, _MOST_DISTINCT_WEIGHTS), method="lower"))

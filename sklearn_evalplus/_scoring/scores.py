@@ -255,9 +255,7 @@ def metrics_for(predictions: Predictions, scoring: Any, weights: Array | None) -
 
 
 def metadata_for(scorer: Any, target: Target, weights: Array | None) -> dict[str, Any]:
-    """Return what a run would give this scorer: the weights unless it declines them, and the groups if it requests
-    them.
-    """
+    """Return the scorer's metadata: the weights unless it declines them, and the groups if it requests them."""
     stored = {"sample_weight": weights, "groups": target.named_groups}
     routing = get_routing_for_object(scorer)
     requests = {"sample_weight": True} | {

@@ -62,9 +62,7 @@ class StoredModel:
 
 
 def aligned_response(method: str, output: Any, fitted_classes: Any, target: Target, n: int) -> Array:
-    """Return a model's output as one array, with a column for every class of the whole target, seen in training or
-    not.
-    """
+    """Return a model's output as one array, with a column for every class, also for those it was not trained on."""
     if isinstance(output, list) and method != "predict" and target.y.ndim == 2:
         # A label that training never saw positive has only the column of its absence.
         seen = [True] * len(output) if not isinstance(fitted_classes, list) else [c[-1] != 0 for c in fitted_classes]

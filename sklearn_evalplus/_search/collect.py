@@ -94,9 +94,7 @@ def _on_all_rows(outcome: Outcome) -> list[Responses] | None:
 
 
 def chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, Any] | None) -> dict[str, Any]:
-    """Return the winner's parameters. If the grid sets none and the winner is itself a search, return that search's
-    choice.
-    """
+    """Return the winner's parameters, or its own choice if it is a search and the grid sets none."""
     settings = procedure.settings[winner]
     is_unset = len(settings) == (1 if procedure.search.has_families else 0)
     return {**settings, **by_own_search} if is_unset and by_own_search else settings

@@ -83,9 +83,7 @@ class ThresholdRule:
         return f"{aim} (positive class {target.classes[self.positive]})"
 
     def choose(self, target: Target, rows: Array, scores: Array, weights: Array | None) -> float:
-        """Return the threshold: one of the scores, or a value just above them all. Of equally good ones, it is the
-        highest.
-        """
+        """Return the highest of the best thresholds. It is one of the scores, or a value just above them all."""
         is_positive, masses = target.codes[rows] == self.positive, np.ones(len(rows)) if weights is None else weights
         thresholds = np.append(np.unique(scores)[::-1], np.nextafter(scores.max(), np.inf, dtype=scores.dtype))
         hits, alarms = (np.append(counts, 0) for counts in Ranking.cumulative_counts(is_positive, scores, masses))

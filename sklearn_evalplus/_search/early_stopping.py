@@ -201,22 +201,7 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         return self._fitted().decision_function(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the estimator's own score.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-        y : array-like of shape (n_samples,)
-            The target.
-        sample_weight : array-like of shape (n_samples,), optional
-            Row weights.
-
-        Returns
-        -------
-        float
-            Greater is better.
-        """
+        """Return the estimator's own score."""
         model, weights = self._fitted(), {} if sample_weight is None else {"sample_weight": sample_weight}
         if self._labels is not None:
             return float(accuracy_score(y, self.predict(X), **weights))

@@ -164,9 +164,7 @@ def add_consumers(router: MetadataRouter, estimators: Sequence[Any], scorers: Se
 def route(
     estimators: Sequence[Any], scorers: Sequence[Any], names: Sequence[str]
 ) -> tuple[list[Mapping[str, str]], list[Mapping[str, str]]]:
-    """Return, for each estimator and each scorer, a dict from its argument's name to the name under which the user
-    passed the value.
-    """
+    """Return a dict for each estimator and scorer, from the name of its argument to the user's name for the value."""
     given = {name: name for name in names if name != "groups"}
     if not get_config()["enable_metadata_routing"] or not names:
         weights = {name: name for name in given if name == "sample_weight"}

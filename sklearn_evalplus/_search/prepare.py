@@ -309,9 +309,7 @@ def _family_of(procedure: Procedure, member: tuple[dict[str, Any], Candidate]) -
 
 
 def _may_have(candidate: Candidate, methods: Sequence[str]) -> bool:
-    """Return whether a candidate may have one of these methods. Some meta-estimators show none until they are
-    fitted.
-    """
+    """Return whether a candidate may have one of these methods. Some meta-estimators show none before a fit."""
     estimator = candidate.estimator
     return not hasattr(estimator, "predict") or any(has_response(estimator, method) for method in methods)
 

@@ -63,9 +63,7 @@ class Procedure:
 
     @property
     def final_tuning_is_inner(self) -> bool:
-        """Whether the final model is tuned on inner splits. With one outer split it is, so that the test rows do not
-        choose it.
-        """
+        """Whether the final model is tuned on inner splits, as it must be if the only outer split is the test set."""
         return self.inner is not None and self.outer.design.kind == "holdout"
 
     @cached_property
@@ -102,9 +100,7 @@ class Procedure:
         return self.loops != self._whole_loops
 
     def permuted(self, order: Array, data: Dataset) -> "Procedure":
-        """Return the procedure, on the same splits, in which each row has the target of the row that ``order``
-        gives.
-        """
+        """Return the procedure on the same splits, with each row's target taken from the row that ``order`` gives."""
         moved = replace(self, target=self.target.permuted(order), variant=DataVariant(permutation=RowSet.of(order)))
         if data.sample_weight is None:
             return moved

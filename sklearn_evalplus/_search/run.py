@@ -23,9 +23,7 @@ def run_all(run: Run) -> list[Outcome]:
 
 @contextmanager
 def started(run: Run) -> Iterator[tuple[Executor, list[Procedure]]]:
-    """Start the executor, and yield it with the procedures. Any sharing of pipeline steps that fails its trial is
-    turned off.
-    """
+    """Yield a started executor and the procedures, in which pipelines that failed their trial are fitted whole."""
     outer = run.procedures[0].outer
     is_unseeded = getattr(outer.cv, "shuffle", True) and getattr(outer.cv, "random_state", 0) is None
     if run.options.checkpoint is not None and is_unseeded:

@@ -141,9 +141,7 @@ def shortcut_rows(candidates: Sequence[Candidate], fits: Iterable[Fit], share_wo
 
 
 def _refusals(candidates: Sequence[Candidate], may_approximate: bool) -> Iterator[ShortcutUse]:
-    """Yield the reasons to decline that are known before any fit, for the steps whose shortcut the grid could have
-    used.
-    """
+    """Yield why the grid cannot use a step's shortcut, as far as that is known before any fit."""
     steps = dict.fromkeys(step for candidate in candidates for step in candidate.steps)
     for alike in group_by(steps, lambda step: type(step.estimator)):
         estimator, name = alike[0].estimator, type(alike[0].estimator).__name__

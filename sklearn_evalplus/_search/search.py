@@ -53,9 +53,7 @@ class Search:
 
     @classmethod
     def of(cls, given: Any) -> "Search":
-        """Return the search for an estimator, an (estimator, grid) pair, a search object or a
-        ``NestedCrossValidator``.
-        """
+        """Return the search for an estimator, a pair with its grid, a search object or a NestedCrossValidator."""
         if isinstance(given, tuple) and len(given) == 2:
             return cls(*given).unpacked()
         search: Search = given._as_search() if hasattr(type(given), "_as_search") else cls(given).unpacked()

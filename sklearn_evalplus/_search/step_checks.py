@@ -116,9 +116,7 @@ def _refuse_seen_validation_rows(name: str, value: Any, estimator: Any, data: Da
 
 
 def _refuse_shared_study(search: Any) -> None:
-    """Refuse an Optuna study that outlives a fit, since a search refits its best trial whichever rows that was scored
-    on.
-    """
+    """Refuse an Optuna study that outlives a fit: its best trial may have been scored on a later fit's test rows."""
     study: Any = getattr(search, "study", None)
     if not isinstance(study, loaded("optuna.Study") or ()):
         return

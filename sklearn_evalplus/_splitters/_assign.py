@@ -29,9 +29,7 @@ def cut_groups_in_order(group_sizes: Array, part_sizes: Array) -> Array:
 
 
 def balance_groups(counts: Array, shares: Array, rng: np.random.Generator | None, looseness: float) -> Array:
-    """Assign groups to parts with about these ``shares``. A fraction ``looseness`` of them is placed at random, to vary
-    the partition.
-    """
+    """Assign groups to parts of about these ``shares``. For variety, the share ``looseness`` is placed at random."""
     sizes = counts.sum(axis=1)
     vectors = np.column_stack([counts / counts.sum(axis=0), sizes / sizes.sum() * np.sqrt(counts.shape[1])])
     bulk = np.linalg.norm(vectors, axis=1)

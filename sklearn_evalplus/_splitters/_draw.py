@@ -144,9 +144,7 @@ class OuterSplits:
         return np.flatnonzero(~is_used)
 
     def resolve_inner(self, inner_cv: Any) -> Any:
-        """Return what splits each training set: an int, a splitter, or None for the outer splitter's own inner
-        pairs.
-        """
+        """Return what splits each training set: an int, a splitter, or None for the outer splitter's inner pairs."""
         if inner_cv is not None or hasattr(self.cv, "split_nested"):
             return inner_cv
         return _DEFAULT_INNER_FOLDS if is_ready_made(self.cv) or isinstance(self.cv, BootstrapSplit) else self.cv

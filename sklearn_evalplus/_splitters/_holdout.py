@@ -68,46 +68,17 @@ class HoldoutSplit(SeededSplitter):
         yield self.split_three_way(X, y, groups)[:2]
 
     def split_three_way(self, X: Any, y: Any = None, groups: Any = None) -> tuple[Array, Array, Array]:
-        """Return the (train, validation, test) positions.
+        """Return the (train, validation, test) positions. No group, nor any copy when shuffling, is in two parts.
 
         Do not score a ``GridSearchCV(refit=True)`` that was given all rows on the test part: it has been refitted on
         those rows. ``NestedCrossValidator(cv=HoldoutSplit())`` does it right.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. Without groups, copies of a row stay together when shuffling.
-        y : array-like of shape (n_samples,), optional
-            The target, by which the parts are stratified.
-        groups : array-like of shape (n_samples,), optional
-            Each row's subject. The rows of a group stay together.
-
-        Returns
-        -------
-        tuple of three ndarrays
-            The ascending row positions of each part.
         """
         sizes = {"validation_size": self.validation_size, "test_size": self.test_size}
         parts = assign_holdout(self._layout(X, y, groups), sizes, self._rng() if self.shuffle else None)
         return np.flatnonzero(parts == 0), np.flatnonzero(parts == 1), np.flatnonzero(parts == 2)
 
     def split_nested(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NestedSplit]:
-        """Yield one object with ``train`` (training and validation rows), ``test``, and their pair as ``inner``.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. Without groups, copies of a row stay together when shuffling.
-        y : array-like of shape (n_samples,), optional
-            The target, by which the parts are stratified.
-        groups : array-like of shape (n_samples,), optional
-            Each row's subject. The rows of a group stay together.
-
-        Yields
-        ------
-        NestedSplit
-            One outer split with its inner pairs. All are positions in the full ``X``.
-        """
+        """Yield one object with ``train`` (training and validation rows), ``test``, and their pair as ``inner``."""
         train, validation, test = self.split_three_way(X, y, groups)
         yield NestedSplit(np.sort(np.concatenate([train, validation])), test, [(train, validation)])
 
@@ -161,22 +132,7 @@ class PredefinedHoldoutSplit(HoldoutSplit):
         return train, validation, test
 
     def split_three_way(self, X: Any, y: Any = None, groups: Any = None) -> tuple[Array, Array, Array]:
-        """Return the (train, validation, test) positions. A group in two parts is refused.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. Without groups, copies of a row stay together when shuffling.
-        y : array-like of shape (n_samples,), optional
-            Ignored.
-        groups : array-like of shape (n_samples,), optional
-            Each row's subject. The rows of a group stay together.
-
-        Returns
-        -------
-        tuple of three ndarrays
-            The ascending row positions of each part.
-        """
+        """Return the (train, validation, test) positions. A group in two parts is refused."""
         check_index_order({"X": X, "y": y, "parts": self.parts})
         positions = self._positions()
         if n_rows(X) != sum(map(len, positions)):

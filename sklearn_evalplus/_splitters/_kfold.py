@@ -80,22 +80,7 @@ class NestedKFold(SeededSplitter):
                 yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
 
     def split_nested(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[NestedSplit]:
-        """Yield each outer fold as an object with ``train``, ``test`` and ``inner``, its (train, validation) pairs.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows. Without groups, copies of a row stay together.
-        y : array-like of shape (n_samples,), optional
-            The target, by which the parts are stratified.
-        groups : array-like of shape (n_samples,), optional
-            Each row's subject. The rows of a group stay together.
-
-        Yields
-        ------
-        NestedSplit
-            One outer split with its inner pairs. All are positions in the full ``X``.
-        """
+        """Yield each fold with ``train``, ``test`` and its (train, validation) pairs ``inner``, all as rows of X."""
         layout = self._layout(X, y, groups)
         for repeat, folds in enumerate(self._partitions(layout)):
             for fold in range(self.n_splits):

@@ -18,9 +18,7 @@ LEAST_SHARE_MIXED = 0.5  # of the rarest class, in test parts that hold every cl
 
 
 def can_rebalance(splits: Sequence[Split], target: Target) -> bool:
-    """Return whether training sets may be cut to equal class counts: not if one lacks a class, or the splits are in
-    time order.
-    """
+    """Return whether training sets may be cut to equal class counts: each has every class, and is not in time order."""
     if not target.n_classes or all(train.array().max() < test.array().min() for train, test in splits):
         return False
     is_present = np.array([target.class_counts(split.train.array()) > 0 for split in splits])
@@ -181,9 +179,7 @@ def _units(target: Target) -> Array:
 
 
 def _interleaved(order: Array, strata: Array) -> Array:
-    """Mix the strata so that every start of the result holds each of them, in about their overall shares. Each keeps
-    its own order.
-    """
+    """Mix the strata, each in its own order, so that any start of the result has them in about their shares."""
     codes = np.unique(strata[order], return_inverse=True)[1]
     counts, ranks = np.bincount(codes), np.empty(len(order))
     ranks[np.argsort(codes, kind="stable")] = np.arange(len(order))

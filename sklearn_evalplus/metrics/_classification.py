@@ -124,10 +124,8 @@ def specificity_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The true labels.
-    y_pred : array-like of shape (n_samples,)
-        The predicted labels.
+    y_true, y_pred : array-like of shape (n_samples,)
+        True and predicted labels.
     labels : array-like, optional
         The classes to include, when ``average`` is not ``"binary"``.
     pos_label : label, optional

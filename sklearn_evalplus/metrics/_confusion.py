@@ -63,10 +63,8 @@ class ConfusionMatrix:
 
         Parameters
         ----------
-        y_true : array-like of shape (n_samples,)
-            The true labels.
-        y_pred : array-like of shape (n_samples,)
-            The predicted labels.
+        y_true, y_pred : array-like of shape (n_samples,)
+            True and predicted labels.
         labels : array-like, optional
             Every class; by default the sorted labels of the data.
         sample_weight : array-like of shape (n_samples,), optional

@@ -16,9 +16,7 @@ _MOST_STEPS = 50
 
 
 def finite_logits(probabilities: Array) -> Array:
-    """Return the logits. An exact 0 counts as 0.001, or as half of the least other probability if that is less; and 1
-    likewise.
-    """
+    """Return the logits. An exact 0 counts as 0.001, or half the least other probability if less; and 1 likewise."""
     probabilities = probabilities.astype(float)
     inner = special.logit(probabilities[(probabilities > 0) & (probabilities < 1)])
     limit = -special.logit(_NEAR_CERTAIN)
@@ -54,9 +52,7 @@ def fit_logistic(design: Array, truth: Array, weights: Array, offset: Any = 0.0,
 def recalibration(
     is_positive: Array, probabilities: Array, weights: Array, with_slope: bool
 ) -> tuple[Array, Array, Any]:
-    """Return the coefficients by row of ``weights``, of which the last is the measure; and the design and the
-    offset.
-    """
+    """Return the coefficients under each row of ``weights`` (the last is the measure), the design and the offset."""
     logits = finite_logits(probabilities)
     design = np.column_stack([np.ones(len(logits)), logits]) if with_slope else np.ones((len(logits), 1))
     offset = 0.0 if with_slope else logits
@@ -255,10 +251,8 @@ def npv_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The true labels.
-    y_pred : array-like of shape (n_samples,)
-        The predicted labels.
+    y_true, y_pred : array-like of shape (n_samples,)
+        True and predicted labels.
     pos_label : label, optional
         The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
     sample_weight : array-like of shape (n_samples,), optional

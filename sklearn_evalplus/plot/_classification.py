@@ -45,11 +45,6 @@ class ConfusionDisplay(Display):
             Scale each true class to 1.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        ConfusionDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, normalize).plot(ax)
 
@@ -111,9 +106,7 @@ class CurveDisplay(Display):
         self._level: float | None = None
 
     def _drawable(self, evaluations: dict[str, Evaluation], positive: int) -> list[tuple[str, Evaluation]]:
-        """Return the evaluations that have a curve, and warn of the others, so that a small subgroup does not end the
-        figure.
-        """
+        """Return the evaluations that have a curve. The others, such as a small subgroup, get a warning."""
         lacking = [name for name, one in evaluations.items() if _sides_tested(one, positive) < self._least_sides]
         if lacking:
             rows = "positive and negative test rows" if self._least_sides == 2 else "test rows"
@@ -138,15 +131,9 @@ class CurveDisplay(Display):
         result : Comparison, Evaluation or fitted NestedCrossValidator
             The result to draw.
         pos_label : label, optional
-            The class to draw against the rest. By default it is the positive class of the metric, or the second of
-            two.
+            The class to draw against the rest. By default the positive class of the metric, or the second of two.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        display
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, pos_label).plot(ax)
 
@@ -238,11 +225,6 @@ class BandDisplay(CurveDisplay):
             Of the pointwise bands, from resampling rows or groups with the models held fixed. ``None`` draws none.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        Display
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, pos_label, confidence_level).plot(ax)
 
@@ -301,17 +283,11 @@ class LiftDisplay(CurveDisplay):
         result : Comparison, Evaluation or fitted NestedCrossValidator
             The result to draw.
         pos_label : label, optional
-            The class to draw against the rest. By default it is the positive class of the metric, or the second of
-            two.
+            The class to draw against the rest. By default the positive class of the metric, or the second of two.
         kind : {"lift", "gain"}, default="lift"
             ``"gain"`` shows the share of the positives that is found.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        LiftDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, pos_label, kind).plot(ax)
 

@@ -30,11 +30,6 @@ class PermutationDisplay(Display):
             The result to draw.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        PermutationDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result).plot(ax)
 
@@ -72,11 +67,6 @@ class LearningCurveDisplay(Display):
             One of the result's metrics; by default the main one.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        LearningCurveDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, metric).plot(ax)
 
@@ -111,11 +101,6 @@ class ImportanceDisplay(Display):
             How many are drawn.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        ImportanceDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, max_features).plot(ax)
 

@@ -49,11 +49,6 @@ class ScoresDisplay(Display):
             One of the result's metrics; by default the main one.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        ScoresDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, metric).plot(ax)
 
@@ -139,11 +134,6 @@ class DifferencesDisplay(Display):
             The result to draw.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        DifferencesDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(comparison).plot(ax)
 
@@ -202,11 +192,6 @@ class CriticalDifferenceDisplay(Display):
             The result of :func:`compare_across_datasets`, without a baseline.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        CriticalDifferenceDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result).plot(ax)
 
@@ -258,11 +243,6 @@ class RanksDisplay(Display):
             The result to draw.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        RanksDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(comparison).plot(ax)
 

@@ -64,11 +64,6 @@ class TuningCurveDisplay(Display):
             The parameter on the horizontal axis. It may be left out if only one was varied.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        TuningCurveDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, param).plot(ax)
 
@@ -135,11 +130,6 @@ class ChosenParamsDisplay(Display):
             The result to draw.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        ChosenParamsDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result).plot(ax)
 
@@ -210,11 +200,6 @@ class SplitsDisplay(Display):
             Later splits are left out.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        SplitsDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(cv, X, y, groups, max_splits).plot(ax)
 

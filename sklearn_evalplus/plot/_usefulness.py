@@ -104,11 +104,6 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
             Of the pointwise bands; ``None`` draws none.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        DecisionCurveDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, pos_label, thresholds, confidence_level).plot(ax)
 
@@ -162,11 +157,6 @@ class PredictionErrorDisplay(Display):
             The most points for each estimator.
         ax : matplotlib Axes, optional
             Where to draw. By default a new figure is made.
-
-        Returns
-        -------
-        PredictionErrorDisplay
-            The drawn display, with ``ax_`` and ``figure_``.
         """
         return cls(result, kind, subsample).plot(ax)
 

@@ -84,9 +84,7 @@ def studentized_test(
 def degenerate_result(
     difference: float, df: float | tuple[float, float] | None, *, method: str, n: int, assumption: str
 ) -> TestResult:
-    """Return the result for data that do not vary: p is 1 if there is no difference either, and otherwise undefined,
-    never 0.
-    """
+    """Return the result for data that do not vary: p is 1 if there is no difference, and otherwise undefined."""
     if difference == 0:
         return TestResult(0.0, 1.0, method, n, assumption, df, difference=0.0, standard_error=0.0, degenerate=True)
     warnings.warn(
@@ -129,9 +127,7 @@ def adjusted_levels(pvalues: Sequence[float], correction: str | None, confidence
 
 
 def tukey_pvalue(pvalue: float, statistic: float, df: float, n_estimators: int) -> float:
-    """Return the p-value of Tukey's range test. Far in the tail SciPy's integral is only noise, so it is held within
-    known bounds.
-    """
+    """Return the p-value of Tukey's range test, held within known bounds, since SciPy's far tail is only noise."""
     bonferroni = min(1.0, pvalue * n_estimators * (n_estimators - 1) / 2)
     if bonferroni <= 1e-9 or n_estimators == 2 or pvalue == 1 or math.isnan(pvalue):
         return pvalue if math.isnan(pvalue) else bonferroni

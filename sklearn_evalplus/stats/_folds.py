@@ -79,10 +79,8 @@ def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative
 
     Parameters
     ----------
-    a : array-like of shape (n,)
-        The first estimator's scores.
-    b : array-like of shape (n,)
-        The second estimator's scores, in the same order.
+    a, b : array-like of shape (n,)
+        The two estimators' scores, in the same order.
     n_train : float
         The mean number of training rows.
     n_test : float

@@ -135,10 +135,8 @@ def wilcoxon_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
 
     Parameters
     ----------
-    a : array-like of shape (n,)
-        The first estimator's scores.
-    b : array-like of shape (n,)
-        The second estimator's scores, in the same order.
+    a, b : array-like of shape (n,)
+        The two estimators' scores, in the same order.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` tests whether ``a`` scores higher.
 
@@ -184,10 +182,8 @@ def sign_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
 
     Parameters
     ----------
-    a : array-like of shape (n,)
-        The first estimator's scores.
-    b : array-like of shape (n,)
-        The second estimator's scores, in the same order.
+    a, b : array-like of shape (n,)
+        The two estimators' scores, in the same order.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` tests whether ``a`` scores higher.
 
@@ -223,10 +219,8 @@ def randomization_test(
 
     Parameters
     ----------
-    a : array-like of shape (n,)
-        The first estimator's scores.
-    b : array-like of shape (n,)
-        The second estimator's scores, in the same order.
+    a, b : array-like of shape (n,)
+        The two estimators' scores, in the same order.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
         ``"greater"`` tests whether ``a`` scores higher.
     n_resamples : int, default=9999

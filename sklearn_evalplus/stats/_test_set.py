@@ -313,9 +313,7 @@ def delong_test(
 
 
 def count_wins(positive: Array, scores: Array) -> tuple[Array, Array]:
-    """Return, for each positive row and each negative one, the number of its pairs that are ranked rightly; a tie is
-    half.
-    """
+    """Return how many pairs of each positive row, and of each negative one, are ranked rightly. A tie is half."""
     rank = np.unique(scores, return_inverse=True)[1]
     positives, negatives = np.bincount(rank, positive), np.bincount(rank, ~positive)
     below = negatives.cumsum() - negatives / 2

@@ -68,18 +68,6 @@ LOSS = {"scoring": "neg_log_loss"}
             lambda: evaluate(Counting(), X_RARE, RARE, cv=25, scoring="uar", aggregate="mean"),
             lambda: evaluate(Counting(), X_RARE, RARE, cv=25, aggregate="mean"),
         ),
-        (
-            "heavy_tails",
-            lambda: evaluate(Ridge(), X, Y + np.random.default_rng(0).standard_t(2, 200)),
-            lambda: evaluate(Ridge(), X, Y),
-        ),
-        (
-            "many_folds",
-            lambda: compare_estimators(
-                [Counting(), Counting(1)], X, Y, cv=NestedKFold(10, n_repeats=2), test="guarded_t"
-            ),
-            lambda: compare_estimators([Counting(), Counting(1)], X, Y),
-        ),
     ],
 )
 def test_when_a_note_fires(code, firing, silent):

@@ -48,15 +48,6 @@ def test_a_model_that_beats_the_mean_gets_no_note_to_the_contrary():
     assert "constant guess (0.000)" in evaluate(LinearRegression(), FINE, rng.normal(size=600)).notes[0].message
 
 
-def test_heavy_tails_concern_squared_errors_on_few_rows():
-    errors = np.random.default_rng(1).standard_t(4, 20_000)
-    noted = {
-        (n, metric): "heavy_tails"
-        in codes(ev.evaluate_predictions(np.append(errors[:n], 9), np.zeros(n + 1) + 0.1, scoring=metric))
-        for n in (100, 19_000)
-        for metric in ("r2", "neg_mean_absolute_error")
-    }
-    assert [key for key, is_noted in noted.items() if is_noted] == [(100, "r2")]
 
 
 def test_repeated_notes_merge():

@@ -124,9 +124,7 @@ def _thread_pools(n_modules: int) -> ThreadpoolController:
 
 @contextmanager
 def threads_for(n_multiplications: float) -> Iterator[None]:
-    """Limit a small problem to one thread, since the idle pools of NumPy, SciPy and OpenMP spin and slow each other
-    down.
-    """
+    """Limit a small problem to one thread: the idle pools of NumPy, SciPy and OpenMP slow each other down."""
     with ExitStack() as stack:
         if n_multiplications < _SMALL_PROBLEM:
             blas, openmp = (_thread_pools(len(sys.modules)).select(user_api=name) for name in ("blas", "openmp"))

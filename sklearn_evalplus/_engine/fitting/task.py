@@ -31,9 +31,7 @@ def task_of(number: int, fits: Iterable[Fit]) -> Task:
 
 
 def run_task(context: Context, task: Task, log: WarningLog | None = None) -> TaskResult:
-    """Make a task's fits. ``log`` is given in a process whose tasks run in threads, which cannot record warnings
-    themselves.
-    """
+    """Make a task's fits. Tasks that run in threads cannot record warnings, so their process passes ``log``."""
     with config_context(**context.config), recording_warnings(context.warning_filters) as own_log:
         has_targets = next(iter(task.fits[0].replies)).targets is not None
         walk = (TargetsWalk if has_targets else Walk)(context, task, log or own_log)

@@ -57,9 +57,7 @@ class Node(NamedTuple):
     fits: list[Fit]
 
     def obstacle(self) -> str | None:
-        """Return why the step's shortcut cannot serve these fits: None if it can, and "" if no shortcut was to be
-        expected.
-        """
+        """Return why the step's shortcut cannot serve these fits; None if it can, and "" if none was expected."""
         shortcut = self.step.shortcut
         if shortcut is None or not (shortcut.serves_last_step if self.is_final else shortcut.serves_transformer):
             return ""

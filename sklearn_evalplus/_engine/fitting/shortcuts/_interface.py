@@ -90,9 +90,7 @@ class Shortcut(ABC):
     alters_every_fit: ClassVar[bool] = False  # not even the first member is fitted in the plain way
 
     def is_for(self, estimator: Any) -> bool:
-        """Return whether the estimator is of one of ``classes``. A subclass does not count, since it may do
-        anything.
-        """
+        """Return whether the estimator is of one of ``classes``, and of no subclass, which could do anything."""
         return type(estimator) in self._loaded_classes()
 
     def is_for_a_parent_of(self, estimator: Any) -> bool:

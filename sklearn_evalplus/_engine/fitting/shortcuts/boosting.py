@@ -283,9 +283,7 @@ def _depths_by_round(booster: Any) -> Array:
 
 
 def _size_of_tree(left_children: list[str], right_children: list[str]) -> tuple[int, int]:
-    """Return a tree's depth and number of leaves. Inner nodes come after their parents, and leaves have negative
-    numbers.
-    """
+    """Return a tree's depth and number of leaves. Nodes follow their parents, and leaves have negative numbers."""
     depths = {"0": 0}
     for node, children in enumerate(zip(left_children, right_children, strict=True)):
         depths.update(dict.fromkeys(children, depths[str(node)] + 1))

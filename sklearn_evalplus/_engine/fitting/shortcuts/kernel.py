@@ -200,9 +200,7 @@ def _squared_distances(first: Array, second: Array, first_norms: Array, second_n
 
 
 def _linear_response(model: Any, method: str, X: Array) -> Array:
-    """Return a linear SVM's output by one product where that is enough, since libsvm visits every support vector for
-    every row.
-    """
+    """Return a linear SVM's output by one product where possible; libsvm would visit every support vector."""
     if method == "predict" and isinstance(model, SVC) and len(model.classes_) == 2:
         dual, vectors = model.dual_coef_[0], model.support_vectors_
         margins = X @ (dual @ vectors) + model.intercept_[0]

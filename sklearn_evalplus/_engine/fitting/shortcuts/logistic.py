@@ -57,9 +57,7 @@ class Problem:
         return self.X.astype(np.float32)
 
     def loss_and_probabilities(self, margins: Array) -> tuple[float, Array]:
-        """Return the loss and the probabilities. Those and ``margins`` are outputs by rows; two classes have one
-        output.
-        """
+        """Return the loss and the probabilities. Like ``margins`` they are outputs by rows; two classes have one."""
         if len(margins) == 1:
             losses = np.logaddexp(0, margins[0]) - self.codes * margins[0]
             return float(self.weights @ losses), special.expit(margins)
@@ -71,9 +69,7 @@ class Problem:
 
 
 def solve_smooth(problem: Problem, strength: float, guesses: list[Array]) -> Array:
-    """Solve with an L2 penalty, by L-BFGS from the best guess, in coordinates in which the curvature there is about
-    1.
-    """
+    """Solve with an L2 penalty by L-BFGS, from the best guess, in coordinates in which its curvature is about 1."""
     X, single, total = problem.X, problem.single, problem.weights.sum()
     penalty = strength * problem.is_penalised
     tried = [problem.loss_and_probabilities(guess.T.astype(np.float32) @ single.T) for guess in guesses]
@@ -109,9 +105,7 @@ def solve_smooth(problem: Problem, strength: float, guesses: list[Array]) -> Arr
 
 
 def solve_sparse(problem: Problem, strength: float, l1_ratio: float, start: Array) -> Array:
-    """Solve two classes with an L1 penalty, by Newton steps that are each a weighted elastic net on the active
-    features.
-    """
+    """Solve two classes with an L1 penalty. Each Newton step is a weighted elastic net on the active features."""
     X, weights, is_penalised = problem.X, problem.weights, problem.is_penalised
 
     def objective(solution: Array) -> tuple[float, Array]:

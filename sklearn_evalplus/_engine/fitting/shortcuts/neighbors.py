@@ -91,9 +91,7 @@ class _Index:
         return np.asarray(gaps <= error * (norms + farther))
 
     def _ambiguous_cuts(self, ties: Array, targets: Array) -> Array:
-        """Return for each k whether it cuts a run of tied neighbours whose targets differ, or whose end is not
-        known.
-        """
+        """Return, for each k, whether it parts tied neighbours whose targets differ or are not all known."""
         differ = (targets[:, 1:] != targets[:, :-1]).reshape(*ties.shape, -1).any(axis=2)
         harmful = ties & differ
         if self._depth < len(self._targets):
