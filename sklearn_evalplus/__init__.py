@@ -18,7 +18,8 @@ from ._results.base import load_result
 from ._results.comparison import Comparison
 from ._results.evaluation import Evaluation
 from ._search.early_stopping import EarlyStopping
-from ._splitters import BootstrapSplit, HoldoutSplit, NestedKFold, PredefinedHoldoutSplit, train_validation_test_split
+from ._splitters._holdout import HoldoutSplit, PredefinedHoldoutSplit, train_validation_test_split
+from ._splitters._kfold import BootstrapSplit, NestedKFold
 from ._version import __version__
 from .metrics import ConfusionMatrix, f_alpha_score, make_f_alpha_scorer, make_uar_scorer, uar_score
 from .stats import Interval

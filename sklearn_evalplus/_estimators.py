@@ -1,22 +1,52 @@
-"""Looking inside users' estimators: their steps, what they wrap, and what their ``fit`` takes."""
+"""Looking inside users' estimators: their steps, what they wrap, what ``fit`` takes, and whether it is random."""
 
 import functools
 import inspect
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from sklearn import (
+    compose,
+    decomposition,
+    feature_selection,
+    impute,
+    kernel_approximation,
+    pipeline,
+    preprocessing,
+    random_projection,
+)
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyClassifier
+from sklearn.feature_extraction import text
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
+from sklearn.svm import SVC, NuSVC
 from sklearn.utils import Tags, TargetTags, get_tags
 
 SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
 _FORWARDING = (CalibratedClassifierCV, MultiOutputClassifier, MultiOutputRegressor, RFE, SelectFromModel)
+_RANDOM_SOLVERS = ("sag", "saga", "liblinear")
+_SEED_THEMSELVES = ("xgboost", "lightgbm")  # there, None stands for a fixed seed
+_NAMES = {
+    compose: "ColumnTransformer",
+    decomposition: "FactorAnalysis FastICA KernelPCA NMF PCA TruncatedSVD",
+    feature_selection: "VarianceThreshold",
+    impute: "KNNImputer MissingIndicator SimpleImputer",
+    kernel_approximation: "Nystroem RBFSampler",
+    pipeline: "FeatureUnion Pipeline",
+    preprocessing: """Binarizer FunctionTransformer KBinsDiscretizer MaxAbsScaler MinMaxScaler Normalizer OneHotEncoder
+        OrdinalEncoder PolynomialFeatures PowerTransformer QuantileTransformer RobustScaler SplineTransformer
+        StandardScaler""",
+    random_projection: "GaussianRandomProjection SparseRandomProjection",
+    text: "CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer",
+}
+_CLASSES = {getattr(module, name) for module, names in _NAMES.items() for name in names.split()}
 
 
 def is_estimator(value: Any) -> bool:
@@ -165,3 +195,47 @@ def copy_fitted_facts(model: Any, wrapper: Any, names: str = "n_features_in_ fea
         vars(wrapper).pop(name, None)
         if hasattr(model, name):
             setattr(wrapper, name, getattr(model, name))
+
+
+def unseeded_components(estimators: Iterable[Any]) -> list[str]:
+    components = (component for estimator in estimators for component in components_in(estimator))
+    return sorted({type(component).__name__ for component in components if _is_unseeded(component)})
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """Return the estimator, or a copy with this seed in every part that draws at random and has none."""
+    if not unseeded_components([estimator]):
+        return estimator
+    estimator = clone(estimator)
+    for component in filter(_is_unseeded, components_in(estimator)):
+        component.random_state = seed
+    return estimator
+
+
+def _is_unseeded(component: Any) -> bool:
+    return (
+        not isinstance(component, FrozenEstimator)
+        and getattr(component, "random_state", 0) is None
+        and _draws(component)
+    )
+
+
+def _draws(component: Any) -> bool:
+    """Return whether an estimator draws random numbers. Many use their ``random_state`` only in some settings."""
+    module = type(component).__module__
+    if isinstance(component, SVC | NuSVC):
+        return getattr(component, "probability", False) is True
+    if isinstance(component, DummyClassifier):
+        return component.strategy in ("stratified", "uniform")
+    if module.startswith("sklearn.linear_model") and hasattr(component, "solver"):
+        return component.solver in _RANDOM_SOLVERS
+    if module.startswith("sklearn.linear_model") and hasattr(component, "selection"):
+        return bool(component.selection == "random")
+    if hasattr(component, "svd_solver"):
+        return component.svd_solver not in ("full", "covariance_eigh")
+    return not module.startswith(_SEED_THEMSELVES)
+
+
+def ignores_target(estimator: Any) -> bool:
+    """Return whether it, and all inside it, is of one of those classes. A subclass may do anything."""
+    return type(estimator) in _CLASSES and all(type(component) in _CLASSES for component in components_in(estimator))

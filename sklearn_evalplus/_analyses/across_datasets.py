@@ -21,9 +21,8 @@ from .._results.base import Result
 from .._results.evaluation import Evaluation
 from .._scoring.predictions import Note, library_versions
 from .._scoring.resolve import name_scorers
-from .._search.collect import collect
+from .._search.collect import collect, run_all
 from .._search.prepare import common_scoring, prepare
-from .._search.run import run_all
 from .._search.search import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._validation import check_confidence_level, check_flag, check_name, check_option, import_extra, quietly
 from ..stats._differences import paired_differences

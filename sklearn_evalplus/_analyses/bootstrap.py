@@ -19,9 +19,8 @@ from .._scoring.metric import Metric, score_or_nan
 from .._scoring.predictions import Note
 from .._scoring.resolve import on_predictions
 from .._scoring.rows import TestRows, take_responses
-from .._search.collect import logged_predictions
+from .._search.collect import logged_predictions, run_all
 from .._search.prepare import prepare
-from .._search.run import run_all
 from .._search.search import RANDOM_STATE, Search
 from .._splitters._draw import OuterSplits, check_split_count
 from .._splitters._kfold import BootstrapSplit

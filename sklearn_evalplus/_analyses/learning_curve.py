@@ -17,10 +17,9 @@ from .._results.evaluation import Evaluation
 from .._results.pairing import in_one_way
 from .._scoring.predictions import Note, Predictions
 from .._scoring.scores import Scores
-from .._search.collect import collect
+from .._search.collect import collect, run_together, started
 from .._search.prepare import Run, prepare
 from .._search.procedure import Goals, Procedure
-from .._search.run import run_together, started
 from .._search.search import RANDOM_STATE, Search
 from .._search.step_checks import check_own_splits
 from .._search.tuner import warn_of_failures

@@ -11,8 +11,8 @@ import numpy as np
 
 from .._data.arrays import Array, read_only
 from .._engine.execute import Executor
-from .._engine.known_steps import unseeded_components
 from .._engine.plan import Plan, Rounds
+from .._estimators import unseeded_components
 from .._report import methods, wording
 from .._report.format import Block, TextTable, format_estimate, format_pvalue
 from .._report.methods import procedure_sentences
@@ -20,11 +20,10 @@ from .._results.base import Result
 from .._results.evaluation import Evaluation
 from .._scoring.predictions import Note
 from .._scoring.scores import Scores
-from .._search.collect import collect, evaluation_of, predictions_of
+from .._search.collect import collect, evaluation_of, predictions_of, run_together, started
 from .._search.many_targets import agrees_with, batch_size, nested_cv_of_targets
 from .._search.prepare import Run, draw_inner_splits, prepare
 from .._search.procedure import Goals, Outcome, Procedure, nested_cv
-from .._search.run import run_together, started
 from .._search.search import RANDOM_STATE, Search
 from .._search.tuner import warn_of_failures
 from .._splitters._design import Design

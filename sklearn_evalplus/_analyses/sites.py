@@ -19,7 +19,7 @@ from .._scoring.predictions import Note, Predictions
 from .._scoring.rows import TestRows
 from .._scoring.scores import Scores
 from .._validation import check_confidence_level
-from ..stats._random_effects import RandomEffects
+from ..stats._independent import RandomEffects
 from ..stats._types import Interval
 from .breakdown import Breakdown
 from .regrouping import label_of_each_row, subgroups_of

@@ -13,9 +13,8 @@ from .._report.methods import resampling_sentences
 from .._report.wording import directed_title
 from .._results.base import Result
 from .._scoring.predictions import Note
-from .._search.collect import collect
+from .._search.collect import collect, run_all
 from .._search.prepare import prepare
-from .._search.run import run_all
 from .._search.search import RANDOM_STATE, Search
 from .._splitters._assign import assign_holdout, check_sizes
 from .._splitters._base import Layout

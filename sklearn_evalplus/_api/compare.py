@@ -13,10 +13,9 @@ from .._results.comparison import Comparison, compare
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import on_predictions
 from .._scoring.rows import TestRows
-from .._search.collect import collect
+from .._search.collect import collect, run_all
 from .._search.prepare import prepare
 from .._search.procedure import Goals
-from .._search.run import run_all
 from .._search.search import AGGREGATE, RANDOM_STATE, SHARE_WORK, Search
 from .._validation import check_confidence_level, check_flag
 

@@ -22,7 +22,7 @@ from .._data.arrays import (
 )
 from .._data.names import check_index_order, index_of
 from .._data.responses import has_response, no_response_message, own_method
-from .._data.table_layout import read_folds
+from .._data.tables import read_folds
 from .._data.targets import SURVIVAL, Dataset, Target, target_of
 from .._estimators import name_of_model, tags_of
 from .._results.evaluation import Evaluation

@@ -15,11 +15,10 @@ from .._estimators import copy_fitted_facts, predictors_in, tags_of
 from .._scoring.aggregation import lack_a_class
 from .._scoring.rows import TestRows
 from .._scoring.stand_in import UNSEEN_MARGIN, aligned_response, decides_by_pairs
-from .._search.collect import collect
+from .._search.collect import collect, run_all
 from .._search.decided import DecidedClassifier
 from .._search.prepare import prepare
 from .._search.procedure import Goals
-from .._search.run import run_all
 from .._search.run_notes import on_unused_rows
 from .._search.search import Search
 from .._validation import check_option, warn_caller

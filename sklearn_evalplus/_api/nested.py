@@ -23,13 +23,12 @@ from .._engine.plan import THE_MODEL
 from .._estimators import tags_of
 from .._results.evaluation import Evaluation
 from .._scoring.resolve import name_scorers
-from .._search.collect import chosen_params, collect
-from .._search.cv_results import cv_results
+from .._search.collect import chosen_params, collect, run_all
 from .._search.metrics import add_consumers
 from .._search.prepare import prepare
 from .._search.procedure import Goals, Outcome
-from .._search.run import run_all
 from .._search.search import DEFAULTS, Search, own_run_settings
+from .._search.tuner import cv_results
 from .._validation import check_flag, is_integer
 
 

@@ -17,9 +17,9 @@ from .._data.arrays import (
     reads_as_number,
     require_numbers,
 )
-from .._data.headings import class_of_column, columns_of_classes, columns_of_labels
 from .._data.names import as_text
 from .._data.responses import RISK_SCORE, horizon_of
+from .._data.tables import class_of_column, columns_of_classes, columns_of_labels
 from .._scoring.formulas import are_probabilities
 from .._scoring.recognise import recipe_of
 from .._scoring.resolve import name_scorers, needs_classes, targets_of

@@ -14,15 +14,14 @@ from typing import Any
 from urllib.parse import quote
 
 from .._data.arrays import RowSet
+from .._estimators import unseeded_components
 from .._io.archive import array_from_bytes, array_to_bytes, decode_value, encode_value
 from .._scoring.predictions import library_versions
 from .._validation import warn_caller
 from ..exceptions import StorageError
 from .candidates import Candidate
-from .context import Context
 from .fingerprint import Fingerprinter
-from .known_steps import unseeded_components
-from .plan import Fit, Reply, Request, ShortcutUse
+from .plan import Context, Fit, Reply, Request, ShortcutUse
 from .user_code import Unreadable, version_of
 
 _MOST_DIGESTS_KEPT = 64

@@ -15,13 +15,12 @@ from typing import Any, TypeVar
 from .._validation import check_option, is_integer, is_number
 from .candidates import Candidate
 from .checkpoint import Checkpoint
-from .context import Context
 from .fitting.process import WarningKey, noticing_interrupts, recording_warnings, reissue
+from .fitting.shortcuts._interface import ShortcutId
 from .fitting.task import TaskResult, task_of
-from .fitting.trial import ShortcutId
 from .fitting.walk import Task
 from .parallel import DaskPool, JoblibPool, open_pool, spread
-from .plan import Fit, Plan, Rounds
+from .plan import Context, Fit, Plan, Rounds
 
 _SECONDS_BEFORE_SHOWING = 2
 T = TypeVar("T")

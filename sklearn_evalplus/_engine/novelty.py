@@ -9,15 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 from .._data.arrays import RowSet, group_by
+from .._estimators import seeded
 from .._scoring.stand_in import RESPONSE_METHODS
 from .._validation import warn_caller
 from .candidates import Candidate, CandidateBuilder
-from .context import Context
+from .fitting.shortcuts._interface import agrees
 from .fitting.task import run_task
-from .fitting.trial import agrees
 from .fitting.walk import Task
-from .known_steps import seeded
-from .plan import Fit, Reply, Request, TrainingSet
+from .plan import Context, Fit, Reply, Request, TrainingSet
 
 
 def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet, test: RowSet) -> list[Candidate]:

@@ -16,11 +16,10 @@ from joblib.parallel import get_active_backend
 from sklearn.utils import parallel
 
 from .._data.arrays import group_by
-from .context import Context
 from .fitting.process import recording_warnings
 from .fitting.task import TaskResult, run_task
 from .fitting.walk import Task
-from .plan import Fit
+from .plan import Context, Fit
 
 _TASKS_PER_WORKER = 8
 _TASKS_PER_WAVE_AND_WORKER = 4

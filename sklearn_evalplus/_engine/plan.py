@@ -1,15 +1,18 @@
-"""Fits as data. Asking twice for the same candidate on the same ordered rows gives the same fit."""
+"""Fits as data, and what their tasks need. The same candidate on the same ordered rows is always the same fit."""
 
 import math
 import traceback
-from collections.abc import Generator, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
 from .._data.arrays import Responses, RowSet
+from .._data.targets import Target
 from .._estimators import is_estimator
 from .._scoring.metric import Metric
 from .candidates import Candidate
@@ -215,3 +218,39 @@ class Plan:
 
 # Work that takes several rounds of fits: it adds requests to the plan, and yields to have them answered.
 Rounds: TypeAlias = Generator[None, None, T]
+
+
+def _current_filters() -> list[Any]:
+    # With context-aware warnings (Python 3.14), the module's own list is not the one in force.
+    return list(getattr(warnings, "_get_filters", lambda: warnings.filters)())
+
+
+@dataclass(eq=False)
+class Context:
+    """The data, metrics and settings of one run."""
+
+    feature_sets: list[Any]  # each is an X
+    target: Target
+    metadata: dict[str, Any]  # fit parameters, for all rows
+    metrics: dict[str, Metric]  # by slot
+    share_work: bool | str
+    memory: dict[Any, Any] = field(default_factory=dict)  # what a process keeps for the whole run
+    config: dict[str, Any] = field(default_factory=get_config)
+    warning_filters: list[Any] = field(default_factory=_current_filters)
+    is_stopped: bool = False
+    on_fits: Callable[[int], None] | None = None  # reports progress from tasks in the caller's own process
+
+    def seen_by(self, variant: DataVariant) -> "Context":
+        """Return a copy whose first X, target and weights are those of this variant."""
+        context = replace(self, feature_sets=[self.feature_sets[variant.features]])
+        if variant.permutation is not None:
+            order = variant.permutation.array()
+            context.target = self.target.permuted(order)
+            if "sample_weight" in self.metadata:
+                weights = self.target.weights_after(order, self.metadata["sample_weight"])
+                context.metadata = {**self.metadata, "sample_weight": weights}
+                context.metrics = {slot: metric.with_weights(weights) for slot, metric in self.metrics.items()}
+        return context
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "on_fits": None}

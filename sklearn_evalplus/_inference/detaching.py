@@ -8,10 +8,9 @@ from .._scoring.scores import Scores
 from .tests import row_losses
 from .variances.bootstrap import resampled
 from .variances.by_scorer import level_variance, one_row_effect
-from .variances.class_shares import share_slopes
 from .variances.influence import has_influence, on_all_rows
 from .variances.seeds import by_seed
-from .variances.splits import part_values
+from .variances.splits import part_values, share_slopes
 
 
 def detached(scores: Scores) -> Scores:

@@ -15,8 +15,7 @@ from ..stats._types import Interval, critical_value
 from .defaults import default_interval, has_delong, proportion_of
 from .estimate import Estimate, Undefined, units_by_class
 from .variances import VARIANCES, bootstrap, estimate_by
-from .variances.influence import NEEDS_PREDICTIONS, has_influence, lacks_influence
-from .variances.tails import UNBOUNDED_LOSS
+from .variances.influence import NEEDS_PREDICTIONS, UNBOUNDED_LOSS, has_influence, lacks_influence
 
 _ON_SPLITS = ("influence", "guarded", "corrected", "naive")
 _ON_ONE_TEST_SET = ("influence", "bootstrap", "delong")

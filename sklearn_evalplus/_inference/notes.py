@@ -24,8 +24,8 @@ from .defaults import default_test
 from .estimate import independent_units, units_by_class
 from .intervals import estimate_interval
 from .pairs import run_test
-from .variances.class_shares import share_slopes
 from .variances.influence import has_influence, influence_of
+from .variances.splits import share_slopes
 
 _IMBALANCE = 3  # the largest class over the smallest
 _FEW_TEST_UNITS = 10

@@ -1,7 +1,8 @@
-"""From the engine's answers to an evaluation, with the notes that only the run can give."""
+"""Hand a prepared run to the engine, and make evaluations of its answers."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -9,9 +10,11 @@ import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._data.arrays import Array, Responses, n_columns, read_only
-from .._engine.plan import Reply
+from .._engine.execute import Executor, open_executor
+from .._engine.novelty import proven
+from .._engine.plan import Context, Plan, Reply, TrainingSet
 from .._estimators import last_step
-from .._inference.variances.class_shares import slopes_from
+from .._inference.variances.splits import slopes_from
 from .._report.tuning import distribution_in_words, steps_in_words
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric
@@ -19,13 +22,48 @@ from .._scoring.predictions import FitLog, Predictions, Tuning, library_versions
 from .._scoring.rows import Outputs
 from .._scoring.scores import Scores, entries_of
 from .._splitters._draw import OuterSplits, describe_splitter
-from .._validation import is_integer, quietly
+from .._validation import is_integer, quietly, warn_caller
 from .prepare import Run
-from .procedure import Outcome, OuterTest, Procedure
+from .procedure import Outcome, OuterTest, Procedure, nested_cv
 from .run_notes import review_run, shortcut_rows, was_approximate
 from .search import Search
+from .tuner import warn_of_failures
 
 _MOST_FORMS = 4
+
+
+def run_all(run: Run) -> list[Outcome]:
+    with started(run) as (executor, procedures):
+        outcomes = run_together(procedures, executor)
+    warn_of_failures({outcome.procedure.name: outcome.tuners for outcome in outcomes if outcome.inner})
+    return outcomes
+
+
+@contextmanager
+def started(run: Run) -> Iterator[tuple[Executor, list[Procedure]]]:
+    """Yield a started executor and the procedures, in which pipelines that failed their trial are fitted whole."""
+    outer = run.procedures[0].outer
+    is_unseeded = getattr(outer.cv, "shuffle", True) and getattr(outer.cv, "random_state", 0) is None
+    if run.options.checkpoint is not None and is_unseeded:
+        message = "cv has no random_state, so another run draws other splits and cannot resume from the checkpoint."
+        warn_caller(UserWarning(message))
+    metrics = {metric.slot: metric for one in run.procedures for metric in (*one.metrics, one.tuning_metric)}
+    context = Context(run.feature_sets, run.data.target, run.metadata, metrics, run.options.share_work)
+    train, test = outer.splits[0]
+    procedures = [
+        replace(one, candidates=proven(one.candidates, context, TrainingSet(train, one.variant), test))
+        for one in run.procedures
+    ]
+    candidates = {candidate: one.variant.features for one in procedures for candidate in one.candidates}
+    with open_executor(context, candidates, run.options) as executor:
+        yield executor, procedures
+
+
+def run_together(procedures: Sequence[Procedure], executor: Executor, n_plans_to_follow: int = 0) -> list[Outcome]:
+    plan = Plan(executor.options.share_work)
+    # The refits share a round, and so their prefixes.
+    is_early = all(one.inner is None or one.final_tuning_is_inner for one in procedures)
+    return executor.run(plan, [nested_cv(one, plan, is_early) for one in procedures], n_plans_to_follow)
 
 
 def collect(run: Run, outcomes: Sequence[Outcome]) -> dict[str, Evaluation]:

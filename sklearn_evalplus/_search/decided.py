@@ -11,14 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data.arrays import Array, Responses, RowSet, copy_of, take_metadata, take_pairwise, take_rows
 from .._data.targets import Dataset, Target
-from .._engine.addressing import address
+from .._engine.candidates import address
 from .._engine.fitting.own_splits import check_rule, fit_by_rule
 from .._estimators import copy_fitted_facts, tags_of
 from .._io.documents import pickles
 from .._scoring.rows import Outputs, TestRows
 from .._scoring.stand_in import SCORE_METHODS, responses_of
-from .._splitters._draw import check_inner_cv, split_inside
-from .._splitters._rule import SplitRule, with_copies
+from .._splitters._draw import SplitRule, check_inner_cv, split_inside, with_copies
 from .._splitters._subsets import Loop, for_decision
 from .._validation import check_option
 from .decision import Decision, DecisionRule, ThresholdRule

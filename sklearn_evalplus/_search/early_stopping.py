@@ -20,7 +20,7 @@ from .._engine.fitting.stopping import Sample, is_xgboost, own_settings, stopper
 from .._engine.fitting.walk import fit_step
 from .._estimators import copy_fitted_facts, is_sampler, is_skipped, last_step, tags_of
 from .._splitters._assign import check_sizes
-from .._splitters._rule import SplitRule, with_copies
+from .._splitters._draw import SplitRule, with_copies
 from .._validation import check_count, check_flag, fixed_seed
 
 _PATIENCE, _MAX_EPOCHS = 10, 1000

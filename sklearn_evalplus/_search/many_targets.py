@@ -12,8 +12,8 @@ from .._data.responses import has_response
 from .._engine.candidates import Candidate
 from .._engine.fitting.many_targets import IS_SETTLED, SCORES
 from .._engine.fitting.shortcuts._interface import Shortcut
-from .._engine.known_steps import unseeded_components
 from .._engine.plan import DataVariant, Plan, Request, Rounds, TrainingSet
+from .._estimators import unseeded_components
 from .._scoring.aggregation import Aggregation, planned_aggregation
 from .._scoring.metric import Metric
 from .._scoring.rows import Outputs, TestRows

@@ -19,9 +19,9 @@ from .._estimators import is_semi_supervised, last_step, name_of_model, tags_of
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import SCORE_METHODS
-from .._splitters import NestedKFold
 from .._splitters._copies import find_copies, unparted
 from .._splitters._draw import OuterSplits, check_plan_size, keeps_copies_together, split_inside
+from .._splitters._kfold import NestedKFold
 from .._validation import check_option, fixed_seed, is_integer
 from .decision import DecisionRule, ThresholdRule
 from .metrics import MetricMaker, RunScorers, route, with_scorer

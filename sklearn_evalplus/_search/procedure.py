@@ -13,7 +13,7 @@ from .._data.arrays import Array, Responses, RowSet, Split
 from .._data.targets import Dataset, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Rounds, TrainingSet
-from .._inference.variances.class_shares import MOST_SETS, with_classes_doubled
+from .._inference.variances.splits import MOST_SETS, with_classes_doubled
 from .._scoring.aggregation import planned_aggregation
 from .._scoring.metric import Metric
 from .._scoring.rows import TestRows
@@ -21,11 +21,10 @@ from .._splitters._draw import OuterSplits, is_ready_made
 from .._splitters._subsets import Loop, can_rebalance, for_decision, nested_for_decision, rebalanced
 from .._validation import is_integer
 from ..exceptions import EvaluationError
-from .cv_results import chosen_by
 from .decided import DecidedClassifier
 from .decision import Decision, DecisionRule
 from .search import Search
-from .tuner import Rules, Tuner, raise_failure
+from .tuner import Rules, Tuner, chosen_by, raise_failure
 
 _MOST_FOLDS, _MOST_CELLS = 20, 5_000_000  # for predicting all rows with each fold's model
 

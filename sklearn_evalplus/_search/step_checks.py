@@ -15,7 +15,7 @@ from .._engine.fitting.own_splits import check_rule
 from .._engine.fitting.stopping import stopper_for
 from .._estimators import components_in, is_booster, last_step, loaded, predictors_in, stops_early
 from .._splitters._copies import holds_rows_of
-from .._splitters._rule import SplitRule
+from .._splitters._draw import SplitRule
 from .procedure import Procedure
 
 _VALIDATION_ARGUMENTS = ("eval_set", "eval_X", "X_val", "validation_data")

@@ -11,9 +11,16 @@ from ._classification import (
     uar_score,
 )
 from ._confusion import ConfusionMatrix
-from ._lift import lift_curve, lift_score
 from ._survival import make_horizon_scorer
-from ._usefulness import calibration_intercept, calibration_slope, make_net_benefit_scorer, net_benefit_score, npv_score
+from ._usefulness import (
+    calibration_intercept,
+    calibration_slope,
+    lift_curve,
+    lift_score,
+    make_net_benefit_scorer,
+    net_benefit_score,
+    npv_score,
+)
 
 __all__ = [
     "ConfusionMatrix",

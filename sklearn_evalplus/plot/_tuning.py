@@ -10,7 +10,7 @@ import numpy as np
 from .._data.arrays import Array, as_ids, as_values, codes_by_appearance, n_rows
 from .._report.wording import describe_value, with_direction
 from .._scoring.predictions import Tuning
-from .._splitters import NestedKFold
+from .._splitters._kfold import NestedKFold
 from .._validation import check_count, check_name, import_extra, is_integer, is_number
 from ._base import BLUE, ORANGE, Display, height_for, label, one_evaluation
 

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from support import Counting, codes, evaluate
 
-from sklearn_evalplus import HoldoutSplit, NestedKFold, compare_estimators
+from sklearn_evalplus import HoldoutSplit, compare_estimators
 
 RNG = np.random.default_rng(0)
 Y = np.arange(200) % 2

@@ -48,8 +48,6 @@ def test_a_model_that_beats_the_mean_gets_no_note_to_the_contrary():
     assert "constant guess (0.000)" in evaluate(LinearRegression(), FINE, rng.normal(size=600)).notes[0].message
 
 
-
-
 def test_repeated_notes_merge():
     fold = np.minimum(np.arange(600) // 30, 4)
     evaluation = ev.evaluate_predictions(

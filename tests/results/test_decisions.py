@@ -12,7 +12,7 @@ from support import bounds, codes, evaluate
 
 import sklearn_evalplus as ev
 from sklearn_evalplus import plot
-from sklearn_evalplus.stats._random_effects import RandomEffects
+from sklearn_evalplus.stats._independent import RandomEffects
 
 rng = np.random.default_rng(0)
 N = 900

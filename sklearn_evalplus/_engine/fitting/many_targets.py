@@ -12,8 +12,7 @@ import numpy as np
 
 from ..._data.arrays import Array, RowSet, group_by
 from ..candidates import Step
-from ..context import Context
-from ..plan import DataVariant, Failure, Fit, Reply, Request
+from ..plan import Context, DataVariant, Failure, Fit, Reply, Request
 from .inputs import Prefix
 from .process import WarningLog, threads_for
 from .shortcuts._interface import has_near_ties

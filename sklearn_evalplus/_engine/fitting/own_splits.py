@@ -19,8 +19,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..._data.arrays import Array, n_rows, take_rows
 from ..._estimators import fit_parameters, is_sampler, is_search, last_step, loaded, members_of, stops_early
-from ..._splitters._draw import check_inner_cv
-from ..._splitters._rule import SplitRule
+from ..._splitters._draw import SplitRule, check_inner_cv
 from ..._validation import fixed_seed, is_integer, is_number
 from .stopping import HISTOGRAM_BOOSTERS, Sample, histogram_validation
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 from sklearn import config_context
 
 from ..._data.arrays import group_by
-from ..context import Context
-from ..plan import Fit, Reply
+from ..plan import Context, Fit, Reply
 from .inputs import Prefix, SlicedInputs
 from .many_targets import TargetsWalk
 from .process import WarningKey, WarningLog, lift_limit, openmp_threads_for, recording_warnings
-from .trial import ShortcutId
+from .shortcuts._interface import ShortcutId
 from .walk import Task, Walk
 
 

@@ -13,21 +13,18 @@ from sklearn.base import clone
 from ..._data.arrays import RowSet, as_values, copy_of, group_by, take_metadata
 from ..._data.responses import ask
 from ..._data.targets import Dataset
-from ..._estimators import is_sampler
+from ..._estimators import is_sampler, seeded, unseeded_components
 from ..._scoring.stand_in import RESPONSE_METHODS
-from ..._splitters._rule import SplitRule
+from ..._splitters._draw import SplitRule
 from ..._validation import fixed_seed
 from ..candidates import Step
-from ..context import Context
-from ..known_steps import seeded, unseeded_components
-from ..plan import DataVariant, Failure, Fit, Reply, ShortcutUse
+from ..plan import Context, DataVariant, Failure, Fit, Reply, ShortcutUse
 from .inputs import Prefix, TransformedInputs
 from .own_splits import fit_by_rule, needs_rule
 from .process import WarningLog, prediction_limit, threads_for
 from .replies import Predictor, reply_to
 from .shortcuts import Fitted, Work
-from .shortcuts._interface import Declined
-from .trial import ShortcutId, TrialOutputs, agrees
+from .shortcuts._interface import Declined, ShortcutId, TrialOutputs, agrees
 
 
 class Task(NamedTuple):

@@ -11,7 +11,7 @@ from ..._scoring.rows import take_responses
 from ..._scoring.scores import Scores, needs_scorer
 from ...stats._differences import paired_differences, spread_of
 from ..estimate import Estimate, Undefined, independent_units
-from .class_shares import share_variance
+from .splits import share_variance
 
 _N_RESAMPLES, _N_RESAMPLES_BY_SCORER = 2000, 1000
 _SEED = 0  # fixed, so that a result always prints the same

@@ -10,6 +10,7 @@ import numpy as np
 from ..._data.arrays import Array
 from ..._scoring.aggregation import formula_of
 from ..._scoring.catalogue import UNBOUNDED
+from ..._scoring.formulas import RowMean, absolute_error, squared_error
 from ..._scoring.metric import Metric, score_or_nan
 from ..._scoring.rows import TestRows, take_responses
 from ..._scoring.scores import Scores, needs_scorer, once
@@ -19,7 +20,6 @@ from ...stats._differences import paired_differences, spread_of
 from ..estimate import Estimate, Undefined, independent_units
 from . import splits
 from .by_scorer import influences_by_scorer, level_variance, one_row_effect, pooled_scale
-from .tails import check_tail_of_difference, unseen_loss
 
 _WITH_TRAINING = 1.25  # times A + T
 _WITHOUT_TRAINING = 2  # times A and the variance from the level of the log-odds, where T is not known
@@ -28,6 +28,12 @@ _FEW_GROUPS, _FEW_GROUPS_BY_SCORER = 20, 60
 
 TOO_RARE = "it is undefined once one row or group is left out. A class is too rare, or there are too few."
 NEEDS_PREDICTIONS = "predictions that are all of one kind, and a scorer that reads only those, in any order"
+_HEAVIEST = 0.8  # Hill's index, above which a sample cannot bound a mean
+_BY_CHANCE = 3  # over the root of the number of losses read: an index that light tails seldom give
+UNBOUNDED_LOSS = (
+    "a few errors are so much larger than the rest that the sample cannot bound their mean. Look at those rows, or "
+    "score the logarithm of the target, or use the median absolute error."
+)
 
 
 class Influence(NamedTuple):
@@ -155,3 +161,40 @@ def _misses_a_class(scores: Scores) -> bool:
         return False
     truth, predicted = scores.rows.target.y[scores.rows.rows], scores.rows.responses["predict"]
     return not np.isin(truth, truth[truth == predicted]).all()
+
+
+def tail_index(losses: Array) -> float:
+    """Return Hill's (1975) index of the largest of n losses, from √n of them; infinite if the tail is too heavy."""
+    top = np.sort(losses[losses > 0])
+    n_read = min(math.isqrt(len(top)), len(top) - 1)
+    if n_read < 1:
+        return 0.0
+    index = float(np.log(top[-n_read:] / top[-n_read - 1]).mean())
+    return math.inf if index > max(_HEAVIEST, _BY_CHANCE / math.sqrt(n_read)) else index
+
+
+def _errors_by_unit(scores: Scores) -> Array:
+    """Return each unit's sum of squared, or of absolute, errors; zeros for any other metric."""
+    formula, inputs = scores.metric.formula, scores.formula_inputs
+    if not isinstance(formula, RowMean) or formula.per_row not in (squared_error, absolute_error) or inputs is None:
+        return np.zeros(1)
+    return np.bincount(scores.rows.units, scores.rows.weights * formula.per_row(*inputs))
+
+
+def unseen_loss(scores: Scores, influences: Array) -> float | None:
+    """Return what one more unit could add to a mean of losses, or None for any other metric.
+
+    It is like the worst one seen, or for squared errors like the worst of ten such samples (after Weissman 1978).
+    """
+    metric, index = scores.metric, tail_index(_errors_by_unit(scores))
+    if metric.range != (0, math.inf) or not isinstance(metric.formula, RowMean):
+        return None
+    worst = float((metric.sign * influences.mean(axis=0)).max())
+    return worst * 10**index if metric.formula.per_row is squared_error or math.isinf(index) else worst
+
+
+def check_tail_of_difference(a: Scores, b: Scores) -> None:
+    """Refuse to test a difference in mean error that rests on a few huge errors."""
+    first, second = _errors_by_unit(a), _errors_by_unit(b)
+    if math.isinf(max(tail_index(first), tail_index(second))) and math.isinf(tail_index(np.abs(first - second))):
+        raise Undefined(UNBOUNDED_LOSS)

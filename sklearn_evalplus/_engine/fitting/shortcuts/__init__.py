@@ -5,14 +5,12 @@ from typing import Any
 
 from ._interface import Declined, Fitted, Shortcut, Work, decline_near_ties
 from .boosting import AdaBoost, GradientBoosting, HistogramBoosting, LightGBM, XGBoost
-from .columns import Columns
-from .components import Components, PrincipalComponents
-from .discriminant import WideDiscriminant
+from .columns import Columns, Elimination, Univariate
+from .components import Components, PrincipalComponents, WideDiscriminant
 from .kernel import SharedKernel
 from .logistic import LogisticPath, WideLogistic
 from .neighbors import Neighbours
 from .penalties import RidgePath, WarmPath
-from .selectors import Elimination, Univariate
 from .text import Vectorizers
 from .trees import CutForests, CutTrees, Forests, Trees
 
