@@ -77,9 +77,8 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
     selection : {"best", "one_se"}, default="best"
         ``"one_se"`` takes the first candidate within one standard error of the best, so list simple ones first.
     aggregate : {"auto", "mean", "pooled"}, default="auto"
-        Average the splits' scores, or score each repeat's predictions together. ``"auto"`` averages, but pools, with
-        a note, where a part lacks a class that the metric needs or leaves it undefined. Test parts of very unequal
-        size then count by their rows.
+        Average the splits' scores, or score each repeat's predictions together. ``"auto"`` averages, unless that is
+        undefined, a part lacks a class that the metric needs, or the mean is far from the pooled score.
     threshold : str, scorer or dict, optional
         For two classes: set the decision threshold from the winner's pooled inner predictions. A metric of labels is
         maximised (``"uar"`` gives Youden's point). ``{"sensitivity": 0.9}`` takes the highest threshold that reaches

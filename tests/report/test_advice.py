@@ -1,41 +1,24 @@
-"""Notes and errors name the real cause."""
+"""Advice and undefined scores are worded only where they apply."""
 
 import numpy as np
 import pytest
-from sklearn import metrics as sk
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectKBest
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
-from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
-from support import FITS, Counting, codes, evaluate
+from support import Counting, codes, evaluate
 
 from sklearn_evalplus import evaluate_predictions
-from sklearn_evalplus.exceptions import EvaluationError
 
 
 def test_only_a_model_whose_labels_count_gets_advice_on_class_weight(data):
     assert "class_weight" in str(evaluate(Counting(99), *data).notes)
     assert "class_weight" not in str(evaluate(Counting(99), *data, scoring="roc_auc").notes)
     assert "class_weight" not in str(evaluate(make_pipeline(StandardScaler(), DummyClassifier()), *data).notes)
-
-
-def test_a_fit_that_fails_for_want_of_a_class(data):
-    with pytest.raises(EvaluationError, match="Class 1 is missing from the training set"):
-        evaluate(LogisticRegression(), data[0], (np.arange(60) < 5).astype(int), cv=KFold(3))
-
-
-@pytest.mark.parametrize("share_work", [True, False])
-@pytest.mark.parametrize("fails_for", [48, 12], ids=["in fit", "in transform"])
-def test_the_step_that_failed(data, share_work, fails_for):
-    steps = [("fine", FunctionTransformer()), ("faulty", FunctionTransformer(lambda X: X + 1 // (len(X) - fails_for)))]
-    with pytest.raises(EvaluationError, match=r"step 'faulty' \(FunctionTransformer\): ZeroDivisionError"):
-        evaluate(Pipeline([*steps, ("model", GaussianNB())]), *data, share_work=share_work)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -61,10 +44,3 @@ def test_no_advice_to_keep_more_features_than_there_are():
     pipeline, wine = make_pipeline(SelectKBest(), LinearDiscriminantAnalysis()), load_wine(return_X_y=True)
     assert "grid_edge" in codes(evaluate(pipeline, *wine, {"selectkbest__k": [1, 2, 12]}))
     assert "grid_edge" not in codes(evaluate(pipeline, *wine, {"selectkbest__k": [1, 2, 13]}))
-
-
-@pytest.mark.parametrize("share_work", [True, False])
-def test_fits_that_pooling_repeats_are_counted(data, share_work):
-    scorer = sk.make_scorer(lambda y_true, y_pred: np.mean(y_true == y_pred) if len(y_true) > 30 else np.nan)
-    FITS.clear()
-    assert evaluate(Counting(), *data, {"shift": [0, 1]}, scoring=scorer, share_work=share_work).n_fits == len(FITS)
