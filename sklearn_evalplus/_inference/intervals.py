@@ -47,7 +47,7 @@ def interval_of(estimate: Estimate, level: float) -> Interval:
         form, low, high = "beta", least + span * bounds[0], least + span * bounds[1]
     elif not variance > 0:
         raise Undefined("its scores do not vary, which does not make it certain.")
-    elif estimate.unseen_loss is not None and value > 0:
+    elif estimate.unseen_loss is not None and least == 0 and value > 0:
         # A loss is skewed, so the upper end allows for one more row like the worst one seen, or worse.
         unseen, variance = estimate.unseen_loss, variance * (critical / critical_value(level)) ** 2
         form, low = "gamma", _gamma_quantile(value, variance, (1 - level) / 2)
@@ -58,6 +58,8 @@ def interval_of(estimate: Estimate, level: float) -> Interval:
     else:
         margin = critical * math.sqrt(variance)
         form, low, high = "t", max(value - margin, least), min(value + margin, most)
+        if estimate.unseen_loss and low > 0:  # a huge error adds as much to the target's spread, and pulls R² to 0
+            low /= 1 + estimate.unseen_loss
     return signed_interval(estimate.sign, estimate.value, low, high, level, f"{estimate.source}_{form}")
 
 
@@ -139,7 +141,7 @@ def _by_name(scores: Scores, level: float, method: str) -> tuple[Interval, Note 
     interval = interval_of(estimate, level)
     if method in _SOURCES and method not in (interval.method, f"{estimate.source}_t"):
         raise ValueError(f"The {method!r} interval does not suit this metric's range. Use {interval.method!r}.")
-    if estimate.unseen_loss == math.inf:
+    if math.isinf(interval.high - interval.low):
         return interval, Note("unbounded_loss", f"{scores.metric.title} has no upper bound: {UNBOUNDED_LOSS}")
     if estimate.source == "naive":
         message = "The naive interval is far too narrow, because training sets overlap. Use the default."

@@ -10,7 +10,7 @@ import numpy as np
 from ..._data.arrays import Array
 from ..._scoring.aggregation import formula_of
 from ..._scoring.catalogue import UNBOUNDED
-from ..._scoring.formulas import RowMean, absolute_error, squared_error
+from ..._scoring.formulas import RowMean, RSquared, absolute_error, squared_error
 from ..._scoring.metric import Metric, score_or_nan
 from ..._scoring.rows import TestRows, take_responses
 from ..._scoring.scores import Scores, needs_scorer, once
@@ -132,7 +132,8 @@ def estimate(a: Scores, b: Scores | None) -> Estimate:
         raise Undefined(TOO_RARE)
     # Sums over a few groups are too unsteady to stand alone, and influences do not show unlike models' slopes.
     has_few = a.rows.is_grouped and independent_units(a) < (_FEW_GROUPS if a.metric.formula else _FEW_GROUPS_BY_SCORER)
-    if (has_few or a.aggregation.is_of_unlike_models) and a.rows.design.kind != "holdout":
+    is_biased = b is None and a.metric.traits.is_skill and a.aggregation.is_mean  # as R² is, on small parts
+    if (has_few or is_biased or a.aggregation.is_of_unlike_models) and a.rows.design.kind != "holdout":
         guarded = splits.estimate("guarded", a, b)
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
     if b is not None:
@@ -176,17 +177,21 @@ def tail_index(losses: Array) -> float:
 def _errors_by_unit(scores: Scores) -> Array:
     """Return each unit's sum of squared, or of absolute, errors; zeros for any other metric."""
     formula, inputs = scores.metric.formula, scores.formula_inputs
-    if not isinstance(formula, RowMean) or formula.per_row not in (squared_error, absolute_error) or inputs is None:
+    error = squared_error if isinstance(formula, RSquared) else getattr(formula, "per_row", None)
+    if error not in (squared_error, absolute_error) or inputs is None:
         return np.zeros(1)
-    return np.bincount(scores.rows.units, scores.rows.weights * formula.per_row(*inputs))
+    return np.bincount(scores.rows.units, scores.rows.weights * error(*inputs))
 
 
 def unseen_loss(scores: Scores, influences: Array) -> float | None:
-    """Return what one more unit could add to a mean of losses, or None for any other metric.
+    """Return what one more unit could add to a mean of losses or to 1 - R², or None for any other metric.
 
     It is like the worst one seen, or for squared errors like the worst of ten such samples (after Weissman 1978).
     """
-    metric, index = scores.metric, tail_index(_errors_by_unit(scores))
+    metric, errors = scores.metric, _errors_by_unit(scores)
+    index = tail_index(errors)
+    if isinstance(metric.formula, RSquared):  # as a share of the target's whole sum of squares
+        return float(divide(errors.max(), errors.sum(), 0.0) * (1 - scores.value) * 10**index)
     if metric.range != (0, math.inf) or not isinstance(metric.formula, RowMean):
         return None
     worst = float((metric.sign * influences.mean(axis=0)).max())
