@@ -15,7 +15,7 @@ from joblib import Parallel, delayed
 from scipy.stats import rankdata
 from sklearn.base import is_classifier
 from sklearn.metrics import make_scorer
-from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedShuffleSplit
 
 from sklearn_evalplus import Evaluation, HoldoutSplit, NestedCrossValidator, NestedKFold, compare_evaluations
 from sklearn_evalplus._data.targets import Dataset
@@ -35,12 +35,11 @@ SPLITTERS = {
     "5x2": lambda seed: NestedKFold(2, n_repeats=5, random_state=seed),
     "holdout": lambda seed: HoldoutSplit(random_state=seed),
     "loo": lambda seed: LeaveOneOut(),
-    "time": lambda seed: TimeSeriesSplit(5),
 }
 TESTS, FIVE_BY_TWO = ("guarded_t", "corrected_t", "paired_t"), ("5x2cv_t", "5x2cv_f")
 METHODS = ("guarded_t", "corrected_t", "naive_t")
 RARE = ("uar", "f1", "roc_auc")
-PARTS = ("on_real_data", "of_reports", "of_decisions")
+PARTS = ("on_real_data", "of_reports", "of_decisions", "in_time")
 MSE = "neg_mean_squared_error"
 
 
@@ -157,7 +156,6 @@ CELLS = {
     "holdout, regression, 50 groups of 20": Cell(
         1000, pop.FixedRegressor, partial(pop.grouped_linear, size=20), (MSE, "r2"), "holdout"
     ),
-    "time series, AR(0.5), n=300": Cell(300, pop.FixedRegressor, partial(pop.linear, memory=0.5), (MSE,), "time"),
 }
 
 
@@ -195,7 +193,7 @@ def through_engine(cell, sample, cv, block=0, refit=False):
 
 def evaluate(cell, sample, cv):
     """One evaluation for each block. Plain cells skip the engine, which costs more than their fits."""
-    if cell.grid or cell.cv in ("loso", "5"):
+    if cell.grid or cell.cv in ("loso", "5") or cell.metrics[0] in OWN:
         return [through_engine(cell, sample, cv, block).evaluation_ for block in range(cell.n_blocks)]
     data = Dataset.check(*sample, is_classifier(cell.learner()))
     outer, metrics = OuterSplits.draw(cv, data, 0), metrics_for(cell, data)
@@ -228,7 +226,7 @@ def one_run(cell, truths, rng):
     sample, seed, alpha = cell.draw(rng, cell.n), int(rng.integers(2**31)), 1 - cell.level
     evaluations = evaluate(cell, sample, SPLITTERS[cell.cv](seed))
     halves = evaluate(cell, sample, SPLITTERS["5x2"](seed)) if cell.with_5x2 else None
-    has_folds = cell.cv not in ("holdout", "time")
+    has_folds = cell.cv != "holdout"
     others = list(range(3, cell.n_blocks))
     for metric, truth in truths.items():
         for question, blocks in (("alarm", [0, 1, *others]), ("power", [0, 2, *others])):
@@ -253,7 +251,8 @@ def run_cell(name, n_runs, seed):
         warnings.simplefilter("ignore")
         sample, cv = cell.draw(rng, cell.n), SPLITTERS[cell.cv](0)
         direct, real = evaluate(cell, sample, cv)[0], through_engine(cell, sample, cv).evaluation_
-        assert all(direct.interval(metric) == real.interval(metric) for metric in cell.metrics)
+        for ours, theirs in ((direct.interval(metric), real.interval(metric)) for metric in cell.metrics):
+            assert np.allclose([ours.low, ours.high], [theirs.low, theirs.high], equal_nan=True), name
         truths = true_scores(cell, rng)
         for _ in range(round(n_runs * cell.share_of_runs)):
             for metric, what, value in one_run(cell, truths, rng):

@@ -9,7 +9,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -66,10 +65,8 @@ def sites(rng, n):
     return Sample(rng.normal(size=(n, len(STRENGTH))) + strengths * (y[:, None] - 0.5), y, groups)
 
 
-def linear(rng, n, tail_df=None, memory=0.0):
-    """With ``memory``, features and noise follow an AR(1) process."""
+def linear(rng, n, tail_df=None):
     draws = np.column_stack([rng.normal(size=(n, len(STRENGTH))), rng.standard_t(tail_df or 1e6, n)])
-    draws = lfilter([np.sqrt(1 - memory**2)], [1, -memory], draws, axis=0)
     return Sample(draws[:, :-1], draws[:, :-1] @ STRENGTH + draws[:, -1])
 
 

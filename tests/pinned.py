@@ -11,7 +11,7 @@ from sklearn.model_selection import LeaveOneOut, ShuffleSplit, TimeSeriesSplit
 import sklearn_evalplus as ev
 
 INTERVALS = "corrected_t naive_t wilson clopper_pearson wald delong"
-TESTS = "corrected_t paired_t wilcoxon sign randomization 5x2cv_t 5x2cv_f mcnemar delong diebold_mariano"
+TESTS = "corrected_t paired_t wilcoxon sign randomization 5x2cv_t 5x2cv_f mcnemar delong"
 
 
 class Centroids(ClassifierMixin, BaseEstimator):

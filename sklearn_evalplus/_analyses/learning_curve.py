@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._data.arrays import Array, as_column, read_only
+from .._data.targets import Dataset
 from .._report import methods, wording
 from .._report.format import Block, TextTable, format_estimate, join_words
 from .._report.methods import procedure_sentences
@@ -23,6 +24,7 @@ from .._search.procedure import Goals, Procedure
 from .._search.search import RANDOM_STATE, Search
 from .._search.step_checks import check_own_splits
 from .._search.tuner import warn_of_failures
+from .._splitters._draw import split_inside
 from .._splitters._subsets import Subsets
 from .._validation import check_count, is_integer
 from ..exceptions import EvaluationError
@@ -112,6 +114,7 @@ def evaluate_learning_curve(
     *,
     train_sizes: Any = (0.1, 0.25, 0.5, 0.75, 1.0),
     groups: Any = None,
+    time: Any = None,
     sample_weight: Any = None,
     scoring: Any = None,
     cv: Any = None,
@@ -122,11 +125,13 @@ def evaluate_learning_curve(
 ) -> LearningCurveResult:
     """Evaluate a procedure on nested, stratified subsets of whole groups from each training set. The test rows stay.
 
+    In time order, each subset has the latest periods of its training set.
+
     Parameters
     ----------
     estimator : estimator, pair, search or dict
         Anything that :func:`compare_estimators` takes as an entry. Its tuning is repeated for each size.
-    X, y, groups, sample_weight
+    X, y, groups, time, sample_weight
         As in ``NestedCrossValidator.fit``.
     train_sizes : array-like, default=(0.1, 0.25, 0.5, 0.75, 1.0)
         Shares of each training set, or numbers of rows if they are all integers. Each is met as nearly as whole groups
@@ -158,6 +163,7 @@ def evaluate_learning_curve(
         groups,
         sample_weight,
         scoring,
+        time=time,
         goals=Goals(varies_rows=True),
         cv=cv,
         n_jobs=n_jobs,
@@ -187,7 +193,7 @@ def _run_sizes(run: Run, train_sizes: Array) -> list[Evaluation]:
     by_trains = {}
     for size in train_sizes.tolist():
         try:
-            smaller = _cut_to(size, whole, subsets)
+            smaller = _cut_to(size, whole, subsets, run.data)
             check_own_splits(smaller, run.data)
         except ValueError as error:
             cause = str(error).rstrip(".")
@@ -207,9 +213,11 @@ def _run_sizes(run: Run, train_sizes: Array) -> list[Evaluation]:
     return evaluations
 
 
-def _cut_to(size: float, procedure: Procedure, subsets: Sequence[Subsets]) -> Procedure:
+def _cut_to(size: float, procedure: Procedure, subsets: Sequence[Subsets], data: Dataset) -> Procedure:
     cuts = [one.cut_to(size if is_integer(size) else size * one.split.train.size) for one in subsets]
-    splits = [split for split, _ in cuts]
+    splits, inner_cv = [split for split, _ in cuts], procedure.outer.resolve_inner(procedure.search.inner_cv)
+    if procedure.inner and data.target.periods is not None:  # the early windows of the inner loop are gone
+        cuts = [(split, split_inside(split.train, inner_cv or 2, data)) for split in splits]
     n_train = float(np.mean([len(np.unique(split.train.array())) for split in splits]))
     outer = replace(procedure.outer, splits=splits, design=replace(procedure.outer.design, n_train=n_train))
     return replace(procedure, outer=outer, inner=procedure.inner and [inner for _, inner in cuts])

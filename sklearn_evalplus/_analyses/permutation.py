@@ -26,7 +26,6 @@ from .._search.prepare import Run, draw_inner_splits, prepare
 from .._search.procedure import Goals, Outcome, Procedure, nested_cv
 from .._search.search import RANDOM_STATE, Search
 from .._search.tuner import warn_of_failures
-from .._splitters._design import Design
 from .._splitters._draw import check_plan_size
 from .._splitters._permutations import Permutations
 from .._validation import check_count, check_option, quietly, warn_caller
@@ -36,6 +35,7 @@ _SHUFFLES = {
     "rows": "among the rows",
     "between_groups": "between whole groups, since each group has one",
     "within_groups": "within each group",
+    "shifts": "by circular shifts of the periods",
 }
 _BY_WEIGHT = "Targets took their weights along, and moved only among similar weights unless these followed the target."
 _FEW_PERMUTATIONS = 200
@@ -128,7 +128,7 @@ class PermutationResult(Result, kind="permutation"):
 
     def _methods(self) -> list[str]:
         predictions, n_permutations = self._scores.predictions, len(self.null_scores)
-        splits = "with any stratified splits drawn again"
+        splits = "on the same splits" if self._scheme == "shifts" else "with any stratified splits drawn again"
         if self.shuffle == "within_folds":
             splits = "on the same splits, with the targets shuffled only inside each fold"
         return [
@@ -151,6 +151,7 @@ def permutation_test(
     y: Any,
     *,
     groups: Any = None,
+    time: Any = None,
     sample_weight: Any = None,
     n_permutations: int = 999,
     scoring: Any = None,
@@ -163,7 +164,8 @@ def permutation_test(
 ) -> PermutationResult:
     """Test whether a procedure scores above chance, by repeating all of it on permuted targets.
 
-    A target that is constant within each group is permuted between whole groups; any other, within each group. The
+    A target that is constant within each group is permuted between whole groups; any other, within each group. In
+    time order it is shifted by a random number of periods, wrapping around, which keeps its runs and trends. The
     mean weight of the rows with each target moves with that target, so weights may balance the classes. Rows with a
     weight of 0 exchange no target with the others. Unless ``y`` is one column of classes, targets are exchanged only
     between rows of similar weight, or between any rows if the weights clearly depend on ``y``. Weights that follow
@@ -173,7 +175,7 @@ def permutation_test(
     ----------
     estimator : estimator, pair, search or dict
         Anything that :func:`compare_estimators` takes as an entry. Its tuning is repeated for each permutation.
-    X, y, groups, sample_weight
+    X, y, groups, time, sample_weight
         As in ``NestedCrossValidator.fit``.
     n_permutations : int, default=999
         The least possible p-value is ``1 / (n_permutations + 1)``.
@@ -219,6 +221,7 @@ def permutation_test(
         groups,
         sample_weight,
         scoring,
+        time=time,
         goals=Goals(varies_rows=True),
         default_cv=5 if is_default else None,
         cv=None if is_default else cv,
@@ -238,7 +241,7 @@ def permutation_test(
     if is_hampered and chosen.permutations.count() == 1:
         raise ValueError('These folds leave no target to shuffle within them. Use shuffle="free", or larger folds.')
     evaluation, null_scores, causes = _run_permutations(run, chosen, n_permutations)
-    notes = tuple(_notes(chosen.permutations, null_scores, procedure.outer.design, causes, is_hampered))
+    notes = tuple(_notes(chosen.permutations, null_scores, causes, is_hampered))
     shuffle = "within_folds" if chosen.permutations.is_within_folds else "free"
     return PermutationResult(evaluation, null_scores, chosen.permutations.scheme, notes, shuffle)
 
@@ -255,6 +258,10 @@ class Shuffle(NamedTuple):
         """Choose a shuffle under which the splits suit every permuted target as well as they suit the true one."""
         (procedure,) = run.procedures
         outer, drawn = procedure.outer, cls(free, "drawn")
+        if outer.design.is_ordered and shuffle == "within_folds":
+            raise ValueError("In time order, targets are shifted and not shuffled within folds. Leave shuffle out.")
+        if outer.design.is_ordered:
+            return cls(free, "kept")
         other = replace(run.data, target=run.data.target.permuted(free.draw(np.random.default_rng(0))))
         are_fixed = outer.are_fixed(other)
         if shuffle != "within_folds" and not are_fixed:
@@ -263,9 +270,7 @@ class Shuffle(NamedTuple):
             if shuffle == "free":
                 return drawn
         within = free.within_folds(outer.splits)
-        if not (
-            shuffle == "within_folds" or outer.design.is_ordered or (shuffle == "auto" and within.loses_little_of(free))
-        ):
+        if not (shuffle == "within_folds" or (shuffle == "auto" and within.loses_little_of(free))):
             return cls(free, "moved" if free.scheme != "within_groups" else "drawn") if are_fixed else drawn
         # A splitter's own inner splits cannot be drawn again without its outer ones.
         if procedure.inner is None or outer.resolve_inner(procedure.search.inner_cv) is not None:
@@ -366,9 +371,7 @@ def _in_batches(
         )
 
 
-def _notes(
-    permutations: Permutations, null_scores: Array, design: Design, causes: Sequence[str], is_hampered: bool
-) -> Iterator[Note]:
+def _notes(permutations: Permutations, null_scores: Array, causes: Sequence[str], is_hampered: bool) -> Iterator[Note]:
     n_distinct, n_drawn = permutations.count(), len(null_scores)
     if is_hampered:
         yield Note(
@@ -394,10 +397,4 @@ def _notes(
             "undefined_null_scores",
             f"{n_undefined} null scores are undefined and count as good ones, so p is too large. Use fewer folds."
             + "".join(f" The first cause: {cause.splitlines()[0]}" for cause in causes[:1]),
-        )
-    if design.kind == "time_series":
-        yield Note(
-            "ordered_rows",
-            "Shuffling destroys the order in time. If neighbouring targets are alike, p is too small: compare with a "
-            "naive forecast instead.",
         )

@@ -69,6 +69,8 @@ def by_group(predictions: Predictions, combine: str, sample_weight: Array | None
     splits = [Split.of(*(np.unique(groups[part.array()]) for part in split)) for split in predictions.splits]
     n_train, n_test = (float(np.mean([split[side].size for split in splits])) for side in (0, 1))
     of_groups = replace(target, y=target.y[firsts], groups=None, group_names=None, given=None, groups_are_copies=False)
+    if (periods := rows.periods) is not None:
+        of_groups = replace(of_groups, periods=periods[firsts])
     # A group without any weight is dropped later, and needs some prediction until then.
     is_read = is_counted | (np.bincount(groups, is_counted) == 0)[groups]
     return replace(

@@ -10,6 +10,7 @@ from scipy import special
 
 from .._inference.estimate import Undefined, independent_units
 from .._inference.variances import estimate_by
+from .._inference.variances.cosines import by_cosines
 from .._inference.variances.influence import lacks_influence
 from .._report import wording
 from .._report.format import Block, TextTable, format_level
@@ -120,6 +121,8 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance
             raise Undefined(f"it needs {lacking}.")
         with quietly():
             influences = estimate_by("seeds" if has_seeds else "influence", a, b).influences
+        if influences is not None and a.rows.periods is not None:
+            influences = influences * math.sqrt(by_cosines(influences.mean(axis=0)).design_effect)
         if influences is None or not influences.any():
             raise Undefined(f"no tested row moves the {'difference' if b else 'score'}. Use a larger pilot.")
         if a.metric.traits.is_sum:

@@ -38,9 +38,12 @@ def sites_of(predictions: Predictions, view: TestRows, sites: Any, groups: Any) 
         raise ValueError("by_site takes the sites as independent, but a seed moves them all. Evaluate one seed.")
     labels, target, rows = label_of_each_row(predictions, sites, "sites"), predictions.target, view.distinct
     codes = codes_by_appearance(labels)
+    if view.periods is not None and first_conflict(view.periods[rows], codes[rows]):
+        raise ValueError("by_site takes the sites as independent, but these share periods. Use subgroups() instead.")
+    view = replace(view, target=replace(target, periods=None), _design=replace(view.design, is_ordered=False))
     if groups is not None:
         target = replace(target, groups_are_copies=False).with_groups(label_of_each_row(predictions, groups, "groups"))
-        view = replace(view, target=target)
+        view = replace(view, target=replace(target, periods=None))
         if (row := _on_both_sides(predictions, view, view.unit_of)) is not None:
             raise ValueError(
                 f"The subject {target.name_of_group(row)!r} is on both sides of a split, so a model was tested on a "

@@ -26,6 +26,7 @@ def compare_estimators(
     y: Any,
     *,
     groups: Any = None,
+    time: Any = None,
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
     scoring: Any = None,
@@ -56,7 +57,7 @@ def compare_estimators(
     X : array-like, sparse matrix, table, list or dict
         Anything that the estimators take; or, to compare feature sets, name -> that estimator's own ``X``, all with the
         same rows in the same order. A splitter that reads ``X`` then gets the first estimator's.
-    y, groups, sample_weight
+    y, groups, time, sample_weight
         As in ``NestedCrossValidator.fit``.
     params : dict, optional
         Passed to every estimator's ``fit``.
@@ -108,6 +109,7 @@ def compare_estimators(
         groups,
         sample_weight,
         scoring,
+        time=time,
         params=params,
         goals=Goals(tuning_name=tuning_name, refit=bool(refit)),
         cv=cv,

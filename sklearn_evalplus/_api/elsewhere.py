@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,8 +22,9 @@ from .._data.arrays import (
     with_natural_dtype,
 )
 from .._data.names import check_index_order, index_of
+from .._data.periods import are_dates, dates_in_index
 from .._data.responses import has_response, no_response_message, own_method
-from .._data.tables import read_folds
+from .._data.tables import Folds, read_folds
 from .._data.targets import SURVIVAL, Dataset, Target, target_of
 from .._estimators import name_of_model, tags_of
 from .._results.evaluation import Evaluation
@@ -62,6 +64,7 @@ def evaluate_predictions(
     row: Any = None,
     seed: Any = None,
     groups: Any = None,
+    time: Any = None,
     sample_weight: Any = None,
     scoring: Any = None,
     name: str = "model",
@@ -97,6 +100,9 @@ def evaluate_predictions(
         ``row``. The result is then about the recipe, and its intervals and tests allow for chance in the seeds.
     groups : array-like of shape (n,), optional
         Each row's subject. Intervals and tests then take the groups as the independent units.
+    time : array-like of shape (n,), optional
+        Each row's date or period. Intervals and tests then allow for errors that persist or are shared within a period.
+        Folds must follow each other in time. Without folds, dates in ``row`` or in a pandas index serve by default.
     sample_weight : array-like of shape (n,), optional
         Weights the scores.
     scoring : str, scorer, list or dict, optional
@@ -119,7 +125,7 @@ def evaluate_predictions(
         raise ValueError("Pass y_true, and at least one of y_pred, y_proba and y_score.")
     given = {"y_true": y_true, "y_pred": y_pred, "y_proba": one_column_each(y_proba, y_true), "y_score": y_score}
     table = given | {"fold": fold, "repeat": repeat, "row": row, "seed": seed}
-    table |= {"groups": groups, "sample_weight": sample_weight}
+    table |= {"groups": groups, "time": time, "sample_weight": sample_weight}
     columns = _checked_columns(table, name)
     is_classification = holds_classes(columns, classes, scoring)
     if SURVIVAL.name in targets_of(scoring) and not columns["y_true"].dtype.names:
@@ -152,6 +158,7 @@ def evaluate_scores(
     *,
     row: Any = None,
     groups: Any = None,
+    time: Any = None,
     seed: Any = None,
     sample_weight: Any = None,
     greater_is_better: bool = True,
@@ -172,6 +179,8 @@ def evaluate_scores(
     groups : array-like of shape (n,), optional
         Lines that belong together, such as questions on one passage, or several sampled answers to one question.
         Intervals and tests then take the groups as the independent units.
+    time : array-like of shape (n,), optional
+        As in :func:`evaluate_predictions`.
     seed : array-like of shape (n,), optional
         Each line's training run. It needs ``row``, and every seed needs every item. The result is then about the
         recipe, and its intervals and tests allow for chance in the seeds.
@@ -200,7 +209,7 @@ def evaluate_scores(
     check_flag("greater_is_better", greater_is_better)
     if scores is None or not isinstance(metric, str):
         raise TypeError("Pass a column of numbers as scores, and their name, a string, as metric.")
-    table = {"scores": scores, "row": row, "seed": seed, "groups": groups, "sample_weight": sample_weight}
+    table = {"scores": scores, "row": row, "seed": seed, "groups": groups, "time": time, "sample_weight": sample_weight}
     columns = _checked_columns(table, name)
     values, traits = read_scores(columns["scores"], score_range, columns.get("sample_weight", 1) > 0)
     predictions = _laid_out(
@@ -225,7 +234,7 @@ def _checked_columns(table: Mapping[str, Any], name: str) -> dict[str, Array]:
         raise TypeError(f"name must be a string; got {name!r}.")
     check_index_order(table)
     as_weights(table["sample_weight"])
-    return read_columns(**table)
+    return read_columns(**{**table, "time": None})
 
 
 def _laid_out(
@@ -245,6 +254,13 @@ def _laid_out(
     target = replace(by_line, y=read_only(one_for_each_row(by_line.y, folds.rows, "y_true"))).with_groups(
         by_row("groups")
     )
+    time = table["time"]
+    if time is None and "fold" not in columns:
+        time = table["row"] if "row" in columns and are_dates(columns["row"]) else dates_in_index(*table.values())
+    if (dated := by_line.with_time(time)).periods is not None:
+        _check_windows(dated.periods, folds)
+        periods = one_for_each_row(dated.periods, folds.rows, "The period of time")
+        target = replace(target, periods=periods, period_names=dated.period_names)
     n_runs, everyone = max(len(folds.seeds), 1), np.arange(len(target.y))
     parts = (folds.rows[lines] for lines in folds.lines[: len(folds.lines) // n_runs])
     splits = [Split.of(np.delete(everyone, rows), rows) for rows in parts]
@@ -262,6 +278,16 @@ def _laid_out(
     )
 
 
+def _check_windows(periods: Array, folds: Folds) -> None:
+    windows = sorted({(periods[lines].min(), periods[lines].max()) for lines in folds.lines})
+    is_distinct = len(windows) * max(len(folds.seeds), 1) == len(folds.lines)
+    if not is_distinct or any(start <= end for (_, end), (start, _) in pairwise(windows)):
+        raise ValueError(
+            "These folds overlap in time, so some model was trained on rows that are no earlier than its test rows. "
+            "Predict again with windows that follow each other, or leave time out if the rows are independent."
+        )
+
+
 def outside_predictions(
     name: str,
     target: Target,
@@ -270,7 +296,7 @@ def outside_predictions(
     responses: list[Responses],
     repeat_sizes: tuple[int, ...] = (),
 ) -> Predictions:
-    design = Design.read(splits, len(target.y), is_stratified=False, source="", repeat_sizes=repeat_sizes)
+    design = Design.read(splits, len(target.y), False, "", repeat_sizes, is_ordered=target.periods is not None)
     return Predictions(name, target, weights, splits, design, "auto", Outputs(responses), library_versions())
 
 
@@ -317,7 +343,14 @@ def _check_given(scorers: Mapping[str, Any], responses: Responses) -> None:
 
 
 def evaluate_fitted(
-    estimator: Any, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, scoring: Any = None
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    scoring: Any = None,
 ) -> Evaluation:
     """Test a finished model on rows that it has never seen, such as an external cohort. Nothing is fitted.
 
@@ -332,6 +365,8 @@ def evaluate_fitted(
         The target.
     groups : array-like of shape (n_samples,), optional
         Each row's subject. Intervals and tests then take the groups as the independent units.
+    time : array-like of shape (n_samples,), optional
+        As in :func:`evaluate_predictions`.
     sample_weight : array-like of shape (n_samples,), optional
         Weights the scores.
     scoring : str, callable, list or dict, optional
@@ -358,7 +393,8 @@ def evaluate_fitted(
     if scoring is None and model is not estimator:
         scoring, main = _metrics_of_search(estimator)
     data = _test_data(model, X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
-    target, rows = data.target, np.arange(data.n)
+    check_index_order({"X": X, "y": y, "time": time})
+    target, rows = data.target.with_time(dates_in_index(X, y) if time is None else time), np.arange(data.n)
     metrics = [
         make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, data.sample_weight), [model])
         for name, scorer in name_scorers(scoring, target.classes.tolist()).items()

@@ -142,7 +142,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
     array([0, 0])
     """
 
-    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "sample_weight": UNUSED}
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "time": True, "sample_weight": UNUSED}
 
     def __init__(
         self,
@@ -220,7 +220,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         return search.scoring if self.scoring is None else self.scoring
 
     def fit(
-        self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None, **params: Any
+        self, X: Any, y: Any, *, groups: Any = None, time: Any = None, sample_weight: Any = None, **params: Any
     ) -> "NestedCrossValidator":
         """Evaluate, then tune and refit on all rows.
 
@@ -233,6 +233,10 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         groups : array-like, optional
             Each row's subject. No group is ever on both sides of a split, in either loop or inside a step. Without
             groups, the same holds for the copies of a row, if there are many.
+        time : array-like, optional
+            Each row's date or period, in any order. No model, in either loop or inside a step, is then asked about a
+            period that is not after its training rows, and intervals allow for errors that persist. With it, ``cv``
+            splits the sorted periods, and is ``TimeSeriesSplit`` by default.
         sample_weight : array-like, optional
             Weights the fits (a pipeline's last step) and the scores, in both loops. With metadata routing on, the
             requests decide.
@@ -256,6 +260,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
             groups,
             sample_weight,
             self.scoring,
+            time=time,
             params=params,
             goals=Goals(
                 tuning_name=self.refit if isinstance(self.refit, str) else None,

@@ -26,6 +26,7 @@ from .arrays import (
     take_rows,
 )
 from .names import check_index_order, index_of
+from .periods import as_periods
 from .responses import RISK_SCORE
 
 
@@ -61,6 +62,9 @@ class Target(PickledByFields):
     column_names: tuple[Any, ...] = ()  # the user's names for several columns, or for the event and the time
     has_truth: bool = True  # if not, the responses are the items' scores, and y is all ones
     groups_are_copies: bool = False  # the user passed no groups, and each of these is a row with its copies
+    periods: Array | None = None  # if the rows are in time order: codes from 0 for the earliest
+    period_names: Array | None = None  # by code, unless each row is a period by its position
+    gap: int = 0  # the periods that every split leaves out between its training rows and its test rows
 
     @property
     def kind(self) -> TargetKind:
@@ -91,13 +95,24 @@ class Target(PickledByFields):
         codes = codes_by_appearance(groups)
         return replace(self, groups=codes, group_names=groups[np.unique(codes, return_index=True)[1]])
 
+    def with_time(self, time: Any) -> "Target":
+        if time is None:
+            return self
+        periods, names = as_periods(time)
+        check_row_counts(len(self.y), time=periods)
+        return replace(self, periods=periods, period_names=names)
+
+    def in_time_order(self, rows: Array) -> Array:
+        """Return the rows as they are, or sorted by their period if they have one."""
+        return rows if self.periods is None else rows[np.argsort(self.periods[rows], kind="stable")]
+
     def with_copies(self, copies: Array | None) -> "Target":
         """Return the target in which the rows with one number in ``copies`` are a group."""
         return self if copies is None else replace(self, groups=codes_by_appearance(copies), groups_are_copies=True)
 
     def as_binary(self, is_positive: Array) -> "Target":
-        """Return a target of two classes with the same groups."""
-        return Target(is_positive, True, self.groups, declared_classes=np.array([False, True]))
+        """Return a target of two classes with the same groups and periods."""
+        return Target(is_positive, True, self.groups, declared_classes=np.array([False, True]), periods=self.periods)
 
     def with_every_class(self) -> "Target":
         """Return the target with a made-up row of each declared class, on which a scorer can be tried."""

@@ -51,7 +51,7 @@ class Checkpoint:
         common = target.y, target.given, target.is_classification, libraries, settings
         self._data = [self._digest((X, *common)) for X in context.feature_sets]
         metadata = {key: self._digest(value) for key, value in context.metadata.items()}
-        groups = self._digest((target.named_groups, target.groups_are_copies))
+        groups = self._digest((target.named_groups, target.groups_are_copies, target.periods, target.gap))
         steps = {
             step: _joined(
                 [self._digest((step.estimator, list(step.arguments))), *map(metadata.get, step.arguments.values())]

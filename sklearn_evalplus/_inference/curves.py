@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 from scipy.interpolate import CubicSpline
+from scipy.stats import rankdata
 from sklearn.metrics import get_scorer
 
 from .._data.arrays import Array, Responses
@@ -25,6 +26,7 @@ from ..metrics._counts import divide
 from ..metrics._survival import Censoring, events_by
 from ..metrics._usefulness import finite_logits, fit_logistic
 from ..stats._test_set import effective_beta_bounds
+from .variances.cosines import by_cosines
 
 _ALIKE = 1.1  # parts whose weights differ by less are taken as they are
 _N_RESAMPLES = 400
@@ -40,6 +42,7 @@ class Ranked(NamedTuple):
     is_positive: Array
     scores: Array
     weights: Array
+    is_in_time: bool
     mixes_scales: bool = False
 
 
@@ -63,7 +66,8 @@ def ranked(scores: Scores, positive: int) -> Ranked | None:
     if given is None:
         return None
     refuse_pair_columns(given, target)
-    found = Ranked(rows.rows, rows.units, rows.target.y[rows.rows], scores_of_class(given, positive), rows.weights_once)
+    truth, is_in_time = rows.target.y[rows.rows], rows.periods is not None
+    found = Ranked(rows.rows, rows.units, truth, scores_of_class(given, positive), rows.weights_once, is_in_time)
     if not aggregation.scores_parts or len(rows.parts) == 1:
         return found._replace(mixes_scales=aggregation.mixes_scales(_auc_of(rows.target)))
     is_as_given = aggregation.is_mean and not are_unequal(rows)
@@ -71,7 +75,7 @@ def ranked(scores: Scores, positive: int) -> Ranked | None:
     is_kept = rows.class_masses().all(axis=1)[rows.part_numbers]
     if not is_kept.any():
         return found._replace(weights=weights)
-    found = Ranked._make([*(column[is_kept] for column in (*found[:4], weights)), False])
+    found = Ranked._make([*(column[is_kept] for column in (*found[:4], weights)), is_in_time, False])
     comparable = comparable_scores(found.is_positive, found.scores, rows.part_numbers[is_kept], found.weights)
     return found._replace(scores=comparable)
 
@@ -87,7 +91,8 @@ def probabilities_of(scores: Scores, positive: int) -> Ranked | None:
     if is_averaged and totals.max() > _ALIKE * totals.min():  # each part counts the same, as in the table
         weights = weights * (totals.mean() / totals)[rows.part_numbers]
     probabilities = rows.responses["predict_proba"][:, positive].astype(float)
-    return Ranked(rows.rows, rows.units, rows.target.codes[rows.rows] == positive, probabilities, weights)
+    is_positive = rows.target.codes[rows.rows] == positive
+    return Ranked(rows.rows, rows.units, is_positive, probabilities, weights, rows.periods is not None)
 
 
 def at_horizon(scores: Sequence[Scores]) -> Scores:
@@ -136,7 +141,18 @@ def _masses(ranking: Ranked, bins: Array, n_bins: int, n_resamples: int) -> tupl
     masses = [by_unit @ np.ones(n_units)]
     for _ in range(n_resamples if n_units > 1 else 0):
         masses.append(by_unit @ np.bincount(rng.integers(n_units, size=n_units), minlength=n_units))
-    return np.array(masses)[:, :n_bins], np.array(masses)[:, n_bins:]
+    widened = np.maximum(0, masses[0] + (masses - masses[0]) * math.sqrt(_design_effect(ranking)))
+    return widened[:, :n_bins], widened[:, n_bins:]
+
+
+def _design_effect(ranking: Ranked) -> float:
+    """Return how many times persistence raises the variance of the classes' shares, or of the scores within them."""
+    if not ranking.is_in_time:
+        return 1.0
+    ranks, weights = rankdata(ranking.scores), ranking.weights
+    series = [ranking.is_positive - np.average(ranking.is_positive, weights=weights)]
+    series += [(ranks - ranks[own].mean()) * own for own in (ranking.is_positive, ~ranking.is_positive) if own.any()]
+    return max(by_cosines(np.bincount(ranking.units, weights * one)).design_effect for one in series)
 
 
 def _band(x: Array, curves: Array, level: float | None) -> Band:

@@ -27,7 +27,7 @@ def _default_variance(scores: Scores) -> str:
 
 
 def default_interval(scores: Scores) -> str:
-    if scores.rows.design.kind == "holdout" and not scores.rows.n_seeds:
+    if scores.rows.design.kind == "holdout" and not scores.rows.n_seeds and scores.rows.periods is None:
         if proportion_of(scores) is not None:
             return "wilson"
         if has_delong(scores):
@@ -74,14 +74,12 @@ def _has_plain_rows(scores: Scores) -> bool:
 
 def planned_test(rows: TestRows, metric: Metric, may_use_influence: bool = True) -> str:
     """Return the first test that applies, of those that suit the design. This needs no predictions."""
-    design, target = rows.design, rows.target
     if rows.n_seeds:
         return "seeds_t"
-    is_holdout, is_grouped = design.kind == "holdout", rows.is_grouped
-    # The labelled rows of a holdout may just be in file order.
-    names = [] if is_grouped or (is_holdout and target.is_classification) else ["diebold_mariano"]
-    names += ["mcnemar", "delong"] * (is_holdout and not is_grouped) + ["influence_t"] * may_use_influence
-    names += ["guarded_t"]
+    if rows.periods is not None:
+        return "diebold_mariano" if may_use_influence or rows.design.kind == "holdout" else "guarded_t"
+    names = ["mcnemar", "delong"] if rows.design.kind == "holdout" and not rows.is_grouped else []
+    names += ["influence_t"] * may_use_influence + ["guarded_t"]
     return next((name for name in names if not PAIR_TESTS[name].obstacle(rows, metric)), "bootstrap")
 
 
@@ -92,7 +90,7 @@ def default_test(pairs: Sequence[tuple[Scores, Scores]]) -> str:
     if any(one.rows.n_seeds for pair in pairs for one in pair):
         return "seeds_t"
     is_unread = any(one.formula_inputs is None for pair in pairs for one in pair)
-    if is_unread and rows.design.kind != "time_series":  # the formula cannot read some of these predictions
+    if is_unread:  # the formula cannot read some of these predictions
         metric = replace(metric, is_vectorised=False)
     may_use_influence = all(has_influence(one) or math.isnan(one.estimate) for pair in pairs for one in pair)
     return planned_test(rows, metric, may_use_influence)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from .._scoring.recognise import scorer_name
 from .._scoring.scores import Scores
-from .tests import row_losses
 from .variances.bootstrap import resampled
 from .variances.by_scorer import level_variance, one_row_effect
 from .variances.influence import has_influence, on_all_rows
@@ -21,8 +20,8 @@ def detached(scores: Scores) -> Scores:
     if scores.formula_inputs is None and not math.isnan(scores.estimate):
         needed = [by_seed if scores.rows.n_seeds else part_values, on_all_rows, share_slopes]
         needed += [one_row_effect, level_variance] * has_influence(scores) + [resampled] * (
-            design.kind == "holdout" and design.tests_rows_once
+            design.kind == "holdout" and design.tests_rows_once and not design.is_ordered
         )
-        for compute in needed + [row_losses] * (metric.has_row_losses and design.is_ordered and design.tests_rows_once):
+        for compute in needed:
             compute(scores)
     return replace(scores, metric=metric.without_scorer())

@@ -1,6 +1,7 @@
 """Confidence intervals: from an ``Estimate``, or by an exact method."""
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -100,6 +101,8 @@ def estimate_interval(
         )
         have = "one test set" if is_holdout else "several splits"
         raise ValueError(f"The {method!r} interval does not apply to {have}. Use 'auto' or one of {options}.")
+    if method.startswith("bootstrap") and scores.rows.periods is not None:
+        raise ValueError("Rows in time order cannot be resampled one by one. Use 'auto'.")
     if math.isnan(scores.estimate):
         return Interval(math.nan, math.nan, math.nan, confidence_level, "influence_t"), undefined_score(scores)
     if score_range is not None:
@@ -141,7 +144,11 @@ def _by_name(scores: Scores, level: float, method: str) -> tuple[Interval, Note 
     interval = interval_of(estimate, level)
     if method in _SOURCES and method not in (interval.method, f"{estimate.source}_t"):
         raise ValueError(f"The {method!r} interval does not suit this metric's range. Use {interval.method!r}.")
-    if math.isinf(interval.high - interval.low):
+    if estimate.source == "influence" and scores.rows.design.kind == "time_series":
+        with suppress(Undefined):  # a series drifts, which only the spread between its windows shows
+            between = interval_of(estimate_by("guarded", scores), level)
+            interval = replace(interval, low=min(interval.low, between.low), high=max(interval.high, between.high))
+    if estimate.unseen_loss == math.inf and math.isinf(interval.high - interval.low):
         return interval, Note("unbounded_loss", f"{scores.metric.title} has no upper bound: {UNBOUNDED_LOSS}")
     if estimate.source == "naive":
         message = "The naive interval is far too narrow, because training sets overlap. Use the default."

@@ -33,11 +33,9 @@ _NEARLY_ALL = 0.85
 _FEW_HELD_OUT_UNITS = 30  # of a regression, whose losses are skewed
 _OVERFITTING_GAP = 0.2  # of a bounded score; a loss must double
 _UNLIKE_FOLDS = 3  # times the variance between folds that their rows explain
-_PERSISTENCE = 3  # standard errors of the lag-1 autocorrelation
 
 _APPROXIMATE_DESIGNS = {
     "leave_one_out": "Intervals and tests are approximate for leave-one-out. Repeated 5-fold is better founded.",
-    "time_series": "Intervals are rough for time-ordered splits, and p-values too small if errors persist over time.",
     "bootstrap": "Intervals and tests were not derived for bootstrap splits. Repeated 5-fold is better founded.",
 }
 _MOSTLY = 0.7
@@ -50,7 +48,7 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
     notes = [*predictions.notes]
     if main.rows.design.kind in _APPROXIMATE_DESIGNS:
         notes.append(Note("approximate_inference", _APPROXIMATE_DESIGNS[main.rows.design.kind]))
-    notes += [*_persistent_errors(predictions, main), *_hidden_class_shares(scores), *_certain_probabilities(scores)]
+    notes += [*_hidden_class_shares(scores), *_certain_probabilities(scores)]
     by_metric = ((one.metric.title, (*_on_aggregation(one), estimate_interval(one)[1])) for one in scores)
     notes += _merged((title, note) for title, own in by_metric for note in own if note)
     if predictions.target.n_classes:
@@ -78,26 +76,6 @@ def _merged(notes: Iterable[tuple[str, Note]]) -> Iterator[Note]:
     for alike in group_by(notes, lambda one: (one[1].code, one[1].message.replace(one[0], "", 1))):
         (_, first), others = alike[0], [title for title, _ in alike[1:]]
         yield Note(first.code, f"{first.message} The same holds for {join_words(others, 100)}.") if others else first
-
-
-def _persistent_errors(predictions: Predictions, scores: Scores) -> Iterator[Note]:
-    """Yield a note if neighbouring rows of an ordered holdout have similar errors, as in a time series."""
-    target, design = predictions.target, scores.rows.design
-    if design.kind != "holdout" or not design.is_ordered or scores.rows.is_grouped or target.kind == SURVIVAL:
-        return
-    rows, responses = scores.rows.rows, scores.rows.responses
-    if responses["predict"].shape != target.y[rows].shape or not predictions.has_labels:
-        return
-    truth, predicted = target.y[rows], responses["predict"]
-    errors = truth - predicted if truth.dtype.kind in "iuf" and not target.is_classification else truth != predicted
-    errors = errors.reshape(len(rows), -1).mean(axis=1)[np.argsort(rows)]
-    errors -= errors.mean()
-    if errors[1:] @ errors[:-1] > _PERSISTENCE * (errors @ errors) / np.sqrt(len(rows)):
-        yield Note(
-            "approximate_inference",
-            "Neighbouring test rows have similar errors, as in a time series, so intervals are too narrow and "
-            "p-values too small. Use cv=TimeSeriesSplit(), or pass groups.",
-        )
 
 
 def _certain_probabilities(scores: Sequence[Scores]) -> Iterator[Note]:

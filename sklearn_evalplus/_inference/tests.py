@@ -15,7 +15,7 @@ from .._data.arrays import Array
 from .._scoring.metric import Metric
 from .._scoring.ranking import RocAuc
 from .._scoring.rows import TestRows
-from .._scoring.scores import Scores, needs_scorer
+from .._scoring.scores import Scores
 from ..stats._differences import paired_differences, studentized_test
 from ..stats._test_set import paired_proportion_bounds
 from ..stats._types import Interval
@@ -72,23 +72,6 @@ def _on_test_rows(
     return function(truth, second, first) if rewards_errors else function(truth, first, second)
 
 
-@needs_scorer("per_row")
-def row_losses(scores: Scores) -> Array:
-    """Return each entry's signed and weighted loss, so that their plain mean is the pooled score."""
-    rows = scores.rows
-    sets = rows.by_part() if scores.aggregation.is_mean else [(rows.rows, rows.responses)]
-    return np.asarray(
-        np.concatenate([scores.metric.per_row(rows.target, *one) for one in sets]) * rows.weights / rows.weights.mean()
-    )
-
-
-def _on_forecasts(a: Scores, b: Scores) -> stats.TestResult:
-    order, scale = np.argsort(a.rows.rows, kind="stable"), a.aggregation.weights(a.rows) / a.rows.weights
-    if not len(row_losses(a)) == len(row_losses(b)) == len(order):
-        raise Undefined("its scorer needs the fitted model, or was not saved. Use a metric of the predictions.")
-    return stats.diebold_mariano_test((scale * row_losses(a))[order], (scale * row_losses(b))[order])
-
-
 def _t_bounds(result: stats.TestResult, level: float) -> tuple[float, float]:
     interval = result.confidence_interval(level)
     return interval.low, interval.high
@@ -133,10 +116,12 @@ def _needs_auc(rows: TestRows, metric: Metric) -> str | None:
     return None if is_met else f"unweighted binary ROC AUC as the metric, not {metric.title}"
 
 
-def _needs_ordered_losses(rows: TestRows, metric: Metric) -> str | None:
-    if not rows.design.is_ordered:
-        return "time-ordered splits, as with cv=TimeSeriesSplit()"
-    return None if metric.has_row_losses else f"a metric that is a mean of per-row losses, not {metric.title}"
+def _needs_time(rows: TestRows, metric: Metric) -> str | None:
+    return "rows in time order, as with time= or cv=TimeSeriesSplit()" if rows.periods is None else None
+
+
+def _needs_no_time(rows: TestRows, metric: Metric) -> str | None:
+    return None if rows.periods is None else "rows that can be resampled one by one, and these are in time order"
 
 
 def _splits_overlap(rows: TestRows) -> str | None:
@@ -150,6 +135,8 @@ def _models_differ(rows: TestRows) -> str | None:
 
 
 def _rows_are_grouped(rows: TestRows) -> str | None:
+    if rows.periods is not None:
+        return "it takes rows that are near in time as independent"
     return None if not rows.is_grouped else "it takes the rows of one group as independent"
 
 
@@ -217,16 +204,11 @@ PAIR_TESTS = {
     "bootstrap": PairTest(
         "paired bootstrap test",
         "bootstrap",
-        needs=(_needs_rows_once,),
+        needs=(_needs_rows_once, _needs_no_time),
         flaws=(_models_differ,),
         compares="these fitted models",
     ),
-    "diebold_mariano": PairTest(
-        "Diebold-Mariano test",
-        run=_on_forecasts,
-        needs=(_needs_rows_once, _needs_ordered_losses),
-        compares="these forecasts, not the algorithms",
-    ),
+    "diebold_mariano": PairTest("Diebold-Mariano test", "influence", needs=(_needs_time,)),
 }
 # Stored pairs may name a test that is gone: the test that has taken its place, and what its title added.
 RETIRED_TESTS = {

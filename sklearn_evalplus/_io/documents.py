@@ -20,11 +20,23 @@ from .._scoring.predictions import FitLog, Note, Predictions, Tuning
 from .._scoring.recognise import scorer_name
 from .._scoring.rows import Outputs
 from .._scoring.scores import Scores
-from .._splitters._design import Design
+from .._splitters._design import Design, least_gap
 from .archive import decode_value, encode_value
 
 _PREDICTIONS = """estimator sample_weight aggregate thresholds threshold_class row_names entry_rows
     index combined_by subgroup run_has_one_scale versions has_labels"""
+_TARGET = [
+    "y",
+    "is_classification",
+    "has_truth",
+    "declared_classes",
+    "groups",
+    "group_names",
+    "groups_are_copies",
+    "periods",
+    "period_names",
+    "gap",
+]
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source seeds"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
@@ -74,15 +86,9 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
     return {
         **dump_fields(predictions, _PREDICTIONS),
         **dict(zip(_OUTPUTS, predictions.outputs, strict=True)),
-        "y": target.y,
-        "is_classification": target.is_classification,
-        "has_truth": target.has_truth,
+        **{name: getattr(target, name) for name in _TARGET},
         "column_names": encode_value(target.column_names),
-        "groups": target.groups,
-        "groups_are_copies": target.groups_are_copies,
-        "group_names": target.group_names,
         "splits": [[_dump_rows(rows) for rows in split] for split in predictions.splits],
-        "declared_classes": target.declared_classes,
         "design": dump_fields(predictions.design, _DESIGN),
         "run_notes": dump_notes(predictions.notes),
         "log": log and {**dump_fields(log, _LOG), "tuning": log.tuning and dump_fields(log.tuning, _TUNING)},
@@ -90,26 +96,13 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
 
 
 def load_predictions(document: Mapping[str, Any]) -> Predictions:
-    target = Target(
-        **{
-            name: document[name]
-            for name in (
-                "y",
-                "is_classification",
-                "groups",
-                "group_names",
-                "declared_classes",
-                "has_truth",
-                "groups_are_copies",
-            )
-        },
-        column_names=decode_value(document["column_names"]),
-    )
+    target = Target(**{name: document[name] for name in _TARGET}, column_names=decode_value(document["column_names"]))
     splits = [Split(*(_load_rows(rows, len(target.y)) for rows in split)) for split in document["splits"]]
     if "design" in document:
         design = Design(**load_fields(document["design"], _DESIGN))
     else:  # version 1 leaves it to be read off the splits
-        design = Design.read(splits, len(target.y), document["is_stratified"], document["splitter"])
+        is_ordered = least_gap(splits, np.arange(len(target.y))) >= 0
+        design = Design.read(splits, len(target.y), document["is_stratified"], document["splitter"], (), is_ordered)
     if not all(split.test.size for split in splits) or sum(design.repeat_sizes) != len(splits):
         raise ValueError("its splits do not fit together")
     log = document["log"]
@@ -123,7 +116,7 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
         and FitLog(tuning=log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING)), **load_fields(log, _LOG)),
         **load_fields(document, _PREDICTIONS),
     )
-    _check_lengths(len(target.y), target.groups, predictions.sample_weight, predictions.row_names)
+    _check_lengths(len(target.y), target.groups, target.periods, predictions.sample_weight, predictions.row_names)
     _check_lengths(len(splits), predictions.responses, predictions.best_params, log and log["fit_times"])
     for by_split in filter(None, predictions.outputs[:2]):
         for part, responses in zip(predictions.parts, by_split, strict=True):

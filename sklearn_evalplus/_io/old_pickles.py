@@ -23,7 +23,9 @@ class _OldRecord(Predictions):
         logged = {field.name: state[field.name] for field in fields(FitLog) if field.name in state}
         old = state["design"]
         kept["splits"], kept["outputs"] = state["pairs"], Outputs(state["responses"])
-        kept["design"] = Design.read(state["pairs"], len(state["target"].y), old.is_stratified, old.source)
+        kept["design"] = Design.read(
+            state["pairs"], len(state["target"].y), old.is_stratified, old.source, (), old.is_ordered
+        )
         logged |= facts_in_notes([note.code for note in state["notes"]])
         kept["log"] = FitLog(**logged)
         _become(self, Predictions(**kept))

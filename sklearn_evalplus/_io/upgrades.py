@@ -13,6 +13,7 @@ from .._scoring.metric import traits_among
 from .._scoring.predictions import FitLog, Predictions
 from .archive import decode_value, encode_value
 
+_NEW_IN_4 = ("groups_are_copies", "has_labels", "run_has_one_scale", "periods", "period_names", "gap")
 _NAN = encode_value(math.nan)
 
 
@@ -28,7 +29,7 @@ def _from_version_3(value: Any) -> Any:
         return value
     if "main_metric" not in value:
         return {name: one if name == "estimators" else _from_version_3(one) for name, one in value.items()}
-    added = {"groups_are_copies": False, "has_labels": True, "run_has_one_scale": False}
+    added = {one.name: one.default for one in (*fields(Predictions), *fields(Target)) if one.name in _NEW_IN_4}
     # A pickle left its notes to be worked out, and these scores are now refused.
     of_labels = [
         ["ranking_of_labels", f"{one['name']} is computed from hard labels, not from scores, so it is too low."]

@@ -16,10 +16,23 @@ from .._scoring.scores import Scores
 from ..stats._differences import CORRECTIONS
 from .format import format_level, join_words
 from .tuning import tuning_sentences
-from .wording import describe_value, has_adjusted_bounds, interval_names, leaves_rows_unused, scheme, tested_parts
+from .wording import (
+    describe_value,
+    has_adjusted_bounds,
+    interval_names,
+    leaves_rows_unused,
+    scheme,
+    tested_parts,
+    tested_span,
+)
 
 _MOST_CLASSES_LISTED = 8
 _JACKKNIFE = "The influence variance is the jackknife variance over the test rows, summed within any groups."
+_COSINES = (
+    "The rows' jackknife influences were summed by period, and their variance was taken from the first cosine "
+    "coefficients (Lazarus, Lewis, Stock and Watson, 2018). It describes the tested periods."
+)
+_BETWEEN_WINDOWS = " No interval of a score is narrower than that from the spread between the windows."
 _INFLUENCE_VARIANCE = (
     "The influence variance starts from the jackknife variance over the tested rows, summed within any groups, which "
     "is the cross-validation variance of Bayle, Bayle, Janson and Mackey (2020)"
@@ -77,6 +90,8 @@ def splits_in_words(predictions: Predictions) -> str:
     }.get(design.kind, f"on {scheme(design)}")
     if predictions.subgroup is not None:
         text = f"on its {predictions.row_word} in {tested_parts(design)} of the whole evaluation, without refitting"
+    if design.is_ordered:
+        text += f", {tested_span(predictions)}" + ", with all tuning on earlier periods" * (predictions.log is not None)
     if leaves_rows_unused(predictions):
         text += f", training on {design.n_train:.0f} {predictions.row_word} on average"
     if predictions.log is None:
@@ -124,7 +139,10 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
         rows = "rows within classes, and chance in the class shares was added" if target.n_classes else "rows"
         sentences.append(f"The bootstrap resampled {'whole groups' if scores[0].rows.is_grouped else rows}.")
     if by_influence := [one for one in sources if sources[one] == "influence"]:
-        sentences.append(_JACKKNIFE if is_one_part else _influence_sentences(by_influence))
+        if design.is_ordered:
+            sentences.append(_COSINES + _BETWEEN_WINDOWS * (not is_one_part))
+        else:
+            sentences.append(_JACKKNIFE if is_one_part else _influence_sentences(by_influence))
         if by_scorer := [one.metric.title for one in by_influence if one.metric.formula is None]:
             sentences.append(
                 f"For {join_words(dict.fromkeys(by_scorer))}, rows were repeated under a balanced design instead of "
@@ -136,7 +154,7 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
             "and the variance allows for the estimation of those weights."
         )
     if "seeds" in sources.values():
-        sentences.append(_SEEDS_VARIANCE + _ON_FOLDS * (not is_one_part))
+        sentences.append(_SEEDS_VARIANCE + _ON_FOLDS * (not is_one_part and not design.is_ordered))
     if "guarded" in sources.values():
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)

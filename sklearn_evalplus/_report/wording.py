@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._data.arrays import group_by
-from .._data.names import shown_name
+from .._data.names import as_text, shown_name
 from .._data.targets import SURVIVAL
 from .._inference.intervals import INTERVAL_NAMES, estimate_interval
 from .._inference.pairs import PairResult
@@ -22,6 +22,7 @@ from ..stats._types import Interval
 from .format import TextTable, format_estimate, format_level, format_pvalue, join_words
 
 _LONGEST_ARGUMENTS = 40
+IN_TIME = "these forecasts over the tested periods, not a future that may drift"
 
 
 def scheme(design: Design, unit: str = "rows") -> str:
@@ -63,7 +64,29 @@ def _data_facts(predictions: Predictions) -> list[str]:
         counts = target.class_counts(rows)
         share = f"{counts.min() / counts.sum():.1%} in class {target.classes[counts.argmin()]}"
         facts.append(share if target.n_classes == 2 else f"{target.n_classes} classes (rarest: {share})")
-    return facts
+    return [*facts, f"tested {tested_span(predictions)}"] if predictions.design.is_ordered else facts
+
+
+def tested_span(predictions: Predictions) -> str:
+    """Return the first and the last tested period in words, with the number of periods and any gap."""
+    rows, target = predictions.test_rows(predictions.sample_weight), predictions.target
+    assert rows.periods is not None
+    periods, names = rows.periods[rows.distinct], target.period_names
+    ends = [periods.min(), periods.max()]
+    first, last = ends if names is None else map(as_text, names[ends])
+    text = f"from {'row ' * (names is None)}{first} to {last}"
+    details = [f"{len(np.unique(periods))} periods"] * (names is not None) + [f"gap {target.gap}"] * (target.gap > 0)
+    return f"{text} ({', '.join(details)})" if details else text
+
+
+def windows_won(scores: Mapping[str, Scores]) -> Iterator[str]:
+    """Yield a line on how often each estimator was the best, if there are several windows in time."""
+    if all(one.rows.design.kind == "time_series" and not one.rows.n_seeds for one in scores.values()):
+        table = np.array([one.by_part for one in scores.values()])
+        is_best = table == table.max(axis=0)
+        wins = (is_best & (is_best.sum(axis=0) == 1)).sum(axis=1)
+        counts = [f"{name} {count}" for name, count in zip(scores, wins, strict=True) if count]
+        yield f"Windows won, of {table.shape[1]}: {', '.join(counts) or 'none outright'}."
 
 
 def headline(all_predictions: Sequence[Predictions]) -> str:
@@ -274,6 +297,8 @@ def sizes_of(scores: Sequence[Scores]) -> dict[str, int]:
     sizes = {predictions.row_word: len(rows)}
     if target.groups is not None:
         sizes[predictions.group_word] = len(np.unique(target.groups[rows]))
+    if predictions.unit_word == "periods":
+        sizes["periods"] = scores[0].rows.count_units()
     if target.kind == SURVIVAL:
         sizes["events"] = int(target.y["event"][rows].sum())
     elif target.n_classes == 2:

@@ -315,6 +315,8 @@ class Comparison(Result, kind="comparison"):
 
     def _subject(self) -> str:
         subject = self._test.compares
+        if self._all_predictions[0].design.is_ordered and self._test.source == "influence":
+            return wording.IN_TIME
         if self._all_predictions[0].design.kind == "holdout" and subject == PairTest.compares:
             return "these fitted models"
         return wording.with_tuning(subject, self._all_predictions) if subject == PairTest.compares else subject
@@ -376,6 +378,7 @@ class Comparison(Result, kind="comparison"):
             "",
             self._verdict(),
             f"The test compares {self._subject()}. {remark}".rstrip(),
+            *wording.windows_won({name: self._paired[name] for name in ranked}),
             *filter(None, [self._sources_of_doubt()]),
             f"Scores: {wording.interval_names(self._all_scores)}.",
             *wording.pooling_lines({name: self._table[name] for name in ranked}),
@@ -435,7 +438,7 @@ class Comparison(Result, kind="comparison"):
         """Return the p-values of a default test on folds, which is our own, beside those of the published test."""
         is_ours = self._test.source in ("influence", "guarded")
         pairs = [pair for pair in self._ordered_pairs() if not math.isnan(pair.pvalue)]
-        if not (is_ours and pairs) or self._all_predictions[0].design.kind == "holdout":
+        if not (is_ours and pairs) or self._all_predictions[0].design.kind in ("holdout", "time_series"):
             return ""
         cells = []
         for pair in pairs[:_MOST_PAIRS_IN_WORDS]:

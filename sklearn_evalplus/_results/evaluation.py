@@ -410,7 +410,7 @@ class Evaluation(Result, kind="evaluation"):
                 row.append("" if one.training is None else format_estimate(one.metric.sign * one.training.mean()))
         is_holdout = predictions.design.kind == "holdout"
         subject = "this fitted model" if is_holdout else wording.with_tuning("the procedure", [predictions])
-        seeds = []
+        subject, seeds = wording.IN_TIME if predictions.design.is_ordered else subject, []
         if self._rows.n_seeds:
             subject, found = "the recipe, over training seeds", default_estimates({"": self._metric(None)})[0].values()
             seeds = [wording.sources_of_doubt([one.share_from_seeds for one in found], predictions.unit_word)]

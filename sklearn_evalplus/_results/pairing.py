@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from .._data.arrays import Array, codes_by_appearance
 from .._data.names import as_text, is_reordered, positions_of
@@ -33,6 +34,7 @@ def aligned(scores: Scores, reference: Predictions) -> Scores:
         reference, splits=reference.splits_of_one_seed * max(len(seeds), 1), design=reference.design.with_seeds(seeds)
     )
     numbers: Any = (given.target.y, reference.target.y), (given.sample_weight, reference.sample_weight)
+    numbers += ((given.target.periods, reference.target.periods),)
     is_exact = all(np.array_equal(*pair) for pair in numbers)
     if given.splits == reference.splits and np.array_equal(ours, theirs) and is_exact:
         return scores
@@ -166,6 +168,9 @@ def _difference(given: Predictions, reference: Predictions, ours: Array, theirs:
             "sample weights": None if weights is None else weights[rows],
         }
 
+    here, there = given.target.periods, reference.target.periods
+    if here is not None and there is not None and (rankdata(here[ours]) != rankdata(there[theirs])).any():
+        return "times"
     expected = columns(reference, theirs)
     for aspect, column in columns(given, ours).items():
         are_numbers = all(one is not None and one.dtype.kind == "f" for one in (column, expected[aspect]))
@@ -182,11 +187,12 @@ def on_common_rows(scores: Mapping[str, Scores]) -> dict[str, Scores]:
     """Return the scores with their rows and folds in one order. Tables from elsewhere may list them in any."""
     given = {name: one.predictions for name, one in scores.items()}
 
-    def precedence(name: str) -> tuple[bool, bool, bool, int]:
+    def precedence(name: str) -> tuple[int, ...]:
         """Return a sort key that ignores input order."""
         one, names = given[name], given[name].row_names
         return (
             one.log is not None,
+            one.design.is_ordered,
             names is None,
             names is not None and names.dtype.kind in "iuf",
             one.target.y.itemsize,

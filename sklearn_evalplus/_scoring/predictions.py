@@ -171,6 +171,8 @@ class Predictions:
 
     @property
     def unit_word(self) -> str:
+        if self.target.periods is not None and self.target.periods.max() + 1 < len(self.target.y):
+            return "periods"
         return self.row_word if self.target.groups is None else self.group_word
 
     @property

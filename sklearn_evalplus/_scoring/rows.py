@@ -54,7 +54,7 @@ class TestRows:
     """The test rows that count, and what the models gave on them.
 
     Rows without weight are gone, and so is a split that has no others. Weights, units and repeats are always there.
-    A unit is a group, or without groups a row. An entry is one test of one row. Entries run through the parts in turn.
+    A unit is a period, or else a group, or else a row. An entry is one test of one row; entries come part by part.
     """
 
     __test__ = False  # for pytest, which goes by the name
@@ -112,7 +112,18 @@ class TestRows:
     @cached_property
     def unit_of(self) -> Array:
         """A number for the unit of each row of the data, which is the same in every view of that data."""
-        return np.arange(len(self.target.y)) if self.target.groups is None else self.target.groups
+        groups, periods = self.target.groups, self.periods
+        if groups is None or periods is None:
+            return next(one for one in (periods, groups, np.arange(len(self.target.y))) if one is not None)
+        starts = np.full(groups.max() + 1, periods.max())  # a group stays whole, in its first period
+        np.minimum.at(starts, groups, periods)
+        return starts[groups]
+
+    @property
+    def periods(self) -> Array | None:
+        """The period of each row of the data, or None unless the rows are in time order."""
+        is_by_position = self.target.periods is None and self._design is not None and self._design.is_ordered
+        return np.arange(len(self.target.y)) if is_by_position else self.target.periods
 
     @cached_property
     def rows(self) -> Array:
@@ -141,7 +152,9 @@ class TestRows:
 
     @cached_property
     def units(self) -> Array:
-        """The unit of each entry, numbered from 0 in the order of the rows."""
+        """The unit of each entry, numbered from 0 in the order of time, or else of the rows."""
+        if self.periods is not None:
+            return np.asarray((np.bincount(self.unit_of[self.rows]) > 0).cumsum()[self.unit_of[self.rows]] - 1)
         return codes_by_appearance(self.unit_of[self.distinct])[self.distinct.searchsorted(self.rows)]
 
     @cached_property
@@ -205,7 +218,7 @@ class TestRows:
     def difference_from(self, other: "TestRows") -> str | None:
         """Return what keeps two views from being paired entry by entry, or None."""
         if self.is_grouped != other.is_grouped or not np.array_equal(self.unit_of, other.unit_of):
-            return "groups"
+            return "groups" if self.periods is None and other.periods is None else "times or groups"
         return None if np.array_equal(self.weight_of, other.weight_of) else "sample weights"
 
 

@@ -58,6 +58,7 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    _outer_rule: SplitRule | None = None  # set by a run in time order, for the length of a fit
 
     def __init__(self, estimator: Any, *, threshold: Any = None, calibration: str | None = None, cv: Any = 5) -> None:
         self.estimator = estimator
@@ -107,7 +108,8 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             The fitted estimator.
         """
         self._check_parameters()
-        data = with_copies(Dataset.check(X, y, groups, sample_weight, is_classification=True))
+        data = Dataset.check(X, y, groups, sample_weight, is_classification=True)
+        data = self._outer_rule.handed_to(data) if self._outer_rule else with_copies(data)
         check_rule(self.estimator, SplitRule(data, np.arange(data.n)))
         target, weights, everything = data.target, data.sample_weight, RowSet.of(np.arange(data.n))
         threshold = None if self.threshold is None else ThresholdRule.of(self.threshold, target)

@@ -52,7 +52,7 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         The most iterations. By default the estimator's own ``n_estimators`` or ``max_iter``, if you changed that, and
         otherwise 1000. If you set both, the lower one holds.
     shuffle : bool, default=True
-        ``False`` takes the last rows, or the last groups, as the validation rows. Use it for rows in time order.
+        ``False`` takes the last rows, or the last groups, as the validation rows. So does any run in time order.
     random_state : int, RandomState or None, default=0
         Seeds the choice of the validation rows.
 
@@ -77,6 +77,7 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    _outer_rule: SplitRule | None = None  # set by a run in time order, for the length of a fit
 
     def __init__(
         self,
@@ -140,7 +141,7 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         if hasattr(X, "__array__") and not hasattr(X, "shape"):
             X = np.asarray(X)
         data = Dataset.check(X, y, groups, sample_weight, tags_of(self.estimator).estimator_type == "classifier")
-        data = with_copies(data) if self.shuffle else data
+        data = self._outer_rule.handed_to(data) if self._outer_rule else with_copies(data) if self.shuffle else data
         target, model, rule = data.target, clone(self.estimator), SplitRule(data, np.arange(data.n))
         check_rule(self, rule)
         is_encoded = target.n_classes > 0 and is_xgboost(last_step(model))

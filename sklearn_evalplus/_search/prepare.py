@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import type_of_target
 
 from .._data.arrays import Array, RowSet, Split, as_sliceable, as_values, group_by, is_per_row, is_sparse, n_rows
 from .._data.names import check_index_order
+from .._data.periods import dates_in_index
 from .._data.responses import has_response, no_response_message
 from .._data.targets import Dataset
 from .._engine.candidates import Candidate, CandidateBuilder
@@ -20,7 +21,14 @@ from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import SCORE_METHODS
 from .._splitters._copies import find_copies, unparted
-from .._splitters._draw import OuterSplits, check_plan_size, keeps_copies_together, split_inside
+from .._splitters._draw import (
+    OuterSplits,
+    check_plan_size,
+    is_made_for_time,
+    keeps_copies_together,
+    split_inside,
+    with_time_order,
+)
 from .._splitters._kfold import NestedKFold
 from .._validation import check_option, fixed_seed, is_integer
 from .decision import DecisionRule, ThresholdRule
@@ -106,6 +114,7 @@ def prepare(
     sample_weight: Any,
     scoring: Any,
     *,
+    time: Any = None,
     params: Mapping[str, Any] | None = None,
     goals: Goals | None = None,
     default_cv: Any = None,
@@ -134,6 +143,7 @@ def prepare(
             "cv.parts": getattr(cv, "parts", None),
             "y": y,
             "groups": groups,
+            "time": time,
             "sample_weight": sample_weight,
             **_checked(params or {}),
         }
@@ -142,7 +152,10 @@ def prepare(
     data = _check_data(list(searches.values()), X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
     features = own_features or dict.fromkeys(searches, data.X)
     distinct = {id(X): X for X in (data.X, *features.values())}
-    copies = None if groups is not None else _copies_in(distinct.values(), data)
+    dates = dates_in_index(X, y)
+    time = dates if time is None and is_made_for_time(cv) else time
+    data = replace(data, target=data.target.with_time(time))
+    copies = None if groups is not None or time is not None else _copies_in(distinct.values(), data)
     if copies is None or keeps_copies_together(cv):
         data = replace(data, target=data.target.with_copies(copies))
         outer = (
@@ -151,6 +164,7 @@ def prepare(
     else:
         outer = OuterSplits.draw(cv, data, seed)
         data = replace(data, target=data.target.with_copies(unparted(copies, outer.splits, data.target.strata)))
+    outer, data = with_time_order(outer, data, dates)
     if resample is not None and not data.target.is_labelled.all():
         raise ValueError("Resampling cannot serve unlabelled rows. Use NestedCrossValidator, which scores the others.")
     metadata = _metadata(data, params or {})
@@ -230,7 +244,7 @@ def _final_splits(search: Search, outer: OuterSplits, data: Dataset) -> list[Spl
     """Return the splits of all rows by the search's ``inner_cv``, if those are to tune the final model."""
     if search.inner_cv is None or not search.has_inner_loop or outer.design.kind == "holdout":
         return None
-    return split_inside(RowSet.of(np.arange(data.n)), search.inner_cv, data)
+    return split_inside(RowSet.of(data.target.in_time_order(np.arange(data.n))), search.inner_cv, data)
 
 
 def draw_inner_splits(
@@ -254,9 +268,9 @@ def draw_inner_splits(
 
 
 def _checked(params: Mapping[str, Any]) -> Mapping[str, Any]:
-    if not isinstance(params, Mapping) or params.keys() & {"groups", "sample_weight"}:
+    if not isinstance(params, Mapping) or params.keys() & {"groups", "time", "sample_weight"}:
         raise ValueError(
-            "params must be a dict of fit parameters. Pass groups and sample_weight as their own arguments."
+            "params must be a dict of fit parameters. Pass groups, time and sample_weight as their own arguments."
         )
     return params
 

@@ -87,7 +87,7 @@ class Procedure:
     def final_loop(self) -> Loop:
         """The training rows of the model that ships, and the splits that tune it."""
         splits = self.inner[0] if self.inner and self.final_tuning_is_inner else self.final or self.outer.splits
-        loop = Loop(RowSet.of(np.arange(len(self.target.y))), splits)
+        loop = Loop(RowSet.of(self.target.in_time_order(np.arange(len(self.target.y)))), splits)
         if self.decision is None:
             return loop
         cut = for_decision(loop, self.target, self.decision.sample_weight)
@@ -191,13 +191,10 @@ class Outcome:
             return model
         search, outer = procedure.search, procedure.outer
         # The splitter of the final tuning, so that fitting a clone on the same rows gives the same model.
-        choices = search.inner_cv, outer.cv
-        for_other_rows = (
-            TimeSeriesSplit() if outer.design.kind == "time_series" else 5
-        )  # ready-made splits fit no others
-        cv = next(
-            (cv for cv in choices if cv is not None and (is_integer(cv) or not is_ready_made(cv))), for_other_rows
-        )
+        reusable = (cv for cv in (search.inner_cv, outer.cv) if is_integer(cv) or not is_ready_made(cv))
+        cv = next(reusable, 5)
+        if is_integer(cv) and outer.design.is_ordered:
+            cv = TimeSeriesSplit(cv, gap=procedure.target.gap)
         estimator = clone(fit.candidate.estimator)
         decided = DecidedClassifier(estimator, threshold=search.threshold, calibration=search.calibration, cv=cv)
         return decided._with_fitted(model, decision)

@@ -12,7 +12,7 @@ from .._data.arrays import group_by
 from .._engine.candidates import Candidate
 from .._engine.fitting.shortcuts import SHORTCUTS, shortcuts_of
 from .._engine.plan import Fit, ShortcutUse
-from .._estimators import components_in, stops_early
+from .._estimators import components_in
 from .._report.format import join_words
 from .._scoring.predictions import Note
 from .prepare import Run
@@ -35,7 +35,7 @@ def review_run(outcome: Outcome, run: Run) -> tuple[tuple[Note, ...], dict[str, 
         "has_frozen_part": any(isinstance(component, FrozenEstimator) for component in components),
         "has_failed_candidates": any(np.isnan(tuner.means).any() for tuner in outcome.tuners),
     }
-    notes = [*on_unused_rows(run), *[_FROZEN] * facts["has_frozen_part"], *_on_time_order(outcome, components)]
+    notes = [*on_unused_rows(run), *[_FROZEN] * facts["has_frozen_part"]]
     return (*notes, *_on_tuning(outcome), *_on_threshold(outcome), *_on_missing_classes(outcome)), facts
 
 
@@ -47,17 +47,6 @@ def on_unused_rows(run: Run) -> Iterator[Note]:
             f"{len(unused)} of the {run.data.n} rows, the first at position {unused[0]}, are in no split, so the "
             f"scores say nothing of them, although a final model is fitted on them. Drop those rows, or use splits "
             f"that cover them.",
-        )
-
-
-def _on_time_order(outcome: Outcome, components: Sequence[Any]) -> Iterator[Note]:
-    if outcome.procedure.outer.design.kind == "time_series" and any(
-        stops_early(component) and component.shuffle for component in components
-    ):
-        yield Note(
-            "stopping_ignores_order",
-            "The splits are in time order, but EarlyStopping draws its validation rows at random. The test scores are "
-            "honest, but it may stop too late. Pass shuffle=False to it.",
         )
 
 

@@ -59,7 +59,11 @@ def _reads_platt_scaling(procedure: Procedure, estimator: Any) -> bool:
 
 def check_own_splits(procedure: Procedure, data: Dataset) -> None:
     """Refuse a step that would split groups, or copies of a row, apart."""
-    if data.target.groups is None and all(split.train.is_bitmask for split in procedure.outer.splits):
+    if (
+        data.target.groups is None
+        and data.target.periods is None
+        and all(split.train.is_bitmask for split in procedure.outer.splits)
+    ):
         return
     candidates = [one for one in procedure.candidates if any(step.may_need_rule for step in one.steps)]
     has_platt = any(_reads_platt_scaling(procedure, one.estimator) for one in procedure.candidates)
@@ -70,7 +74,7 @@ def check_own_splits(procedure: Procedure, data: Dataset) -> None:
     poorest = SplitRule(data, min(trains, key=lambda train: (SplitRule(data, train.array()).n_units, train)).array())
     if has_platt and (largest.joins_rows or poorest.joins_rows):
         raise ValueError(
-            "With probability=True, a support vector machine calibrates on folds that part groups, or copies of a row. "
+            "With probability=True, a support vector machine calibrates on folds that ignore groups, copies and time. "
             "Leave that out, and wrap it as CalibratedClassifierCV(svm, ensemble=False)."
         )
     for candidate in candidates:

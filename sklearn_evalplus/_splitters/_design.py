@@ -18,7 +18,7 @@ class Design:
     repeat_sizes: tuple[int, ...]  # the number of splits in each repeat
     n_train: float  # the mean number of distinct training rows
     n_test: float
-    is_ordered: bool  # every test part comes after its training rows
+    is_ordered: bool  # the rows are in time order: by their periods, or else by their positions
     tests_rows_once: bool
     is_stratified: bool
     source: str  # the splitter, in words
@@ -41,6 +41,9 @@ class Design:
 
     def without_rows(self, splits: Sequence[Split], is_dropped: Array, repeat_sizes: tuple[int, ...]) -> "Design":
         """Return the design that these of its splits would have if the dropped rows had never been there."""
+        if self.is_ordered:
+            kind = "holdout" if max(repeat_sizes) == 1 else self.kind
+            return replace(self, kind=kind, n_splits=len(splits), repeat_sizes=repeat_sizes)
         sides = ((part.array() for part in split) for split in splits[: len(splits) // max(len(self.seeds), 1)])
         cut = [Split.of(*(rows[~is_dropped[rows]] for rows in own)) for own in sides]
         sizes = repeat_sizes[: 1 if self.seeds else None]
@@ -54,13 +57,13 @@ class Design:
         is_stratified: bool,
         source: str,
         repeat_sizes: tuple[int, ...] = (),
+        is_ordered: bool = False,
     ) -> "Design":
-        sizes, is_ordered = [], True
+        sizes = []
         tested = np.zeros(max(split.test.array().max() for split in splits) + 1, dtype=np.intp)
         for split in splits:
             train, test = split.train.array(), split.test.array()
-            sizes.append(split.train.size if split.train.is_bitmask else len(np.unique(train)))
-            is_ordered = is_ordered and len(train) > 0 and bool(train.max() < test.min())
+            sizes.append(np.count_nonzero(np.bincount(train)))
             tested[test] += 1
         repeat_sizes = repeat_sizes or find_repeats([split.test for split in splits])
         if len(splits) == 1:
@@ -87,6 +90,11 @@ class Design:
             is_stratified=is_stratified,
             source=source,
         )
+
+
+def least_gap(splits: Sequence[Split], periods: Array) -> int:
+    """Return the fewest periods between a training set and its test part; negative unless all splits look forward."""
+    return int(min(periods[test.array()].min() - periods[train.array()].max() - 1 for train, test in splits))
 
 
 def sizes_of_repeats(repeat_sizes: Sequence[int], kept_splits: Sequence[int]) -> tuple[int, ...]:

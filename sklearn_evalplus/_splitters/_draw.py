@@ -1,8 +1,9 @@
 """Draw a run's splits once, check that nothing leaks, and give the same rule to whatever splits rows in a fit."""
 
 import copy
+import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +15,7 @@ from sklearn.model_selection import (
     StratifiedGroupKFold,
     StratifiedKFold,
     StratifiedShuffleSplit,
+    TimeSeriesSplit,
     check_cv,
 )
 
@@ -21,9 +23,9 @@ from .._data.arrays import Array, RowSet, Split, codes_by_appearance, first_leak
 from .._data.targets import Dataset, Target
 from .._validation import check_count, is_integer, is_number
 from ._assign import assign_holdout
-from ._base import Layout, SeededSplitter, strata_of
+from ._base import Layout, NestedSplit, SeededSplitter, strata_of
 from ._copies import ARE_DISTINCT_CASES, find_copies
-from ._design import Design
+from ._design import Design, least_gap
 from ._holdout import HoldoutSplit, PredefinedHoldoutSplit
 from ._kfold import BootstrapSplit, NestedKFold
 
@@ -69,6 +71,31 @@ def keeps_copies_together(cv: Any) -> bool:
     return cv is None or is_integer(cv) or isinstance(cv, SeededSplitter)
 
 
+def is_made_for_time(cv: Any) -> bool:
+    is_holdout = isinstance(cv, HoldoutSplit) and not is_ready_made(cv) and not cv.shuffle and cv.stratify is not True
+    return is_holdout or isinstance(cv, TimeSeriesSplit)
+
+
+def with_time_order(outer: "OuterSplits", data: Dataset, dates: Any) -> tuple["OuterSplits", Dataset]:
+    """Return the splits and the data in time order, if a ``time`` was given or the splits all look forward.
+
+    ``dates`` are those of a pandas index, or None. Without them and a ``time``, each row is a period.
+    """
+    cv, target = outer.cv, data.target
+    is_listed = cv is not None and is_ready_made(cv) and not isinstance(cv, PredefinedHoldoutSplit)
+    if target.periods is None and (is_made_for_time(cv) or is_listed or not (cv is None or _is_known(cv))):
+        by_position = replace(target, periods=np.arange(data.n))
+        dated = by_position if dates is None or dates.hasnans else target.with_time(dates)
+        if any(one.periods is not None and least_gap(outer.splits, one.periods) >= 0 for one in (by_position, dated)):
+            target = dated
+            pairs = ([part.array() for part in split] for split in outer.splits)
+            outer = replace(outer, splits=_checked(pairs, replace(data, target=dated), "cv"))
+    if target.periods is None:
+        return outer, data
+    data = replace(data, target=replace(target, gap=least_gap(outer.splits, target.periods)))
+    return OuterSplits.of(cv, outer.splits, data), data
+
+
 def check_inner_cv(inner_cv: Any) -> None:
     if is_integer(inner_cv):
         check_count("inner_cv", inner_cv, 2)
@@ -94,13 +121,16 @@ class OuterSplits:
             options: dict[str, Any] = {"random_state": seed}
             if strata_of(data.target.y, "auto") is not None and not data.target.kind.stratified_by:
                 options["stratify"] = False  # a regression's few values are no classes
-            cv = NestedKFold(5, n_repeats=5, **options) if cv is None else NestedKFold(cv, **options)
+            if data.target.periods is not None:
+                cv = TimeSeriesSplit(cv or 5)
+            else:
+                cv = NestedKFold(5, n_repeats=5, **options) if cv is None else NestedKFold(cv, **options)
         if isinstance(cv, PredefinedSplit) and len(cv.test_fold) != data.n:
             raise ValueError(
                 f"cv has fold numbers for {len(cv.test_fold)} rows, and X has {data.n}. Pass one for each."
             )
         if isinstance(cv, HoldoutSplit):
-            drawn: Iterable[Any] = [(s.train, s.test) for s in cv.split_nested(*_arguments(cv, data))]
+            drawn: Iterable[Any] = [(s.train, s.test) for s in _nested(cv, data)]
         elif _is_splitter(cv):
             drawn = _apply(cv, data, np.arange(data.n))
         elif isinstance(cv, Iterable) and not isinstance(cv, str):
@@ -113,14 +143,15 @@ class OuterSplits:
     def of(cls, cv: Any, pairs: list[Split], data: Dataset) -> "OuterSplits":
         if not pairs:
             raise ValueError("cv gave no splits. A generator can be used only once: pass a list or a splitter.")
-        if isinstance(cv, SeededSplitter):
+        is_ordered = data.target.periods is not None
+        if isinstance(cv, SeededSplitter) and not is_ordered:
             is_stratified = cv._layout(*_arguments(cv, data)).strata is not None
-        elif _is_known(cv) or is_ready_made(cv):
+        elif _is_known(cv) or is_ready_made(cv) or is_ordered:
             is_stratified = isinstance(cv, _STRATIFYING)
         else:
             is_stratified = isinstance(cv, _STRATIFYING) or _keep_class_shares(pairs, data.target)
         source = describe_splitter(cv) if _is_splitter(cv) else "a given list of splits"
-        return cls(cv, pairs, Design.read(pairs, data.n, is_stratified, source))
+        return cls(cv, pairs, Design.read(pairs, data.n, is_stratified, source, is_ordered=is_ordered))
 
     def drawn_again(self, data: Dataset) -> "OuterSplits":
         """Return the splits for another target, on which stratified ones depend."""
@@ -158,12 +189,11 @@ class OuterSplits:
             for pair in self.splits:
                 yield split_inside(pair.train, inner_cv, data)
             return
-        nested = _copy_of(self.cv).split_nested(*_arguments(self.cv, data))
-        nested = (split for split in nested if data.target.is_labelled[split.test].any())
+        nested = (split for split in _nested(self.cv, data) if data.target.is_labelled[split.test].any())
         for outer, split in zip(self.splits, nested, strict=True):
             if np.isin(split.test, np.concatenate([rows for pair in split.inner for rows in pair]), kind="table").any():
                 raise ValueError("The inner pairs of cv.split_nested hold outer test rows. Pass inner_cv.")
-            if data.target.labelled(RowSet.of(np.asarray(split.test))) != outer.test:
+            if data.target.labelled(RowSet.of(data.target.in_time_order(np.asarray(split.test)))) != outer.test:
                 raise ValueError("cv.split_nested and cv.split give different splits. Seed cv, or pass inner_cv.")
             yield _checked(split.inner, data, "cv")
 
@@ -194,14 +224,16 @@ def _keep_class_shares(splits: list[Split], target: Target) -> bool:
 def split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
     rows = train.array()
     # Copies of a row, as in a bootstrap sample, must stay on one side.
-    distinct = rows if train.is_bitmask or len(np.unique(rows)) == len(rows) else np.unique(rows)
-    if is_integer(inner_cv):
+    distinct = rows if np.bincount(rows).max() == 1 else np.unique(rows)
+    if is_integer(inner_cv) and data.target.periods is not None:
+        inner_cv = TimeSeriesSplit(inner_cv, gap=data.target.gap)
+    elif is_integer(inner_cv):
         inner_cv = NestedKFold(inner_cv, stratify=bool(data.target.kind.stratified_by) and "auto", shuffle=False)
     try:
         drawn = ([distinct[side] for side in pair] for pair in _apply(inner_cv, data, distinct))
         if len(distinct) < len(rows):
             drawn = ([rows[np.isin(rows, side)] for side in pair] for pair in drawn)
-        pairs = _checked(drawn, data, "the inner splitter")
+        pairs = _checked((_purged(pair, data.target) for pair in drawn), data, "the inner splitter")
         if not pairs:
             raise ValueError("It gave no splits. If it holds a generator, that can be used only once.")
     except (ValueError, IndexError) as error:
@@ -210,6 +242,37 @@ def split_inside(train: RowSet, inner_cv: Any, data: Dataset) -> list[Split]:
             f"{error}"
         ) from error
     return pairs
+
+
+def _purged(pair: Any, target: Target) -> Any:
+    """Return a split that looks forward without the training rows that lie in the gap, or whose group is validated."""
+    train, test = pair
+    if target.periods is None or not len(test) or target.periods[train].max(initial=-1) >= target.periods[test].min():
+        return pair
+    is_kept = target.periods[train] < target.periods[test].min() - target.gap
+    if target.groups is not None:
+        is_kept &= ~np.isin(target.groups[train], target.groups[test])
+    return train[is_kept], test
+
+
+def _by_period(splitter: Any, data: Dataset, rows: Array) -> tuple[Array, Callable[[Any], Any]]:
+    """Return the rows that a splitter gets, and what turns its positions into positions among all these rows.
+
+    In time order it gets one row for each period, sorted. Otherwise, or if it holds fixed positions, it gets them all.
+    """
+    if data.target.periods is None or is_ready_made(splitter):
+        return rows, lambda side: side
+    periods, stand_ins = data.target.periods[rows], np.full(data.target.periods.max() + 1, -1)
+    stand_ins[periods] = rows
+    present = np.flatnonzero(stand_ins >= 0)
+    return stand_ins[present], lambda side: np.flatnonzero(np.isin(periods, present[side], kind="table"))
+
+
+def _nested(cv: Any, data: Dataset) -> Iterator[NestedSplit]:
+    given, expand = _by_period(cv, data, np.arange(data.n))
+    for split in _copy_of(cv).split_nested(*_arguments(cv, data, given)):
+        inner = [(expand(train), expand(validation)) for train, validation in split.inner]
+        yield NestedSplit(expand(split.train), expand(split.test), inner)
 
 
 def _arguments(splitter: Any, data: Dataset, rows: Array | None = None) -> list[Any]:
@@ -223,13 +286,22 @@ def _arguments(splitter: Any, data: Dataset, rows: Array | None = None) -> list[
 
 def _apply(splitter: Any, data: Dataset, rows: Array) -> Iterator[Any]:
     """Split these rows, with a copy of the splitter so that the user's RandomState does not advance."""
-    arguments = [one for one in _arguments(splitter, data, rows) if one is not None]
+    given, expand = _by_period(splitter, data, rows)
+    arguments = [one for one in _arguments(splitter, data, given) if one is not None]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The groups parameter is ignored")  # a straddling group is refused anyway
         if _is_known(splitter):
             check_split_count(splitter.get_n_splits(*arguments), len(rows), f"The splitter {type(splitter).__name__}")
         pairs: Iterable[Any] = _copy_of(splitter).split(*arguments)
-        return iter(pairs)
+        if data.target.periods is None:
+            return iter(pairs)
+        try:
+            return ([expand(side) for side in pair] for pair in list(pairs))
+        except ValueError as error:
+            raise ValueError(
+                f"{type(splitter).__name__} cannot split {len(given)} periods, which it takes as its samples: {error} "
+                "Use fewer splits, or a smaller gap or test_size."
+            ) from None
 
 
 def _copy_of(splitter: Any) -> Any:
@@ -249,15 +321,23 @@ def _checked(pairs: Iterable[Any], data: Dataset, source: str) -> list[Split]:
         train, test = (_positions(side, data.n, source) for side in pair)
         if (row := first_leaked(np.arange(data.n), train, test)) is not None:
             raise ValueError(f"{source} puts row {row} in both parts of a split. The parts must not overlap.")
+        if target.periods is not None and target.periods[train].max() >= target.periods[test].min():
+            raise ValueError(
+                f"The rows are in time order, but {source} trains on row {train[target.periods[train].argmax()]} and "
+                f"tests row {test[target.periods[test].argmin()]}, which is no later. Use an int, TimeSeriesSplit or "
+                "HoldoutSplit(shuffle=False)."
+            )
         if target.groups is not None and (row := first_leaked(target.groups, train, test)) is not None:
             what, remedy = f"group {target.name_of_group(row)!r}", "or GroupKFold, or an int."
             if target.groups_are_copies:
                 what, remedy = f"copies of row {row}", f"or an int. {ARE_DISTINCT_CASES}"
+            elif target.periods is not None:
+                remedy = "and no time; or leave groups out, since the series of a panel are no groups."
             raise ValueError(
                 f"{source} puts {what} on both sides of a split, which would leak. Use a splitter that keeps them "
                 f"together, such as NestedKFold {remedy}"
             )
-        splits.append(Split.of(train, test[target.is_labelled[test]]))
+        splits.append(Split.of(target.in_time_order(train), target.in_time_order(test[target.is_labelled[test]])))
     return [split for split in splits if split.test.size]
 
 
@@ -283,7 +363,7 @@ def with_copies(data: Dataset) -> Dataset:
 class SplitRule:
     """The rows that one fit gets, and the ways to split them that keep each group, and each row's copies, together.
 
-    The methods take and return positions among these rows.
+    In time order they also look only forward. The methods take and return positions among these rows.
     """
 
     data: Dataset
@@ -305,11 +385,22 @@ class SplitRule:
     @property
     def joins_rows(self) -> bool:
         """Whether a plain split of the rows could break the rule."""
-        return self.n_units < len(self.rows)
+        return self.is_in_time or self.n_units < len(self.rows)
+
+    @property
+    def is_in_time(self) -> bool:
+        return self.data.target.periods is not None
+
+    def handed_to(self, data: Dataset) -> Dataset:
+        """Return the data that one of our own estimators has read from these rows, with their periods and the gap."""
+        target = self.data.target
+        if target.periods is None:
+            return data
+        return replace(data, target=replace(data.target, periods=target.periods[self.rows], gap=target.gap))
 
     def folds(self, cv: Any, shuffle: bool = False) -> list[tuple[Array, Array]]:
         """Return the (train, test) pairs of a splitter or of a number of folds: fewer, if a class has fewer units."""
-        if is_integer(cv):
+        if is_integer(cv) and not self.is_in_time:
             target = self.data.target
             codes = target.codes[self.rows] if target.n_classes else np.zeros(len(self.rows))
             most = min(len(np.unique(self.units[codes == code])) for code in np.unique(codes))
@@ -323,8 +414,18 @@ class SplitRule:
         return np.flatnonzero(np.isin(self.rows, part.array()))
 
     def holdout(self, size: float, seed: int | None) -> tuple[Array, Array]:
-        """Return the training and the validation rows: stratified and at random, or without a seed the last rows."""
+        """Return the training and the validation rows: stratified at random; in time, or unseeded, the last ones."""
         target, rng = self.data.target, None if seed is None else np.random.default_rng(seed)
+        if target.periods is not None:
+            periods = target.periods[self.rows]
+            first = np.sort(periods)[
+                -min(int(size) if is_integer(size) else math.ceil(size * len(periods)), len(periods))
+            ]
+            is_held_out = periods >= max(first, periods.min() + 1)
+            sides = _purged((self.rows[~is_held_out], self.rows[is_held_out]), target)
+            if not all(map(len, sides)):
+                raise ValueError("There are too few periods for a validation part and the gap. Use fewer splits.")
+            return self._positions_of(RowSet.of(sides[0])), np.flatnonzero(is_held_out)
         codes = codes_by_appearance(target.codes[self.rows]) if target.n_classes else None
         layout = Layout(len(self.rows), None if rng is None else codes, self.units if self.joins_rows else None)
         is_held_out = assign_holdout(layout, {"validation_size": size}, rng) == 1

@@ -23,9 +23,9 @@ _PLAINLY = 3  # standard errors of a rank correlation
 class Permutations:
     """Shuffles of the target among rows or whole groups, each of which stays inside its block."""
 
-    scheme: str  # "rows", "between_groups" or "within_groups"
+    scheme: str  # "rows", "between_groups", "within_groups" or, in time order, "shifts"
     values: Array  # a code for each row's target
-    units: Array  # of each row: the row itself, or its group if targets move between whole groups
+    units: Array  # of each row: the row itself, or its group or period if targets move between those
     blocks: Array  # of each row
     is_within_folds: bool = False
 
@@ -38,6 +38,8 @@ class Permutations:
         values, rows = _codes_of_rows(target.y.reshape(len(target.y), -1).T), np.arange(len(target.y))
         units = rows if target.groups is None else target.groups
         weights = target.is_labelled * (1.0 if weights is None else weights)
+        if target.periods is not None:
+            return cls("shifts", values, target.periods, 1 * (weights == 0))
         firsts = np.unique(units, return_index=True)[1]
         if not np.array_equal(values, values[firsts][units]):
             return cls("within_groups", values, rows, _codes_of_rows([units, _blocks_by_weight(target, rows, weights)]))
@@ -63,6 +65,10 @@ class Permutations:
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Return, for each row, the row whose target it gets."""
+        if self.scheme == "shifts":
+            order, rows = np.arange(len(self.units)), np.lexsort((self.units, self.blocks))[: (self.blocks == 0).sum()]
+            order[rows] = np.roll(rows, -rng.choice(np.unique(self.units[rows], return_index=True)[1]))
+            return order
         firsts, blocks = self._firsts, self.blocks[self._firsts]
         if self.scheme == "between_groups" and not (self.is_within_folds or blocks.any()):
             return np.asarray(rng.permutation(firsts)[self.units])
@@ -78,6 +84,8 @@ class Permutations:
 
     def count(self) -> float:
         """Return the number of distinct targets that can be drawn, up to 1e18."""
+        if self.scheme == "shifts":
+            return float(len(self._firsts))
         blocks, ties = self._ties
         logarithm = gammaln(np.bincount(blocks, ties) + 1).sum() - gammaln(ties + 1).sum()
         return float(round(math.exp(min(logarithm, math.log(1e18)))))

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._data.arrays import Array, RowSet, Split
 from .._data.targets import Target
+from ._design import least_gap
 
 _SEED = 0
 LEAST_SHARE_MIXED = 0.5  # of the rarest class, in test parts that hold every class
@@ -19,7 +20,7 @@ LEAST_SHARE_MIXED = 0.5  # of the rarest class, in test parts that hold every cl
 
 def can_rebalance(splits: Sequence[Split], target: Target) -> bool:
     """Return whether training sets may be cut to equal class counts: each has every class, and is not in time order."""
-    if not target.n_classes or all(train.array().max() < test.array().min() for train, test in splits):
+    if not target.n_classes or target.periods is not None or least_gap(splits, np.arange(len(target.y))) >= 0:
         return False
     is_present = np.array([target.class_counts(split.train.array()) > 0 for split in splits])
     return bool((is_present == is_present[0]).all())
@@ -134,6 +135,8 @@ class Subsets:
     def of(cls, split: Split, inner: Sequence[Split], target: Target, rng: np.random.Generator) -> "Subsets":
         rows, unit_of_row = split.train.array(), _units(target)
         units, members, sizes = np.unique(unit_of_row[rows], return_inverse=True, return_counts=True)
+        if target.periods is not None:  # the latest come first
+            return cls(split, [], target, units[::-1], np.cumsum(sizes[::-1]))
         strata = np.zeros(len(units), dtype=np.intp)
         if target.n_classes:  # a group counts for the rarest class that it holds
             commonness = np.argsort(np.argsort(target.class_counts(rows), kind="stable"))
@@ -175,7 +178,7 @@ class Subsets:
 
 
 def _units(target: Target) -> Array:
-    return np.arange(len(target.y)) if target.groups is None else target.groups
+    return next(one for one in (target.periods, target.groups, np.arange(len(target.y))) if one is not None)
 
 
 def _interleaved(order: Array, strata: Array) -> Array:

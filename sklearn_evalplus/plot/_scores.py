@@ -14,7 +14,7 @@ from .._inference.variances.seeds import by_seed
 from .._report import wording
 from .._report.format import format_estimate, format_level, format_pvalue
 from .._results.comparison import Comparison
-from ._base import BLUE, GREY, ORANGE, Display, beside, checked, evaluations_in, height_for, label
+from ._base import BLUE, GREY, ORANGE, Display, beside, checked, evaluations_in, height_for, label, line_style
 
 _BAR_STEP = 0.35
 
@@ -33,7 +33,8 @@ class ScoresDisplay(Display):
         self._level = result._settings.confidence_level if is_comparison else 0.95
         self._pooled = result._pool(metric).intervals if isinstance(result, SitesResult) else {}
         self._names = [label(name) for name in (*self._scores, *self._pooled)]
-        self._sizes = []
+        windows = (one.rows.design.kind == "time_series" and not one.rows.n_seeds for one in scores.values())
+        self._sizes, self._is_over_time = [], all(windows) and not isinstance(result, Breakdown)
         if isinstance(result, Breakdown):
             self._sizes = [wording.sizes_of([one, *result._first._scores.values()]) for one in self._scores.values()]
 
@@ -53,9 +54,25 @@ class ScoresDisplay(Display):
         return cls(result, metric).plot(ax)
 
     def _size(self) -> tuple[float, float]:
-        return 6.4, 0.5 + height_for(self._names)
+        return 6.4, 4.2 if self._is_over_time else 0.5 + height_for(self._names)
+
+    def _draw_over_time(self, ax: Any) -> None:
+        for position, (name, one) in enumerate(self._scores.items()):
+            periods, names = one.rows.periods, one.rows.target.period_names
+            assert periods is not None
+            middles = np.array([np.sort(periods[part])[len(part) // 2] for part in one.rows.parts])
+            x, y = np.sort(middles), one.metric.sign * one.by_part[np.argsort(middles)]
+            text = f"{label(name, 30)}: {wording.score_cell(one, self._level)}"
+            ax.plot(x if names is None else names[x], y, marker="o", label=text, **line_style(position))
+        ax.set(xlabel="middle of the test window" + " (row)" * (names is None))
+        ax.set_ylabel(label(wording.directed_title(one.metric), 45))
+        ax.tick_params(axis="x", labelrotation=30)
+        ax.legend(title=f"over all windows [{format_level(self._level)} CI]", fontsize="small")
 
     def _draw(self, ax: Any) -> None:
+        if self._is_over_time:
+            self._draw_over_time(ax)
+            return
         scores, rows = list(self._scores.values()), np.arange(len(self._scores))
         metric = scores[0].metric
         are_matched = all(

@@ -27,6 +27,13 @@ _DEFAULT_FOLDS, _MOST_ORDERS = 5, 1000
 _MOST_ROWS_WITHOUT_STOPPING = 10_000  # with histogram boosting's early_stopping="auto"
 _POSITIONS = "positions_of_the_rows"  # a fit parameter, which the estimators that hand theirs on cut with the rows
 _CHAINS = (multioutput.ClassifierChain, multioutput.RegressorChain)
+_CROSS_PREDICTING = (
+    *_CHAINS,
+    calibration.CalibratedClassifierCV,
+    ensemble.StackingClassifier,
+    ensemble.StackingRegressor,
+    TargetEncoder,
+)
 # These fit what is inside them on all of their rows, in order.
 _KEEPING_ROWS = (
     *_CHAINS,
@@ -80,7 +87,14 @@ def _stopping_switch(part: Any, n: float) -> str | None:
     return "early_stopping=False" if is_on else None
 
 
+def _is_handed_time(part: Any, rule: SplitRule) -> bool:
+    """Return whether it is one of our estimators that split their rows themselves, and will need their periods."""
+    return rule.is_in_time and hasattr(part, "_outer_rule")
+
+
 def _splits(part: Any, rule: SplitRule) -> bool:
+    if _is_handed_time(part, rule):
+        return True
     return (_has_folds(part) or _stopping_switch(part, len(rule.rows)) is not None) and rule.joins_rows
 
 
@@ -89,7 +103,7 @@ def _takes_groups(part: Any, rule: SplitRule) -> bool:
     if "groups" not in fit_parameters(part) or _has_folds(part):
         return False
     if rule.data.groups is None:
-        return (hasattr(part, "cv") or stops_early(part)) and rule.joins_rows
+        return (hasattr(part, "cv") or stops_early(part)) and rule.n_units < len(rule.rows)
     requests = getattr(getattr(get_routing_for_object(part), "fit", None), "requests", {}) if _is_routing() else {}
     return requests.get("groups") is not False
 
@@ -144,6 +158,9 @@ def fit_by_rule(model: Any, method: str, X: Any, y: Any, params: Mapping[str, An
         return rule if n_rows(X) == len(everything) else rule.take(by_pattern[_pattern(y, n_rows(X))])
 
     with ExitStack() as undo:
+        if _is_handed_time(model, rule):
+            undo.callback(delattr, model, "_outer_rule")
+            model._outer_rule = rule
         if members and isinstance(model, pipeline.Pipeline):  # a cached step would not know the rule it was fitted by
             undo.callback(setattr, model, "memory", model.memory)
             model.memory = None
@@ -220,6 +237,9 @@ def check_rule(part: Any, rule: SplitRule, outside: Any = None, is_handed_groups
         n = target.n_classes * target.class_counts(rule.rows).max()
     switch = _stopping_switch(part, n) if rule.joins_rows else None
     together = "copies of a row" if rule.data.groups is None else "the rows of a group"
+    if rule.is_in_time:
+        together = "any stretch of time"
+        _check_in_time(part, outside)
     if switch and (outside is not None or not isinstance(part, HISTOGRAM_BOOSTERS)):
         can_wrap = outside is None and switch != "n_iter_no_change=None"
         remedy = "leave out any validation_fraction, and wrap it in EarlyStopping"
@@ -249,6 +269,19 @@ def check_rule(part: Any, rule: SplitRule, outside: Any = None, is_handed_groups
             hiding = outside if outside is not None or any(member is one for one in followed) else part
             has_samplers = isinstance(hiding, pipeline.Pipeline)
             check_rule(member, rule, hiding, is_handed_groups and not has_samplers)
+
+
+def _check_in_time(part: Any, outside: Any) -> None:
+    """Refuse a part that needs a prediction for every row from its own folds, or whose splits cannot be set."""
+    is_ours = hasattr(part, "_outer_rule")
+    predicts_every_row = isinstance(part, _CROSS_PREDICTING) and _has_folds(part) and getattr(part, "ensemble", 0) == 0
+    is_beyond_reach = "groups" in fit_parameters(part) and hasattr(part, "cv") and not _has_folds(part) and not is_ours
+    if predicts_every_row or is_beyond_reach or (is_ours and outside is not None):
+        raise ValueError(
+            f"The rows are in time order, but the splits inside {type(part).__name__} cannot be made to look only "
+            "forward. Use a step without them, such as a vote for a stack, OrdinalEncoder for TargetEncoder, or "
+            "calibration= for a calibrator; and put EarlyStopping around the whole pipeline."
+        )
 
 
 def _check_folds(part: Any, rule: SplitRule, together: str) -> None:

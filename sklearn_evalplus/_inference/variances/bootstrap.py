@@ -38,6 +38,10 @@ def resampled(scores: Scores) -> Array:
 def _defined_replicates(a: Scores, b: Scores | None) -> tuple[Array, str | None]:
     """Return the resampled scores or differences, and a caution if some were undefined and are left out."""
     both = [a] if b is None else [a, b]
+    if a.rows.periods is not None:
+        raise Undefined(
+            "its scorer has no influences, and rows in time order cannot be resampled. Use several windows."
+        )
     stored = [one.derived.get("replicates", np.empty(0)) for one in both]  # by releases up to 0.3.0, on other draws
     by_estimator = stored if all(map(len, stored)) else list(map(resampled, both))
     if not all(map(len, by_estimator)):

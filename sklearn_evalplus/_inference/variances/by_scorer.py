@@ -45,9 +45,10 @@ def influences_by_scorer(scores: Scores) -> Array:
     With many units, fewer repeats are used, and the influence of a block of units stands at its first.
     """
     folds, is_pooled = _folds_of_units(scores.rows), not scores.aggregation.scores_parts
-    n_used, blocks = _blocks(folds, is_pooled)
+    is_in_time = scores.rows.periods is not None
+    n_used, blocks = _blocks(folds, is_pooled, is_in_time)
     if scores.rows.n_seeds:  # each is needed, in blocks that do not depend on their number
-        n_used, blocks = len(folds), _blocks(folds[:1], is_pooled)[1]
+        n_used, blocks = len(folds), _blocks(folds[:1], is_pooled, is_in_time)[1]
     values = np.zeros((n_used, len(blocks)))
     try:
         for own, repeat in zip(values, distinct_repeats(scores.rows), strict=False):
@@ -57,7 +58,7 @@ def influences_by_scorer(scores: Scores) -> Array:
     return values
 
 
-def _blocks(folds: Array, is_pooled: bool) -> tuple[int, Array]:
+def _blocks(folds: Array, is_pooled: bool, is_in_time: bool) -> tuple[int, Array]:
     """Return how many repeats to use, and each unit's block. No block crosses a fold of those repeats."""
     n_units = len(folds[0])
     for n_used in range(len(folds), 0, -1):
@@ -71,7 +72,7 @@ def _blocks(folds: Array, is_pooled: bool) -> tuple[int, Array]:
             break
     else:
         cells = cells * (not is_pooled)  # when pooling, blocks may cross folds
-    order = np.lexsort((np.random.default_rng(0).random(n_units), cells))
+    order = np.lexsort((np.arange(n_units) if is_in_time else np.random.default_rng(0).random(n_units), cells))
     blocks = np.empty(n_units, dtype=np.intp)
     blocks[order] = codes_by_appearance(np.arange(n_units) * max(most - int(cells.max()), 0) // n_units + cells[order])
     return n_used, blocks

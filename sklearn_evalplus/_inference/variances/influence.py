@@ -20,6 +20,7 @@ from ...stats._differences import paired_differences, spread_of
 from ..estimate import Estimate, Undefined, independent_units
 from . import splits
 from .by_scorer import influences_by_scorer, level_variance, one_row_effect, pooled_scale
+from .cosines import Variation, by_cosines
 
 _WITH_TRAINING = 1.25  # times A + T
 _WITHOUT_TRAINING = 2  # times A and the variance from the level of the log-odds, where T is not known
@@ -45,8 +46,8 @@ class Influence(NamedTuple):
 
 def lacks_influence(rows: TestRows, metric: Metric) -> str | None:
     """Return what the influence variance needs of the splits and does not have here, or None."""
-    is_met = rows.design.kind in ("kfold", "leave_one_out", "holdout")
-    return None if is_met else "folds that each repeat divides the same rows among, or a holdout"
+    is_met = rows.design.kind in ("kfold", "leave_one_out", "holdout", "time_series")
+    return None if is_met else "folds that each repeat divides the same rows among, a holdout, or windows in time"
 
 
 def has_influence(scores: Scores) -> bool:
@@ -95,7 +96,7 @@ def on_all_rows(scores: Scores) -> Array:
         return np.empty(0)
 
 
-def between_units(values: Array) -> float:
+def _between_units(values: Array) -> float:
     """Return A, the jackknife variance: that of the score if the fitted models stayed as they are."""
     n_units = values.shape[1]
     return float(n_units / (n_units - 1) * (values.mean(axis=0) ** 2).sum()) if n_units > 1 else math.nan
@@ -105,7 +106,16 @@ def knows_training(scores: Scores) -> bool:
     return len(on_all_rows(scores)) == len(scores.rows.parts) and bool(np.isfinite(on_all_rows(scores)).all())
 
 
-def with_training(between: float, both: Sequence[Scores]) -> float:
+def variation_of(values: Array, both: Sequence[Scores]) -> Variation:
+    """Return the variation of one score, or of the difference of two, from its units' influences."""
+    rows = both[0].rows
+    if rows.periods is not None:
+        return by_cosines(values.mean(axis=0))
+    df = max(1, min(rows.count_units() - 1, 2 * (independent_units(both[0]) - 1)))
+    return Variation(_with_training(_between_units(values), both), df)
+
+
+def _with_training(between: float, both: Sequence[Scores]) -> float:
     """Add to A, of one score or of the difference of two, the chance in the rows that the models were trained on."""
     rows = both[0].rows
     if rows.design.kind == "holdout" or (len(both) > 1 and not between):  # fixed models, or two that vary as one
@@ -127,24 +137,26 @@ def estimate(a: Scores, b: Scores | None) -> Estimate:
     if b is not None:
         values, rounding = values - influence_of(b).values, 1e-9 * np.abs(values).max()
         values = values * (not np.abs(values).max() <= rounding)
-    variance, df = with_training(between_units(values), both), df_of(a)
+    variance, df, design_effect = variation_of(values, both)
     if math.isnan(variance):
-        raise Undefined(TOO_RARE)
+        raise Undefined(
+            "it needs at least four tested periods." if a.rows.periods is not None and len(units) < 4 else TOO_RARE
+        )
     # Sums over a few groups are too unsteady to stand alone, and influences do not show unlike models' slopes.
     has_few = a.rows.is_grouped and independent_units(a) < (_FEW_GROUPS if a.metric.formula else _FEW_GROUPS_BY_SCORER)
     is_biased = b is None and a.metric.traits.is_skill and a.aggregation.is_mean  # as R² is, on small parts
-    if (has_few or is_biased or a.aggregation.is_of_unlike_models) and a.rows.design.kind != "holdout":
+    if (has_few or is_biased or a.aggregation.is_of_unlike_models) and a.rows.design.kind not in (
+        "holdout",
+        "time_series",
+    ):
         guarded = splits.estimate("guarded", a, b)
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
     if b is not None:
         check_tail_of_difference(a, b)
     unseen = None if b else unseen_loss(a, values)
+    unseen = unseen and unseen * design_effect
     found = Estimate.of(a, b, "influence", variance, df, influences=values, units=units, unseen_loss=unseen)
     return with_floor(found, a, b)
-
-
-def df_of(scores: Scores) -> float:
-    return max(1, min(scores.rows.count_units() - 1, 2 * (independent_units(scores) - 1)))
 
 
 def with_floor(found: Estimate, a: Scores, b: Scores | None) -> Estimate:

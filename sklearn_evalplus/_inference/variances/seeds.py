@@ -13,16 +13,7 @@ from ...metrics._counts import divide
 from ...stats._differences import spread_of
 from ..estimate import Estimate, Undefined, products
 from . import influence
-from .influence import (
-    NEEDS_PREDICTIONS,
-    TOO_RARE,
-    between_units,
-    df_of,
-    has_influence,
-    influence_of,
-    with_floor,
-    with_training,
-)
+from .influence import NEEDS_PREDICTIONS, TOO_RARE, has_influence, influence_of, variation_of, with_floor
 
 _ENOUGH_DF = 10
 
@@ -84,13 +75,13 @@ def estimate(a: Scores, b: Scores | None, peers: Collection[Scores] = ()) -> Est
     if len(seeded) < len(systems):  # a single run is taken to vary with its seed as the other system does
         terms = [(terms[0][0] + seeded[0].n_seeds * max(0, terms[0][0] - seeded[0].noise), terms[0][1])]
     of_seeds, noise = sum(variance for variance, _ in terms), sum(one.noise for one in seeded)
-    of_units = with_training(between_units(values), both) - noise
+    of_units, df, _ = variation_of(values, both)
     if math.isnan(of_units):
         raise Undefined(TOO_RARE)
-    found = Estimate.of(a, b, "seeds", of_seeds + max(of_units, 0), df_of(a), influences=values)
+    found = Estimate.of(a, b, "seeds", of_seeds + max(of_units - noise, 0), df, influences=values)
     found = with_floor(replace(found, units=influence_of(a).units), a, b)
     share = float(divide(max(of_seeds - noise, 0), found.variance))  # more units, too, would lessen the noise
-    found = replace(found, terms=(*terms, (found.variance - of_seeds, df_of(a))), share_from_seeds=share)
+    found = replace(found, terms=(*terms, (found.variance - of_seeds, df)), share_from_seeds=share)
     return found if b else replace(found, df=found.df_at(0.95))
 
 
@@ -99,7 +90,7 @@ def covariances_of_subsets(scores: Sequence[Scores], correlations: Array) -> tup
     influences, n_seeds = list(map(influence_of, scores)), _runs(scores[0]).n_seeds
     units, means = [one.units for one in influences], [one.values.mean(axis=0) for one in influences]
     unbias = np.sqrt([len(own) / (len(own) - 1) for own in units])
-    scales = np.sqrt([with_training(between_units(influence_of(one).values), [one]) for one in scores])
+    scales = np.sqrt([variation_of(influence_of(one).values, [one]).variance for one in scores])
     of_units = correlations * np.outer(scales, scales)
     residuals = zip(*(one.values - mean for one, mean in zip(influences, means, strict=True)), strict=True)
     noise = sum(products(own, units) for own in residuals) * np.outer(unbias, unbias) / n_seeds / (n_seeds - 1)
