@@ -11,7 +11,7 @@ from scipy import special
 from .._inference.estimate import Undefined, independent_units
 from .._inference.variances import estimate_by
 from .._inference.variances.cosines import by_cosines
-from .._inference.variances.influence import lacks_influence
+from .._inference.variances.influence import UNBOUNDED_LOSS, lacks_influence
 from .._report import wording
 from .._report.format import Block, TextTable, format_level
 from .._results.base import Result
@@ -120,7 +120,10 @@ def _planned(a: Scores, b: Scores | None, error: float, aim: str, least_variance
         if lacking := lacks_influence(a.rows, a.metric):
             raise Undefined(f"it needs {lacking}.")
         with quietly():
-            influences = estimate_by("seeds" if has_seeds else "influence", a, b).influences
+            estimate = estimate_by("seeds" if has_seeds else "influence", a, b)
+        if estimate.unseen_loss == math.inf:
+            raise Undefined(UNBOUNDED_LOSS)
+        influences = estimate.influences
         if influences is not None and a.rows.periods is not None:
             influences = influences * math.sqrt(by_cosines(influences.mean(axis=0)).design_effect)
         if influences is None or not influences.any():

@@ -278,6 +278,8 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     except Exception:  # the scorer cannot judge a constant guess
         return
     interval = estimate_interval(scores)[0]
+    if math.isinf(interval.low) and scores.estimate > best:  # the note on its tail says enough
+        return
     if np.fmin(interval.low, scores.estimate) <= best + 1e-12 * abs(best) and not _beats(scores, guess):
         ours, theirs = (
             format_estimate(metric.sign * value)

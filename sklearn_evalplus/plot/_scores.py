@@ -9,7 +9,6 @@ from .._analyses.across_datasets import DatasetComparison
 from .._analyses.breakdown import Breakdown
 from .._analyses.sites import SitesResult
 from .._inference.intervals import estimate_interval
-from .._inference.tests import PAIR_TESTS
 from .._inference.variances.seeds import by_seed
 from .._report import wording
 from .._report.format import format_estimate, format_level, format_pvalue
@@ -99,8 +98,11 @@ class ScoresDisplay(Display):
                 )
         intervals = [estimate_interval(one, self._level)[0] for one in scores]
         has_intervals = not all(np.isnan(interval.low) for interval in intervals)
-        for row, interval in enumerate(intervals):
-            ax.plot(metric.sign * np.array([interval.low, interval.high]), [row, row], color=BLUE, linewidth=2.5)
+        bounds = np.array([wording.unsigned(interval, metric.sign) for interval in intervals])
+        edge = 1.3 * bounds[np.isfinite(bounds)].max(initial=0)
+        for row, (_, low, high) in enumerate(bounds):  # a loss without an upper bound ends in an arrow
+            arrow = {"marker": ">", "markevery": [1]} if math.isinf(high) else {}
+            ax.plot([low, edge if arrow else high], [row, row], color=BLUE, linewidth=2.5, **arrow)
         estimates = [one.value for one in scores]
         ax.plot(
             estimates,
@@ -135,7 +137,7 @@ class DifferencesDisplay(Display):
     def __init__(self, comparison: Comparison) -> None:
         if not isinstance(comparison, Comparison):
             raise TypeError(f"Differences need a Comparison; got {type(comparison).__name__}.")
-        self._settings, self._pairs = comparison._settings, comparison._ordered_pairs()
+        self._settings, self._pairs, self._test = comparison._settings, comparison._ordered_pairs(), comparison._test
         self._metric = comparison._scores(self._pairs[0].a).metric
         self._rows = [
             wording.oriented(pair, self._metric.sign, self._settings.baseline is not None) for pair in self._pairs
@@ -176,7 +178,7 @@ class DifferencesDisplay(Display):
             wording.disagreement(self._pairs, level),
         ]
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="\n".join(label(line, 50) for line in lines if line))
-        test = PAIR_TESTS[self._pairs[0].method].title + wording.adjustment(self._settings.adjustment, len(rows))
+        test = self._test.title + wording.adjustment(self._settings.adjustment, len(rows))
         ax.set_title(f"p: {test}", loc="right", fontsize="medium")
         beside(ax, [format_pvalue(pair.adjusted_pvalue) for pair in self._pairs])
 

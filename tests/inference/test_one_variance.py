@@ -158,3 +158,19 @@ def test_systems_share_what_they_show_of_the_seeds_and_keep_the_false_alarms():
     assert board.ranks["low"][board.ranks["name"].index("0")] > 1
     alarms = [leaderboard(rng, [0.5] * 4, [0.3, 0, 0, 0]).pair("0", "1").pvalue < 0.05 for _ in range(100)]
     assert sum(alarms) <= 9
+
+
+def test_unequal_weights_are_no_heavy_tail_and_seeds_do_not_hide_one():
+    rng = np.random.default_rng(0)
+    errors, weights = rng.normal(size=400), rng.lognormal(0, 2, 400)
+    assert math.isfinite(ev.evaluate_predictions(errors, 0 * errors, sample_weight=weights, scoring=MSE).interval().low)
+    wild, (seed, row) = rng.standard_cauchy(400), np.indices((3, 400)).reshape(2, -1)
+    seeded = ev.evaluate_predictions(wild[row], rng.normal(size=1200), row=row, seed=seed, scoring=MSE)
+    assert seeded.interval().low == -math.inf
+    with pytest.raises(ValueError, match="cannot bound"):
+        seeded.sample_size(width=1)
+
+
+def test_a_table_of_folds_with_several_outputs_has_an_interval():
+    result = ev.evaluate_predictions(X[:, :2], X[:, :2] + X[:, 3:], fold=np.arange(200) % 5)
+    assert result.interval().low < result.score() < result.interval().high

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from released_objects import VALUES, X, shown
 
-from sklearn_evalplus import load_result
+from sklearn_evalplus import load_result, write_report
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 EXPECTED = json.loads((SAMPLES / "objects-0.3.0.json").read_text())
@@ -38,6 +38,7 @@ def test_every_kind_of_pickle_opens_and_can_be_stored_again(tmp_path):
         if hasattr(objects[name], "save"):
             objects[name].save(tmp_path / "again")
             copies.append(load_result(tmp_path / "again"))
+            write_report(tmp_path / "report.html", copies[-1])
         for one in copies:
             assert leaves(shown(one)) == pytest.approx(leaves(expected), nan_ok=True), name
     assert "ranking_of_labels" in {note.code for note in objects["hard labels"].notes}

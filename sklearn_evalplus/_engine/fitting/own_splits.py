@@ -257,7 +257,7 @@ def check_rule(part: Any, rule: SplitRule, outside: Any = None, is_handed_groups
             f"{name} {'splits its rows' if has_folds else 'takes groups'}, but {place} it cannot know which rows are "
             f"{together}. Move it out of there, or use an estimator that needs neither and tune that by param_grid."
         )
-    if has_folds:
+    if has_folds or (_is_handed_time(part, rule) and hasattr(part, "cv")):
         _check_folds(part, rule, together)
     is_handed_groups |= _takes_groups(part, rule) and rule.data.groups is not None
     followed = members_of(part) if _library_of(part) == "sklearn_evalplus" else _followed_members(part)

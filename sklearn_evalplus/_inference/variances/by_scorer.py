@@ -133,9 +133,9 @@ def level_variance(scores: Scores) -> float:
 
     s is the score's slope in a shift of that class's log-odds. The sum is over all classes but the commonest.
     """
-    rows, counts = scores.rows, units_by_class(scores.rows)
-    if scores.metric.is_ranking or not len(counts):
+    if scores.metric.is_ranking or not scores.metric.n_classes:
         return 0.0
+    rows, counts = scores.rows, units_by_class(scores.rows)
     *rarer, commonest = (code for code in np.argsort(counts, kind="stable") if counts[code])
 
     def slope(repeat: TestRows, code: int) -> float:

@@ -151,9 +151,7 @@ def estimate(a: Scores, b: Scores | None) -> Estimate:
     ):
         guarded = splits.estimate("guarded", a, b)
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
-    if b is not None:
-        check_tail_of_difference(a, b)
-    unseen = None if b else unseen_loss(a, values)
+    unseen = unseen_loss(a, b, values)
     unseen = unseen and unseen * design_effect
     found = Estimate.of(a, b, "influence", variance, df, influences=values, units=units, unseen_loss=unseen)
     return with_floor(found, a, b)
@@ -176,42 +174,44 @@ def _misses_a_class(scores: Scores) -> bool:
     return not np.isin(truth, truth[truth == predicted]).all()
 
 
-def tail_index(losses: Array) -> float:
-    """Return Hill's (1975) index of the largest of n losses, from √n of them; infinite if the tail is too heavy."""
-    top = np.sort(losses[losses > 0])
+def _unseen_factor(losses: Array, weights: Array) -> float:
+    """Return how many times worse than the worst unit that of ten such samples may be (after Weissman 1978).
+
+    It follows Hill's (1975) index of the √n largest mean losses, and is infinite if the sample cannot bound their mean.
+    """
+    top = np.sort(divide(losses, weights)[losses > 0])
     n_read = min(math.isqrt(len(top)), len(top) - 1)
     if n_read < 1:
-        return 0.0
+        return 1.0
     index = float(np.log(top[-n_read:] / top[-n_read - 1]).mean())
-    return math.inf if index > max(_HEAVIEST, _BY_CHANCE / math.sqrt(n_read)) else index
+    is_heavy = index > max(_HEAVIEST, _BY_CHANCE / math.sqrt(n_read))
+    return math.inf if is_heavy and index > math.log10(top.sum() / top[-1]) else 10**index
 
 
-def _errors_by_unit(scores: Scores) -> Array:
-    """Return each unit's sum of squared, or of absolute, errors; zeros for any other metric."""
-    formula, inputs = scores.metric.formula, scores.formula_inputs
+def _errors_by_unit(scores: Scores) -> tuple[Array, Array]:
+    """Return each unit's sum of squared, or of absolute, errors, and its weight. Other metrics have no errors."""
+    formula, inputs, rows = scores.metric.formula, scores.formula_inputs, scores.rows
     error = squared_error if isinstance(formula, RSquared) else getattr(formula, "per_row", None)
-    if error not in (squared_error, absolute_error) or inputs is None:
-        return np.zeros(1)
-    return np.bincount(scores.rows.units, scores.rows.weights * error(*inputs))
+    errors = error(*inputs) if error in (squared_error, absolute_error) and inputs is not None else 0
+    return np.bincount(rows.units, rows.weights * errors), np.bincount(rows.units, rows.weights)
 
 
-def unseen_loss(scores: Scores, influences: Array) -> float | None:
-    """Return what one more unit could add to a mean of losses or to 1 - R², or None for any other metric.
+def unseen_loss(a: Scores, b: Scores | None, influences: Array) -> float | None:
+    """Return what one more unit could add to a mean of losses or to 1 - R²; None for another metric or a difference.
 
-    It is like the worst one seen, or for squared errors like the worst of ten such samples (after Weissman 1978).
+    A difference in mean error that rests on a few huge errors is refused.
     """
-    metric, errors = scores.metric, _errors_by_unit(scores)
-    index = tail_index(errors)
+    metric, (errors, weights) = a.metric, _errors_by_unit(a)
+    factor = _unseen_factor(errors, weights)
+    if b is not None:
+        others = _errors_by_unit(b)[0]
+        is_unbounded = math.isinf(max(factor, _unseen_factor(others, weights)))
+        if is_unbounded and math.isinf(_unseen_factor(np.abs(errors - others), weights)):
+            raise Undefined(UNBOUNDED_LOSS)
+        return None
     if isinstance(metric.formula, RSquared):  # as a share of the target's whole sum of squares
-        return float(divide(errors.max(), errors.sum(), 0.0) * (1 - scores.value) * 10**index)
+        return float(divide(errors.max(), errors.sum(), 0.0) * (1 - a.value) * factor)
     if metric.range != (0, math.inf) or not isinstance(metric.formula, RowMean):
         return None
     worst = float((metric.sign * influences.mean(axis=0)).max())
-    return worst * 10**index if metric.formula.per_row is squared_error or math.isinf(index) else worst
-
-
-def check_tail_of_difference(a: Scores, b: Scores) -> None:
-    """Refuse to test a difference in mean error that rests on a few huge errors."""
-    first, second = _errors_by_unit(a), _errors_by_unit(b)
-    if math.isinf(max(tail_index(first), tail_index(second))) and math.isinf(tail_index(np.abs(first - second))):
-        raise Undefined(UNBOUNDED_LOSS)
+    return worst * factor if metric.formula.per_row is squared_error or math.isinf(factor) else worst

@@ -13,7 +13,7 @@ from ...metrics._counts import divide
 from ...stats._differences import spread_of
 from ..estimate import Estimate, Undefined, products
 from . import influence
-from .influence import NEEDS_PREDICTIONS, TOO_RARE, has_influence, influence_of, variation_of, with_floor
+from .influence import NEEDS_PREDICTIONS, TOO_RARE, has_influence, influence_of, unseen_loss, variation_of, with_floor
 
 _ENOUGH_DF = 10
 
@@ -78,8 +78,8 @@ def estimate(a: Scores, b: Scores | None, peers: Collection[Scores] = ()) -> Est
     of_units, df, _ = variation_of(values, both)
     if math.isnan(of_units):
         raise Undefined(TOO_RARE)
-    found = Estimate.of(a, b, "seeds", of_seeds + max(of_units - noise, 0), df, influences=values)
-    found = with_floor(replace(found, units=influence_of(a).units), a, b)
+    rest = {"influences": values, "units": influence_of(a).units, "unseen_loss": unseen_loss(a, b, values)}
+    found = with_floor(Estimate.of(a, b, "seeds", of_seeds + max(of_units - noise, 0), df, **rest), a, b)
     share = float(divide(max(of_seeds - noise, 0), found.variance))  # more units, too, would lessen the noise
     found = replace(found, terms=(*terms, (found.variance - of_seeds, df)), share_from_seeds=share)
     return found if b else replace(found, df=found.df_at(0.95))
