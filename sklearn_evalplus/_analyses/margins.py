@@ -73,15 +73,8 @@ class EquivalenceResult(Result, kind="equivalence"):
         return tail_probability((self.margin - side * (self.low + self.high) / 2) / error, df, "greater")
 
     def _frame(self) -> list[dict[str, Any]]:
-        names = [
-            "low",
-            "high",
-            "margin",
-            "is_noninferior",
-            "noninferiority_pvalue",
-            "is_equivalent",
-            "equivalence_pvalue",
-        ]
+        names = ["low", "high", "margin", "is_noninferior", "noninferiority_pvalue"]
+        names += ["is_equivalent", "equivalence_pvalue"]
         pair = {"a": self.pair.a, "b": self.pair.b, "difference": self.pair.difference}
         return [pair | {name: getattr(self, name) for name in names}]
 

@@ -112,7 +112,7 @@ def _on_aggregation(scores: Scores) -> Iterator[Note]:
             "share a scale, and can be far too low.",
         )
     is_averaged = scores.aggregation.is_mean and max(scores.rows.repeat_sizes) > 1 and not math.isnan(scores.estimate)
-    if is_averaged and not metric.has_row_losses and (reason := why_no_mean(metric, scores.rows)):
+    if is_averaged and not metric.traits.is_row_mean and (reason := why_no_mean(metric, scores.rows)):
         remedy = (
             "Its scorer needs the fitted model, so use fewer folds."
             if metric.needs_estimator

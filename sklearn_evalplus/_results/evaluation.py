@@ -22,9 +22,13 @@ from .._analyses.sites import SitesResult, sites_of
 from .._analyses.subgroups import Subgroups
 from .._data.arrays import Array, Table, read_only
 from .._inference.defaults import default_estimates
-from .._inference.detaching import detached
 from .._inference.intervals import estimate_interval, undefined_score
 from .._inference.notes import review
+from .._inference.variances.bootstrap import resampled
+from .._inference.variances.by_scorer import level_variance, one_row_effect
+from .._inference.variances.influence import has_influence, on_all_rows
+from .._inference.variances.seeds import by_seed
+from .._inference.variances.splits import part_values, share_slopes
 from .._io.archive import FORMAT_VERSION
 from .._io.documents import (
     dump_notes,
@@ -46,6 +50,7 @@ from .._report.tuning import choices
 from .._report.wording import headline
 from .._scoring.catalogue import title_of
 from .._scoring.predictions import Note, Predictions
+from .._scoring.recognise import scorer_name
 from .._scoring.rows import TestRows
 from .._scoring.scores import Scores, metrics_for, score_anew
 from .._validation import check_name, warn_caller
@@ -462,3 +467,18 @@ class Evaluation(Result, kind="evaluation"):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(self._from_document(upgraded(state))))
+
+
+def detached(scores: Scores) -> Scores:
+    """Return a copy without the scorer, which has first computed all that inference may want of it."""
+    design, metric = scores.rows.design, scores.metric
+    if scorer_name(metric, scores.rows.target):  # it is made again from that name
+        return scores
+    if scores.formula_inputs is None and not math.isnan(scores.estimate):
+        needed = [by_seed if scores.rows.n_seeds else part_values, on_all_rows, share_slopes]
+        needed += [one_row_effect, level_variance] * has_influence(scores) + [resampled] * (
+            design.kind == "holdout" and design.tests_rows_once and not design.is_ordered
+        )
+        for compute in needed:
+            compute(scores)
+    return replace(scores, metric=metric.without_scorer())

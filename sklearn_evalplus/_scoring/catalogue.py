@@ -82,7 +82,6 @@ class Traits:
     formula: FormulaFactory | None = None
     targets: str = ""  # the kind of target that it scores: the name of a ``TargetKind``
     is_row_mean: bool = False  # the mean of one value for each row
-    is_cost: bool = False  # given the true labels, each row adds a cost that depends on its predicted label
     is_accuracy: bool = False  # the share of rows that are right, or wrong
     counts_errors: bool = False  # the share that is wrong
     ratio: str | None = None  # "precision", "recall", "specificity", "jaccard" or "f": a ratio of one class's counts
@@ -233,7 +232,7 @@ _OF_CLASSES = [
         ideal=0,
         reads_risks=True,
     ),
-    Traits(metrics.cost_weighted_accuracy_score, _SHARE, is_cost=True),
+    Traits(metrics.cost_weighted_accuracy_score, _SHARE),
     Traits(sk.top_k_accuracy_score, _SHARE, reads_risks=True),
     Traits(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
     Traits(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),

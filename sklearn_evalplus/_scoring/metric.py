@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 
-from .._data.arrays import Array, PickledByFields, Responses, codes_by_appearance, take_metadata
+from .._data.arrays import Array, PickledByFields, Responses, take_metadata
 from .._data.responses import horizon_of
 from .._data.targets import SURVIVAL, VALUES, Target
 from . import catalogue
 from .catalogue import title_of
 from .formulas import Formula, RowMean
-from .rows import take_responses
 from .stand_in import RESPONSE_METHODS, AbsentInput, NeedsEstimator, StoredModel
 
 
@@ -82,11 +81,6 @@ class Metric(PickledByFields):
     @property
     def horizon(self) -> float | None:
         return self.options.get("horizon")
-
-    @property
-    def has_row_losses(self) -> bool:
-        """Whether its value on a part is the mean of one loss for each row."""
-        return self.traits.is_row_mean or self.traits.is_cost
 
     @property
     def reads_labels(self) -> bool:
@@ -230,25 +224,6 @@ class Metric(PickledByFields):
         if self.key is not None and self.key not in value:
             raise ValueError(f"The scorer returned {list(value)}, without {self.key!r}.")
         return value[self.key or next(iter(value))]
-
-    def per_row(self, target: Target, rows: Array, responses: Responses) -> Array:
-        """Return a signed value for each row, whose weighted mean is the score of these rows."""
-        inputs = self.read(target, rows, responses)
-        if inputs is not None and isinstance(self.formula, RowMean):
-            return self.sign * self.formula.per_row(*inputs)
-        weights = np.ones(len(rows)) if self.sample_weight is None else self.sample_weight[rows]
-        values = np.zeros(len(rows))
-        if not self.traits.is_cost:
-            for i in np.flatnonzero(weights):
-                values[i] = self.score(target, rows[[i]], take_responses(responses, np.array([i])))
-            return values
-        truth, predicted = target.y[rows], responses["predict"]
-        cells = target.codes[rows] * len(rows) + codes_by_appearance(predicted)
-        perfect = self.score(target, rows, {"predict": truth})
-        for members in (cells == cell for cell in np.unique(cells[weights > 0])):
-            fall = perfect - self.score(target, rows, {"predict": np.where(members, predicted, truth)})
-            values[members] = perfect - fall * weights.sum() / weights[members].sum()
-        return values
 
 
 def traits_among(options: Mapping[str, Any]) -> dict[str, Any]:

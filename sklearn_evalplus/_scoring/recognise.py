@@ -218,7 +218,7 @@ def _compares_rows(metric: Metric, target: Target, rows: Array, responses: Respo
 
 
 def _averages_rows(metric: Metric, target: Target, rows: Array, responses: Responses) -> bool:
-    values = metric.per_row(target, rows, responses)
+    values = [metric.score(target, rows[[i]], take_responses(responses, np.array([i]))) for i in range(len(rows))]
     mean = np.average(values, weights=None if metric.sample_weight is None else metric.sample_weight[rows])
     return bool(np.ptp(values) and np.isclose(mean, metric.score(target, rows, responses), rtol=1e-9, atol=0))
 

@@ -164,7 +164,7 @@ def prepare(
     else:
         outer = OuterSplits.draw(cv, data, seed)
         data = replace(data, target=data.target.with_copies(unparted(copies, outer.splits, data.target.strata)))
-    outer, data = with_time_order(outer, data, dates)
+    outer, data = with_time_order(outer, data, dates, [search.inner_cv for search in searches.values()])
     if resample is not None and not data.target.is_labelled.all():
         raise ValueError("Resampling cannot serve unlabelled rows. Use NestedCrossValidator, which scores the others.")
     metadata = _metadata(data, params or {})

@@ -76,13 +76,19 @@ def is_made_for_time(cv: Any) -> bool:
     return is_holdout or isinstance(cv, TimeSeriesSplit)
 
 
-def with_time_order(outer: "OuterSplits", data: Dataset, dates: Any) -> tuple["OuterSplits", Dataset]:
+def with_time_order(
+    outer: "OuterSplits", data: Dataset, dates: Any, inner_cvs: list[Any]
+) -> tuple["OuterSplits", Dataset]:
     """Return the splits and the data in time order, if a ``time`` was given or the splits all look forward.
 
-    ``dates`` are those of a pandas index, or None. Without them and a ``time``, each row is a period.
+    ``dates`` are those of a pandas index, or None. Without them and a ``time``, each row is a period. One
+    listed split is then just a partition in file order, if groups or an inner splitter that ignores time say so.
     """
     cv, target = outer.cv, data.target
     is_listed = cv is not None and is_ready_made(cv) and not isinstance(cv, PredefinedHoldoutSplit)
+    ignores_time = any(_is_splitter(one) and not is_made_for_time(one) for one in inner_cvs)
+    if is_listed and len(outer.splits) == 1 and dates is None and (ignores_time or data.groups is not None):
+        is_listed = False
     if target.periods is None and (is_made_for_time(cv) or is_listed or not (cv is None or _is_known(cv))):
         by_position = replace(target, periods=np.arange(data.n))
         dated = by_position if dates is None or dates.hasnans else target.with_time(dates)

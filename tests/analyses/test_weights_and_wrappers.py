@@ -99,8 +99,10 @@ def test_a_learning_curve_describes_every_size():
     curve = ev.evaluate_learning_curve(unmerged, X, Y, cv=ev.HoldoutSplit(), train_sizes=[0.5, 1.0])
     assert "include the validation rows" in curve.methods_text()
     curve = ev.evaluate_learning_curve(Ridge(), X, Y, cv=5, scoring="neg_mean_absolute_error", train_sizes=[0.5, 1.0])
-    assert [one.interval().method for one in curve.evaluations] == ["influence_gamma", "training_gamma"]
-    assert ("2.25" in curve.methods_text(), "validation rows" in curve.methods_text()) == (True, False)
+    assert ("where those scores are not known" in curve.methods_text(), "validation rows" in curve.methods_text()) == (
+        True,
+        False,
+    )
 
 
 @pytest.mark.parametrize("is_binary", [False, True])

@@ -58,10 +58,14 @@ def test_our_own_predictions_passed_back_give_the_same_scores_intervals_and_test
     options = {"cv": cv, "groups": groups, "sample_weight": weights, "scoring": SCORING}
     ours = {"linear": evaluate(LogisticRegression(), X, Y, **options), "bayes": evaluate(GaussianNB(), X, Y, **options)}
     theirs = {name: passed_back(one, n_folds, container, weights, len(name)) for name, one in ours.items()}
+    name = "guarded_t" if n_folds else "auto"  # a table does not show what the folds' models give on all rows
     for metric in SCORING:
-        assert theirs["bayes"].score(metric) == pytest.approx(ours["bayes"].score(metric))
-        assert bounds(theirs["bayes"].interval(metric)) == pytest.approx(bounds(ours["bayes"].interval(metric)))
-    (expected,) = compare_evaluations(ours).pairs
+        found, right = (side["bayes"].interval(metric, method=name) for side in (theirs, ours))
+        assert bounds(found) == pytest.approx(bounds(right))
+    (expected,) = compare_evaluations(theirs).pairs
+    assert compare_evaluations(ours, test=name).pairs[0].pvalue == pytest.approx(
+        compare_evaluations(theirs, test=name).pairs[0].pvalue
+    )
     for mixed in (theirs, {**ours, "bayes": theirs["bayes"]}, {**theirs, "bayes": ours["bayes"]}):
         (pair,) = compare_evaluations(mixed).pairs
         assert (pair.pvalue, pair.low, pair.high) == pytest.approx((expected.pvalue, expected.low, expected.high))
@@ -110,7 +114,7 @@ def test_a_regression_by_folds_with_named_rows_survives_saving(tmp_path):
     theirs = evaluate_predictions(
         table.y_true, table.y_pred, fold=table.split, row=names, scoring="neg_mean_absolute_error"
     )
-    assert bounds(theirs.interval()) == pytest.approx(bounds(ours.interval(method="influence_t")))
+    assert bounds(theirs.interval(method="guarded_t")) == pytest.approx(bounds(ours.interval(method="guarded_t")))
     theirs.save(tmp_path / "result")
     assert sorted(load_result(tmp_path / "result").predictions["row"]) == sorted(names)
 

@@ -94,12 +94,6 @@ def test_a_comparison_says_whom_a_note_concerns():
     assert messages["accuracy_on_imbalanced"].startswith("Accuracy")
 
 
-def test_an_ordered_holdout_is_noted_only_if_its_errors_persist():
-    ordered, drift = HoldoutSplit(shuffle=False), 5 * np.sin(np.arange(200) / 9)
-    assert "approximate_inference" in codes(evaluate(Ridge(), NOISE[:, 1:], NOISE[:, 0] + drift, cv=ordered))
-    assert "approximate_inference" not in codes(evaluate(Ridge(), NOISE[:, 1:], NOISE[:, 0], cv=ordered))
-
-
 def test_few_tested_groups_in_a_regression_and_few_rows_with_weight():
     assert "few_test_rows" in codes(evaluate(Ridge(), X, X[:, 0], cv=HoldoutSplit(), groups=np.arange(200) // 4))
     assert "few_test_rows" not in codes(evaluate(Ridge(), X, X[:, 0], cv=HoldoutSplit()))

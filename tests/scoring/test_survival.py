@@ -226,13 +226,13 @@ def test_one_column_of_risks_is_for_one_horizon():
 
 
 @pytest.mark.parametrize("n_folds", [5, 40])
-def test_repeats_of_the_same_predictions_are_about_as_sure_as_one_test_set(n_folds):
+def test_repeats_of_the_same_predictions_have_about_twice_the_variance_of_one_test_set(n_folds):
     (_, y, risk), (repeat, row) = draw(200), np.indices((5, 200)).reshape(2, -1)
     fold = np.concatenate([np.random.default_rng(seed).permutation(200) % n_folds for seed in range(5)])
     once = ev.evaluate_predictions(y, y_proba=risk, scoring=SCORING)
     repeated = ev.evaluate_predictions(y[row], y_proba=risk[row], row=row, repeat=repeat, fold=fold, scoring=SCORING)
     for name in SCORING:
-        assert np.ptp(bounds(repeated.interval(name))) < (1.3 if n_folds == 5 else 2) * np.ptp(
+        assert np.ptp(bounds(repeated.interval(name))) < (1.6 if n_folds == 5 else 2.8) * np.ptp(
             bounds(once.interval(name))
         ), name
 

@@ -187,9 +187,8 @@ def test_without_shuffling_the_last_rows_validate(groups):
     times = np.arange(400.0)
     EarlyStopping(Reading(), shuffle=False, max_epochs=1).fit(X, times, groups=groups)
     np.testing.assert_array_equal(seen[0], times[320 if groups is None else 330 :])
-    for shuffle in (True, False):
-        result = evaluate(EarlyStopping(SGDRegressor(), shuffle=shuffle, max_epochs=2), X, times, cv=TimeSeriesSplit(2))
-        assert ("stopping_ignores_order" in codes(result)) == shuffle
+    evaluate(EarlyStopping(Reading(), max_epochs=1), X, times, cv=TimeSeriesSplit(3))
+    np.testing.assert_array_equal(seen[-1], times[240:300])
 
 
 def test_weights_that_balance_the_classes_move_with_the_labels():
