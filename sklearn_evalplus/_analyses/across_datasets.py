@@ -25,8 +25,8 @@ from .._search.collect import collect, run_all
 from .._search.prepare import common_scoring, prepare
 from .._search.search import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._validation import check_confidence_level, check_flag, check_name, check_option, import_extra, quietly
-from ..stats._differences import paired_differences
 from ..stats._independent import as_score_table
+from ..stats._types import paired_differences
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,8 +11,7 @@ from .._report.format import Block, TextTable, format_level, format_pvalue
 from .._results.base import Result
 from .._scoring.predictions import Note
 from .._validation import check_positive
-from ..stats._differences import tail_probability
-from ..stats._types import Interval, critical_value
+from ..stats._types import Interval, critical_value, tail_probability
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._inference.estimate import Undefined, independent_units
+from .._inference.estimate import Undefined, by_cosines, independent_units
 from .._inference.variances import estimate_by
-from .._inference.variances.cosines import by_cosines
 from .._inference.variances.influence import UNBOUNDED_LOSS, lacks_influence
 from .._report import wording
 from .._report.format import Block, TextTable, format_level

@@ -21,7 +21,7 @@ from .._scoring.predictions import Note
 from .._scoring.scores import Scores
 from .._validation import quietly
 from ..metrics._counts import divide
-from ..stats._differences import RELATIVE_TOLERANCE, tukey_level, tukey_pvalue
+from ..stats._types import RELATIVE_TOLERANCE, tukey_level, tukey_pvalue
 from .breakdown import Breakdown
 
 _MOST_PAIRS_ADJUSTED = 20  # Tukey's p-value is slow, so only the smallest p-values are adjusted

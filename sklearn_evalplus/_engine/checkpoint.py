@@ -20,9 +20,8 @@ from .._scoring.predictions import library_versions
 from .._validation import warn_caller
 from ..exceptions import StorageError
 from .candidates import Candidate
-from .fingerprint import Fingerprinter
+from .fingerprint import Fingerprinter, Unreadable, version_of
 from .plan import Context, Fit, Reply, Request, ShortcutUse
-from .user_code import Unreadable, version_of
 
 _MOST_DIGESTS_KEPT = 64
 _SETTINGS_THAT_CHANGE_RESULTS = (

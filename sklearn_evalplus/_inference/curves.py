@@ -26,7 +26,7 @@ from ..metrics._counts import divide
 from ..metrics._survival import Censoring, events_by
 from ..metrics._usefulness import finite_logits, fit_logistic
 from ..stats._test_set import effective_beta_bounds
-from .variances.cosines import by_cosines
+from .estimate import by_cosines
 
 _ALIKE = 1.1  # parts whose weights differ by less are taken as they are
 _N_RESAMPLES = 400

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import fft, optimize, sparse, special
 
 from .._data.arrays import Array, codes_by_appearance
 from .._data.targets import SURVIVAL
@@ -16,8 +16,9 @@ from .._scoring.rows import TestRows
 from .._scoring.scores import Scores
 from ..metrics._counts import divide
 from ..metrics._survival import events_by
-from ..stats._differences import paired_differences
-from ..stats._types import critical_value
+from ..stats._types import critical_value, paired_differences
+
+_PILOT, _FEWEST, _MOST = 8, 3, 20  # cosines
 
 
 def degrees_of_freedom(rows: TestRows) -> int:
@@ -178,3 +179,26 @@ def correlations(estimates: Sequence[Estimate]) -> Array:
 def of_differences(covariances: Array) -> Array:
     """Return the variance of the difference of each pair."""
     return np.asarray(np.maximum(0, covariances.diagonal()[:, None] + covariances.diagonal() - 2 * covariances))
+
+
+class Variation(NamedTuple):
+    """A variance, its degrees of freedom, and how many times it exceeds that of independent units."""
+
+    variance: float
+    df: float
+    design_effect: float = 1.0
+
+
+def by_cosines(sums: Array) -> Variation:
+    """Return the variation of a total over periods in time order (Lazarus and others 2018); NaN for under four."""
+    n = len(sums)
+    if n <= _FEWEST:
+        return Variation(math.nan, 1)
+    squares = n * fft.dct(sums, norm="ortho")[1:] ** 2  # for independent periods, each estimates the variance
+
+    def count(size: float, most: int) -> int:
+        return int(np.clip(0.4 * size ** (2 / 3) + 1e-9, _FEWEST, most))
+
+    effect = max(1.0, float(squares[: count(n, _PILOT)].mean() / squares.mean())) if squares.mean() > 0 else 1.0
+    df = count(n / effect, _MOST)
+    return Variation(float(squares[:df].mean()), df, effect)

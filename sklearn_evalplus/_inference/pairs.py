@@ -17,8 +17,7 @@ from .._scoring.rows import TestRows
 from .._scoring.scores import Scores
 from .._validation import check_name, check_option, is_number, quietly, warn_caller
 from ..exceptions import ReliabilityWarning
-from ..stats._differences import adjust_pvalues, adjusted_levels, tukey_level, tukey_pvalue
-from ..stats._types import EqualByFields, TestResult
+from ..stats._types import EqualByFields, TestResult, adjust_pvalues, adjusted_levels, tukey_level, tukey_pvalue
 from .defaults import default_correction, default_test, planned_test
 from .estimate import Undefined
 from .intervals import resample_note

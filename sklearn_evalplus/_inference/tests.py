@@ -16,9 +16,8 @@ from .._scoring.metric import Metric
 from .._scoring.ranking import RocAuc
 from .._scoring.rows import TestRows
 from .._scoring.scores import Scores
-from ..stats._differences import paired_differences, studentized_test
 from ..stats._test_set import paired_proportion_bounds
-from ..stats._types import Interval
+from ..stats._types import Interval, paired_differences, studentized_test
 from .estimate import Estimate, Undefined
 from .variances.influence import lacks_influence
 from .variances.splits import split_values

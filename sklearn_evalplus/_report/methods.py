@@ -13,7 +13,7 @@ from .._inference.variances.influence import knows_training
 from .._scoring.catalogue import SPELT_OUT
 from .._scoring.predictions import Predictions
 from .._scoring.scores import Scores
-from ..stats._differences import CORRECTIONS
+from ..stats._types import CORRECTIONS
 from .format import format_level, join_words
 from .tuning import tuning_sentences
 from .wording import (

@@ -17,8 +17,7 @@ from .._scoring.metric import Metric
 from .._scoring.predictions import Note, Predictions
 from .._scoring.scores import Scores
 from .._splitters._design import Design
-from ..stats._differences import CORRECTIONS
-from ..stats._types import Interval
+from ..stats._types import CORRECTIONS, Interval
 from .format import TextTable, format_estimate, format_level, format_pvalue, join_words
 
 _LONGEST_ARGUMENTS = 40

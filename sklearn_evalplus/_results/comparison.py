@@ -28,8 +28,8 @@ from .._scoring.predictions import Note, Predictions
 from .._scoring.scores import Scores
 from .._validation import check_confidence_level, check_name, quietly
 from ..stats import BayesianResult
-from ..stats._differences import CORRECTIONS, merge_ties
 from ..stats._folds import posterior
+from ..stats._types import CORRECTIONS, merge_ties
 from .base import Result
 from .evaluation import Evaluation
 from .pairing import check_same_group_names, in_one_way, on_common_rows, with_metric

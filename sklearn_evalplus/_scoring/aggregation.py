@@ -15,8 +15,7 @@ from ..exceptions import EvaluationError
 from ..metrics._counts import divide
 from .formulas import Formula, Slope, WithinParts, without
 from .metric import Metric, score_or_nan
-from .ranking import scores_of_class, share_a_scale
-from .regression import Line
+from .ranking import Line, scores_of_class, share_a_scale
 from .rows import TestRows, take_responses, units_by_content
 from .stand_in import SCORE_METHODS
 

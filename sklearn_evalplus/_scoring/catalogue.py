@@ -13,7 +13,7 @@ from .. import metrics
 from ..metrics import _counts
 from ..metrics._survival import MEASURES, SurvivalScorer
 from ..metrics._usefulness import benefits
-from . import formulas, ranking, regression
+from . import formulas, ranking
 from .formulas import Formula
 from .risks import Censored, CensoredRanking, LogisticSlope, NetBenefit, Recalibration
 
@@ -175,7 +175,7 @@ def _mean_recall(function: Any) -> Traits:
 
 
 def _of_a_line(function: Any, **traits: Any) -> Traits:
-    return Traits(function, formula=_of_values(regression.FORMULAS[function.__name__]), **traits)
+    return Traits(function, formula=_of_values(ranking.FORMULAS[function.__name__]), **traits)
 
 
 def _of_times(name: str, bounds: tuple[float, float], **traits: Any) -> Traits:
@@ -267,10 +267,10 @@ _OF_VALUES = [
     Traits(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
     Traits(sk.explained_variance_score, _SKILL, is_skill=True),
     Traits(sk.d2_absolute_error_score, _SKILL, is_skill=True),
-    _of_a_line(regression.pearson, range=_COEFFICIENT),
-    _of_a_line(regression.spearman, range=_COEFFICIENT),
-    _of_a_line(regression.regression_slope, ideal=1),
-    _of_a_line(regression.mean_error, ideal=0, is_row_mean=True),
+    _of_a_line(ranking.pearson, range=_COEFFICIENT),
+    _of_a_line(ranking.spearman, range=_COEFFICIENT),
+    _of_a_line(ranking.regression_slope, ideal=1),
+    _of_a_line(ranking.mean_error, ideal=0, is_row_mean=True),
 ]
 _OF_SURVIVAL = [
     _of_times("concordance_index", _SHARE, is_ranking=True),
@@ -307,13 +307,13 @@ _OWN_SCORERS: dict[str, tuple[Any, dict[str, Any]]] = {
     "scott_pi": (metrics.scott_pi_score, {}),
     "gwet_ac1": (metrics.gwet_ac1_score, {}),
     "specific_agreement": (metrics.specific_agreement_score, {}),
-    "pearson": (regression.pearson, {}),
-    "spearman": (regression.spearman, {}),
+    "pearson": (ranking.pearson, {}),
+    "spearman": (ranking.spearman, {}),
     "lift": (metrics.lift_score, {"response_method": ("decision_function", "predict_proba")}),
 }
 
 
-_OF_A_REGRESSION = {"calibration_slope": regression.regression_slope, "calibration_intercept": regression.mean_error}
+_OF_A_REGRESSION = {"calibration_slope": ranking.regression_slope, "calibration_intercept": ranking.mean_error}
 USUAL_NAMES = {
     "rmse": "neg_root_mean_squared_error",
     "mse": "neg_mean_squared_error",

@@ -18,8 +18,8 @@ from ..exceptions import EvaluationError
 from .aggregation import NO_COMMON_LEVEL, Aggregation, check_tested_classes, planned_aggregation, reported_aggregation
 from .metric import Metric, score_or_nan
 from .predictions import Predictions
+from .ranking import Line
 from .recognise import with_traits_noted
-from .regression import Line
 from .resolve import check_detector, make_metric, name_scorers, refuse_hard_labels
 from .risks import Censored
 from .rows import TestRows

@@ -11,7 +11,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from .._data.arrays import Array, Responses, n_columns, read_only
 from .._engine.execute import Executor, open_executor
-from .._engine.novelty import proven
+from .._engine.fitting.task import proven
 from .._engine.plan import Context, Plan, Reply, TrainingSet
 from .._estimators import last_step
 from .._inference.variances.splits import slopes_from

@@ -11,8 +11,15 @@ from scipy import fft, special
 from .._data.arrays import Array
 from .._validation import check_count, check_option, is_number
 from ..exceptions import ReliabilityWarning
-from ._differences import RELATIVE_TOLERANCE, degenerate_result, paired_differences, studentized_test, variance_of
-from ._types import BayesianResult, TestResult
+from ._types import (
+    RELATIVE_TOLERANCE,
+    BayesianResult,
+    TestResult,
+    degenerate_result,
+    paired_differences,
+    studentized_test,
+    variance_of,
+)
 
 _MATCHED_SPLITS = "matched, exchangeable splits of independent rows or groups"
 _FIVE_BY_TWO = "five shuffles into halves, and a stable learner"

@@ -11,8 +11,17 @@ from scipy import optimize, special, stats
 from .._data.arrays import Array
 from .._validation import check_count, check_flag, fixed_seed
 from ..exceptions import ReliabilityWarning
-from ._differences import as_scores, check_alternative, degenerate_result, merge_ties, paired_differences, tolerance_of
-from ._types import FriedmanResult, TestResult, critical_value
+from ._types import (
+    FriedmanResult,
+    TestResult,
+    as_scores,
+    check_alternative,
+    critical_value,
+    degenerate_result,
+    merge_ties,
+    paired_differences,
+    tolerance_of,
+)
 
 _INDEPENDENT_PAIRS = "independent pairs, which the folds of one data set are not"
 _TWO_SAMPLES = "two independent samples; scores from different data confound the algorithm with the data"

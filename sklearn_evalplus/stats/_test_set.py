@@ -12,9 +12,8 @@ from .._data.arrays import Array, as_labels, as_numbers
 from .._validation import check_confidence_level, check_count, check_flag, check_option, check_same_length, is_number
 from ..exceptions import ReliabilityWarning
 from ..metrics._counts import count_all_labels, positive_label
-from ._differences import check_alternative, studentized_test, variance_of
 from ._independent import binomial_pvalue
-from ._types import Interval, TestResult, critical_value
+from ._types import Interval, TestResult, check_alternative, critical_value, studentized_test, variance_of
 
 PROPORTION_METHODS = ("wilson", "clopper_pearson", "wald")
 INDEPENDENT_ROWS = "fixed models, and independent test rows that neither was trained on"

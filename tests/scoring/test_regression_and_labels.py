@@ -13,7 +13,7 @@ from support import bounds, codes, evaluate
 
 import sklearn_evalplus as ev
 from sklearn_evalplus import plot
-from sklearn_evalplus._scoring.regression import FORMULAS
+from sklearn_evalplus._scoring.ranking import FORMULAS
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(200, 3))

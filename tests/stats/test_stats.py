@@ -10,7 +10,7 @@ from statsmodels.stats import contingency_tables, multitest, proportion
 
 from sklearn_evalplus import stats
 from sklearn_evalplus.exceptions import ReliabilityWarning
-from sklearn_evalplus.stats._differences import adjust_pvalues
+from sklearn_evalplus.stats._types import adjust_pvalues
 
 A = np.array([17, 16, 18, 15, 17, 16, 18, 17, 14, 18, 17, 17, 15, 19, 16]) / 20
 B = np.array([15, 16, 16, 14, 17, 15, 15, 17, 14, 16, 14, 17, 15, 17, 16]) / 20

@@ -9,7 +9,7 @@ from ..._data.arrays import Array
 from ..._scoring.metric import score_or_nan
 from ..._scoring.rows import take_responses
 from ..._scoring.scores import Scores, needs_scorer
-from ...stats._differences import paired_differences, spread_of
+from ...stats._types import paired_differences, spread_of
 from ..estimate import Estimate, Undefined, independent_units
 from .splits import share_variance
 

@@ -13,7 +13,7 @@ from ..._data.arrays import Array, Responses, codes_by_appearance
 from ..._scoring.metric import score_or_nan
 from ..._scoring.rows import TestRows, take_responses, units_by_content
 from ..._scoring.scores import Scores, needs_scorer
-from ...stats._differences import spread_of
+from ...stats._types import spread_of
 from ..estimate import units_by_class
 
 _MOST_CALLS = 2000

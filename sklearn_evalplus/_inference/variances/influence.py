@@ -16,11 +16,10 @@ from ..._scoring.rows import TestRows, take_responses
 from ..._scoring.scores import Scores, needs_scorer, once
 from ..._validation import quietly
 from ...metrics._counts import divide
-from ...stats._differences import paired_differences, spread_of
-from ..estimate import Estimate, Undefined, independent_units
+from ...stats._types import paired_differences, spread_of
+from ..estimate import Estimate, Undefined, Variation, by_cosines, independent_units
 from . import splits
 from .by_scorer import influences_by_scorer, level_variance, one_row_effect, pooled_scale
-from .cosines import Variation, by_cosines
 
 _WITH_TRAINING = 1.25  # times A + T
 _WITHOUT_TRAINING = 2  # times A and the variance from the level of the log-odds, where T is not known

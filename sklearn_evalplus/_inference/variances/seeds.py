@@ -10,7 +10,7 @@ import numpy as np
 from ..._data.arrays import Array
 from ..._scoring.scores import Scores, needs_scorer, once
 from ...metrics._counts import divide
-from ...stats._differences import spread_of
+from ...stats._types import spread_of
 from ..estimate import Estimate, Undefined, products
 from . import influence
 from .influence import NEEDS_PREDICTIONS, TOO_RARE, has_influence, influence_of, unseen_loss, variation_of, with_floor

@@ -12,8 +12,8 @@ from ..._scoring.aggregation import Aggregation, Piece
 from ..._scoring.metric import score_or_nan
 from ..._scoring.rows import take_responses
 from ..._scoring.scores import Scores, needs_scorer
-from ...stats._differences import paired_differences, spread_of, variance_of
 from ...stats._folds import variance_factor
+from ...stats._types import paired_differences, spread_of, variance_of
 from ..estimate import Estimate, Undefined, degrees_of_freedom
 
 MOST_SETS = 10
