@@ -89,7 +89,7 @@ def with_time_order(
     ignores_time = any(_is_splitter(one) and not is_made_for_time(one) for one in inner_cvs)
     if is_listed and len(outer.splits) == 1 and dates is None and (ignores_time or data.groups is not None):
         is_listed = False
-    if target.periods is None and (is_made_for_time(cv) or is_listed or not (cv is None or _is_known(cv))):
+    if target.periods is None and (is_made_for_time(cv) or is_listed or (_is_splitter(cv) and not _is_known(cv))):
         by_position = replace(target, periods=np.arange(data.n))
         dated = by_position if dates is None or dates.hasnans else target.with_time(dates)
         if any(one.periods is not None and least_gap(outer.splits, one.periods) >= 0 for one in (by_position, dated)):

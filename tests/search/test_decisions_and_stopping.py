@@ -188,7 +188,7 @@ def test_without_shuffling_the_last_rows_validate(groups):
     EarlyStopping(Reading(), shuffle=False, max_epochs=1).fit(X, times, groups=groups)
     np.testing.assert_array_equal(seen[0], times[320 if groups is None else 330 :])
     evaluate(EarlyStopping(Reading(), max_epochs=1), X, times, cv=TimeSeriesSplit(3))
-    np.testing.assert_array_equal(seen[-1], times[240:300])
+    np.testing.assert_array_equal(seen[-2], times[240:300])  # the last is the test
 
 
 def test_weights_that_balance_the_classes_move_with_the_labels():
