@@ -1,5 +1,6 @@
 """The speed of inference: DeLong's test, the bootstrap, many models, classes and rows, and the permutation test."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +22,8 @@ from sklearn_evalplus import (
     stats,
 )
 from sklearn_evalplus._api.elsewhere import evaluate_scores
+from sklearn_evalplus._data.targets import Dataset
+from sklearn_evalplus._splitters._draw import OuterSplits
 
 LOOPED, N_RESAMPLES = 100, 2000
 rng = np.random.default_rng(0)
@@ -127,3 +130,17 @@ for n in (10_000, 100_000, 1_000_000):
     risks = rng.normal(size=n)
     y = np.rec.fromarrays([rng.random(n) < 0.6, rng.exponential(np.exp(-risks))])
     print(f"Harrell's C with its interval, {n:,} rows: {timed(partial(concordance, y, risks))[0]:.2f} s.")
+
+dates = rng.integers(2000, size=1_000_000).astype("datetime64[D]")
+X, y = rng.normal(size=(len(dates), 2)), rng.normal(size=len(dates))
+data = Dataset.check(X, y, None, None, False)
+splitting, _ = timed(lambda: OuterSplits.draw(None, replace(data, target=data.target.with_time(dates)), 0))
+dated, plain = (
+    timed(
+        lambda time=time: str(evaluate_predictions(y, X[:, 0], time=time, scoring=["r2", "neg_mean_squared_error"])), 2
+    )[0]
+    for time in (dates, None)
+)
+print(
+    f"A million rows on 2,000 dates: split in {splitting:.1f} s; printed in {dated / plain:.1f} times the undated time."
+)

@@ -12,10 +12,12 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+from sklearn.model_selection import TimeSeriesSplit
 from support import SpyingBooster, Witness, bounds, codes
 from whole_runs import CHOICES, LABELS, METRICS, Case, as_table, through_csv
 
 import sklearn_evalplus as ev
+from sklearn_evalplus._engine.plan import Plan
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RUNS = int(os.environ.get("RUNS", 1))
@@ -250,3 +252,26 @@ def test_no_group_or_copy_is_on_both_sides_of_any_split(splitter, has_copies):
         )
         model.fit(*case.dressed(X, truth), groups=None if has_copies else groups, sample_weight=weights)
         assert ("copies kept together" if has_copies else "grouped") in str(model.evaluation_), case
+
+
+@pytest.mark.parametrize("seed", range(12 * RUNS))
+def test_in_time_order_nothing_looks_ahead_and_the_order_of_the_rows_changes_no_number(seed, monkeypatch):
+    case, rng = Case.draw(seed, grouping="none", container="array"), np.random.default_rng(seed)
+    X, codes, _, weights = case.sample(n_subjects=50)
+    days = np.arange(len(X)) // (1 if case.learner == "stopping" else 4)  # SGD feels the order within a day
+    cv, gap = [(2, 0), (TimeSeriesSplit(2, gap=2), 2), (ev.HoldoutSplit(shuffle=False), 0)][seed % 3]
+    leads, request = [], Plan.request
+
+    def watched(plan, candidate, train, requests):
+        parts = [one.rows.array() for one in requests if one.rows is not None]
+        leads.extend(time[part].min() - time[train.rows.array()].max() for part in parts)
+        return request(plan, candidate, train, requests)
+
+    monkeypatch.setattr(Plan, "request", watched)
+    found = []
+    for order in (np.arange(len(X)), rng.permutation(len(X))):
+        time, own = days[order], None if weights is None else weights[order]
+        model = case.model(cv, inner_cv=2).fit(*case.dressed(X[order], codes[order]), time=time, sample_weight=own)
+        found.append(numbers(model.evaluation_))
+    np.testing.assert_allclose(*found, atol=1e-6, err_msg=str(case))
+    assert min(leads) == gap + 1

@@ -102,7 +102,7 @@ def evaluate_predictions(
         Each row's subject. Intervals and tests then take the groups as the independent units.
     time : array-like of shape (n,), optional
         Each row's date or period. Intervals and tests then allow for errors that persist or are shared within a period.
-        Folds must follow each other in time. Without folds, dates in ``row`` or in a pandas index serve by default.
+        Folds must follow each other in time. Without folds or groups, dates in ``row`` or in a pandas index serve.
     sample_weight : array-like of shape (n,), optional
         Weights the scores.
     scoring : str, scorer, list or dict, optional
@@ -255,7 +255,7 @@ def _laid_out(
         by_row("groups")
     )
     time = table["time"]
-    if time is None and "fold" not in columns:
+    if time is None and not columns.keys() & {"fold", "groups"}:
         time = table["row"] if "row" in columns and are_dates(columns["row"]) else dates_in_index(*table.values())
     if (dated := by_line.with_time(time)).periods is not None:
         _check_windows(dated.periods, folds)
@@ -394,7 +394,7 @@ def evaluate_fitted(
         scoring, main = _metrics_of_search(estimator)
     data = _test_data(model, X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
     check_index_order({"X": X, "y": y, "time": time})
-    target, rows = data.target.with_time(dates_in_index(X, y) if time is None else time), np.arange(data.n)
+    target, rows = data.target.with_time(dates_in_index(X, y) if time is groups is None else time), np.arange(data.n)
     metrics = [
         make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, data.sample_weight), [model])
         for name, scorer in name_scorers(scoring, target.classes.tolist()).items()

@@ -8,13 +8,16 @@ import numpy as np
 
 from .arrays import Array, as_column, codes_by_appearance, first_true
 
+_FEWEST_DATES = 4  # fewer are more likely snapshots than a series
 _ISO = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d.*)?)?")
 
 
 def dates_in_index(*containers: Any) -> Any:
-    """Return the first pandas index of dates or periods among these, or None."""
+    """Return the first level of a pandas index among these that holds several dates or periods, or None."""
     indexes = (container.index for container in containers if hasattr(container, "iloc"))
-    return next((index for index in indexes if hasattr(index, "dayofweek")), None)
+    levels = (index.get_level_values(level) for index in indexes for level in range(index.nlevels))
+    dated = (one for one in levels if one.inferred_type in ("datetime64", "datetime", "date", "period"))
+    return next((one for one in dated if one.nunique() >= _FEWEST_DATES), None)
 
 
 def are_dates(values: Array) -> bool:

@@ -153,7 +153,7 @@ def prepare(
     features = own_features or dict.fromkeys(searches, data.X)
     distinct = {id(X): X for X in (data.X, *features.values())}
     dates = dates_in_index(X, y)
-    time = dates if time is None and is_made_for_time(cv) else time
+    time = dates if time is None and is_made_for_time(cv) and (groups is None or not hasattr(cv, "shuffle")) else time
     data = replace(data, target=data.target.with_time(time))
     copies = None if groups is not None or time is not None else _copies_in(distinct.values(), data)
     if copies is None or keeps_copies_together(cv):

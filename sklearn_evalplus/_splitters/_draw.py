@@ -31,6 +31,7 @@ from ._kfold import BootstrapSplit, NestedKFold
 
 _DEFAULT_INNER_FOLDS = 5
 _STRATIFYING = (RepeatedStratifiedKFold, StratifiedGroupKFold, StratifiedKFold, StratifiedShuffleSplit)
+IS_A_PARTITION = " If cv is one listed split, and the order of the rows means nothing, say so with inner_cv=KFold()."
 MOST_FITS = 10_000_000
 _MOST_SPLITS, _MOST_SPLIT_ROWS = 200_000, 5_000_000_000
 
@@ -82,11 +83,12 @@ def with_time_order(
     """Return the splits and the data in time order, if a ``time`` was given or the splits all look forward.
 
     ``dates`` are those of a pandas index, or None. Without them and a ``time``, each row is a period. One
-    listed split is then just a partition in file order, if groups or an inner splitter that ignores time say so.
+    listed split is then just a partition in file order, if groups, sorted classes or an inner splitter say so.
     """
     cv, target = outer.cv, data.target
     is_listed = cv is not None and is_ready_made(cv) and not isinstance(cv, PredefinedHoldoutSplit)
     ignores_time = any(_is_splitter(one) and not is_made_for_time(one) for one in inner_cvs)
+    ignores_time |= target.n_classes > 0 and np.count_nonzero(np.diff(target.codes)) < 2 * target.n_classes  # sorted
     if is_listed and len(outer.splits) == 1 and dates is None and (ignores_time or data.groups is not None):
         is_listed = False
     if target.periods is None and (is_made_for_time(cv) or is_listed or (_is_splitter(cv) and not _is_known(cv))):
@@ -285,6 +287,7 @@ def _arguments(splitter: Any, data: Dataset, rows: Array | None = None) -> list[
     """Return the X, the y and any groups with which to call a splitter on some rows; by default on all."""
     target, rows = data.target, np.arange(data.n) if rows is None else rows
     groups = target.named_groups if isinstance(splitter, SeededSplitter) else data.groups
+    groups = groups if target.period_names is None else None  # a period has no one group
     # The run has looked for copies already, so the known splitters need only the number of rows.
     X = np.zeros((len(rows), 1)) if _is_known(splitter) else take_rows(data.X, rows)
     return [X, target.y[rows] if _is_known(splitter) else target.take(rows), None if groups is None else groups[rows]]
@@ -306,7 +309,9 @@ def _apply(splitter: Any, data: Dataset, rows: Array) -> Iterator[Any]:
         except ValueError as error:
             raise ValueError(
                 f"{type(splitter).__name__} cannot split {len(given)} periods, which it takes as its samples: {error} "
-                "Use fewer splits, or a smaller gap or test_size."
+                "Use fewer splits, or a smaller gap or test_size. Inner splits keep the gap of the outer ones."
+                + IS_A_PARTITION
+                * (data.target.period_names is None)
             ) from None
 
 
@@ -405,9 +410,11 @@ class SplitRule:
         return replace(data, target=replace(data.target, periods=target.periods[self.rows], gap=target.gap))
 
     def folds(self, cv: Any, shuffle: bool = False) -> list[tuple[Array, Array]]:
-        """Return the (train, test) pairs of a splitter or of a number of folds: fewer, if a class has fewer units."""
-        if is_integer(cv) and not self.is_in_time:
-            target = self.data.target
+        """Return the (train, test) pairs of a splitter or of a number of folds: fewer, if units are too few."""
+        target = self.data.target
+        if is_integer(cv) and target.periods is not None:
+            cv = max(2, min(cv, len(np.unique(target.periods[self.rows])) // (target.gap + 2) - 1))
+        elif is_integer(cv):
             codes = target.codes[self.rows] if target.n_classes else np.zeros(len(self.rows))
             most = min(len(np.unique(self.units[codes == code])) for code in np.unique(codes))
             cv = NestedKFold(

@@ -26,7 +26,7 @@ from sklearn_evalplus import plot
 pytestmark = pytest.mark.filterwarnings("ignore")
 RNG = np.random.default_rng(0)
 DAY = RNG.permutation(np.repeat(np.arange(96), RNG.integers(3, 8, 96)))
-DATES = np.datetime64("2024-01-01") + DAY
+DATES = np.datetime64("2024-01-01") + DAY.astype("timedelta64[D]")
 X = np.column_stack([DAY, RNG.normal(size=(len(DAY), 2))])
 VALUES = X[:, 1] + RNG.normal(size=len(DAY)) + RNG.normal(size=96)[DAY]
 Y = 1 * (VALUES > 0)
@@ -62,6 +62,7 @@ ENTRIES = {
     "search in a vote": {"estimator": VotingClassifier([("a", GridSearchCV(Spy(), GRID, cv=2))], voting="soft")},
     "decision": {"estimator": Spy(), "threshold": "uar", "calibration": "sigmoid", "inner_cv": 2},
     "own threshold": {"estimator": TunedThresholdClassifierCV(Spy(), cv=0.3, thresholds=3)},
+    "ours as a step": {"estimator": make_pipeline(ev.NestedCrossValidator(Spy(), GRID, cv=2, inner_cv=2))},
     "stopping": {"estimator": STOPPING},
     "stopping as a step": {"estimator": make_pipeline("passthrough", STOPPING)},
 }
@@ -130,6 +131,8 @@ def test_time_is_read_in_any_form(form):
 def test_an_index_of_dates_serves_under_a_splitter_for_time_and_only_then():
     table = pd.DataFrame(X[:, 1:], index=pd.DatetimeIndex(DATES))
     assert evaluate(X=table, time=None, cv=TimeSeriesSplit()).interval().low == pytest.approx(evaluate().interval().low)
+    panel = table.set_index([np.arange(len(DAY)) % 7, table.index.date])
+    assert evaluate(X=panel, time=None, cv=TimeSeriesSplit()).score() == pytest.approx(evaluate().score())
     assert evaluate(X=table, time=None, cv=5).score() == pytest.approx(evaluate(time=None, cv=5).score())
 
 
@@ -275,3 +278,18 @@ def test_groups_subgroups_and_sites_in_time_order():
     with pytest.raises(ValueError, match="share periods"):
         evaluation.by_site(Y)
     assert len(evaluation.by_site(DAY // 12).evaluations) == 6
+
+
+def test_groups_that_overlap_in_time_get_no_interval():
+    for series in (np.arange(len(DAY)) % 7, np.arange(len(DAY)) % (1 + DAY // 3)):
+        result = ev.evaluate_scores(VALUES, time=DATES, groups=series)
+        assert np.isnan(result.interval().low)
+        assert "series of a panel" in " ".join(str(result).split())
+
+
+def test_one_listed_split_is_in_time_order_unless_something_says_otherwise():
+    listed = {"time": None, "cv": [(np.arange(100), np.arange(300, 400))], "param_grid": {"alpha": [1, 2]}}
+    with pytest.raises(ValueError, match=r"say so with inner_cv=KFold\(\)"):
+        evaluate(**listed)
+    assert "tested from" not in str(evaluate(**listed, inner_cv=KFold()))
+    assert "tested from row 300 to 399" in str(evaluate(time=None, cv=listed["cv"]))

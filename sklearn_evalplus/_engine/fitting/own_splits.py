@@ -19,7 +19,7 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 
 from ..._data.arrays import Array, n_rows, take_rows
 from ..._estimators import fit_parameters, is_sampler, is_search, last_step, loaded, members_of, stops_early
-from ..._splitters._draw import SplitRule, check_inner_cv
+from ..._splitters._draw import IS_A_PARTITION, SplitRule, check_inner_cv
 from ..._validation import fixed_seed, is_integer, is_number
 from .stopping import HISTOGRAM_BOOSTERS, Sample, histogram_validation
 
@@ -144,6 +144,8 @@ def fit_by_rule(model: Any, method: str, X: Any, y: Any, params: Mapping[str, An
     if rule is None or not needs_rule(model, rule):
         return getattr(model, method)(X, y, **params)
     params, everything = dict(params), np.arange(len(rule.rows))
+    if rule.data.target.periods is not None and _library_of(model) == "sklearn_evalplus" and is_search(model):
+        params["time"] = rule.data.target.periods[rule.rows]
     if _takes_groups(model, rule):
         params.setdefault("groups", rule.units if rule.data.groups is None else rule.data.groups[rule.rows])
     elif isinstance(model, HISTOGRAM_BOOSTERS) and params.get("X_val") is None:
@@ -238,8 +240,8 @@ def check_rule(part: Any, rule: SplitRule, outside: Any = None, is_handed_groups
     switch = _stopping_switch(part, n) if rule.joins_rows else None
     together = "copies of a row" if rule.data.groups is None else "the rows of a group"
     if rule.is_in_time:
-        together = "any stretch of time"
-        _check_in_time(part, outside)
+        together = "the rows of one time"
+        _check_in_time(part, rule, outside)
     if switch and (outside is not None or not isinstance(part, HISTOGRAM_BOOSTERS)):
         can_wrap = outside is None and switch != "n_iter_no_change=None"
         remedy = "leave out any validation_fraction, and wrap it in EarlyStopping"
@@ -271,7 +273,7 @@ def check_rule(part: Any, rule: SplitRule, outside: Any = None, is_handed_groups
             check_rule(member, rule, hiding, is_handed_groups and not has_samplers)
 
 
-def _check_in_time(part: Any, outside: Any) -> None:
+def _check_in_time(part: Any, rule: SplitRule, outside: Any) -> None:
     """Refuse a part that needs a prediction for every row from its own folds, or whose splits cannot be set."""
     is_ours = hasattr(part, "_outer_rule")
     predicts_every_row = isinstance(part, _CROSS_PREDICTING) and _has_folds(part) and getattr(part, "ensemble", 0) == 0
@@ -281,6 +283,8 @@ def _check_in_time(part: Any, outside: Any) -> None:
             f"The rows are in time order, but the splits inside {type(part).__name__} cannot be made to look only "
             "forward. Use a step without them, such as a vote for a stack, OrdinalEncoder for TargetEncoder, or "
             "calibration= for a calibrator; and put EarlyStopping around the whole pipeline."
+            + IS_A_PARTITION
+            * (rule.data.target.period_names is None)
         )
 
 

@@ -23,6 +23,7 @@ from .by_scorer import influences_by_scorer, level_variance, one_row_effect, poo
 
 _WITH_TRAINING = 1.25  # times A + T
 _WITHOUT_TRAINING = 2  # times A and the variance from the level of the log-odds, where T is not known
+_MOST_OVERLAP = 0.1  # of the periods, by which rows may lie after the start of their group
 _FEW_GROUPS, _FEW_GROUPS_BY_SCORER = 20, 60
 
 
@@ -109,6 +110,10 @@ def variation_of(values: Array, both: Sequence[Scores]) -> Variation:
     """Return the variation of one score, or of the difference of two, from its units' influences."""
     rows = both[0].rows
     if rows.periods is not None:
+        starts = np.unique(rows.unit_of[rows.distinct])
+        lateness = starts.searchsorted(rows.periods[rows.rows], side="right") - 1 - rows.units
+        if rows.is_grouped and (len(starts) == 1 or lateness.mean() > _MOST_OVERLAP * len(starts)):
+            raise Undefined("its groups overlap in time. Leave groups out if they are the series of a panel.")
         return by_cosines(values.mean(axis=0))
     df = max(1, min(rows.count_units() - 1, 2 * (independent_units(both[0]) - 1)))
     return Variation(_with_training(_between_units(values), both), df)
