@@ -16,8 +16,7 @@ from .._scoring.predictions import Note
 from .._search.collect import collect, run_all
 from .._search.prepare import prepare
 from .._search.search import RANDOM_STATE, Search
-from .._splitters._assign import assign_holdout, check_sizes
-from .._splitters._base import Layout
+from .._splitters._base import Layout, assign_holdout, check_sizes
 from .._splitters._draw import check_split_count
 from .._splitters._kfold import BootstrapSplit
 from .._validation import check_count, check_option

@@ -19,7 +19,7 @@ from .._engine.fitting.own_splits import check_rule, fit_by_rule
 from .._engine.fitting.stopping import Sample, is_xgboost, own_settings, stopper_for
 from .._engine.fitting.walk import fit_step
 from .._estimators import copy_fitted_facts, is_sampler, is_skipped, last_step, tags_of
-from .._splitters._assign import check_sizes
+from .._splitters._base import check_sizes
 from .._splitters._draw import SplitRule, with_copies
 from .._validation import check_count, check_flag, fixed_seed
 

@@ -22,8 +22,7 @@ from sklearn.model_selection import (
 from .._data.arrays import Array, RowSet, Split, codes_by_appearance, first_leaked, take_rows
 from .._data.targets import Dataset, Target
 from .._validation import check_count, is_integer, is_number
-from ._assign import assign_holdout
-from ._base import Layout, NestedSplit, SeededSplitter, strata_of
+from ._base import Layout, NestedSplit, SeededSplitter, assign_holdout, strata_of
 from ._copies import ARE_DISTINCT_CASES, find_copies
 from ._design import Design, least_gap
 from ._holdout import HoldoutSplit, PredefinedHoldoutSplit
@@ -88,7 +87,9 @@ def with_time_order(
     cv, target = outer.cv, data.target
     is_listed = cv is not None and is_ready_made(cv) and not isinstance(cv, PredefinedHoldoutSplit)
     ignores_time = any(_is_splitter(one) and not is_made_for_time(one) for one in inner_cvs)
-    ignores_time |= target.n_classes > 0 and np.count_nonzero(np.diff(target.codes)) < 2 * target.n_classes  # sorted
+    ignores_time |= target.n_classes > 0 and bool(
+        np.count_nonzero(np.diff(target.codes)) < 2 * target.n_classes
+    )  # sorted
     if is_listed and len(outer.splits) == 1 and dates is None and (ignores_time or data.groups is not None):
         is_listed = False
     if target.periods is None and (is_made_for_time(cv) or is_listed or (_is_splitter(cv) and not _is_known(cv))):

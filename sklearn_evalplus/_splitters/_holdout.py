@@ -10,8 +10,7 @@ import numpy as np
 from .._data.arrays import Array, as_column, as_ids, as_sliceable, n_rows, take_rows
 from .._data.names import check_index_order
 from .._validation import check_flag
-from ._assign import assign_holdout, check_sizes
-from ._base import Layout, NestedSplit, SeededSplitter
+from ._base import Layout, NestedSplit, SeededSplitter, assign_holdout, check_sizes
 
 
 class HoldoutSplit(SeededSplitter):

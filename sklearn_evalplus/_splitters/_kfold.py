@@ -7,8 +7,7 @@ import numpy as np
 
 from .._data.arrays import Array, codes_by_appearance
 from .._validation import check_count, check_flag, check_option
-from ._assign import assign_folds
-from ._base import Layout, NestedSplit, SeededSplitter
+from ._base import Layout, NestedSplit, SeededSplitter, assign_folds
 
 _ATTEMPTS_AT_A_NEW_PARTITION = 60
 

@@ -62,7 +62,9 @@ ENTRIES = {
     "search in a vote": {"estimator": VotingClassifier([("a", GridSearchCV(Spy(), GRID, cv=2))], voting="soft")},
     "decision": {"estimator": Spy(), "threshold": "uar", "calibration": "sigmoid", "inner_cv": 2},
     "own threshold": {"estimator": TunedThresholdClassifierCV(Spy(), cv=0.3, thresholds=3)},
-    "ours as a step": {"estimator": make_pipeline(ev.NestedCrossValidator(Spy(), GRID, cv=2, inner_cv=2))},
+    "ours as a step": {
+        "estimator": make_pipeline(ev.NestedCrossValidator(Spy(), GRID, cv=TimeSeriesSplit(2, test_size=2), inner_cv=2))
+    },
     "stopping": {"estimator": STOPPING},
     "stopping as a step": {"estimator": make_pipeline("passthrough", STOPPING)},
 }

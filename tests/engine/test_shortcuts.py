@@ -19,7 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 from support import TRANSFORMER_FITS, CountingTransformer, assert_same_run, evaluate, texts
 
 from sklearn_evalplus import NestedCrossValidator, NestedKFold
-from sklearn_evalplus._engine.fitting.shortcuts import kernel, shortcut_for
+from sklearn_evalplus._engine.fitting.shortcuts import pairwise as kernel
+from sklearn_evalplus._engine.fitting.shortcuts import shortcut_for
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CV = NestedKFold(3, inner="single")

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 from support import assert_equals_grid_search
 
 from sklearn_evalplus import HoldoutSplit, NestedCrossValidator, NestedKFold
-from sklearn_evalplus._engine.fitting.shortcuts import kernel
+from sklearn_evalplus._engine.fitting.shortcuts import pairwise as kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 PENALTY = "alpha" if "alpha" in LogisticRegression().get_params() else "C"

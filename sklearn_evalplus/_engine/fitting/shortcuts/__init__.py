@@ -7,9 +7,8 @@ from ._interface import Declined, Fitted, Shortcut, Work, decline_near_ties
 from .boosting import AdaBoost, GradientBoosting, HistogramBoosting, LightGBM, XGBoost
 from .columns import Columns, Elimination, Univariate
 from .components import Components, PrincipalComponents, WideDiscriminant
-from .kernel import SharedKernel
 from .logistic import LogisticPath, WideLogistic
-from .neighbors import Neighbours
+from .pairwise import Neighbours, SharedKernel
 from .penalties import RidgePath, WarmPath
 from .text import Vectorizers
 from .trees import CutForests, CutTrees, Forests, Trees
