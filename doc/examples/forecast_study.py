@@ -21,7 +21,7 @@ lags = {f"lag {lag}": growth.groupby(table["city"]).shift(lag) for lag in range(
 table = table.assign(growth=growth, **lags).dropna(subset=["growth", *lags])
 
 models = {
-    "as last year": DummyRegressor(strategy="constant", constant=0),
+    "no growth": DummyRegressor(strategy="constant", constant=0),
     "ridge": (Ridge(), {"alpha": [0, 10, 1000]}),
     "boosting": EarlyStopping(HistGradientBoostingRegressor(max_depth=3, random_state=0)),
 }
@@ -34,7 +34,7 @@ result = compare_estimators(
     cv=TimeSeriesSplit(5, gap=2),
     inner_cv=3,
     scoring="neg_mean_absolute_error",
-    baseline="as last year",
+    baseline="no growth",
 )
 print(result)
 print(result.evaluations["ridge"].subgroups(table["month"].between(4, 9).map({True: "summer", False: "winter"})))
