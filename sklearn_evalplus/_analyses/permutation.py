@@ -137,7 +137,7 @@ class PermutationResult(Result, kind="permutation"):
             f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
             f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
             "and Garriga, 2010).",
-            _BY_WEIGHT * (self._scores.rows.is_weighted and not predictions.target.n_classes),
+            _BY_WEIGHT if self._scores.rows.is_weighted and not predictions.target.n_classes else "",
             methods.versions_sentence([predictions.versions]),
         ]
 
