@@ -128,6 +128,7 @@ class PermutationResult(Result, kind="permutation"):
 
     def _methods(self) -> list[str]:
         predictions, n_permutations = self._scores.predictions, len(self.null_scores)
+        is_by_weight = self._scores.rows.is_weighted and not predictions.target.n_classes
         splits = "on the same splits" if self._scheme == "shifts" else "with any stratified splits drawn again"
         if self.shuffle == "within_folds":
             splits = "on the same splits, with the targets shuffled only inside each fold"
@@ -137,7 +138,7 @@ class PermutationResult(Result, kind="permutation"):
             f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
             f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
             "and Garriga, 2010).",
-            _BY_WEIGHT if self._scores.rows.is_weighted and not predictions.target.n_classes else "",
+            _BY_WEIGHT if is_by_weight and self._scheme != "shifts" else "",
             methods.versions_sentence([predictions.versions]),
         ]
 

@@ -260,6 +260,13 @@ def test_a_permutation_is_a_circular_shift():
     assert "circular shifts" in result.methods_text()
 
 
+def test_shifted_targets_are_not_said_to_move_among_similar_weights():
+    options = {"sample_weight": np.linspace(1, 2, 60), "cv": 2, "scoring": MAE, "n_permutations": 3}
+    for time, is_said in ((np.arange(60), False), (None, True)):
+        result = ev.permutation_test(Ridge(), X[:60, 1:], VALUES[:60], time=time, **options)
+        assert ("similar weights" in result.methods_text()) == is_said
+
+
 def test_bands_widen_where_errors_persist():
     series = signal.lfilter([0.3], [1, -0.95], np.random.default_rng(1).normal(size=(2, 1500)))
     y, risks = series.sum(axis=0) > 0, stats.norm.cdf(series[0])
