@@ -37,6 +37,13 @@ _SHUFFLES = {
     "within_groups": "within each group",
     "shifts": "by circular shifts of the periods",
 }
+_EXCHANGEABLE = {
+    "rows": "It takes the rows as exchangeable. If a subject has several, pass groups=subject.",
+    "between_groups": "It takes whole groups as exchangeable, so they must not share subjects.",
+    "within_groups": "It takes the rows of a group as exchangeable. If a group is a site whose subjects have several "
+    "rows, p is too small: pass groups=subject, with a split for each site as cv.",
+    "shifts": "It takes the shifts as exchangeable, and matches the rows of two periods by their order in the table.",
+}
 _BY_WEIGHT = "Targets took their weights along, and moved only among similar weights unless these followed the target."
 _FEW_PERMUTATIONS = 200
 _MANY_FIXED_ROWS = 0.5
@@ -121,7 +128,7 @@ class PermutationResult(Result, kind="permutation"):
             TextTable([predictions.estimator, "score", "by chance (SD)", "p"], [cells]),
             "",
             f"Chance is the score of {wording.with_tuning('the procedure', [predictions])}, on {len(self.null_scores)} "
-            f"permutations of the target {_SHUFFLES[self._scheme]}{inside}.",
+            f"permutations of the target {_SHUFFLES[self._scheme]}{inside}. {_EXCHANGEABLE[self._scheme]}",
             self._verdict(),
             *wording.pooling_lines({"": [self._scores]}),
         ]
@@ -138,6 +145,7 @@ class PermutationResult(Result, kind="permutation"):
             f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
             f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
             "and Garriga, 2010).",
+            _EXCHANGEABLE[self._scheme].partition(". ")[0].removesuffix(".") + ".",
             _BY_WEIGHT if is_by_weight and self._scheme != "shifts" else "",
             methods.versions_sentence([predictions.versions]),
         ]
@@ -156,6 +164,7 @@ def permutation_test(
     sample_weight: Any = None,
     n_permutations: int = 999,
     scoring: Any = None,
+    pos_label: Any = None,
     cv: Any = "auto",
     shuffle: str = "auto",
     n_jobs: int | None = None,
@@ -190,7 +199,7 @@ def permutation_test(
         targets. ``"within_folds"`` keeps the splits and shuffles inside each fold. That is far faster, since the
         permutations then share work. ``"auto"`` takes it for stratified or ready-made splits, if it leaves enough
         distinct permutations. Splits that do not depend on the target stay as they are under a free shuffle too.
-    n_jobs, random_state, progress, checkpoint
+    pos_label, n_jobs, random_state, progress, checkpoint
         As in :class:`NestedCrossValidator`. ``random_state`` also seeds the permutations.
 
     Returns
@@ -224,6 +233,7 @@ def permutation_test(
         scoring,
         time=time,
         goals=Goals(varies_rows=True),
+        pos_label=pos_label,
         default_cv=5 if is_default else None,
         cv=None if is_default else cv,
         n_jobs=n_jobs,

@@ -30,8 +30,10 @@ def compare_estimators(
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
     scoring: Any = None,
+    pos_label: Any = None,
     cv: Any = None,
     inner_cv: Any = None,
+    n_iter: int | None = None,
     aggregate: str = AGGREGATE,
     test: str = "auto",
     baseline: str | None = None,
@@ -61,8 +63,12 @@ def compare_estimators(
         As in ``NestedCrossValidator.fit``.
     params : dict, optional
         Passed to every estimator's ``fit``.
-    scoring, cv, inner_cv, aggregate
-        As in :class:`NestedCrossValidator`. The first metric tunes and is tested.
+    scoring, pos_label, cv, inner_cv, aggregate
+        As in :class:`NestedCrossValidator`. The first metric tunes and is tested. On a ``HoldoutSplit``, a search
+        object that names no ``cv`` tunes on the validation part, as the other entries do.
+    n_iter : int, optional
+        Sample this many candidates from each grid that holds a distribution. Other grids are searched whole, and a
+        search object keeps its own ``n_iter``.
     test : str, default="auto"
         ``"auto"`` takes the test that suits the design and the metric, and reports its name. The names are
         ``"influence_t"``, ``"seeds_t"``, ``"guarded_t"``, ``"corrected_t"``, ``"paired_t"``, ``"wilcoxon"``,
@@ -76,8 +82,8 @@ def compare_estimators(
     confidence_level : float, default=0.95
         Of the intervals, and of the printed verdict.
     refit : bool or str, default=False
-        Also tune and refit each estimator on all rows, into ``Comparison.estimators``. A metric's name makes that
-        metric tune and be tested.
+        Also tune and refit each estimator on all rows, into ``Comparison.estimators`` and ``best_params``. A metric's
+        name makes that metric tune and be tested.
     error_score, share_work, n_jobs, random_state, progress, checkpoint
         As in :class:`NestedCrossValidator`.
 
@@ -100,6 +106,11 @@ def compare_estimators(
         check_flag("refit (or a metric's name)", refit)
     check_confidence_level(confidence_level)
     searches = named_searches(estimators, inner_cv)
+    if n_iter is not None:
+        given, seed = searches, 0 if random_state is RANDOM_STATE else random_state
+        searches = {name: search.sampled(n_iter, seed) for name, search in given.items()}
+        if searches == given:
+            raise ValueError("n_iter samples from distributions, but no entry has any left to sample. Leave it out.")
     pairs_to_test(list(searches), baseline, correction)
     tuning_name = refit if isinstance(refit, str) else None
     run = prepare(
@@ -112,6 +123,7 @@ def compare_estimators(
         time=time,
         params=params,
         goals=Goals(tuning_name=tuning_name, refit=bool(refit)),
+        pos_label=pos_label,
         cv=cv,
         aggregate=aggregate,
         error_score=error_score,

@@ -36,7 +36,7 @@ from .._scoring.rows import Outputs, take_responses
 from .._scoring.scores import Scores, entries_of, metadata_for, score_anew
 from .._scoring.stand_in import response_of
 from .._search.decided import DecidedClassifier
-from .._splitters._design import Design
+from .._splitters._design import FINISHED_MODEL, Design
 from .._validation import check_flag
 from .nested import NestedCrossValidator
 from .prediction_table import (
@@ -67,6 +67,7 @@ def evaluate_predictions(
     time: Any = None,
     sample_weight: Any = None,
     scoring: Any = None,
+    pos_label: Any = None,
     name: str = "model",
 ) -> Evaluation:
     """Evaluate test predictions that were made anywhere, such as by a network in another framework.
@@ -107,6 +108,9 @@ def evaluate_predictions(
         Weights the scores.
     scoring : str, scorer, list or dict, optional
         Metrics of the predictions. By default accuracy for labels, R² for values, and Harrell's C for survival.
+    pos_label : label, optional
+        The positive one of two classes, as in :class:`NestedCrossValidator`. A single column of ``y_proba`` or
+        ``y_score`` is then of this class, unless its heading names the other.
     name : str, default="model"
         What the result is called in tables and figures.
 
@@ -136,9 +140,10 @@ def evaluate_predictions(
     if columns["y_true"].dtype.names:
         responses, declared = read_risks(columns, scoring, classes), None
     else:
-        responses, declared = _responses(columns, given, classes, is_classification)
+        responses, declared = _responses(columns, given, classes, is_classification, pos_label)
     is_complete = declared is None or len(np.unique(columns["y_true"])) == len(declared)
     by_line = target_of(columns["y_true"], y_true, is_classification, None if is_complete else declared)
+    by_line = by_line.with_pos_label(pos_label)
     notes = tuple(_on_contradiction(columns, responses, declared, classes is not None))
     predictions = _laid_out(name, table, columns, by_line, responses, notes)
     if is_classification and not columns.keys() & {"y_pred", "y_proba"} and by_line.n_classes <= 2:
@@ -301,7 +306,7 @@ def outside_predictions(
 
 
 def _responses(
-    columns: Mapping[str, Array], given: Mapping[str, Any], classes: Any, is_classification: bool
+    columns: Mapping[str, Array], given: Mapping[str, Any], classes: Any, is_classification: bool, pos_label: Any
 ) -> tuple[Responses, Array | None]:
     """Return the responses, and the sorted classes (None unless y is one column of labels)."""
     truth, predicted = columns["y_true"], columns.get("y_pred")
@@ -311,6 +316,14 @@ def _responses(
         )
     if is_classification and truth.ndim == 1:
         known = read_classes(columns, classes)
+        widths = {columns[name].ndim for name in columns.keys() & {"y_proba", "y_score"}}
+        if len(known) == 2 and 1 in widths and pos_label == known[0]:  # a single column is of the last class
+            if classes is not None or len(widths) > 1:
+                raise ValueError(
+                    f"A single column of scores could be of class {known[1].item()!r} or of pos_label={pos_label!r}. "
+                    "Pass classes= with pos_label last, or a column for each class."
+                )
+            known = known[::-1]
         return read_responses(columns, given, known, is_declared=classes is not None), np.sort(known)
     if predicted is not None:
         require_numbers(predicted, "y_pred", given["y_pred"])
@@ -351,6 +364,7 @@ def evaluate_fitted(
     time: Any = None,
     sample_weight: Any = None,
     scoring: Any = None,
+    pos_label: Any = None,
 ) -> Evaluation:
     """Test a finished model on rows that it has never seen, such as an external cohort. Nothing is fitted.
 
@@ -371,6 +385,8 @@ def evaluate_fitted(
         Weights the scores.
     scoring : str, callable, list or dict, optional
         By default a search's own metrics, or else the estimator's ``score``.
+    pos_label : label, optional
+        The positive one of two classes. By default that of a :class:`NestedCrossValidator` or of its threshold.
 
     Returns
     -------
@@ -395,6 +411,7 @@ def evaluate_fitted(
     data = _test_data(model, X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
     check_index_order({"X": X, "y": y, "time": time})
     target, rows = data.target.with_time(dates_in_index(X, y) if time is groups is None else time), np.arange(data.n)
+    target = target.with_pos_label(_pos_label_of(estimator) if pos_label is None else pos_label)
     metrics = [
         make_metric(name, scorer, target.with_every_class(), metadata_for(scorer, target, data.sample_weight), [model])
         for name, scorer in name_scorers(scoring, target.classes.tolist()).items()
@@ -410,8 +427,10 @@ def evaluate_fitted(
     }
     splits, decision = [Split.of(rows[:0], rows)], model.decision if isinstance(model, DecidedClassifier) else None
     name = name_of_model(model.estimator_ if decision else model)
+    predictions = outside_predictions(name, target, data.sample_weight, splits, [responses])
     predictions = replace(
-        outside_predictions(name, target, data.sample_weight, splits, [responses]),
+        predictions,
+        design=replace(predictions.design, source=FINISHED_MODEL),
         thresholds=np.array([decision.threshold]) if decision and decision.threshold is not None else None,
         threshold_class=decision.positive if decision else 1,
         index=data.index,
@@ -428,6 +447,12 @@ def evaluate_fitted(
                 predictions, metric, None if value is None else np.array([metric.pick(value)])
             )
     return Evaluation(predictions, scores, main if main in scores else next(iter(scores)))
+
+
+def _pos_label_of(estimator: Any) -> Any:
+    if isinstance(estimator, NestedCrossValidator) and hasattr(estimator, "evaluation_"):
+        return estimator.evaluation_._predictions.target.pos_label
+    return estimator.pos_label if isinstance(estimator, DecidedClassifier) else None
 
 
 def _metrics_of_search(search: Any) -> tuple[Any, Any]:

@@ -22,8 +22,9 @@ from .._data.targets import as_given
 from .._engine.plan import THE_MODEL
 from .._estimators import tags_of
 from .._results.evaluation import Evaluation
+from .._scoring.recognise import for_positive_class
 from .._scoring.resolve import name_scorers
-from .._search.collect import chosen_params, collect, run_all
+from .._search.collect import collect, run_all
 from .._search.metrics import add_consumers
 from .._search.prepare import prepare
 from .._search.procedure import Goals, Outcome
@@ -65,6 +66,9 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         The candidates. ``None`` means no tuning.
     scoring : str, callable, list or dict, optional
         All that scikit-learn accepts, and this package's names, such as ``"uar"``. Of several, the first tunes.
+    pos_label : label, optional
+        The positive one of two classes, for metrics, thresholds, curves and counts of events. A scorer's own
+        ``pos_label`` wins for that scorer. Labels of 0/1, -1/1 or booleans need none.
     cv : int, splitter or list of (train, test) pairs, optional
         The outer splits. ``None`` is ``NestedKFold(5, n_repeats=5)``, and an int is ``NestedKFold(cv)``.
     inner_cv : int or splitter, optional
@@ -82,9 +86,8 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
     threshold : str, scorer or dict, optional
         For two classes: set the decision threshold from the winner's pooled inner predictions. A metric of labels is
         maximised (``"uar"`` gives Youden's point). ``{"sensitivity": 0.9}`` takes the highest threshold that reaches
-        it, and ``{"specificity": 0.9}`` the lowest; add ``"pos_label"`` unless the labels are 0/1, -1/1 or booleans. A
-        row is positive if its probability, or else its decision value, is at or above the threshold. If the tuning
-        metric reads labels, each candidate is scored at its own threshold.
+        it, and ``{"specificity": 0.9}`` the lowest. A row is positive if its probability, or else its decision value,
+        is at or above the threshold. If the tuning metric reads labels, each candidate is scored at its own threshold.
     calibration : {"sigmoid", "isotonic"}, optional
         Calibrate on those same predictions, as ``CalibratedClassifierCV(ensemble=False)`` does, before any threshold.
         A sigmoid that would reverse the order of the scores is replaced by an almost flat one that keeps it.
@@ -150,6 +153,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         param_grid: Any = None,
         *,
         scoring: Any = None,
+        pos_label: Any = None,
         cv: Any = None,
         inner_cv: Any = None,
         n_iter: int | None = None,
@@ -171,6 +175,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         self.estimator = estimator
         self.param_grid = param_grid
         self.scoring = scoring
+        self.pos_label = pos_label
         self.cv = cv
         self.inner_cv = inner_cv
         self.n_iter = n_iter
@@ -190,7 +195,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         self.checkpoint = checkpoint
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"threshold": None, "calibration": None, **state})  # release 0.1.0 had neither
+        super().__setstate__(dict.fromkeys(["threshold", "calibration", "pos_label"]) | state)  # added since 0.1.0
 
     def _estimators(self) -> list[Any]:
         """Return the estimator of each family."""
@@ -299,7 +304,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         fitted = {
             "best_estimator_": outcome.final_model(),
             "best_index_": tuner.winner,
-            "best_params_": dict(chosen_params(procedure, tuner.winner, getattr(refit.model, "best_params_", None))),
+            "best_params_": dict(evaluation._predictions.final_params or {}),
             "cv_results_": cv_results(tuner, procedure.settings, metrics, shown_for_failure),
             "n_splits_": len(tuner.splits),
             "refit_time_": refit.fit_time,
@@ -361,10 +366,10 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         """Score the final model on new rows, by the metric that tuned it. For its own rows, see ``evaluation_``."""
         check_index_order({"X": X, "y": y, **params})
         model, search = self._final_model(), self._as_search()
-        scorers = name_scorers(
-            search.scoring, np.asarray(getattr(model, "classes_", [])).tolist() if search.scoring else []
-        )
+        target = self.evaluation_._predictions.target
+        scorers = name_scorers(search.scoring, target.classes.tolist())
         scorer = scorers.get(search.tuning_name or "", next(iter(scorers.values())))
+        scorer = for_positive_class(scorer, target.classes.tolist(), target.pos_label)
         params = {name: value for name, value in params.items() if value is not None}
         if params and get_config()["enable_metadata_routing"]:
             router = add_consumers(MetadataRouter(owner=type(self).__name__), [model], [scorer])

@@ -65,6 +65,7 @@ class Target(PickledByFields):
     periods: Array | None = None  # if the rows are in time order: codes from 0 for the earliest
     period_names: Array | None = None  # by code, unless each row is a period by its position
     gap: int = 0  # the periods that every split leaves out between its training rows and its test rows
+    pos_label: Any = None  # one of two classes, if the user named the positive one
 
     @property
     def kind(self) -> TargetKind:
@@ -102,6 +103,22 @@ class Target(PickledByFields):
         check_row_counts(len(self.y), time=periods)
         return replace(self, periods=periods, period_names=names)
 
+    def with_pos_label(self, pos_label: Any) -> "Target":
+        if pos_label is None:
+            return self
+        if self.n_classes != 2:
+            found = f"{self.n_classes} classes" if self.n_classes else self.kind.words
+            raise ValueError(f"pos_label names one of two classes, but y holds {found}. Leave pos_label out.")
+        labels = self.classes.tolist()
+        if np.ndim(pos_label) or pos_label not in labels:
+            raise ValueError(f"pos_label must be one of the classes in y, {labels}; got {pos_label!r}.")
+        return replace(self, pos_label=labels[labels.index(pos_label)])
+
+    @property
+    def positive(self) -> int | None:
+        """The position of the class that the user named as positive, or None."""
+        return None if self.pos_label is None else int(self.classes.tolist().index(self.pos_label))
+
     def in_time_order(self, rows: Array) -> Array:
         """Return the rows as they are, or sorted by their period if they have one."""
         return rows if self.periods is None else rows[np.argsort(self.periods[rows], kind="stable")]
@@ -118,7 +135,7 @@ class Target(PickledByFields):
         """Return the target with a made-up row of each declared class, on which a scorer can be tried."""
         if self.declared_classes is None or self.class_counts().all():
             return self
-        return Target(np.append(self.y, self.classes), True)
+        return Target(np.append(self.y, self.classes), True, pos_label=self.pos_label)
 
     def permuted(self, order: Array) -> "Target":
         """Return the target in which each row has the value of the row that ``order`` gives for it. The groups stay."""

@@ -14,10 +14,10 @@ import numpy as np
 from .._data.arrays import Array, RowSet, Split
 from .._data.targets import Target
 from .._scoring.aggregation import Aggregation
-from .._scoring.catalogue import SCORER_NAMES, named_scorer
+from .._scoring.catalogue import SCORER_NAMES
 from .._scoring.metric import Metric
 from .._scoring.predictions import FitLog, Note, Predictions, Tuning
-from .._scoring.recognise import scorer_name
+from .._scoring.recognise import scorer_for, scorer_name
 from .._scoring.rows import Outputs
 from .._scoring.scores import Scores
 from .._splitters._design import Design, least_gap
@@ -40,7 +40,7 @@ _TARGET = [
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source seeds"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
-    calibration threshold_aim is_shuffled"""
+    calibration threshold_aim is_shuffled final_params"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
     fit_times predict_times distributions"""
 _METRIC = "name methods sign function options own_traits n_classes is_vectorised description"
@@ -88,6 +88,7 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
         **dict(zip(_OUTPUTS, predictions.outputs, strict=True)),
         **{name: getattr(target, name) for name in _TARGET},
         "column_names": encode_value(target.column_names),
+        "positive": target.positive,
         "splits": [[_dump_rows(rows) for rows in split] for split in predictions.splits],
         "design": dump_fields(predictions.design, _DESIGN),
         "run_notes": dump_notes(predictions.notes),
@@ -97,6 +98,8 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
 
 def load_predictions(document: Mapping[str, Any]) -> Predictions:
     target = Target(**{name: document[name] for name in _TARGET}, column_names=decode_value(document["column_names"]))
+    if document.get("positive") is not None:
+        target = target.with_pos_label(target.classes[document["positive"]])
     splits = [Split(*(_load_rows(rows, len(target.y)) for rows in split)) for split in document["splits"]]
     if "design" in document:
         design = Design(**load_fields(document["design"], _DESIGN))
@@ -105,7 +108,7 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
         design = Design.read(splits, len(target.y), document["is_stratified"], document["splitter"], (), is_ordered)
     if not all(split.test.size for split in splits) or sum(design.repeat_sizes) != len(splits):
         raise ValueError("its splits do not fit together")
-    log = document["log"]
+    log = document["log"] and {"final_params": None, **document["log"]}
     predictions = Predictions(
         target=target,
         splits=splits,
@@ -146,9 +149,10 @@ def load_scores(document: Mapping[str, Any], predictions: Predictions) -> Scores
         metadata={} if document["weights"] is None else {"sample_weight": document["weights"]},
         **load_fields(document, _METRIC),
     )
-    name = document["scorer"] if "scorer" in document else scorer_name(metric, predictions.target)  # before version 4
+    target = predictions.target
+    name = document["scorer"] if "scorer" in document else scorer_name(metric, target)  # before version 4
     if name in SCORER_NAMES:
-        metric = replace(metric, scorer=named_scorer(name, predictions.target.classes.tolist()))
+        metric = replace(metric, scorer=scorer_for(name, target.classes.tolist(), target.pos_label))
     aggregation = Aggregation(*(document[key] for key in _AGGREGATION if key in document))
     scores = Scores(
         predictions,
@@ -178,9 +182,11 @@ def pickles(value: Any) -> bool:
 def objects_of(predictions: Predictions, scores: Mapping[str, Scores]) -> dict[str, Any]:
     """Return those of the user's target, settings and scorers that can be pickled, as a lambda cannot."""
     settings = [predictions.best_params, predictions.tuning and predictions.tuning.params]
+    final = predictions.log and predictions.log.final_params
     return {
         "y": predictions.target.given if pickles(predictions.target.given) else None,
         "settings": settings if pickles(settings) else None,
+        "final_params": final if pickles(final) else None,
         "scorers": {name: (one.metric.scorer, one.metric.metadata, one.metric.key) for name, one in scores.items()},
     }
 
@@ -190,6 +196,8 @@ def predictions_with(objects: Mapping[str, Any], predictions: Predictions) -> Pr
     if log is not None and objects["settings"] is not None:
         best_params, params = objects["settings"]
         log = replace(log, best_params=best_params, tuning=log.tuning and replace(log.tuning, params=params))
+    if log is not None and objects.get("final_params"):
+        log = replace(log, final_params=objects["final_params"])
     return replace(predictions, target=replace(predictions.target, given=objects["y"]), log=log)
 
 

@@ -22,6 +22,7 @@ from .._results.base import Result
 from .._results.comparison import Comparison
 from .._results.evaluation import Evaluation
 from .._scoring.predictions import library_versions
+from .._splitters._design import FINISHED_MODEL
 from .._validation import import_extra
 from ..exceptions import ReliabilityWarning
 from ..plot._base import GREY, Display, evaluations_in, label, line_style
@@ -30,9 +31,11 @@ from ..plot._questions import ImportanceDisplay, LearningCurveDisplay, Permutati
 from ..plot._scores import CriticalDifferenceDisplay, DifferencesDisplay, RanksDisplay, ScoresDisplay
 from ..plot._usefulness import CalibrationCurveDisplay, DecisionCurveDisplay, PredictionErrorDisplay
 from .format import TextTable, join_words
+from .wording import leading
 
 _MOST_CURVES, _MOST_ROWS, _MOST_CLASSES = 6, 100, 20
 _BINS = 10
+_RARE = 0.25  # of the rows
 _DOTS_PER_INCH = 130
 _LEAST_WITH_CONTENTS = 3  # results
 _HEADINGS = {
@@ -122,9 +125,10 @@ def suited_figures(result: Result) -> Iterator[tuple[str, Callable[[], Display]]
         yield "ROC curves", partial(RocDisplay, result)
         if "average_precision_score" in functions:
             yield "Precision against recall", partial(PrecisionRecallDisplay, result)
-        if any(one.horizon or one.methods == ("predict_proba",) for one in metrics):
+        is_rare = target.n_classes == 2 and target.class_counts().min() <= _RARE * len(target.y)
+        if is_rare or any(one.horizon or one.methods == ("predict_proba",) for one in metrics):
             yield "Calibration", partial(CalibrationCurveDisplay, result)
-        if "net_benefit_score" in functions:
+        if is_rare or "net_benefit_score" in functions:
             yield "Net benefit at each threshold", partial(DecisionCurveDisplay, result)
 
 
@@ -161,12 +165,13 @@ def write_report(path: str | PathLike[str], *results: Any, title: str | None = N
     except ImportError as error:
         canvas, remark = None, _tagged("p", f"This report has no figures. {error}")
     versions = ", ".join(f"{name} {version}" for name, version in library_versions().items())
+    headings = _headings(given)
     page = [
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{heading}</title><style>{_STYLE}</style></head><body><h1>{heading}</h1>{remark}",
-        _contents(given) if len(given) >= _LEAST_WITH_CONTENTS else "",
-        *(line for number, result in enumerate(given, 1) for line in _section(result, number, canvas)),
+        _contents(headings) if len(given) >= _LEAST_WITH_CONTENTS else "",
+        *(line for i, result in enumerate(given) for line in _section(result, i + 1, headings[i], canvas)),
         f"<footer>{_tagged('p', f'Written with {versions}.')}</footer></body></html>\n",
     ]
     with replacing(path, "write the report") as file:
@@ -182,19 +187,29 @@ def _heading(result: Result) -> str:
     if not isinstance(result, Evaluation | Comparison):
         return heading
     evaluations = evaluations_in(result)
-    subgroup = next(iter(evaluations.values()))._predictions.subgroup
-    by = f" by {result._all_scores[0].metric.title}" if isinstance(result, Comparison) else ""
-    return f"{heading} of {join_words(evaluations, 4)}{by}" + ("" if subgroup is None else f", in {subgroup}")
+    predictions = leading([one._predictions for one in evaluations.values()])
+    heading += f" of {join_words(evaluations, 4)}"
+    heading += f" by {result._all_scores[0].metric.title}" if isinstance(result, Comparison) else ""
+    heading += "" if predictions.subgroup is None else f", in {predictions.subgroup}"
+    if predictions.log is not None:
+        return f"{heading}: internal validation"
+    return f"{heading}: external validation" if predictions.design.source == FINISHED_MODEL else heading
 
 
-def _contents(results: list[Result]) -> str:
-    links = (f'<a href="#result{number}">{html.escape(_heading(one))}</a>' for number, one in enumerate(results, 1))
+def _headings(results: list[Result]) -> list[str]:
+    """Return a heading for each result. Equal ones are numbered."""
+    plain = list(map(_heading, results))
+    return [one + f" ({plain[: i + 1].count(one)})" * (plain.count(one) > 1) for i, one in enumerate(plain)]
+
+
+def _contents(headings: list[str]) -> str:
+    links = (f'<a href="#result{number}">{html.escape(one)}</a>' for number, one in enumerate(headings, 1))
     return f"<nav><ol>{''.join(f'<li>{link}</li>' for link in links)}</ol></nav>"
 
 
-def _section(result: Result, number: int, canvas: Any) -> Iterator[str]:
+def _section(result: Result, number: int, heading: str, canvas: Any) -> Iterator[str]:
     verdict = result._verdict()
-    yield f'<section id="result{number}">' + _tagged("h2", _heading(result))
+    yield f'<section id="result{number}">' + _tagged("h2", heading)
     yield _tagged("p", verdict, "verdict")
     for block in (block for block in result._summary() if block not in ("", verdict)):
         yield f"<div class=table>{block.to_html()}</div>" if isinstance(block, TextTable) else _tagged("p", block)

@@ -61,7 +61,8 @@ def _data_facts(predictions: Predictions) -> list[str]:
         facts.append(f"{len(target.columns)} {'labels' if target.is_classification else 'outputs'}")
     if target.n_classes:
         counts = target.class_counts(rows)
-        share = f"{counts.min() / counts.sum():.1%} in class {target.classes[counts.argmin()]}"
+        shown, kind = (counts.argmin(), "") if target.positive is None else (target.positive, "the positive ")
+        share = f"{counts[shown] / counts.sum():.1%} in {kind}class {target.classes[shown]}"
         facts.append(share if target.n_classes == 2 else f"{target.n_classes} classes (rarest: {share})")
     return [*facts, f"tested {tested_span(predictions)}"] if predictions.design.is_ordered else facts
 
@@ -306,9 +307,9 @@ def sizes_of(scores: Sequence[Scores]) -> dict[str, int]:
 
 
 def positive_class(scores: Sequence[Scores]) -> int:
-    """Return the position of the class that the metrics or the threshold take as positive; by default the second."""
-    named = (one.metric.positive for one in scores if one.metric.positive is not None)
-    return next(named, scores[0].predictions.threshold_class)
+    """Return the position of the class that the run, a metric or the threshold takes as positive, or else 1."""
+    named = (scores[0].predictions.target.positive, *(one.metric.positive for one in scores))
+    return next((one for one in named if one is not None), scores[0].predictions.threshold_class)
 
 
 def events_in_words(scores: Sequence[Scores]) -> str:

@@ -82,6 +82,12 @@ class Comparison(Result, kind="comparison"):
         return dict(self._estimators)
 
     @property
+    def best_params(self) -> dict[str, dict[str, Any]]:
+        """The parameters that the final tuning chose for each of those models; empty without ``refit=True``."""
+        chosen = {name: one._predictions.final_params for name, one in self._evaluations.items()}
+        return {name: dict(params) for name, params in chosen.items() if params is not None}
+
+    @property
     def correction(self) -> str | None:
         """The adjustment that was applied for the number of pairs, as ``correction=`` takes it."""
         return self._settings.adjustment

@@ -133,9 +133,12 @@ class Metric(PickledByFields):
     def title(self) -> str:
         """The name of the unsigned value, for people. A name that the user gave it stays."""
         if self.name == "score" and self.function:
-            average = self.options.get("average", "binary")
+            average, weight = self.options.get("average", "binary"), self.options.get("beta", self.options.get("alpha"))
             title = title_of(self.function + f"_{average}" * (average != "binary"))
-            return title if self.horizon is None else f"{title} at {self.horizon:g}"
+            if self.traits.ratio == "f":
+                return title if weight is None else title.replace("F-score", f"F{weight:g}")
+            point = self.options.get("horizon", self.options.get("threshold", weight))
+            return title if point is None else f"{title} at {point:g}"
         is_ours = self.function not in (None, "score") and self.name in catalogue.SCORER_NAMES
         return title_of(self.name) if is_ours else self.name.removeprefix("neg_") if self.sign < 0 else self.name
 

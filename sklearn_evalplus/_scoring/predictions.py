@@ -77,6 +77,7 @@ class FitLog:
     calibration: str | None = None
     threshold_aim: str = ""
     is_shuffled: bool = False  # whether the rows are known to have been dealt to the folds at random
+    final_params: dict[str, Any] | None = None  # of the model that was refitted on all rows, if there is one
 
     @property
     def families(self) -> list[str]:
@@ -92,10 +93,12 @@ class FitLog:
 
     def described(self) -> "FitLog":
         """Return a copy with descriptions in place of the estimators and functions among the parameters."""
-        settings = described([*(self.tuning.params if self.tuning else []), *self.best_params])
-        n_candidates = len(settings) - len(self.best_params)
-        tuning = self.tuning and replace(self.tuning, params=settings[:n_candidates])
-        return replace(self, tuning=tuning, best_params=settings[n_candidates:])
+        candidates = self.tuning.params if self.tuning else []
+        *settings, final = described([*candidates, *self.best_params, self.final_params or {}])
+        tuning = self.tuning and replace(self.tuning, params=settings[: len(candidates)])
+        return replace(
+            self, tuning=tuning, best_params=settings[len(candidates) :], final_params=self.final_params and final
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,6 +201,10 @@ class Predictions:
     @property
     def best_params(self) -> list[dict[str, Any]]:
         return self.log.best_params if self.log else [{} for _ in self.splits]
+
+    @property
+    def final_params(self) -> dict[str, Any] | None:
+        return self.log.final_params if self.log else None
 
     @property
     def is_tuned(self) -> bool:

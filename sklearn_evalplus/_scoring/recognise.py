@@ -4,7 +4,9 @@ scikit-learn has no accessor for that, so the scorer's state is read as pickle r
 the very function that it was written for, and only after it has matched the scorer on a trial.
 """
 
+import copy
 import functools
+import inspect
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -61,9 +63,41 @@ def recipe_of(scorer: Any) -> ScorerRecipe | None:
     return ScorerRecipe(*(values[0] for values in found)) if all(len(values) == 1 for values in found) else None
 
 
+def for_positive_class(scorer: Any, classes: list[Any], pos_label: Any) -> Any:
+    """Return the scorer, or a copy with the run's positive class if it takes one and has none of its own."""
+    recipe = recipe_of(scorer)
+    if recipe is None or len(classes) != 2:
+        return scorer
+    traits = catalogue.KNOWN_METRICS.get(catalogue.name_of(recipe.function) or "")
+    if "likelihood_ratio" in getattr(recipe.function, "__name__", "") and pos_label not in (None, classes[1]):
+        raise ValueError(f"scikit-learn's likelihood ratios take {classes[1]!r} as positive. Pass y == {pos_label!r}.")
+    if traits is not None and not traits.has_positive_class:  # such as the Brier score, which asks only of text
+        pos_label = classes[1] if isinstance(classes[1], str) else None
+    if pos_label is None or not _lacks_pos_label(recipe):
+        return scorer
+    bound, arguments = copy.copy(scorer), {**recipe.arguments, "pos_label": pos_label}  # it keeps its metadata requests
+    vars(bound).update({name: arguments for name, value in vars(scorer).items() if value is recipe.arguments})
+    return bound
+
+
+def _lacks_pos_label(recipe: ScorerRecipe) -> bool:
+    parameters = inspect.signature(recipe.function).parameters
+    if "pos_label" not in parameters or recipe.arguments.get("pos_label") is not None:
+        return False
+    is_of_all_classes = recipe.methods == ("predict",) and recipe.arguments.get("average", "binary") != "binary"
+    is_preset = "pos_label" in getattr(recipe.function, "keywords", ()) or isinstance(parameters["pos_label"].default, str)
+    return not is_of_all_classes and not is_preset
+
+
+def scorer_for(name: str, classes: list[Any], pos_label: Any) -> Any:
+    """Return the scorer that a name in ``scoring=`` stands for, with these classes."""
+    return for_positive_class(catalogue.named_scorer(name, classes), classes, pos_label)
+
+
 @functools.lru_cache(maxsize=32)
-def _names_by_description(classes: tuple[Any, ...]) -> dict[str, str]:
-    return {_description(catalogue.named_scorer(name, list(classes))): name for name in catalogue.SCORER_NAMES}
+def _names_by_description(classes: tuple[Any, ...], pos_label: Any) -> dict[str, str]:
+    names = (name for name in catalogue.SCORER_NAMES if pos_label is None or "likelihood_ratio" not in name)
+    return {_description(scorer_for(name, list(classes), pos_label)): name for name in names}
 
 
 def _description(scorer: Any) -> str:
@@ -72,10 +106,8 @@ def _description(scorer: Any) -> str:
 
 def scorer_name(metric: Metric, target: Target) -> str | None:
     """Return the name in ``scoring=`` from which this metric's scorer can be made again, or None."""
-    name, recipe = (
-        _names_by_description(tuple(target.classes.tolist())).get(metric.description),
-        recipe_of(metric.scorer),
-    )
+    name = _names_by_description(tuple(target.classes.tolist()), target.pos_label).get(metric.description)
+    recipe = recipe_of(metric.scorer)
     if name is None or recipe is None:  # a stored metric has only its description, and the name that it goes by
         return name if metric.scorer is None and (metric.function or metric.name in catalogue.SCORER_NAMES) else None
     named = recipe_of(catalogue.named_scorer(name, target.classes.tolist()))

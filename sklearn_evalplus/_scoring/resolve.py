@@ -1,6 +1,7 @@
 """Read a ``scoring=`` argument, and refuse before any fit a metric that cannot score this target."""
 
 import inspect
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +19,7 @@ from .._estimators import last_step, loaded, own_tags, stops_early
 from .._validation import quietly, suggestion
 from . import catalogue
 from .metric import Metric
-from .recognise import ScorerRecipe, confirmed, describe, recipe_of, trial, with_traits_noted
+from .recognise import ScorerRecipe, confirmed, describe, for_positive_class, recipe_of, trial, with_traits_noted
 from .risks import Censored, check_horizon
 from .rows import take_responses
 from .stand_in import StoredModel
@@ -122,6 +123,7 @@ def make_metric(
         is_known = kinds in ({"accuracy"}, {"r2"}, {"concordance_index"})
         own_score = "" if is_known else ", ".join(sorted(kinds))
         scorer = catalogue.named_scorer(kinds.pop(), []) if is_known else check_scoring(estimators[0])
+    scorer = for_positive_class(scorer, target.classes.tolist(), target.pos_label)
     metric = replace(describe(name, scorer, target), metadata=metadata)
     if metric.traits.targets and (metric.traits.targets == SURVIVAL.name) != (target.kind == SURVIVAL):
         remedy = "Pass y as a structured array of event and time, or use" if target.kind != SURVIVAL else "Use"
@@ -154,7 +156,7 @@ def make_metric(
     except Exception as error:
         if metric.function is None and "sample_weight" not in str(error) and "pos_label" not in str(error):
             return metric  # the user's own function may only dislike made-up predictions
-        raise ValueError(f"The metric {name!r} cannot score this target: {error} {_remedy(error, target)}") from error
+        raise ValueError(_refusal(metric, error, target)) from error
 
 
 def refuse_hard_labels(metric: Metric) -> None:
@@ -194,19 +196,29 @@ def _check_takes(metric: Metric) -> None:
         ) from error
 
 
-def _remedy(error: Exception, target: Target) -> str:
-    if "sample_weight" in str(error):
-        return "Use a metric that takes weights, or turn on metadata routing to weight the fits alone."
-    if target.n_classes == 2:
+def _refusal(metric: Metric, error: Exception, target: Target) -> str:
+    """Return why a scorer failed its trial, and a remedy that keeps the metric wherever one can."""
+    recipe, labels, remedy = recipe_of(metric.scorer), target.classes.tolist(), ""
+    if recipe and len(labels) == 2 and re.search("pos_label|positive class", str(error)):
+        method = "" if recipe.methods == ("predict",) else f", response_method={recipe.methods[-1]!r}"
+        given = {key: value for key, value in recipe.arguments.items() if key != "pos_label"}
+        given |= {"greater_is_better": False} if recipe.sign < 0 else {}
+        arguments = "".join(f", {key}={value!r}" for key, value in given.items())
         return (
-            f"Name the positive class, as in make_scorer(f1_score, pos_label={target.classes[-1].item()!r}), "
-            'or use a metric of both classes, such as "uar" or "f1_macro".'
+            f"The metric {metric.name!r} needs to know which of {labels} is the positive class. Pass it beside the "
+            f"data, as in pos_label={labels[1]!r}. For a finished result, use "
+            f"make_scorer({getattr(recipe.function, '__name__', 'metric')}{method}{arguments}, pos_label={labels[1]!r})."
         )
-    if target.n_classes:
-        return 'Use a multiclass metric, such as "uar", "f1_macro" or "roc_auc_ovr".'
-    if target.y.ndim > 1:
-        return f"Use a metric of several columns, such as {target.kind.metrics[-1]!r}; by_label() then takes any other."
-    return "" if target.kind != VALUES else 'Use a regression metric, such as "r2".'
+    forms = [name for name in catalogue.SCORER_NAMES if name in (f"{metric.name}_macro", f"{metric.name}_ovr")]
+    if "sample_weight" in str(error):
+        remedy = "Use a metric that takes weights, or turn on metadata routing to weight the fits alone."
+    elif forms and (len(labels) > 2 or target.is_multilabel):
+        remedy = f"Use {forms[0]!r}, its mean over the classes."
+    elif target.y.ndim > 1:
+        remedy = f"Use a metric of several columns, such as {target.kind.metrics[-1]!r}; by_label() takes any other."
+    elif target.kind.metrics:
+        remedy = f"Use a metric of {target.kind.words}, such as {' or '.join(map(repr, target.kind.metrics))}."
+    return f"The metric {metric.name!r} cannot score this target: {error} {remedy}"
 
 
 def hides_a_need_to_pool(metric: Metric, target: Target, X: Any) -> bool:

@@ -75,7 +75,7 @@ class Scores(PickledByFields):
         if not math.isfinite(estimate) and aggregation.is_defined:
             split = rows.split_positions[np.argmin(np.isfinite(by_part))]
             place = f"split {split}" if aggregation.scores_parts else "the pooled predictions"
-            can_pool = aggregation.scores_parts and len(rows.parts) > 1 and not metric.needs_estimator
+            can_pool = aggregation.scores_parts and predictions.aggregate == "mean" and not metric.needs_estimator
             raise EvaluationError(
                 f"{metric.name!r} is NaN or infinite for {predictions.estimator} on {place}, and no split is ever "
                 f"dropped. Use {_POOLING * can_pool}larger test parts or another metric."

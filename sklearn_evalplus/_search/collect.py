@@ -12,7 +12,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from .._data.arrays import Array, Responses, n_columns, read_only
 from .._engine.execute import Executor, open_executor
 from .._engine.fitting.task import proven
-from .._engine.plan import Context, Plan, Reply, TrainingSet
+from .._engine.plan import THE_MODEL, Context, Plan, Reply, TrainingSet
 from .._estimators import last_step
 from .._inference.variances.splits import slopes_from
 from .._report.tuning import distribution_in_words, steps_in_words
@@ -79,7 +79,7 @@ def logged_predictions(outcome: Outcome, run: Run) -> Predictions:
     rule = procedure.decision.threshold if procedure.decision else None
     shortcuts = shortcut_rows(procedure.candidates, fits, run.options.share_work)
     log = FitLog(
-        best_params=[chosen_params(procedure, outcome.winner(i), reply.chosen) for i, reply in enumerate(replies)],
+        best_params=[_chosen_params(procedure, outcome.winner(i), reply.chosen) for i, reply in enumerate(replies)],
         tuning=_tuning(outcome) if outcome.inner else None,
         fit_times=np.array([reply.fit_time for reply in replies]),
         predict_times=np.array([reply.predict_time for reply in replies]),
@@ -94,6 +94,7 @@ def logged_predictions(outcome: Outcome, run: Run) -> Predictions:
         calibration=procedure.search.calibration,
         threshold_aim=rule.in_words(procedure.target) if rule else "",
         is_shuffled=getattr(procedure.outer.cv, "shuffle", False) is True,
+        final_params=_final_params(outcome),
         **facts,
     )
     return replace(predictions_of(outcome, run), notes=notes, log=log)
@@ -131,11 +132,18 @@ def _on_all_rows(outcome: Outcome) -> list[Responses] | None:
     return [outcome.decided(split, responses) for split, responses in enumerate(by_split)]
 
 
-def chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, Any] | None) -> dict[str, Any]:
+def _chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, Any] | None) -> dict[str, Any]:
     """Return the winner's parameters, or its own choice if it is a search and the grid sets none."""
     settings = procedure.settings[winner]
     is_unset = len(settings) == (1 if procedure.search.has_families else 0)
     return {**settings, **by_own_search} if is_unset and by_own_search else settings
+
+
+def _final_params(outcome: Outcome) -> dict[str, Any] | None:
+    if outcome.final is None or outcome.refit is None:
+        return None
+    by_own_search = getattr(outcome.refit.reply(THE_MODEL).model, "best_params_", None)
+    return dict(_chosen_params(outcome.procedure, outcome.final.winner, by_own_search))
 
 
 def _models_in_words(procedure: Procedure, n_sets: int) -> dict[str, str]:

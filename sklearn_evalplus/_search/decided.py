@@ -44,7 +44,7 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator : classifier
         It needs ``predict_proba`` or ``decision_function``.
-    threshold, calibration
+    threshold, calibration, pos_label
         As in :class:`NestedCrossValidator`.
     cv : int or splitter, default=5
         Gives the predictions from which they are learnt.
@@ -60,10 +60,11 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _outer_rule: SplitRule | None = None  # set by a run in time order, for the length of a fit
 
-    def __init__(self, estimator: Any, *, threshold: Any = None, calibration: str | None = None, cv: Any = 5) -> None:
+    def __init__(self, estimator: Any, *, threshold: Any = None, calibration: str | None = None, pos_label: Any = None, cv: Any = 5) -> None:
         self.estimator = estimator
         self.threshold = threshold
         self.calibration = calibration
+        self.pos_label = pos_label
         self.cv = cv
 
     def __getstate__(self) -> dict[str, Any]:
@@ -78,7 +79,7 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             decision = state["decision"]
             rule = None if decision.threshold is None else LOST_RULE
             state = {"threshold": rule, "calibration": getattr(decision.calibrator, "method", None), "cv": 5, **state}
-        super().__setstate__(state)
+        super().__setstate__({"pos_label": None, **state})
 
     def _check_parameters(self) -> None:
         if any(isinstance(setting, str) and setting == LOST_RULE for setting in (self.threshold, self.cv)):
@@ -111,7 +112,8 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         data = Dataset.check(X, y, groups, sample_weight, is_classification=True)
         data = self._outer_rule.handed_to(data) if self._outer_rule else with_copies(data)
         check_rule(self.estimator, SplitRule(data, np.arange(data.n)))
-        target, weights, everything = data.target, data.sample_weight, RowSet.of(np.arange(data.n))
+        target, weights = data.target.with_pos_label(self.pos_label), data.sample_weight
+        everything = RowSet.of(np.arange(data.n))
         threshold = None if self.threshold is None else ThresholdRule.of(self.threshold, target)
         rule = DecisionRule(self.calibration, threshold, weights, supplies_probabilities=False)
         try:

@@ -57,7 +57,7 @@ class ThresholdRule:
                 f"threshold={threshold!r} is not a metric of predicted labels alone, so no threshold maximises it. Use "
                 'one such as "uar" or "f1".'
             )
-        return cls(1 if metric.positive is None else metric.positive, metric)
+        return cls(next(one for one in (metric.positive, target.positive, 1) if one is not None), metric)
 
     @classmethod
     def _of_goal(cls, threshold: Mapping[str, Any], target: Target) -> "ThresholdRule":
@@ -67,8 +67,8 @@ class ThresholdRule:
         least = threshold[goals[0]]
         if not is_number(least) or not 0 < least <= 1:
             raise ValueError(f"The {goals[0]} to reach must be above 0 and at most 1, such as 0.9; got {least!r}.")
-        remedy = f'Add it, as in threshold={{"{goals[0]}": {least}, "pos_label": {target.classes[-1].item()!r}}}.'
-        label = positive_label(target.classes, threshold.get("pos_label"), remedy)
+        named = target.pos_label if threshold.get("pos_label") is None else threshold["pos_label"]
+        label = positive_label(target.classes, named, f"Pass it, as in pos_label={target.classes[-1].item()!r}.")
         return cls(target.classes.tolist().index(label), goal=goals[0], least=float(least))
 
     def in_words(self, target: Target) -> str:

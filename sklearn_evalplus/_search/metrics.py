@@ -16,7 +16,7 @@ from .._engine.candidates import Candidate
 from .._estimators import is_search, predictors_in
 from .._scoring.aggregation import check_tested_classes, why_no_mean
 from .._scoring.metric import Metric
-from .._scoring.recognise import recipe_of
+from .._scoring.recognise import for_positive_class, recipe_of
 from .._scoring.resolve import hides_a_need_to_pool, make_metric, name_scorers, on_predictions
 from .._scoring.rows import TestRows
 from .._validation import check_name
@@ -89,7 +89,8 @@ class RunScorers:
             elif search.scoring is not None and search.has_inner_loop:
                 wanted[name] = search.tuning_name
                 own[name] = _named_or_first(name_scorers(search.scoring, labels), search.tuning_name)
-        return cls(shared, own, wanted, _named_or_first(shared, tuning_name)[1])
+        of_tuning = for_positive_class(_named_or_first(shared, tuning_name)[1], labels, target.pos_label)
+        return cls(shared, own, wanted, of_tuning)
 
     def all(self) -> list[Any]:
         return [*self.shared.values(), *(scorer for _, scorer in self.own.values())]

@@ -29,12 +29,13 @@ from .._splitters._draw import (
     split_inside,
     with_time_order,
 )
+from .._splitters._holdout import HoldoutSplit
 from .._splitters._kfold import NestedKFold
 from .._validation import check_option, fixed_seed, is_integer
 from .decision import DecisionRule, ThresholdRule
 from .metrics import MetricMaker, RunScorers, route, with_scorer
 from .procedure import Goals, Procedure
-from .search import Search, settled
+from .search import DEFAULT_FOLDS, Search, settled
 from .step_checks import check_steps
 
 
@@ -154,7 +155,7 @@ def prepare(
     distinct = {id(X): X for X in (data.X, *features.values())}
     dates = dates_in_index(X, y)
     time = dates if time is None and is_made_for_time(cv) and (groups is None or not hasattr(cv, "shuffle")) else time
-    data = replace(data, target=data.target.with_time(time))
+    data = replace(data, target=data.target.with_time(time).with_pos_label(settings["pos_label"]))
     copies = None if groups is not None or time is not None else _copies_in(distinct.values(), data)
     if copies is None or keeps_copies_together(cv):
         data = replace(data, target=data.target.with_copies(copies))
@@ -168,6 +169,10 @@ def prepare(
     if resample is not None and not data.target.is_labelled.all():
         raise ValueError("Resampling cannot serve unlabelled rows. Use NestedCrossValidator, which scores the others.")
     metadata = _metadata(data, params or {})
+    if len(searches) > 1 and isinstance(cv, HoldoutSplit):  # all rivals are then tuned on its validation part
+        searches = {
+            name: replace(one, inner_cv=None) if one.inner_cv is DEFAULT_FOLDS else one for name, one in searches.items()
+        }
     inner = draw_inner_splits(searches, outer, data)
 
     scorers = RunScorers.of(searches, scoring, goals.tuning_name, data.target)

@@ -193,10 +193,10 @@ class Outcome:
         # The splitter of the final tuning, so that fitting a clone on the same rows gives the same model.
         reusable = (cv for cv in (search.inner_cv, outer.cv) if is_integer(cv) or not is_ready_made(cv))
         cv = next(reusable, 5)
-        if is_integer(cv) and outer.design.is_ordered:
-            cv = TimeSeriesSplit(cv, gap=procedure.target.gap)
-        estimator = clone(fit.candidate.estimator)
-        decided = DecidedClassifier(estimator, threshold=search.threshold, calibration=search.calibration, cv=cv)
+        if is_integer(cv):
+            cv = TimeSeriesSplit(int(cv), gap=procedure.target.gap) if outer.design.is_ordered else int(cv)
+        rules = {"threshold": search.threshold, "calibration": search.calibration, "cv": cv}
+        decided = DecidedClassifier(clone(fit.candidate.estimator), pos_label=procedure.target.pos_label, **rules)
         return decided._with_fitted(model, decision)
 
 

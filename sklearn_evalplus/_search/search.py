@@ -18,9 +18,16 @@ from .._validation import check_count, check_flag, check_option, fixed_seed, is_
 from .decided import DecidedClassifier
 from .tuner import SELECTIONS
 
-_DEFAULT_SEARCH_FOLDS = 5
+
+
+class _DefaultFolds(int):
+    """The number of folds of a search that names no ``cv``, which can be told from the same number that it names."""
+
+
+DEFAULT_FOLDS = _DefaultFolds(5)
 DEFAULTS: dict[str, Any] = {
     "cv": None,
+    "pos_label": None,
     "aggregate": "auto",
     "random_state": 0,
     "share_work": True,
@@ -71,7 +78,8 @@ class Search:
             search._check_parameters()
             inner_cv = replace(self, inner_cv=search.cv).with_inner_cv(self.inner_cv).inner_cv
             rules = {"threshold": search.threshold, "calibration": search.calibration, "inner_cv": inner_cv}
-            return replace(self, estimator=search.estimator, **rules).unpacked()
+            run_settings = self.run_settings + own_run_settings(search, ["pos_label"])
+            return replace(self, estimator=search.estimator, run_settings=run_settings, **rules).unpacked()
         is_ours = hasattr(type(search), "_as_search")
         if not is_ours and (type(search) not in (GridSearchCV, RandomizedSearchCV) or callable(search.refit)):
             return self
@@ -90,7 +98,7 @@ class Search:
                 random_state=search.random_state if is_sampled else 0,
                 scoring=search.scoring,
                 tuning_name=search.refit if isinstance(search.refit, str) else None,
-                inner_cv=_DEFAULT_SEARCH_FOLDS if search.cv is None else search.cv,
+                inner_cv=DEFAULT_FOLDS if search.cv is None else search.cv,
                 run_settings=own_run_settings(search, ["n_jobs", "error_score"]),
             )
         for name, ours, theirs in zip(
@@ -118,6 +126,14 @@ class Search:
             raise ValueError(f"inner_cv is {inner_cv!r}, but {self.name} has its own {self.inner_cv!r}. Set one.")
         return replace(self, inner_cv=inner_cv)
 
+    def sampled(self, n_iter: int, random_state: Any) -> "Search":
+        """Return the search with ``n_iter`` for each grid that holds a distribution and has no ``n_iter`` yet."""
+        if self.has_families:
+            families = {name: one.sampled(n_iter, random_state) for name, one in self.families.items()}
+            return self if families == self.families else replace(self, estimator=families)
+        sampled = replace(self, n_iter=n_iter, random_state=random_state)
+        return sampled if self.n_iter is None and math.isinf(sampled.size_of_space()) else self
+
     def _with_families(self, given: Mapping[str, Any]) -> "Search":
         if not given or not all(isinstance(name, str) for name in given):
             raise TypeError(f"A dict of families needs at least one, with strings as names; got {list(given)}.")
@@ -141,7 +157,7 @@ class Search:
                     raise ValueError(
                         f"The families' searches differ in {setting}, but are judged together. Give all the same."
                     )
-                own[setting] = values[0]
+                own[setting] = min(values, key=lambda value: value is DEFAULT_FOLDS)
         run_settings = sum((one.run_settings for one in families.values()), self.run_settings)
         return replace(self, estimator=families, n_iter=None, run_settings=run_settings, **own)
 
@@ -203,7 +219,10 @@ class Search:
         for name, values in (item for grid in grids for item in grid.items()):
             if hasattr(values, "rvs"):
                 if self.n_iter is None:
-                    raise ValueError(f"param_grid gives a distribution for {name!r}. Pass n_iter to sample from it.")
+                    raise ValueError(
+                        f"The grid gives a distribution for {name!r}. Say how many candidates to sample: pass n_iter "
+                        "to NestedCrossValidator or compare_estimators, or wrap the estimator in RandomizedSearchCV."
+                    )
             elif isinstance(values, str) or not isinstance(values, Sequence | np.ndarray):
                 raise TypeError(f"param_grid needs a list of values for {name!r}; got {values!r}. Wrap it in a list.")
             elif not len(values):
@@ -292,6 +311,7 @@ def _shown(value: Any) -> str:
 
 def are_same(first: Any, second: Any) -> bool:
     """Compare by contents, since splitters have no equality of their own."""
+    first, second = (one.item() if isinstance(one, np.generic) else one for one in (first, second))
     if first is second or type(first) is not type(second):
         return first is second
     if isinstance(first, list | tuple):

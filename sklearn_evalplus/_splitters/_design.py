@@ -8,6 +8,8 @@ import numpy as np
 
 from .._data.arrays import Array, RowSet, Split
 
+FINISHED_MODEL = "a test set for a finished model"  # the source of a design in which nothing was split or fitted
+
 
 @dataclass(frozen=True)
 class Design:

@@ -16,6 +16,7 @@ from ._base import GREY, Display, evaluations_in, label, line_style, pyplot
 from ._classification import BandDisplay
 
 _SPREAD_MIDDLE, _SPREAD_HEIGHT = -0.13, 0.09
+_AXIS_ENDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.4, 0.5, 0.75)
 _KINDS = ["actual_vs_predicted", "residual_vs_predicted"]
 
 
@@ -28,15 +29,24 @@ class _ProbabilityDisplay(BandDisplay):
         found = probabilities_of(evaluation._metric(None), positive)
         if found is None:
             raise ValueError(
-                f'{name} gave no probabilities, so it has no such curve. Pass y_proba, or calibration="sigmoid".'
+                f'{name} gave no probabilities, so it has no such curve. Use a model with predict_proba, or '
+                'NestedCrossValidator(calibration="sigmoid"); for a table, pass y_proba.'
             )
         return found
+
+    def _highest_risk(self) -> float:
+        """Return 1, or for a rare outcome a round probability that nearly all predictions stay below."""
+        curves = self._curves.values()
+        needed = max(max(np.quantile(one.scores, 0.995), 2 * one.is_positive.mean()) for one in curves)
+        is_rare = all(one.is_positive.mean() < 0.25 for one in curves)
+        return next((end for end in _AXIS_ENDS if is_rare and needed <= end), 1.0)
 
 
 class CalibrationCurveDisplay(_ProbabilityDisplay):
     """The observed share of positives against the predicted probability, smoothed by a spline.
 
     Beneath it is the spread of the predictions: positive rows upwards and the others downwards, each scaled by itself.
+    For a rare outcome, the axes end just above all but the highest 0.5% of the predictions.
     """
 
     def _size(self) -> tuple[float, float]:
@@ -45,16 +55,17 @@ class CalibrationCurveDisplay(_ProbabilityDisplay):
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
         band = calibration_band(ranking, self._level)
         self._shade(ax, band, colour)
+        end = self._highest_risk()
+        middle, height, ticks = end * _SPREAD_MIDDLE, end * _SPREAD_HEIGHT, np.linspace(0, end, 6)
         for side, members in ((1, ranking.is_positive), (-1, ~ranking.is_positive)):
-            counts, edges = np.histogram(ranking.scores[members], 50, (0, 1), weights=ranking.weights[members])
-            heights = _SPREAD_MIDDLE + side * _SPREAD_HEIGHT * divide(counts, counts.max(), 0.0)
-            ax.stairs(heights, edges, baseline=_SPREAD_MIDDLE, fill=True, color=colour, alpha=0.45, linewidth=0)
-        ticks = np.linspace(0, 1, 6)
-        ends = _SPREAD_MIDDLE + _SPREAD_HEIGHT * np.array([0.55, -0.55])
-        ax.set_yticks([*ticks, *ends], [*(f"{tick:.1f}" for tick in ticks), "positives", "others"])
-        ax.set(
-            xlim=(-0.02, 1.02), ylim=(-0.24, 1.02), xlabel="predicted probability", ylabel="observed share of positives"
-        )
+            scores, weights = ranking.scores[members].clip(0, end), ranking.weights[members]
+            counts, edges = np.histogram(scores, 50, (0, end), weights=weights)
+            heights = middle + side * height * divide(counts, counts.max(), 0.0)
+            ax.stairs(heights, edges, baseline=middle, fill=True, color=colour, alpha=0.45, linewidth=0)
+        names = {middle + 0.55 * height: "positives", middle - 0.55 * height: "others"}
+        ax.set_yticks([*ticks, *names], [*(f"{tick:.3g}" for tick in ticks), *names.values()])
+        ax.set(xlim=(-0.02 * end, 1.02 * end), xticks=ticks, xlabel="predicted probability")
+        ax.set(ylim=(-0.24 * end, 1.02 * end), ylabel="observed share of positives")
         return ax.plot(band.x, band.y, marker="o" if len(band.x) == 1 else "")[0], math.nan
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
@@ -73,12 +84,11 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
     def __init__(
         self, result: Any, pos_label: Any = None, thresholds: Any = None, confidence_level: float | None = 0.95
     ) -> None:
-        self._thresholds = (
-            np.arange(1, 100) / 100 if thresholds is None else np.unique(as_numbers(thresholds, "thresholds"))
-        )
+        super().__init__(result, pos_label, confidence_level)
+        given = np.arange(1, 100) / 100 * self._highest_risk() if thresholds is None else thresholds
+        self._thresholds = np.unique(as_numbers(given, "thresholds"))
         if len(self._thresholds) < 2 or self._thresholds[0] < 0 or self._thresholds[-1] >= 1:
             raise ValueError(f"thresholds must be two or more probabilities, from 0 to below 1; got {thresholds!r}.")
-        super().__init__(result, pos_label, confidence_level)
 
     @classmethod
     def from_result(
@@ -99,7 +109,8 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
         pos_label : label, optional
             The class to draw against the rest. By default the positive class of the metric, or the second of two.
         thresholds : array-like, optional
-            The probabilities from which one would treat. By default 0.01 to 0.99.
+            The probabilities from which one would treat. By default 0.01 to 0.99, or for a rare outcome the range
+            of the predictions.
         confidence_level : float or None, default=0.95
             Of the pointwise bands; ``None`` draws none.
         ax : matplotlib Axes, optional
