@@ -11,7 +11,7 @@ import numpy as np
 from .. import stats
 from .._api.compare import named_searches
 from .._data.arrays import Array, read_only, reads_as_number
-from .._inference.pairs import PairResult, adjusted, find_pair, pairs_to_test
+from .._inference.pairs import PairResult, adjusted_pairs, find_pair, pairs_to_test
 from .._inference.tests import lead_in_ranks
 from .._report import methods, wording
 from .._report.format import Block, TextTable, format_estimate, format_pvalue, join_words
@@ -26,7 +26,7 @@ from .._search.prepare import common_scoring, prepare
 from .._search.search import AGGREGATE, RANDOM_STATE, SHARE_WORK
 from .._validation import check_confidence_level, check_flag, check_name, check_option, import_extra, quietly
 from ..stats._independent import as_score_table
-from ..stats._types import paired_differences
+from ..stats._types import adjust_pvalues, paired_differences
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,17 +66,17 @@ class DatasetComparison(Result, kind="across_datasets"):
     @cached_property
     def pairs(self) -> tuple[PairResult, ...]:
         """Wilcoxon's test of each pair, with the members of ``Comparison.pairs``."""
-        names = pairs_to_test(self.estimator_names, self._baseline, self._correction)
-        return adjusted([self._test(a, b) for a, b in names], self._correction)
+        return self._test(pairs_to_test(self.estimator_names, self._baseline, self._correction))
 
     def _columns(self, *names: str) -> list[Array]:
         for name in names:
             check_name("estimator", name, self.estimator_names)
         return [self.scores[:, self.estimator_names.index(name)] for name in names]
 
-    def _test(self, a: str, b: str) -> PairResult:
+    def _test(self, names: list[tuple[str, str]]) -> tuple[PairResult, ...]:
         with quietly():  # too few data sets become a note
-            return PairResult._of(a, b, stats.wilcoxon_test(*self._columns(a, b)))
+            results = {(a, b): stats.wilcoxon_test(*self._columns(a, b)) for a, b in names}
+        return adjusted_pairs(results, self._correction, self._confidence_level, len(self.estimator_names))
 
     def pair(self, a: str, b: str) -> PairResult:
         """Return the test of ``a`` minus ``b``, in either order.
@@ -91,15 +91,14 @@ class DatasetComparison(Result, kind="across_datasets"):
         PairResult
             With the members that ``Comparison.pairs`` lists.
         """
-        return replace(self._test(a, b), adjusted_pvalue=find_pair(self.pairs, a, b).adjusted_pvalue)
+        return replace(self._test([(a, b)])[0], adjusted_pvalue=find_pair(self.pairs, a, b).adjusted_pvalue)
 
     @property
     def notes(self) -> tuple[Note, ...]:
         """What a careful reviewer would point out, each with a ``code`` and a ``message``."""
-        columns = (self._columns(pair.a, pair.b) for pair in self.pairs)
-        least = [replace(pair, pvalue=_least_pvalue(a, b)) for pair, (a, b) in zip(self.pairs, columns, strict=True)]
+        least = adjust_pvalues([_least_pvalue(*self._columns(p.a, p.b)) for p in self.pairs], self._correction)
         level = 1 - self._confidence_level
-        stuck = [f"{p.a} - {p.b}" for p in adjusted(least, self._correction) if p.adjusted_pvalue >= level]
+        stuck = [f"{p.a} - {p.b}" for p, pvalue in zip(self.pairs, least, strict=True) if pvalue >= level]
         if not stuck:
             return self._run_notes
         message = f"Too few data sets differ for {join_words(stuck, most=4)} ever to be significant. Add data sets."

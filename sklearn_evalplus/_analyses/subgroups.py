@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ from scipy import special
 from .._data.names import positions_of, shown_name
 from .._inference.defaults import default_estimates
 from .._inference.estimate import Estimate, correlations, of_differences
-from .._inference.pairs import PairResult
+from .._inference.pairs import PairResult, adjusted_pairs
 from .._inference.tests import t_test
 from .._inference.variances.seeds import covariances_of_subsets
 from .._report import wording
@@ -21,7 +21,7 @@ from .._scoring.predictions import Note
 from .._scoring.scores import Scores
 from .._validation import quietly
 from ..metrics._counts import divide
-from ..stats._types import RELATIVE_TOLERANCE, tukey_level, tukey_pvalue
+from ..stats._types import RELATIVE_TOLERANCE, tukey_pvalue
 from .breakdown import Breakdown
 
 _MOST_PAIRS_ADJUSTED = 20  # Tukey's p-value is slow, so only the smallest p-values are adjusted
@@ -57,16 +57,10 @@ class _Gaps:
             self.dfs = special.stdtridf(0.975, critical)
 
     def pair(self, i: int, j: int) -> PairResult:
-        df, n = float(self.dfs[i, j]), len(self.labels)
+        estimate = Estimate(self.differences[i, j], self.variances[i, j], float(self.dfs[i, j]), "")
         with quietly():
-            result = t_test(Estimate(self.differences[i, j], self.variances[i, j], df, ""), "welch_t")
-        plain, adjusted = (result.confidence_interval(level) for level in (0.95, tukey_level(0.95, df, n)))
-        return replace(
-            PairResult._of(self.labels[i], self.labels[j], result, plain.low, plain.high),
-            adjusted_pvalue=tukey_pvalue(result.pvalue, result.statistic, df, n),
-            adjusted_low=adjusted.low,
-            adjusted_high=adjusted.high,
-        )
+            result = t_test(estimate, "welch_t")
+        return adjusted_pairs({(self.labels[i], self.labels[j]): result}, "tukey", 0.95, len(self.labels))[0]
 
     def clearest(self) -> tuple[int, int]:
         """Return the pair with the least adjusted p-value, the better one first."""

@@ -1,14 +1,13 @@
 """Which pairs of a comparison are tested, the result for each, and the notes on those tests."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from .. import stats
 from .._report.format import join_words
 from .._scoring.catalogue import UNBOUNDED
 from .._scoring.metric import Metric
@@ -21,7 +20,7 @@ from ..stats._types import EqualByFields, TestResult, adjust_pvalues, adjusted_l
 from .defaults import default_correction, default_test, planned_test
 from .estimate import Undefined
 from .intervals import resample_note
-from .tests import PAIR_TESTS, PairTest, t_test
+from .tests import PAIR_TESTS, t_bounds, t_test
 from .variances import estimate_by, seeds
 from .variances.influence import NEEDS_PREDICTIONS, has_influence
 
@@ -47,14 +46,6 @@ class PairResult(EqualByFields):
     df: float | tuple[float, float] | None = None
     adjusted_low: float = math.nan
     adjusted_high: float = math.nan
-
-    @classmethod
-    def _of(
-        cls, a: str, b: str, result: stats.TestResult, low: float = math.nan, high: float = math.nan
-    ) -> "PairResult":
-        return cls(
-            a, b, result.difference, low, high, result.statistic, result.pvalue, result.pvalue, result.method, result.df
-        )
 
     def _turned(self, statistic: float) -> "PairResult":
         """Return the result for ``b`` minus ``a``."""
@@ -91,11 +82,6 @@ def find_pair(pairs: Sequence[PairResult], a: str, b: str) -> PairResult:
         f"{a!r} and {b!r} were not tested against each other. With a baseline, only its pairs are; "
         f"compare_evaluations(comparison.evaluations) tests all."
     )
-
-
-def adjusted(pairs: Sequence[PairResult], correction: str | None) -> tuple[PairResult, ...]:
-    pvalues = adjust_pvalues([pair.pvalue for pair in pairs], correction)
-    return tuple(replace(pair, adjusted_pvalue=float(p)) for pair, p in zip(pairs, pvalues, strict=True))
 
 
 @dataclass(frozen=True)
@@ -164,7 +150,10 @@ def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[P
             test = default_test([(scores[a], scores[b]) for a, b in names])
         if first.mixes_scales:
             refusal = f'pooled {first.metric.title} ranks the scores of different models. Use aggregate="auto".'
-    results, notes = {}, list(_on_the_test(test, rows))
+    results, notes, chosen = {}, [], PAIR_TESTS[test]
+    if flaw := next(filter(None, (find(rows) for find in chosen.flaws)), None):
+        message = f'The {chosen.title} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
+        notes.append(Note("liberal_test", message))
     if rows.n_seeds and (single := [name for name, one in scores.items() if not one.rows.n_seeds]):
         among = " Two single runs are compared as fitted models, by a t-test over the test rows alone."
         message = (
@@ -182,41 +171,44 @@ def run_tests(scores: Mapping[str, Scores], settings: Settings) -> tuple[tuple[P
     if adjustment == "auto":
         adjustment = default_correction(test, design, len(names), settings.baseline)
     settings = replace(settings, adjustment=adjustment, is_widened=False)
-    return _adjusted_pairs(results, PAIR_TESTS[test], settings, len(scores)), list(dict.fromkeys(notes)), settings
+    pairs = adjusted_pairs(results, adjustment, settings.confidence_level, len(scores), chosen.bounds)
+    return pairs, list(dict.fromkeys(notes)), settings
 
 
-def _adjusted_pairs(
-    results: Mapping[tuple[str, str], TestResult], test: PairTest, settings: Settings, n_estimators: int
+def adjusted_pairs(
+    results: Mapping[tuple[Any, Any], TestResult],
+    correction: str | None,
+    level: float,
+    n_estimators: int,
+    bounds: Callable[[TestResult, float], tuple[float, float]] = t_bounds,
 ) -> tuple[PairResult, ...]:
-    level, pvalues = settings.confidence_level, [result.pvalue for result in results.values()]
+    """Return each pair's test with its interval, both as they are and adjusted for the number of pairs.
+
+    Tukey's range allows for all pairs of ``n_estimators``. The other corrections allow for the pairs in ``results``.
+    """
+    pvalues = [result.pvalue for result in results.values()]
     adjusted: Any
     levels: Any
-    if settings.adjustment == "tukey":
+    if correction == "tukey":
         dfs: list[Any] = [result.df if is_number(result.df) else 1 for result in results.values()]
         adjusted = [
             tukey_pvalue(r.pvalue, r.statistic, df, n_estimators) for r, df in zip(results.values(), dfs, strict=True)
         ]
         levels = [tukey_level(level, df, n_estimators) for df in dfs]
     else:
-        adjusted = adjust_pvalues(pvalues, settings.adjustment)
-        levels = adjusted_levels(pvalues, settings.adjustment, level) if len(pvalues) > 1 else [level]
+        adjusted = adjust_pvalues(pvalues, correction)
+        levels = adjusted_levels(pvalues, correction, level) if len(pvalues) > 1 else [level]
 
-    def bounds(result: TestResult, level: float) -> tuple[float, float]:
-        return (math.nan, math.nan) if math.isnan(result.pvalue) else test.bounds(result, level)
+    def interval(result: TestResult, level: float) -> tuple[float, float]:
+        return (math.nan, math.nan) if math.isnan(result.pvalue) else bounds(result, level)
 
     pairs = []
-    for (names, result), pvalue, own_level in zip(results.items(), adjusted, levels, strict=True):
-        low, high = bounds(result, float(own_level))
-        pair = PairResult._of(*names, result, *bounds(result, level))
-        pairs.append(replace(pair, adjusted_pvalue=float(pvalue), adjusted_low=low, adjusted_high=high))
+    for (names, r), pvalue, own_level in zip(results.items(), adjusted, levels, strict=True):
+        plain, wide = interval(r, level), interval(r, float(own_level))
+        pairs.append(
+            PairResult(*names, r.difference, *plain, r.statistic, r.pvalue, float(pvalue), r.method, r.df, *wide)
+        )
     return tuple(pairs)
-
-
-def _on_the_test(name: str, rows: TestRows) -> Iterator[Note]:
-    test = PAIR_TESTS[name]
-    if flaw := next(filter(None, (find(rows) for find in test.flaws)), None):
-        message = f'The {test.title} is too liberal here: {flaw}. Its p-values are too small; use test="auto".'
-        yield Note("liberal_test", message)
 
 
 def check_comparable(scores: Mapping[str, Scores]) -> None:

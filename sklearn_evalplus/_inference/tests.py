@@ -71,7 +71,7 @@ def _on_test_rows(
     return function(truth, second, first) if rewards_errors else function(truth, first, second)
 
 
-def _t_bounds(result: stats.TestResult, level: float) -> tuple[float, float]:
+def t_bounds(result: stats.TestResult, level: float) -> tuple[float, float]:
     interval = result.confidence_interval(level)
     return interval.low, interval.high
 
@@ -149,7 +149,7 @@ class PairTest:
     needs: tuple[Callable[[TestRows, Metric], str | None], ...] = (_needs_splits,)  # each says what is lacking
     flaws: tuple[Callable[[TestRows], str | None], ...] = ()  # each says why it is too liberal
     compares: str = "the procedures"
-    bounds: Callable[[stats.TestResult, float], tuple[float, float]] = _t_bounds
+    bounds: Callable[[stats.TestResult, float], tuple[float, float]] = t_bounds
     bounds_title: str = ""  # if its interval is not the test's own
     lead: Callable[[Array, Array], float] | None = None  # its direction, if that can go against the mean difference
     is_directed: bool = True  # whether its statistic changes sign when the estimators change places
