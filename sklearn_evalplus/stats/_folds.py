@@ -35,9 +35,13 @@ def variance_factor(variance: str, n_scores: int, n_train: Any, n_test: Any) -> 
     return 1 / (n_scores if variance == "corrected" else min(n_scores, 1 + 1 / ratio)) + ratio
 
 
-def fold_t_test(differences: Array, factor: float, df: float, method: str, alternative: str) -> TestResult:
-    mean, variance, n = differences.mean(), factor * variance_of(differences), len(differences)
-    return studentized_test(mean, variance, df, method=method, n=n, assumption=_MATCHED_SPLITS, alternative=alternative)
+def _fold_t_test(a: Any, b: Any, variance: str, n_train: float, n_test: float, alternative: str) -> TestResult:
+    d = paired_differences(a, b)
+    n, method = len(d), f"{variance}_t"
+    of_mean = variance_factor(variance, n, n_train, n_test) * variance_of(d)
+    return studentized_test(
+        d.mean(), of_mean, n - 1, method=method, n=n, assumption=_MATCHED_SPLITS, alternative=alternative
+    )
 
 
 def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative: str = "two-sided") -> TestResult:
@@ -74,8 +78,7 @@ def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternati
     >>> round(corrected_t_test(a, b, n_train=80, n_test=20).pvalue, 3)
     0.21
     """
-    d = paired_differences(a, b)
-    return fold_t_test(d, variance_factor("corrected", len(d), n_train, n_test), len(d) - 1, "corrected_t", alternative)
+    return _fold_t_test(a, b, "corrected", n_train, n_test, alternative)
 
 
 def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative: str = "two-sided") -> TestResult:
@@ -111,8 +114,7 @@ def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative
     >>> round(guarded_t_test(a, b, n_train=80, n_test=20).pvalue, 3)
     0.116
     """
-    d = paired_differences(a, b)
-    return fold_t_test(d, variance_factor("guarded", len(d), n_train, n_test), len(d) - 1, "guarded_t", alternative)
+    return _fold_t_test(a, b, "guarded", n_train, n_test, alternative)
 
 
 def bayesian_t_test(
@@ -153,11 +155,9 @@ def bayesian_t_test(
     >>> round(bayesian_t_test(a, b, n_train=80, n_test=20, rope=0.01).p_better, 2)
     0.85
     """
-    d = paired_differences(a, b)
-    factor = variance_factor(variance, len(d), n_train, n_test)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ReliabilityWarning)  # the posterior has its own warning
-        result = fold_t_test(d, factor, len(d) - 1, f"{variance}_t", "two-sided")
+        result = _fold_t_test(a, b, variance, n_train, n_test, "two-sided")
     return posterior(result, rope)
 
 
