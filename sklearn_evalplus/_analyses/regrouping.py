@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -33,10 +34,6 @@ from .._validation import check_option, quietly
 from ..exceptions import EvaluationError
 
 _MOST_SUBGROUPS = 1000
-_REORDERED = (
-    "{0} has the same index as the data, in another order, but rows are taken by position. Sort it like the data, or "
-    "pass {0}.to_numpy() if the positions are right."
-)
 
 
 def by_group(predictions: Predictions, combine: str, sample_weight: Array | None) -> Predictions:
@@ -186,14 +183,17 @@ def label_of_each_row(predictions: Predictions, by: Any, name: str) -> Array:
                 f"The keys of {name} may be positions, or labels of the data's shuffled index. Pass one label for "
                 "each row instead, in the order of the data."
             )
-        return _looked_up(by, range(n) if names is None else names.tolist(), name)
-    labels = as_ids(by, name)
-    if names is None and is_reordered(index_of(by), predictions.index):
-        raise ValueError(_REORDERED.format(name))
+        given, wanted = list(by.values()), list(range(n)) if names is None else names.tolist()
+        try:
+            return as_ids([given[position] for position in positions_of(wanted, list(by))], name)
+        except KeyError as error:
+            raise ValueError(f"{name} has no label for {error.args[0]!r}. Give one for each row.") from None
+    labels, by_name = as_ids(by, name), None
     is_by_line = entries is not None and len(labels) == len(entries)
-    is_named = names is not None and hasattr(by, "iloc") and by.index.is_unique and _holds_all(list(by.index), names)
-    if is_named and names is not None:
-        by_name = _looked_up(dict(zip(by.index, labels, strict=True)), names.tolist(), name)
+    if names is not None and hasattr(by, "iloc") and by.index.is_unique:
+        with suppress(KeyError):  # the index lacks some of the names
+            by_name = as_ids(list(labels[positions_of(names.tolist(), list(by.index))]), name)
+    if by_name is not None:
         if not is_by_line or by.index.dtype.kind not in "iuf":
             return by_name
         # Numbers in the index may also be those of the table's lines.
@@ -205,8 +205,11 @@ def label_of_each_row(predictions: Predictions, by: Any, name: str) -> Array:
                 f"The index of {name} holds the rows' names, but in another order than the lines that were given. Pass "
                 f"{name}.to_dict() to go by name, or {name}.to_numpy() to go by position."
             )
-    if is_by_line and is_reordered(index_of(by), predictions.index):
-        raise ValueError(_REORDERED.format(name))
+    if (names is None or is_by_line) and is_reordered(index_of(by), predictions.index):
+        raise ValueError(
+            f"{name} has the same index as the data, in another order, but rows are taken by position. Sort it like "
+            f"the data, or pass {name}.to_numpy() if the positions are right."
+        )
     has_names = names is not None and hasattr(by, "iloc") and by.index.dtype.kind not in "iuf"
     if has_names and not np.array_equal(index_of(by), predictions.index):  # type: ignore[arg-type]
         raise ValueError(
@@ -220,22 +223,6 @@ def label_of_each_row(predictions: Predictions, by: Any, name: str) -> Array:
         expected = f"each of the {n} rows" if entries is None else f"each of the {len(entries)} lines that were given"
         raise ValueError(f"{name} has {len(labels)} labels. Pass one for {expected}, or a dict by the rows' names.")
     return labels
-
-
-def _holds_all(keys: list[Any], names: Array) -> bool:
-    try:
-        positions_of(names.tolist(), keys)
-    except KeyError:
-        return False
-    return True
-
-
-def _looked_up(by: Mapping[Any, Any], names: Iterable[Any], name: str) -> Array:
-    try:
-        labels = list(by.values())
-        return as_ids([labels[position] for position in positions_of(list(names), list(by))], name)
-    except KeyError as error:
-        raise ValueError(f"{name} has no label for {error.args[0]!r}. Give one for each row.") from None
 
 
 def _has_evident_order(predictions: Predictions) -> bool:
