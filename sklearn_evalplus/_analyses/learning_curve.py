@@ -90,7 +90,7 @@ class LearningCurveResult(Result, kind="learning_curve"):
     def _methods(self) -> list[str]:
         scores = self._scores
         predictions = scores[-1][0].predictions
-        sizes = join_words((f"{_mean_training_size(own[0].predictions):.0f}" for own in scores), most=100)
+        sizes = join_words((f"{size:.0f}" for size in self.sizes), most=100)
         units = "whole groups" if scores[-1][0].rows.is_grouped else "rows"
         stratified = ", stratified by class" if predictions.target.n_classes else ""
         tuning = " The tuning was repeated at each size, on the inner splits cut to the same rows."
@@ -233,13 +233,11 @@ def _unfitted_rows(predictions: Predictions) -> str:
 
 
 def _sizes(scores: Scores) -> dict[str, float]:
-    sizes, trains = (
-        {"rows": _mean_training_size(scores.predictions)},
-        (split.train.array() for split in scores.predictions.splits),
-    )
-    return sizes | (
-        {"groups": float(np.mean(list(map(scores.rows.count_units, trains))))} if scores.rows.is_grouped else {}
-    )
+    sizes = {"rows": _mean_training_size(scores.predictions)}
+    if scores.rows.is_grouped:
+        counts = [scores.rows.count_units(split.train.array()) for split in scores.predictions.splits]
+        sizes["groups"] = float(np.mean(counts))
+    return sizes
 
 
 def _at_any_size(predictions: Predictions) -> Predictions:

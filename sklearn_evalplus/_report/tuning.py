@@ -213,11 +213,8 @@ def distribution_in_words(values: Any) -> str:
 
 
 def listed(values: Any) -> str:
-    values = (
-        list(getattr(values, "choices", values))
-        if isinstance(getattr(values, "choices", values), Iterable)
-        else [values]
-    )
+    values = getattr(values, "choices", values)
+    values = list(values) if isinstance(values, Iterable) else [values]
     if len(values) <= _MOST_VALUES_LISTED:
         return ", ".join(map(describe_value, values))
     if not all(map(is_number, values)):

@@ -88,14 +88,8 @@ class ScoresDisplay(Display):
         for row, one in enumerate(scores):
             if one.rows.n_seeds and not math.isnan(one.estimate):
                 name = "" if "one seed" in ax.get_legend_handles_labels()[1] else "one seed"
-                ax.plot(
-                    metric.sign * by_seed(one),
-                    np.full(len(by_seed(one)), row),
-                    "|",
-                    color=GREY,
-                    markersize=12,
-                    label=name,
-                )
+                values = metric.sign * by_seed(one)
+                ax.plot(values, np.full(len(values), row), "|", color=GREY, markersize=12, label=name)
         intervals = [estimate_interval(one, self._level)[0] for one in scores]
         has_intervals = not all(np.isnan(interval.low) for interval in intervals)
         bounds = np.array([wording.unsigned(interval, metric.sign) for interval in intervals])
