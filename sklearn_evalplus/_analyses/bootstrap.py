@@ -28,6 +28,7 @@ from .._validation import check_count, check_option, quietly
 from ..exceptions import EvaluationError, ReliabilityWarning
 
 _SHUFFLES = 50
+_OF_DISTANCES = ("r2_score", "mean_absolute_error", "mean_squared_error", "root_mean_squared_error")
 _MOST_PAIRINGS = 2_000_000  # rows times classes; beyond it, shuffles stand in for all pairings
 
 
@@ -216,15 +217,15 @@ def _no_information(metric: Metric, view: TestRows, rows: Array, responses: Resp
         repeated = take_responses(responses, np.tile(np.arange(n), len(firsts)))
         factors = np.outer(np.bincount(codes, shares), weights).ravel()
         return replace(metric, metadata={}).score(target, np.repeat(rows[firsts], n), repeated, factors)
-    if isinstance(metric.formula, formulas.RSquared | formulas.RowMean) and not target.n_classes:
+    if metric.function in _OF_DISTANCES and metric.formula and target.y.ndim == 1:
         y, predicted = target.y[rows].astype(float), responses["predict"].astype(float)
         spread = shares @ (y - shares @ y) ** 2
         squared = spread + shares @ (predicted - shares @ y) ** 2
-        if isinstance(metric.formula, formulas.RSquared):
+        if metric.function == "r2_score":
             return metric.sign * float(1 - squared / spread)
-        if metric.formula.per_row is formulas.absolute_error:
+        if metric.function == "mean_absolute_error":
             return metric.sign * _mean_distance(y, predicted, shares)
-        return metric.sign * float(np.sqrt(squared) if metric.formula.root else squared)
+        return metric.sign * float(squared if metric.function == "mean_squared_error" else np.sqrt(squared))
     rng, given = np.random.default_rng(0), weights if view.is_weighted else None
     return float(np.mean([metric.score(target, rng.permutation(rows), responses, given) for _ in range(_SHUFFLES)]))
 

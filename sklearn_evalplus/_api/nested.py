@@ -70,7 +70,8 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         The positive one of two classes, for metrics, thresholds, curves and counts of events. A scorer's own
         ``pos_label`` wins for that scorer. Labels of 0/1, -1/1 or booleans need none.
     cv : int, splitter or list of (train, test) pairs, optional
-        The outer splits. ``None`` is ``NestedKFold(5, n_repeats=5)``, and an int is ``NestedKFold(cv)``.
+        The outer splits. An int is ``NestedKFold(cv)``. ``None`` is 5 folds, repeated 5 times unless the data are
+        large: 2,000 rows or groups with 1,000 of each class (or with an event), or 20,000 in any case.
     inner_cv : int or splitter, optional
         Splits each training set for tuning. An int gives unshuffled folds, as in scikit-learn, that keep groups whole.
         It also splits all rows for the final tuning. With ``None``, this package's splitters supply their inner pairs,

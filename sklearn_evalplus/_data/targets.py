@@ -1,6 +1,7 @@
 """The target with its groups, the kinds of target, and the data set of one run."""
 
 import copy
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -28,6 +29,8 @@ from .arrays import (
 from .names import check_index_order, index_of
 from .periods import as_periods
 from .responses import RISK_SCORE
+
+_MANY_UNITS, _MANY_OF_A_KIND, ALWAYS_LARGE = 2000, 1000, 20_000
 
 
 class TargetKind(NamedTuple):
@@ -207,6 +210,18 @@ class Target(PickledByFields):
         if not self.kind.stratified_by:
             return None
         return codes_by_appearance(self.y["event"] if self.kind == SURVIVAL else self.y)
+
+    def is_large(self, weights: Array | None) -> bool:
+        """Return whether there are so many independent units that chance in the splits and the training is small."""
+        is_counted = self.is_labelled if weights is None else self.is_labelled & (weights > 0)
+        units = np.flatnonzero(is_counted) if self.groups is None else self.groups[is_counted]
+        y = self.y[is_counted]
+        kinds: Iterable[Array] = [y["event"]] if self.kind == SURVIVAL else []
+        if self.is_classification:
+            kinds = (column == label for column in y.reshape(len(y), -1).T for label in np.unique(column))
+        n_units = int(np.count_nonzero(np.bincount(units)))
+        has_enough = (np.count_nonzero(np.bincount(units[own])) >= _MANY_OF_A_KIND for own in kinds)
+        return n_units >= ALWAYS_LARGE or (n_units >= _MANY_UNITS and all(has_enough))
 
     @property
     def n_classes(self) -> int:

@@ -34,13 +34,21 @@ def _is_watched() -> bool:
 
 
 class Progress:
-    """Counts candidates on training sets, whether fitted, served by a shortcut or read from a checkpoint."""
+    """Counts candidates on training sets, whether fitted, served by a shortcut or read from a checkpoint.
 
-    def __init__(self, progress: bool | str) -> None:
+    The ``notice`` is written when the bar is due, also to a log, so that a leaking run can be stopped early.
+    """
+
+    def __init__(self, progress: bool | str, notice: str) -> None:
         self._delay = _SECONDS_BEFORE_SHOWING if progress == "auto" else 0
         self._is_on = _is_watched() if progress == "auto" else bool(progress)
         self._bar: Any = None
         self._lock = threading.Lock()
+        self._timer = threading.Timer(self._delay, print, [notice], {"end": "", "file": sys.stderr, "flush": True})
+        if notice and progress is True:
+            self._timer.run()
+        elif notice and progress:
+            self._timer.start()
 
     def expect(self, restored: int, to_come: int) -> None:
         if not self._is_on:
@@ -64,6 +72,7 @@ class Progress:
                 self._bar.update(n_fits)
 
     def close(self) -> None:
+        self._timer.cancel()
         if self._bar is not None:
             self._bar.close()
 
@@ -198,7 +207,9 @@ def _failed_trial(shortcut: ShortcutId, task: Task) -> str:
 
 
 @contextmanager
-def open_executor(context: Context, candidates: Mapping[Candidate, int], options: RunOptions) -> Iterator[Executor]:
+def open_executor(
+    context: Context, candidates: Mapping[Candidate, int], options: RunOptions, notice: str
+) -> Iterator[Executor]:
     """Start the workers, the checkpoint and the progress bar. ``candidates`` maps each one to the number of its X."""
 
     def stop() -> None:
@@ -209,7 +220,7 @@ def open_executor(context: Context, candidates: Mapping[Candidate, int], options
         checkpoint = None
         if options.checkpoint is not None:
             checkpoint = stack.enter_context(closing(Checkpoint(options.checkpoint, context, list(candidates))))
-        progress = stack.enter_context(closing(Progress(options.progress)))
+        progress = stack.enter_context(closing(Progress(options.progress, notice)))
         context.on_fits = progress.advance
         stack.enter_context(noticing_interrupts(stop))
         log = stack.enter_context(recording_warnings(context.warning_filters))

@@ -108,7 +108,7 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
         design = Design.read(splits, len(target.y), document["is_stratified"], document["splitter"], (), is_ordered)
     if not all(split.test.size for split in splits) or sum(design.repeat_sizes) != len(splits):
         raise ValueError("its splits do not fit together")
-    log = document["log"] and {"final_params": None, **document["log"]}
+    log: Any = document["log"] and {"final_params": None, **document["log"]}
     predictions = Predictions(
         target=target,
         splits=splits,

@@ -437,14 +437,16 @@ class Evaluation(Result, kind="evaluation"):
         return self
 
     def _document(self) -> dict[str, Any]:
-        return self._dump({name: detached(one) for name, one in self._scores.items()}, self.notes)
+        return self._dump({name: detached(one) for name, one in self._scores.items()})
 
-    def _dump(self, scores: Mapping[str, Scores], notes: tuple[Note, ...] | None) -> dict[str, Any]:
+    def _dump(self, scores: Mapping[str, Scores]) -> dict[str, Any]:
+        """Return the document. Notes that are not yet known are left to the loaded result, if it can find them."""
+        can_review_later = all(one.metric.scorer or one.formula_inputs is not None for one in scores.values())
         return {
             **dump_predictions(self._predictions),
             "metrics": [dump_scores(one) for one in scores.values()],
             "main_metric": self._main,
-            "notes": None if notes is None else dump_notes(notes),
+            "notes": None if can_review_later and not self._notes else dump_notes(self.notes),
         }
 
     @classmethod
@@ -460,10 +462,8 @@ class Evaluation(Result, kind="evaluation"):
     def __getstate__(self) -> dict[str, Any]:
         """Return the saved document, with those of the user's own objects that can be pickled."""
         scores = {name: one if pickles(one.metric) else detached(one) for name, one in self._scores.items()}
-        can_review_later = all(one.metric.scorer is not None for one in scores.values())
-        document = self._dump(scores, None if can_review_later else self.notes)
         objects = objects_of(self._predictions, scores)
-        return {"kind": self._kind, "version": FORMAT_VERSION, **document, "objects": objects}
+        return {"kind": self._kind, "version": FORMAT_VERSION, **self._dump(scores), "objects": objects}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(vars(self._from_document(upgraded(state))))

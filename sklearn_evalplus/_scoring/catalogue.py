@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
 
+import numpy as np
 from sklearn import metrics as sk
 
 from .. import metrics
+from .._data.arrays import Array
 from ..metrics import _counts
 from ..metrics._survival import MEASURES, SurvivalScorer
-from ..metrics._usefulness import benefits
+from ..metrics._usefulness import benefits, observed_over_expected
 from . import formulas, ranking
-from .formulas import Formula
-from .risks import Censored, CensoredRanking, LogisticSlope, NetBenefit, Recalibration
+from .columns import ByColumn
+from .formulas import Formula, Ratio, RowMean
+from .risks import Censored, CensoredRanking, LogisticSlope, Recalibration, RiskMean
 
 # From a metric's options and the number of classes (0 in a regression) to its fast formula, if it has one there.
 FormulaFactory: TypeAlias = Callable[[Mapping[str, Any], int], Formula | None]
@@ -51,6 +54,7 @@ _TITLES = {
     "horizon_roc_auc": "AUC",
     "horizon_brier": "Brier score",
     "horizon_observed_over_expected": "O/E ratio",
+    "observed_over_expected": "O/E ratio",
 }
 _VARIANTS = {
     "macro": "macro",
@@ -97,6 +101,7 @@ class Traits:
     is_share: bool = False  # it is the mean of marks that are 0 or 1
     is_unusual: bool = False  # an argument leaves its range and meaning as they are, but not its formula
     may_favour_a_class: bool = False  # by costs, or by weights of the classes
+    has_columns: bool = False  # it scores several labels or outputs
 
     @property
     def needs_scores(self) -> bool:
@@ -115,15 +120,68 @@ def _of_counts(measure: Callable[[_counts.Counts], Any]) -> FormulaFactory:
     return lambda options, n_classes: formulas.FromCounts(measure, n_classes) if n_classes else None
 
 
-def _roc_auc(options: Mapping[str, Any], n_classes: int) -> Formula | None:
-    if n_classes == 2:
-        return ranking.RocAuc(1)
-    is_macro_ovr = options.get("multi_class") == "ovr" and options.get("average", "macro") == "macro"
-    return ranking.OneVsRestAuc() if n_classes and is_macro_ovr else None
+def _ranking(kind: type[ranking.Ranking]) -> FormulaFactory:
+    def formula(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+        if n_classes == 2:
+            return kind(1 if kind is ranking.RocAuc else options["positive"])
+        average, is_by_pairs = options.get("average", "macro"), options.get("multi_class") == "ovo"
+        return ByColumn(kind(1), average, is_by_pairs) if n_classes and average != "samples" else None
+
+    return formula
 
 
-def _average_precision(options: Mapping[str, Any], n_classes: int) -> Formula | None:
-    return ranking.AveragePrecision(options["positive"]) if n_classes == 2 else None
+def _observed_over_expected(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+    observed = RiskMean(lambda truth, _: truth * 1.0, positive=options["positive"])
+    return Ratio(observed, lambda truth, risks, weights: risks) if n_classes == 2 else None
+
+
+def _top_two(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+    return RowMean(formulas.is_in_top_two) if n_classes > 2 else None
+
+
+def _pinball(options: Mapping[str, Any], n_classes: int) -> RowMean | None:
+    return None if n_classes else RowMean(partial(formulas.pinball_loss, alpha=options.get("alpha", 0.5)))
+
+
+def _deviance(power: float) -> FormulaFactory:
+    def formula(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+        own = options.get("power", power)
+        if n_classes or own < 1:
+            return None if n_classes or own else RowMean(formulas.squared_error)
+        return RowMean(partial(formulas.deviance, power=own), above=(-1e-300 if own < 2 else 0, 0))
+
+    return formula
+
+
+def _skill(function: Any, loss: FormulaFactory, by_quantile: bool = False, **traits: Any) -> Traits:
+    """Return the record of a D² score, whose best constant guess is the mean, a quantile or the classes' shares."""
+
+    def formula(options: Mapping[str, Any], n_classes: int) -> Formula | None:
+        def best_guess(truth: Array, response: Array, weights: Array) -> Any:
+            if by_quantile:
+                return formulas.quantile(truth, weights, options.get("alpha", 0.5))
+            return (np.bincount(truth, weights, n_classes) if n_classes else truth @ weights) / weights.sum()
+
+        mean = loss(options, n_classes)
+        return Ratio.skill(mean, best_guess) if isinstance(mean, RowMean) else None
+
+    return Traits(function, _SKILL, formula, is_skill=True, **traits)
+
+
+def formula_of_columns(traits: Traits, options: Mapping[str, Any]) -> Formula | None:
+    """Return a metric's formula for several labels or outputs."""
+    assert traits.formula is not None
+    if traits.targets == "values":
+        one = traits.formula(options, 0)
+        return one if one is None or (isinstance(one, RowMean) and not one.root) else ByColumn(one)
+    if traits.function is sk.hamming_loss:
+        return RowMean(formulas.is_wrong)
+    if traits.is_accuracy:
+        return RowMean(lambda truth, predicted: 1.0 * ((truth == predicted).all(axis=1) != traits.counts_errors))
+    one, average = traits.formula({**options, "average": "binary", "positive": 1}, 2), options.get("average", "macro")
+    if isinstance(one, formulas.FromCounts) and traits.ratio and options.get("zero_division", 0) in ("warn", 0, 1):
+        return RowMean(one.of_each_row) if average == "samples" else ByColumn(one, average)
+    return ByColumn(one, average) if isinstance(one, ranking.Ranking) and average != "samples" else None
 
 
 def _class_ratio(function: Any, ratio: str) -> Traits:
@@ -158,7 +216,7 @@ def _npv(options: Mapping[str, Any], n_classes: int) -> Formula | None:
 def _net_benefit(options: Mapping[str, Any], n_classes: int) -> Formula | None:
     if n_classes != 2 or "threshold" not in options:
         return None
-    return NetBenefit(partial(benefits, threshold=options["threshold"]), positive=options["positive"])
+    return RiskMean(partial(benefits, threshold=options["threshold"]), positive=options["positive"])
 
 
 def _recalibration(with_slope: bool) -> FormulaFactory:
@@ -183,6 +241,8 @@ def _of_times(name: str, bounds: tuple[float, float], **traits: Any) -> Traits:
     return Traits(MEASURES[name], bounds, lambda options, _: kind(MEASURES[name], options.get("horizon")), **traits)
 
 
+_LOG_LOSS, _BRIER = (_of_classes(formulas.ProbabilityMean(loss)) for loss in (formulas.log_loss, formulas.brier))
+_LOG_ERROR = RowMean(formulas.squared_log_error, above=(-1, -1))
 _OF_CLASSES = [
     Traits(
         sk.accuracy_score,
@@ -199,7 +259,7 @@ _OF_CLASSES = [
         is_accuracy=True,
         counts_errors=True,
     ),
-    Traits(sk.hamming_loss, _SHARE, is_row_mean=True),
+    Traits(sk.hamming_loss, _SHARE, _of_classes(formulas.LabelMean(formulas.is_wrong)), is_row_mean=True),
     _class_ratio(sk.precision_score, "precision"),
     _class_ratio(sk.recall_score, "recall"),
     _class_ratio(metrics.specificity_score, "specificity"),
@@ -232,41 +292,47 @@ _OF_CLASSES = [
         ideal=0,
         reads_risks=True,
     ),
-    Traits(metrics.cost_weighted_accuracy_score, _SHARE),
-    Traits(sk.top_k_accuracy_score, _SHARE, reads_risks=True),
+    Traits(metrics.cost_weighted_accuracy_score, _SHARE, _of_counts(_counts.accuracy)),
+    Traits(sk.top_k_accuracy_score, _SHARE, _top_two, is_row_mean=True, reads_risks=True),
+    Traits(
+        observed_over_expected, _POSITIVE, _observed_over_expected, has_positive_class=True, ideal=1, reads_risks=True
+    ),
     Traits(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
     Traits(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),
     Traits(metrics.scott_pi_score, _COEFFICIENT, _of_counts(_counts.scott_pi)),
     Traits(metrics.gwet_ac1_score, _COEFFICIENT, _of_counts(_counts.gwet_ac1)),
-    Traits(sk.roc_auc_score, _SHARE, _roc_auc, is_ranking=True),
+    Traits(sk.roc_auc_score, _SHARE, _ranking(ranking.RocAuc), is_ranking=True),
     Traits(
         sk.average_precision_score,
         _SHARE,
-        _average_precision,
+        _ranking(ranking.AveragePrecision),
         is_ranking=True,
         has_positive_class=True,
         follows_class_shares=True,
     ),
     Traits(metrics.lift_score, _POSITIVE, is_ranking=True, has_positive_class=True),
-    _mean_loss(sk.log_loss, _of_classes(formulas.ProbabilityMean(formulas.log_loss)), reads_risks=True),
-    _mean_loss(sk.brier_score_loss, _of_classes(formulas.ProbabilityMean(formulas.brier)), reads_risks=True),
-    Traits(sk.d2_log_loss_score, _SKILL, is_skill=True, reads_risks=True),
+    _mean_loss(sk.log_loss, _LOG_LOSS, reads_risks=True),
+    _mean_loss(sk.brier_score_loss, _BRIER, reads_risks=True),
+    _skill(sk.d2_log_loss_score, _LOG_LOSS, reads_risks=True),
 ]
 _OF_VALUES = [
-    _mean_loss(sk.mean_squared_error, _of_values(formulas.RowMean(formulas.squared_error))),
-    _mean_loss(sk.mean_absolute_error, _of_values(formulas.RowMean(formulas.absolute_error))),
-    _mean_loss(sk.mean_absolute_percentage_error),
-    _mean_loss(sk.mean_squared_log_error),
-    _mean_loss(sk.mean_poisson_deviance),
-    _mean_loss(sk.mean_gamma_deviance),
-    _mean_loss(sk.mean_pinball_loss),
-    Traits(sk.root_mean_squared_error, _POSITIVE, _of_values(formulas.RowMean(formulas.squared_error, root=True))),
-    Traits(sk.root_mean_squared_log_error, _POSITIVE),
-    Traits(sk.median_absolute_error, _POSITIVE),
+    _mean_loss(sk.mean_squared_error, _of_values(RowMean(formulas.squared_error))),
+    _mean_loss(sk.mean_absolute_error, _of_values(RowMean(formulas.absolute_error))),
+    _mean_loss(sk.mean_absolute_percentage_error, _of_values(RowMean(formulas.relative_error))),
+    _mean_loss(sk.mean_squared_log_error, _of_values(_LOG_ERROR)),
+    _mean_loss(sk.mean_poisson_deviance, _deviance(1)),
+    _mean_loss(sk.mean_gamma_deviance, _deviance(2)),
+    _mean_loss(sk.mean_tweedie_deviance, _deviance(0)),
+    _mean_loss(sk.mean_pinball_loss, _pinball),
+    Traits(sk.root_mean_squared_error, _POSITIVE, _of_values(RowMean(formulas.squared_error, root=True))),
+    Traits(sk.root_mean_squared_log_error, _POSITIVE, _of_values(replace(_LOG_ERROR, root=True))),
+    Traits(sk.median_absolute_error, _POSITIVE, _of_values(formulas.MedianError())),
     Traits(sk.max_error, _POSITIVE),
     Traits(sk.r2_score, _SKILL, _of_values(formulas.RSquared()), is_skill=True),
-    Traits(sk.explained_variance_score, _SKILL, is_skill=True),
-    Traits(sk.d2_absolute_error_score, _SKILL, is_skill=True),
+    Traits(sk.explained_variance_score, _SKILL, _of_values(formulas.RSquared(ignores_bias=True)), is_skill=True),
+    _skill(sk.d2_absolute_error_score, _pinball, by_quantile=True),
+    _skill(sk.d2_pinball_score, _pinball, by_quantile=True),
+    _skill(sk.d2_tweedie_score, _deviance(0)),
     _of_a_line(ranking.pearson, range=_COEFFICIENT),
     _of_a_line(ranking.spearman, range=_COEFFICIENT),
     _of_a_line(ranking.regression_slope, ideal=1),
@@ -284,8 +350,8 @@ KNOWN_METRICS = {
     for targets, records in {"classes": _OF_CLASSES, "values": _OF_VALUES, "survival": _OF_SURVIVAL}.items()
     for record in records
 }
-KNOWN_METRICS["d2_brier_score"] = Traits(
-    getattr(sk, "d2_brier_score", None), _SKILL, targets="classes", is_skill=True, reads_risks=True
+KNOWN_METRICS["d2_brier_score"] = _skill(
+    getattr(sk, "d2_brier_score", None), _BRIER, targets="classes", reads_risks=True
 )
 KNOWN_METRICS["score"] = Traits(
     formula=_of_values(formulas.ItemMean(formulas.as_scored)), targets="scores", is_row_mean=True
@@ -301,6 +367,7 @@ _OWN_SCORERS: dict[str, tuple[Any, dict[str, Any]]] = {
     "npv": (metrics.npv_score, {}),
     "calibration_slope": (metrics.calibration_slope, {"response_method": "predict_proba"}),
     "calibration_intercept": (metrics.calibration_intercept, {"response_method": "predict_proba"}),
+    "observed_over_expected": (observed_over_expected, {"response_method": "predict_proba"}),
     "neg_error_rate": (sk.zero_one_loss, {"greater_is_better": False}),
     "cost_weighted_accuracy": (metrics.cost_weighted_accuracy_score, {}),
     "cohen_kappa": (sk.cohen_kappa_score, {}),

@@ -1,4 +1,4 @@
-"""Fast forms of the common metrics: on one set of rows, or under many sets of row weights at once.
+"""The general forms of the common metrics: on a set of rows, and without each row in turn.
 
 They give scikit-learn's values without its input checks, which cost a hundred times more than the arithmetic.
 """
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
 from .._data.arrays import Array
 from .._data.targets import Target
@@ -26,10 +26,11 @@ class Formula(ABC):
 
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         """Return the truth and the response as this formula takes them, or None if only the scorer can judge them."""
-        if response.dtype.kind not in "iuf" or not np.isfinite(response).all():
+        if response.dtype.kind not in "biuf" or not np.isfinite(response).all():
             return None
-        if not target.is_classification:
-            return (target.y[rows].astype(float), response) if response.ndim == 1 and target.is_numeric else None
+        if not target.n_classes:
+            is_readable = response.shape[1:] == target.y.shape[1:] and target.is_numeric
+            return (target.y[rows].astype(float), response) if is_readable else None
         return target.codes[rows], response
 
     def rounds_alike(self, response: Array, weights: Array | None) -> bool:
@@ -41,8 +42,8 @@ class Formula(ABC):
         return None
 
     @abstractmethod
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        """Return the value under each row of ``weights``; NaN where it is undefined."""
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        """Return the value of these rows; NaN where it is undefined."""
 
     @abstractmethod
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
@@ -51,9 +52,6 @@ class Formula(ABC):
     def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
         """Return the responses of several models, in a form in which they can be scored together."""
         return response
-
-    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
-        return float(self.many(truth, response, (np.ones(len(truth)) if weights is None else weights)[None])[0])
 
     def by_target(self, truths: Array, responses: Array) -> Array:
         """Return exactly what ``one`` gives, for several unweighted targets along the first axis of both arrays."""
@@ -134,10 +132,11 @@ class FromCounts(Formula):
 
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
         if self.n_classes > _MOST_CLASSES_IN_A_MATRIX:
-            return super().one(truth, response, weights)
+            return float(self.many(truth, response, or_ones(weights, truth)[None])[0])
         return float(self.measure(Counts.from_codes(truth, response, self.n_classes, weights)))
 
     def many(self, truth: Array, response: Array, weights: Array) -> Array:
+        """Return the value under each row of ``weights``."""
         return np.asarray(self.measure(Counts.from_margins(*self._margins(truth, response, weights))))
 
     def by_target(self, truths: Array, responses: Array) -> Array:
@@ -147,6 +146,11 @@ class FromCounts(Formula):
             np.bincount(one.ravel(), minlength=cells.size * self.n_classes).reshape(len(truths), -1) for one in counted
         )
         return np.asarray(self.measure(Counts.from_margins(*(margin.astype(float) for margin in margins))))
+
+    def of_each_row(self, truth: Array, predicted: Array) -> Array:
+        """Return the measure of each row of a multilabel target, with its labels as the cases of two classes."""
+        margins = (np.column_stack([0 * one[:, 0], one.sum(axis=1)]) for one in (truth * predicted, truth, predicted))
+        return np.asarray(self.measure(Counts.from_margins(*margins)))
 
     def _margins(self, truth: Array, response: Array, weights: Array) -> list[Array]:
         hits = _sum_by(truth, self.n_classes, weights * (truth == response))
@@ -166,6 +170,10 @@ class FromCounts(Formula):
         return np.asarray(np.concatenate(values)[kind_of_row])
 
 
+def or_ones(weights: Array | None, truth: Array) -> Array:
+    return np.ones(len(truth)) if weights is None else weights
+
+
 def without(total: Any, part: Array) -> Array:
     """Return ``total - part``, and exactly 0 where only rounding is left."""
     rest = total - part
@@ -174,29 +182,33 @@ def without(total: Any, part: Array) -> Array:
 
 @dataclass(frozen=True)
 class RowMean(Formula):
-    """The mean of one value for each row, or its square root."""
+    """The mean of one value for each row, or its square root. A row of several columns has their mean."""
 
     per_row: Callable[[Array, Array], Array]
     root: bool = False
+    above: tuple[float, float] | None = None  # what the truth and the prediction must exceed
+
+    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
+        inputs = super().read(target, rows, response)
+        is_outside = inputs and self.above and (inputs[0].min() <= self.above[0] or inputs[1].min() <= self.above[1])
+        return None if is_outside else inputs
+
+    def values(self, truth: Array, response: Array) -> Array:
+        values = self.per_row(truth, response)
+        return values if values.ndim == 1 else values.mean(axis=1)
 
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
-        values = self.per_row(truth, response)
+        values = self.values(truth, response)
         mean = values.sum() / len(values) if weights is None else divide((values * weights).sum(), weights.sum())
         return float(np.sqrt(mean) if self.root else mean)
 
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        means = divide(weights @ self.per_row(truth, response), weights.sum(axis=1))
-        return np.sqrt(means) if self.root else means
-
     def by_target(self, truths: Array, responses: Array) -> Array:
-        values = self.per_row(truths.ravel(), responses.reshape(truths.size, *responses.shape[2:])).reshape(
-            truths.shape
-        )
-        means = values.sum(axis=1) / len(values[0])
+        flat = (one.reshape(-1, *one.shape[2:]) for one in (truths, responses))
+        means = self.values(*flat).reshape(len(truths), -1).sum(axis=1) / truths.shape[1]
         return np.asarray(np.sqrt(means) if self.root else means)
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
-        values = weights * self.per_row(truth, response)
+        values = weights * self.values(truth, response)
         means = divide(values.sum() - values, without(weights.sum(), weights))
         return np.sqrt(np.maximum(means, 0)) if self.root else means
 
@@ -238,6 +250,10 @@ class LabelMean(RowMean):
     def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
         return _label_codes(target, rows, response)
 
+    def many(self, truth: Array, response: Array, weights: Array) -> Array:
+        """Return the value under each row of ``weights``."""
+        return divide(weights @ self.per_row(truth, response), weights.sum(axis=1))
+
 
 def is_right(truth: Array, predicted: Array) -> Array:
     return np.equal(truth, predicted).astype(float)
@@ -270,26 +286,120 @@ def brier(truth: Array, probabilities: Array) -> Array:
     return np.asarray(squared_error(is_true.astype(float), probabilities).sum(axis=1))
 
 
-class RSquared(Formula):
-    """The coefficient of determination."""
+def is_in_top_two(truth: Array, scores: Array) -> Array:
+    own, classes = scores[np.arange(len(truth)), truth][:, None], np.arange(scores.shape[1])
+    is_ahead = (scores > own) | ((scores == own) & (classes > truth[:, None]))  # a tie goes to the later class
+    return np.asarray(is_ahead.sum(axis=1) < 2, dtype=float)
 
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        means = divide((weights * truth).sum(axis=1), weights.sum(axis=1))
-        residual = weights @ squared_error(truth, response)
-        spread = (weights * (truth - means[:, None]) ** 2).sum(axis=1)
-        values = np.where(spread == 0, residual == 0, 1 - divide(residual, spread))
-        return values if len(truth) > 1 else np.full(len(weights), np.nan)
+
+def squared_log_error(truth: Array, predicted: Array) -> Array:
+    return squared_error(np.log1p(truth), np.log1p(predicted))
+
+
+def relative_error(truth: Array, predicted: Array) -> Array:
+    return np.asarray(absolute_error(truth, predicted) / np.maximum(np.abs(truth), np.finfo(float).eps))
+
+
+def pinball_loss(truth: Array, predicted: Array, alpha: float) -> Array:
+    return np.asarray(np.maximum(alpha * (truth - predicted), (1 - alpha) * (predicted - truth)))
+
+
+def deviance(truth: Array, predicted: Array, power: float) -> Array:
+    """Return the deviance of a Tweedie distribution, whose power is 1 for Poisson's and 2 for the gamma."""
+    if power == 1:
+        return np.asarray(2 * (special.xlogy(truth, truth / predicted) - truth + predicted))
+    if power == 2:
+        return np.asarray(2 * (np.log(predicted / truth) + truth / predicted - 1))
+    one, two = 1 - power, 2 - power
+    return np.asarray(2 * (truth**two / (one * two) - truth * predicted**one / one + predicted**two / two))
+
+
+def quantile(values: Array, weights: Array, shares: Any) -> Array:
+    """Return weighted quantiles. One that falls between two values is their mean, as a median is."""
+    order = np.argsort(values)
+    totals = weights[order].cumsum() / weights.sum()
+    ends = (totals.searchsorted(np.add(shares, step)).clip(max=len(values) - 1) for step in (-1e-12, 1e-12))
+    return np.asarray(sum(values[order[end]] for end in ends) / 2)
+
+
+class MedianError(Formula):
+    """The median of the absolute errors."""
+
+    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
+        return weights is None and super().rounds_alike(response, weights)  # scikit-learn's versions weight it apart
+
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        return float(quantile(absolute_error(truth, response), or_ones(weights, truth), 0.5))
+
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        """Return it to first order, since a median's jumps would mislead. Nearby quantiles give the density."""
+        errors, span = absolute_error(truth, response), min(0.45, len(truth) ** (-1 / 3))
+        low, median, high = quantile(errors, weights, [0.5 - span, 0.5, 0.5 + span])
+        return np.asarray(median - weights / weights.sum() * np.sign(errors - median) * (high - low) / (4 * span))
+
+
+@dataclass(frozen=True)
+class Ratio(Formula):
+    """The ratio of two means over the rows; or for a measure of skill, 1 minus that."""
+
+    top: RowMean
+    bottom: Callable[[Array, Array, Array], Array]  # from the truth, the response and the weights to each row's value
+    is_skill: bool = False
+
+    @classmethod
+    def skill(cls, loss: RowMean, best_guess: Callable[[Array, Array, Array], Any]) -> "Ratio":
+        """Return the share of the best constant guess's loss that the predictions save."""
+
+        def of_guess(truth: Array, response: Array, weights: Array) -> Array:
+            return loss.values(truth, np.broadcast_to(best_guess(truth, response, weights), response.shape))
+
+        return cls(loss, of_guess, is_skill=True)
+
+    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
+        return self.top.read(target, rows, response)
+
+    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
+        return not self.is_skill  # scikit-learn has rules of its own for a constant target
+
+    def _value(self, top: Any, bottom: Any) -> Array:
+        return 1 - divide(top, bottom) if self.is_skill else divide(top, bottom)
+
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        weights = or_ones(weights, truth)
+        return float(
+            self._value(weights @ self.top.values(truth, response), weights @ self.bottom(truth, response, weights))
+        )
+
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        top, bottom = weights * self.top.values(truth, response), weights * self.bottom(truth, response, weights)
+        return self._value(top.sum() - top, without(bottom.sum(), bottom))
+
+
+@dataclass(frozen=True)
+class RSquared(Formula):
+    """The coefficient of determination; or the explained variance, which ignores the mean error."""
+
+    ignores_bias: bool = False
+
+    def _squares(self, truth: Array, response: Array, weights: Array) -> tuple[Array, Array]:
+        """Return each row's weighted squared error, and its squared distance from the mean."""
+        errors = truth - response
+        errors = errors - divide(weights @ errors, weights.sum()) if self.ignores_bias else errors
+        return weights * errors**2, weights * (truth - divide((weights * truth).sum(), weights.sum())) ** 2
+
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        residual, spread = (one.sum() for one in self._squares(truth, response, or_ones(weights, truth)))
+        return math.nan if len(truth) < 2 else float(1 - residual / spread if spread else residual == 0)
 
     def by_target(self, truths: Array, responses: Array) -> Array:
         spread = ((truths - truths.mean(axis=1, keepdims=True)) ** 2).sum(axis=1)
         values = 1 - divide(squared_error(truths, responses).sum(axis=1), spread)
-        return values if spread.all() else super().by_target(truths, responses)
+        return values if spread.all() and not self.ignores_bias else super().by_target(truths, responses)
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
-        errors = weights * squared_error(truth, response)
-        spreads = weights * (truth - np.average(truth, weights=weights)) ** 2
+        errors, spreads = self._squares(truth, response, weights)
         growth = divide(weights.sum(), without(weights.sum(), weights))  # the mean moves away from the row
-        return 1 - divide(errors.sum() - errors, without(spreads.sum(), spreads * growth))
+        return 1 - divide(errors.sum() - errors * growth**self.ignores_bias, without(spreads.sum(), spreads * growth))
 
 
 def _label_codes(target: Target, rows: Array, predicted: Array) -> tuple[Array, Array] | None:

@@ -54,6 +54,8 @@ class Metric(PickledByFields):
     def formula(self) -> Formula | None:
         if not self.is_vectorised or self.traits.formula is None or self.traits.is_unusual:
             return None
+        if self.traits.has_columns and not self.n_classes:
+            return catalogue.formula_of_columns(self.traits, self.options)
         return self.traits.formula(self.options, self.n_classes)
 
     @property

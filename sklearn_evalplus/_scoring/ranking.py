@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from .._data.arrays import Array, as_numbers, as_weights
 from .._data.targets import Target
 from ..metrics._counts import divide
-from .formulas import Formula, RowMean, Slope, are_probabilities, without
+from .formulas import Formula, RowMean, Slope, or_ones, without
 
 _SHARED_SCALE = 0.1  # of the variance of the ranks may lie between the parts, beyond what chance gives
 _MOST_DISTINCT_WEIGHTS = 64
@@ -78,22 +78,19 @@ class Ranking(Formula):
         """Return the true and the false positives at each distinct threshold, from the top."""
         order = np.argsort(scores, kind="stable")[::-1]
         last = np.append(np.flatnonzero(np.diff(scores[order])), len(order) - 1)
-        weights, truth = weights[..., order], truth[order]
-        return (weights * truth).cumsum(axis=-1)[..., last], (weights * ~truth).cumsum(axis=-1)[..., last]
+        weights, truth = weights[order], truth[order]
+        return (weights * truth).cumsum()[last], (weights * ~truth).cumsum()[last]
 
 
 class RocAuc(Ranking):
     """The area under the ROC curve of two classes."""
 
     def one(self, truth: Array, response: Array, weights: Array | None) -> float:
-        hits, alarms = self.cumulative_counts(truth, response, np.ones(len(truth)) if weights is None else weights)
+        hits, alarms = self.cumulative_counts(truth, response, or_ones(weights, truth))
         if len(hits) > 2:  # scikit-learn drops collinear points, which changes the last bit, and so its ties
             corners = np.concatenate([[True], np.logical_or(np.diff(hits, 2), np.diff(alarms, 2)), [True]])
             hits, alarms = hits[corners], alarms[corners]
         return float(self._area(hits[None], alarms[None])[0])
-
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        return self._area(*self.cumulative_counts(truth, response, weights))
 
     def by_target(self, truths: Array, responses: Array) -> Array:
         order = np.argsort(-responses, axis=1)
@@ -126,10 +123,10 @@ class AveragePrecision(Ranking):
     def rounds_alike(self, response: Array, weights: Array | None) -> bool:
         return response.dtype != np.float32 and super().rounds_alike(response, weights)
 
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        hits, alarms = self.cumulative_counts(truth, response, weights)
-        steps = np.diff(divide(hits, hits[:, -1:], 0.0), prepend=0) * divide(hits, hits + alarms, 0.0)
-        return np.asarray(np.ascontiguousarray(steps[:, ::-1]).sum(axis=1))
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        hits, alarms = self.cumulative_counts(truth, response, or_ones(weights, truth))
+        steps = np.diff(divide(hits, hits[-1], 0.0), prepend=0) * divide(hits, hits + alarms, 0.0)
+        return float(np.ascontiguousarray(steps[::-1]).sum())
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
         """Return the value without each row. It takes a pass for each distinct weight, and rounds to 64 of them."""
@@ -149,27 +146,6 @@ class AveragePrecision(Ranking):
                 from_here = (found * precisions)[::-1].cumsum()[::-1] - level * label * precisions
                 values[rows] = divide((above + from_here)[rank[rows]], without(hits[-1], level * label))
         return np.asarray(whole + (values - whole) * divide(weights, levels[level_of_row], 0.0))
-
-
-class OneVsRestAuc(Formula):
-    """The mean of each class's ROC AUC against the rest."""
-
-    def read(self, target: Target, rows: Array, response: Array) -> tuple[Array, Array] | None:
-        return super().read(target, rows, response) if are_probabilities(response, target.n_classes) else None
-
-    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
-        return float(np.mean([RocAuc(c).one(truth == c, scores, weights) for c, scores in enumerate(response.T)]))
-
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        return np.asarray(np.mean([RocAuc(c).many(truth == c, s, weights) for c, s in enumerate(response.T)], axis=0))
-
-    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
-        by_class = (RocAuc(c).left_out(truth == c, scores, weights) for c, scores in enumerate(response.T))
-        return np.asarray(sum(by_class) / response.shape[1])
-
-    def on_one_scale(self, truth: Array, response: Array, part_numbers: Array, weights: Array) -> Array:
-        columns = enumerate(response.T)
-        return np.column_stack([comparable_scores(truth == c, scores, part_numbers, weights) for c, scores in columns])
 
 
 def _centred(values: Array, weights: Array, part_numbers: Array | None = None) -> Array:
@@ -203,9 +179,10 @@ class Line(Slope):
             return divide(xy, xx)
         return np.where(yy > 0, divide(xy, np.sqrt(xx * yy), 0.0).clip(-1, 1), np.nan)
 
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        by_set = ((own, *self._sides(truth, response, own)) for own in weights)
-        return self._from_sums(*np.transpose([(own @ x**2, own @ (x * y), own @ y**2) for own, x, y in by_set]))
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        weights = or_ones(weights, truth)
+        x, y = self._sides(truth, response, weights)
+        return float(self._from_sums(weights @ x**2, weights @ (x * y), weights @ y**2))
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
         x, y = self._sides(truth, response, weights)

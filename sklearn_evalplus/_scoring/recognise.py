@@ -26,7 +26,7 @@ from .rows import take_responses
 from .stand_in import RESPONSE_METHODS
 
 _MADE_SCORER = type(get_scorer("accuracy"))
-_NUMERIC_OPTIONS = ("alpha", "beta", "horizon", "threshold", "zero_division")
+_NUMERIC_OPTIONS = ("alpha", "beta", "horizon", "power", "threshold", "zero_division")
 _WORDED_OPTIONS = ("average", "multi_class", "zero_division")
 # These leave a metric's range and meaning as they are, but not its formula.
 _UNUSUAL_OPTIONS = ("labels", "cost_matrix", "class_weight", "depth", "k", "multioutput", "weights")
@@ -85,7 +85,9 @@ def _lacks_pos_label(recipe: ScorerRecipe) -> bool:
     if "pos_label" not in parameters or recipe.arguments.get("pos_label") is not None:
         return False
     is_of_all_classes = recipe.methods == ("predict",) and recipe.arguments.get("average", "binary") != "binary"
-    is_preset = "pos_label" in getattr(recipe.function, "keywords", ()) or isinstance(parameters["pos_label"].default, str)
+    is_preset = "pos_label" in getattr(recipe.function, "keywords", ()) or isinstance(
+        parameters["pos_label"].default, str
+    )
     return not is_of_all_classes and not is_preset
 
 
@@ -131,9 +133,9 @@ def describe(name: str, scorer: Any, target: Target) -> Metric:
         sign=recipe.sign,
         function=None if options is None else function,
         options=options or {},
-        own_traits=traits,
+        own_traits=traits | ({"has_columns": True} if target.y.ndim > 1 else {}),
         n_classes=target.n_classes,
-        is_vectorised=target.y.ndim == 1,
+        is_vectorised=target.y.ndim == 1 or target.is_multilabel or not target.is_classification,
         description=description,
     )
     return replace(metric, is_vectorised=metric.formula is not None)

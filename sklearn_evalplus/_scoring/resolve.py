@@ -14,7 +14,7 @@ from sklearn.metrics import check_scoring
 from sklearn.neighbors import KNeighborsClassifier, RadiusNeighborsClassifier
 
 from .._data.arrays import Array, place_of, take_rows
-from .._data.targets import SURVIVAL, VALUES, Target
+from .._data.targets import SURVIVAL, Target
 from .._estimators import last_step, loaded, own_tags, stops_early
 from .._validation import quietly, suggestion
 from . import catalogue
@@ -207,7 +207,7 @@ def _refusal(metric: Metric, error: Exception, target: Target) -> str:
         return (
             f"The metric {metric.name!r} needs to know which of {labels} is the positive class. Pass it beside the "
             f"data, as in pos_label={labels[1]!r}. For a finished result, use "
-            f"make_scorer({getattr(recipe.function, '__name__', 'metric')}{method}{arguments}, pos_label={labels[1]!r})."
+            f"make_scorer({metric.function or 'your_metric'}{method}{arguments}, pos_label={labels[1]!r})."
         )
     forms = [name for name in catalogue.SCORER_NAMES if name in (f"{metric.name}_macro", f"{metric.name}_ovr")]
     if "sample_weight" in str(error):

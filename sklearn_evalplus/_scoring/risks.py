@@ -13,7 +13,7 @@ from .._data.targets import Target
 from ..metrics._counts import divide
 from ..metrics._survival import Censoring, Measured, events_by
 from ..metrics._usefulness import finite_logits, fit_logistic, recalibration
-from .formulas import Formula, RowMean, Slope, WithinParts, are_probabilities
+from .formulas import Formula, RowMean, Slope, WithinParts, are_probabilities, or_ones
 from .ranking import comparable_scores
 
 _MOST_STEPS = 100
@@ -24,8 +24,8 @@ def _read_positive(positive: int, target: Target, rows: Array, response: Array) 
 
 
 @dataclass(frozen=True)
-class NetBenefit(RowMean):
-    """A row mean of the gain from treating."""
+class RiskMean(RowMean):
+    """A row mean that reads one class's probability, such as the gain from treating."""
 
     positive: int = 1
 
@@ -51,8 +51,8 @@ class Recalibration(Formula):
         design = np.column_stack([np.ones(len(truth)), response[:, 0]])
         return fit_logistic(design, truth, weights, response[:, 1]), design, response[:, 1]
 
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        return self._fit(truth, response, weights)[0][:, -1]
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        return float(self._fit(truth, response, or_ones(weights, truth)[None])[0][0, -1])
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
         """Return the value without each row, by one Newton step from the fit to all rows."""
@@ -120,8 +120,8 @@ class Censored(Formula):
             return "a part has no row that was followed up to the horizon"
         return None
 
-    def many(self, truth: Array, response: Array, weights: Array) -> Array:
-        return np.array([self._measured(truth, response, own)[0] for own in weights])
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        return float(self._measured(truth, response, or_ones(weights, truth))[0])
 
     def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
         """Return it to first order; NaN if the value rests on one event."""

@@ -55,7 +55,8 @@ def started(run: Run) -> Iterator[tuple[Executor, list[Procedure]]]:
         for one in run.procedures
     ]
     candidates = {candidate: one.variant.features for one in procedures for candidate in one.candidates}
-    with open_executor(context, candidates, run.options) as executor:
+    notices = dict.fromkeys(f"Note: {finding.message}\n" for own in run.findings for finding in own)
+    with open_executor(context, candidates, run.options, "".join(notices)) as executor:
         yield executor, procedures
 
 

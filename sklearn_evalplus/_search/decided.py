@@ -60,7 +60,15 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _outer_rule: SplitRule | None = None  # set by a run in time order, for the length of a fit
 
-    def __init__(self, estimator: Any, *, threshold: Any = None, calibration: str | None = None, pos_label: Any = None, cv: Any = 5) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        threshold: Any = None,
+        calibration: str | None = None,
+        pos_label: Any = None,
+        cv: Any = 5,
+    ) -> None:
         self.estimator = estimator
         self.threshold = threshold
         self.calibration = calibration

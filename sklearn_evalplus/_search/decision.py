@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data.arrays import Array, Responses
 from .._data.targets import Target
+from .._scoring.formulas import FromCounts, LabelMean
 from .._scoring.metric import Metric
 from .._scoring.ranking import Ranking
 from .._scoring.recognise import recipe_of
@@ -92,7 +93,7 @@ class ThresholdRule:
             return float(thresholds[hits >= (self.least - 1e-12) * hits.max()].max())
         if self.metric is None:
             return float(thresholds[rejections >= (self.least - 1e-12) * alarms.max()].min())
-        if self.metric.formula is None:
+        if not isinstance(self.metric.formula, FromCounts | LabelMean):
             step = math.ceil(len(thresholds) / _MOST_THRESHOLDS_BY_SCORER)
             thresholds = thresholds[::step]
             labels = (decide(scores, threshold, self.positive, target.classes) for threshold in thresholds)

@@ -12,6 +12,7 @@ from .._data.arrays import Array, RowSet, Split, as_sliceable, as_values, group_
 from .._data.names import check_index_order
 from .._data.periods import dates_in_index
 from .._data.responses import has_response, no_response_message
+from .._data.screens import Finding, screen
 from .._data.targets import Dataset
 from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.execute import RunOptions
@@ -91,6 +92,7 @@ class Run:
     metadata: dict[str, Any]  # the fit parameters, weights and groups, for all rows
     options: RunOptions
     seed: int
+    findings: list[list[Finding]]  # what the screens saw in each feature set
 
     @property
     def metrics(self) -> Sequence[Metric]:
@@ -171,7 +173,8 @@ def prepare(
     metadata = _metadata(data, params or {})
     if len(searches) > 1 and isinstance(cv, HoldoutSplit):  # all rivals are then tuned on its validation part
         searches = {
-            name: replace(one, inner_cv=None) if one.inner_cv is DEFAULT_FOLDS else one for name, one in searches.items()
+            name: replace(one, inner_cv=None) if one.inner_cv is DEFAULT_FOLDS else one
+            for name, one in searches.items()
         }
     inner = draw_inner_splits(searches, outer, data)
 
@@ -216,7 +219,12 @@ def prepare(
     for procedure in procedures:
         check_steps(procedure, replace(data, X=features[procedure.name]), metadata)
         _check_procedure(procedure)
-    run = Run(data, list(distinct.values()), procedures, metadata, options, seed)
+    kernels = {id(features[name]) for name, own in candidates.items() if any(one.is_pairwise for one in own)}
+    findings = [
+        [] if key in kernels else screen(replace(data, X=X), outer.splits, has_time=resample is None)
+        for key, X in distinct.items()
+    ]
+    run = Run(data, list(distinct.values()), procedures, metadata, options, seed, findings)
     if len(procedures) > 1 or procedures[0].search.has_families:
         _check_common_score(run.candidates, scoring)
     return run

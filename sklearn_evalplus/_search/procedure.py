@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import TimeSeriesSplit
 
 from .._data.arrays import Array, Responses, RowSet, Split
-from .._data.targets import Dataset, Target
+from .._data.targets import ALWAYS_LARGE, Dataset, Target
 from .._engine.candidates import Candidate
 from .._engine.plan import THE_MODEL, DataVariant, Fit, Plan, Reply, Request, Rounds, TrainingSet
 from .._inference.variances.splits import MOST_SETS, with_classes_doubled
@@ -114,9 +114,13 @@ class Procedure:
 
     @cached_property
     def all_rows_request(self) -> Request | None:
-        """What the models of a cross-validation give on all rows, which shows how much training moves them."""
+        """What the models of a cross-validation give on all rows, which shows how much training moves them.
+
+        On large data, inference does without it.
+        """
         design, n = self.outer.design, len(self.target.y)
-        is_wanted = design.kind == "kfold" and self.variant.permutation is None
+        is_wanted = design.kind == "kfold" and self.variant.permutation is None and n < ALWAYS_LARGE
+        is_wanted = is_wanted and not self.target.is_large(self.tuning_metric.sample_weight)
         is_small = design.n_folds <= _MOST_FOLDS and design.n_splits * n * max(self.target.n_classes, 1) <= _MOST_CELLS
         sides = zip(self.loops, self.outer.splits, strict=True)
         if not (is_wanted and is_small and all(loop.train.size + split.test.size == n for loop, split in sides)):

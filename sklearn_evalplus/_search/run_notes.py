@@ -35,7 +35,8 @@ def review_run(outcome: Outcome, run: Run) -> tuple[tuple[Note, ...], dict[str, 
         "has_frozen_part": any(isinstance(component, FrozenEstimator) for component in components),
         "has_failed_candidates": any(np.isnan(tuner.means).any() for tuner in outcome.tuners),
     }
-    notes = [*on_unused_rows(run), *[_FROZEN] * facts["has_frozen_part"]]
+    screened = (Note(*finding) for finding in run.findings[outcome.procedure.variant.features])
+    notes = [*screened, *on_unused_rows(run), *[_FROZEN] * facts["has_frozen_part"]]
     return (*notes, *_on_tuning(outcome), *_on_threshold(outcome), *_on_missing_classes(outcome)), facts
 
 

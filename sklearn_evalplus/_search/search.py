@@ -19,7 +19,6 @@ from .decided import DecidedClassifier
 from .tuner import SELECTIONS
 
 
-
 class _DefaultFolds(int):
     """The number of folds of a search that names no ``cv``, which can be told from the same number that it names."""
 

@@ -133,7 +133,8 @@ class OuterSplits:
             if data.target.periods is not None:
                 cv = TimeSeriesSplit(cv or 5)
             else:
-                cv = NestedKFold(5, n_repeats=5, **options) if cv is None else NestedKFold(cv, **options)
+                is_repeated = cv is None and not data.target.is_large(data.sample_weight)
+                cv = NestedKFold(cv or 5, n_repeats=5 if is_repeated else 1, **options)
         if isinstance(cv, PredefinedSplit) and len(cv.test_fold) != data.n:
             raise ValueError(
                 f"cv has fold numbers for {len(cv.test_fold)} rows, and X has {data.n}. Pass one for each."

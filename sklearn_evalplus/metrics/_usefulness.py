@@ -167,6 +167,12 @@ def calibration_intercept(y_true: Any, y_proba: Any, *, pos_label: Any = None, s
     return defined_or_warn(intercept, "The intercept needs rows of both classes.")
 
 
+def observed_over_expected(y_true: Any, y_proba: Any, *, pos_label: Any = None, sample_weight: Any = None) -> float:
+    """Return the number of positive rows over the sum of their predicted probabilities."""
+    is_positive, probabilities, weights = _read(y_true, y_proba, pos_label, sample_weight)
+    return float(divide(weights @ is_positive, weights @ probabilities))
+
+
 def benefits(is_positive: Array, probabilities: Array, threshold: float) -> Array:
     """Return each row's part in the net benefit."""
     return np.asarray((probabilities >= threshold) * np.where(is_positive, 1, -threshold / (1 - threshold)))

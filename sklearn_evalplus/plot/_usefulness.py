@@ -29,7 +29,7 @@ class _ProbabilityDisplay(BandDisplay):
         found = probabilities_of(evaluation._metric(None), positive)
         if found is None:
             raise ValueError(
-                f'{name} gave no probabilities, so it has no such curve. Use a model with predict_proba, or '
+                f"{name} gave no probabilities, so it has no such curve. Use a model with predict_proba, or "
                 'NestedCrossValidator(calibration="sigmoid"); for a table, pass y_proba.'
             )
         return found

@@ -85,8 +85,8 @@ def test_fast_formulas_equal_the_scorers(seed, n_classes, is_weighted):
         expected = metric.replay(target, rows, responses)
         assert metric.score(target, rows, responses) == (expected if name in exact else pytest.approx(expected)), name
         times = rng.integers(1, 4, (1, 44))
-        many = metric.formula.many(*metric.read(target, rows, responses), times * metadata.get("sample_weight", 1.0))
-        assert metric.sign * many[0] == pytest.approx(metric.score(target, rows, responses, times[0] * 1.0)), name
+        weighted = metric.replay(target, rows, responses, times[0] * metadata.get("sample_weight", 1.0))
+        assert metric.score(target, rows, responses, times[0] * 1.0) == pytest.approx(weighted), name
 
 
 def test_a_function_that_only_shares_a_name_is_called_itself(data):

@@ -44,6 +44,8 @@ def influences_by_scorer(scores: Scores) -> Array:
 
     With many units, fewer repeats are used, and the influence of a block of units stands at its first.
     """
+    if scores.metric.function == "max_error":  # no repeated row moves it
+        return np.empty(0)
     folds, is_pooled = _folds_of_units(scores.rows), not scores.aggregation.scores_parts
     is_in_time = scores.rows.periods is not None
     n_used, blocks = _blocks(folds, is_pooled, is_in_time)

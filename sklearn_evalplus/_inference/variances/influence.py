@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.arrays import Array
+from ..._data.arrays import Array, codes_by_appearance
 from ..._scoring.aggregation import formula_of
 from ..._scoring.catalogue import UNBOUNDED
 from ..._scoring.formulas import RowMean, RSquared, absolute_error, squared_error
@@ -124,12 +124,29 @@ def _with_training(between: float, both: Sequence[Scores]) -> float:
     rows = both[0].rows
     if rows.design.kind == "holdout" or (len(both) > 1 and not between):  # fixed models, or two that vary as one
         return between
-    if not all(map(knows_training, both)):
+
+    def by_level() -> float:
         return _WITHOUT_TRAINING * (between + sum(level_variance(one).sum() * pooled_scale(one) ** 2 for one in both))
-    by_model = [on_all_rows(one) * pooled_scale(one) for one in both]
-    scores = by_model[0] if len(both) == 1 else paired_differences(by_model[0], by_model[1])
-    by_repeat = np.split(scores, np.cumsum(rows.repeat_sizes)[:-1])
-    return _WITH_TRAINING * (between + float(np.mean([(len(own) - 1) * own.var() for own in by_repeat])))
+
+    def by_models(by_model: list[Array]) -> float:
+        scores = by_model[0] if len(both) == 1 else paired_differences(by_model[0], by_model[1])
+        by_repeat = np.split(scores, np.cumsum(rows.repeat_sizes)[:-1])
+        return _WITH_TRAINING * (between + float(np.mean([(len(own) - 1) * own.var() for own in by_repeat])))
+
+    if not all(map(knows_training, both)):
+        return by_level()
+    by_model, choices = [on_all_rows(one) * pooled_scale(one) for one in both], list(map(_choices, both))
+    if not np.any(choices):
+        return by_models(by_model)
+    # Candidates differ in how much they memorise, which moves their scores on all rows but not those on new ones.
+    within = [own - (np.bincount(by, own) / np.bincount(by))[by] for own, by in zip(by_model, choices, strict=True)]
+    return min(by_models(by_model), max(by_models(within), by_level()))
+
+
+def _choices(scores: Scores) -> Array:
+    """Return a number for each part, which is the same for parts whose tuning chose the same parameters."""
+    chosen = scores.predictions.described().best_params
+    return codes_by_appearance(np.array([repr(chosen[split]) for split in scores.rows.split_positions]))
 
 
 def estimate(a: Scores, b: Scores | None) -> Estimate:
@@ -196,7 +213,7 @@ def _errors_by_unit(scores: Scores) -> tuple[Array, Array]:
     """Return each unit's sum of squared, or of absolute, errors, and its weight. Other metrics have no errors."""
     formula, inputs, rows = scores.metric.formula, scores.formula_inputs, scores.rows
     error = squared_error if isinstance(formula, RSquared) else getattr(formula, "per_row", None)
-    errors = error(*inputs) if error in (squared_error, absolute_error) and inputs is not None else 0
+    errors = RowMean(error).values(*inputs) if error in (squared_error, absolute_error) and inputs is not None else 0
     return np.bincount(rows.units, rows.weights * errors), np.bincount(rows.units, rows.weights)
 
 
