@@ -1,9 +1,12 @@
 """Measure false alarms, power, coverage and width, through the package's splitters, scoring and statistics."""
 
 import argparse
+import csv
 import importlib
+import sys
 import warnings
 from collections import defaultdict
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -27,6 +30,7 @@ from sklearn_evalplus._scoring.scores import Scores
 from sklearn_evalplus._splitters._draw import OuterSplits
 
 SPLITTERS = {
+    "default": lambda seed: None,
     "5x5": lambda seed: NestedKFold(5, n_repeats=5, random_state=seed),
     "5": lambda seed: NestedKFold(5, random_state=seed),
     "loso": lambda seed: LeaveOneGroupOut(),
@@ -80,6 +84,19 @@ weighted = partial(pop.gaussian, weighted=True)
 tenth = partial(pop.gaussian, positives=0.1)
 fifth = partial(pop.gaussian, positives=0.2)
 no_signal = partial(small_groups, distance=0)
+close = partial(pop.gaussian, weaker=0.88)
+close_and_rare = partial(close, positives=0.02)
+# Just below and above the two sizes from which the default design has one repeat.
+AT_THE_LIMITS = {
+    f"default design, {name}, n={n}": Cell(n, learner, draw, metrics, "default", share_of_runs=share)
+    for name, learner, draw, metrics, sizes, share in [
+        ("stable", pop.Centroid, close, ("accuracy", "roc_auc"), (1900, 2200), 1),
+        ("1-NN", pop.Neighbours, close, ("accuracy",), (1900, 2200), 0.5),
+        ("balanced weights, 2% positives", pop.Balanced, close_and_rare, ("accuracy",), (19_000, 20_000), 0.4),
+        ("boosting, 2% positives", pop.Boosting, close_and_rare, ("roc_auc",), (19_000, 20_000), 0.25),
+    ]
+    for n in sizes
+}
 CELLS = {
     "stable, n=50": Cell(50, with_5x2=True),
     "stable, n=200": Cell(200, with_5x2=True),
@@ -107,6 +124,9 @@ CELLS = {
     "forest, n=150": Cell(150, pop.Forest, metrics=("accuracy", "roc_auc"), share_of_runs=0.4),
     "boosting, n=150": Cell(150, pop.Boosting, metrics=("accuracy", "roc_auc"), share_of_runs=0.4),
     "nested tuning of k-NN, n=100": Cell(100, pop.KNeighbours, grid={"k": [1, 5, 15]}, share_of_runs=0.5),
+    "nested tuning, nearest mean, 5% positives": Cell(
+        600, pop.FirstFeatures, rare, ("accuracy",), "5", grid={"n_features": [4, 5]}, share_of_runs=0.5
+    ),
     "three classes, n=200": Cell(
         200, pop.Centroids, pop.three_classes, ("f1_macro", "matthews_corrcoef", "roc_auc_ovr")
     ),
@@ -156,6 +176,7 @@ CELLS = {
     "holdout, regression, 50 groups of 20": Cell(
         1000, pop.FixedRegressor, partial(pop.grouped_linear, size=20), (MSE, "r2"), "holdout"
     ),
+    **AT_THE_LIMITS,
 }
 
 
@@ -203,7 +224,8 @@ def evaluate(cell, sample, cv):
     for block in range(cell.n_blocks):
         on_all_rows = [respond(fit(cell, block, sample, train), sample.X) for train, _ in splits]
         on_test_rows = [take_responses(own, test) for own, (_, test) in zip(on_all_rows, splits, strict=True)]
-        outputs = Outputs(on_test_rows, None, on_all_rows if outer.design.kind == "kfold" else None)
+        is_kept = outer.design.kind == "kfold" and not data.target.is_large(data.sample_weight)
+        outputs = Outputs(on_test_rows, None, on_all_rows if is_kept else None)
         predictions = replace(blank, outputs=outputs)
         scores = {metric.name: Scores.compute(predictions, metric) for metric in metrics}
         evaluations.append(Evaluation(predictions, scores, cell.metrics[0]))
@@ -265,18 +287,25 @@ def fails(name, found):
     return any(is_too_often(one, 1 - CELLS[name].level) for one in errors)
 
 
-def report(results):
-    print("The defaults. Percentages, ± one Monte-Carlo standard error.\n")
-    header = ["cell", "metric", "test", "false alarms", "power", "coverage", "width"]
-    print_row([*header, "guarded_t: alarms / power / width"], is_header=True)
+def lines_of(results):
+    """Yield a line for each cell and metric: the default's percentages and median width, then the guarded t's."""
     for (name, metric), found in results.items():
-        label = f"**{name} (misses)**" if fails(name, found) else name
-        rates = [rate(found[what, "auto"], with_error=what != "power") for what in ("alarm", "power", "coverage")]
-        guarded = "-"
-        if ("alarm", "guarded_t") in found:
-            alarms, power = (rate(found[what, "guarded_t"]) for what in ("alarm", "power"))
-            guarded = f"{alarms} / {power} / {np.nanmedian(found['width', 'guarded_t']):.3f}"
-        print_row([label, metric, found["test"][0], *rates, f"{np.nanmedian(found['width', 'auto']):.3f}", guarded])
+        line = {"cell": name, "metric": metric, "runs": len(found["test"]), "test": found["test"][0]}
+        for test, prefix in (("auto", ""), ("guarded_t", "guarded_t ")):
+            if ("alarm", test) in found:
+                rates = {"false alarms": "alarm", "power": "power", "coverage": "coverage"}
+                line |= {prefix + title: rate(found[what, test]) for title, what in rates.items()}
+                line[f"{prefix}width"] = f"{np.nanmedian(found['width', test]):.3f}"
+        yield line | {"misses": "yes" if fails(name, found) else "no"}
+
+
+def report(results, path=None):
+    lines = list(lines_of(results))
+    with open(path, "w", newline="") if path else nullcontext(sys.stdout) as file:
+        writer = csv.DictWriter(file, max(lines, key=len), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(lines)
+    print(f"\nOf {len(results)} lines, these miss: {[key for key, found in results.items() if fails(key[0], found)]}")
     on_folds = {key: found for key, found in results.items() if ("alarm", "guarded_t") in found}
     print(f"\nThe alternatives, over the {len(on_folds)} rows on folds. Rates are of the rows at the 95% level.\n")
     print_row(["test", "rows", "mean power", "false alarms", "rows with too many", "least coverage"], is_header=True)
@@ -304,8 +333,9 @@ def main():
     parser.add_argument("--only", nargs="*", default=[""], help="run the cells whose names hold one of these")
     parser.add_argument("--n-jobs", type=int, default=-1)
     parser.add_argument("--part", choices=PARTS, help="run the cells of calibration_<part>.py instead")
+    parser.add_argument("--csv", help="write the table of every cell to this file")
     options = parser.parse_args()
-    known, run, show = CELLS, run_cell, report
+    known, run, show = CELLS, run_cell, partial(report, path=options.csv)
     if options.part:
         part = importlib.import_module(f"calibration_{options.part}")
         known, run, show = part.CELLS, part.run_cell, part.report

@@ -32,9 +32,10 @@ def labels(rng, n, positives):
     return y
 
 
-def gaussian(rng, n, distance=1.68, positives=0.5, weighted=False):
+def gaussian(rng, n, distance=1.68, positives=0.5, weighted=False, weaker=0.6):
     y = labels(rng, n, positives)
-    X = rng.normal(size=(n, len(STRENGTH))) + distance * STRENGTH * (y[:, None] - 0.5)
+    strengths = np.repeat([1, 1, weaker], WIDTH) / np.sqrt(WIDTH)
+    X = rng.normal(size=(n, len(STRENGTH))) + distance * strengths * (y[:, None] - 0.5)
     return Sample(X, y, weights=rng.lognormal(size=n) if weighted else None)
 
 
@@ -253,6 +254,16 @@ class NearestMean(Posterior):
     def fit(self, X, y):
         super().fit(X, y).log_odds_ = 0
         return self
+
+
+class FirstFeatures(NearestMean):
+    """A nearest mean, whose number of features is to be tuned by the package."""
+
+    def __init__(self, block=0, n_features=WIDTH):
+        self.block, self.n_features = block, n_features
+
+    def features(self, X):
+        return super().features(X)[:, : self.n_features]
 
 
 class Balanced(Posterior):

@@ -7,6 +7,7 @@ import warnings
 from functools import partial
 from statistics import geometric_mean
 
+import default_workloads
 import long_workloads
 import numpy as np
 from field_workloads import FIELD, splitting
@@ -125,6 +126,8 @@ def main():
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--rows", type=int, default=1, help="multiply the number of rows by this")
     parser.add_argument("--long", action="store_true", help="run the jobs of long_workloads.py instead")
+    parser.add_argument("--defaults", action="store_true", help="run those of default_workloads.py instead")
+    parser.add_argument("--sizes", type=int, nargs="*", default=default_workloads.SIZES, help="with --defaults")
     parser.add_argument("--features", type=int, default=1, help="with --long, multiply the number of features by this")
     parser.add_argument("--permutations", type=int, default=199)
     parser.add_argument("--n-jobs", type=int, default=1)
@@ -141,6 +144,7 @@ def main():
     options.clock = time.process_time if (options.threads, options.n_jobs) == (1, 1) else time.perf_counter
     print_machine()
     columns = {
+        "defaults": ["with cv=5"],
         "approximate": ["choices changed", "change in score", "path estimator in a loop (s)"],
         "shares": ["in estimators", "in shortcuts", "overhead"],
         "memory": ["peak MB: ours / theirs"],
@@ -148,7 +152,11 @@ def main():
     }
     extra = [title for option, titles in columns.items() if getattr(options, option) for title in titles]
     print_row(["workload", "scikit-learn (s)", "ours (s)", "speed-up", *extra], is_header=True)
-    if options.long:
+    if options.defaults:
+        cases = [(name, n) for n in options.sizes for name in options.workloads or default_workloads.SEARCHES]
+        ratios = {case: default_workloads.measure(*case, options) for case in cases}
+        sets = {"from 20,000 rows": [case for case in cases if case[1] >= 20_000]}
+    elif options.long:
         long, further = long_workloads.jobs()
         sets, every = {"long jobs": long}, long | further
         ratios = {name: long_workloads.measure(name, every[name], options) for name in options.workloads or every}
