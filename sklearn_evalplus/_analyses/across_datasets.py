@@ -14,8 +14,7 @@ from .._data.arrays import Array, read_only, reads_as_number
 from .._inference.pairs import PairResult, adjusted_pairs, find_pair, pairs_to_test
 from .._inference.tests import lead_in_ranks
 from .._report import methods, wording
-from .._report.format import Block, TextTable, format_estimate, format_pvalue, join_words
-from .._report.methods import splits_in_words
+from .._report.format import Block, TextTable, format_estimate, join_words, p_equals
 from .._report.tuning import tuning_sentences
 from .._results.base import Result
 from .._results.evaluation import Evaluation
@@ -137,18 +136,15 @@ class DatasetComparison(Result, kind="across_datasets"):
             for name in sorted(ranks, key=ranks.__getitem__)
         ]
         form = "Iman-Davenport F" if isinstance(friedman.df, tuple) else "chi-square"
-        test = f"Wilcoxon signed-rank test{wording.adjustment(self._correction, len(self.pairs))}"
+        test = f"Wilcoxon test{wording.adjustment(self._correction, len(self.pairs))}"
         return [
             f"{len(ranks)} estimators on {len(self.scores)} data sets. Friedman test: {form} = "
-            f"{friedman.statistic:.2f}, p {'' if friedman.pvalue < 0.001 else '= '}{format_pvalue(friedman.pvalue)}",
+            f"{friedman.statistic:.2f}, {p_equals(friedman.pvalue)}",
             TextTable(["", "mean rank", f"median {title}"], rows),
             wording.pair_table(test, self.pairs, self._sign, self._confidence_level, self._baseline is not None),
             "",
             self._verdict(),
         ]
-
-    def __repr__(self) -> str:
-        return f"<DatasetComparison of {join_words(self.estimator_names)} on {len(self.scores)} data sets>"
 
 
 def _least_pvalue(a: Array, b: Array) -> float:
@@ -161,6 +157,7 @@ def compare_across_datasets(
     datasets: Mapping[str, Any] | None = None,
     *,
     scoring: Any = None,
+    pos_label: Any = None,
     cv: Any = None,
     inner_cv: Any = None,
     aggregate: str = AGGREGATE,
@@ -188,7 +185,7 @@ def compare_across_datasets(
         Name -> ``(X, y)`` or ``(X, y, groups)``. Folds of one data set are not data sets.
     scoring : str or scorer, optional
         One metric. With a table of scores, its name.
-    cv, inner_cv, aggregate
+    pos_label, cv, inner_cv, aggregate
         As in :class:`NestedCrossValidator`, for each data set.
     greater_is_better : bool, default=True
         ``False`` for a table of losses.
@@ -252,6 +249,7 @@ def compare_across_datasets(
                 groups,
                 None,
                 scoring,
+                pos_label=pos_label,
                 cv=cv,
                 aggregate=aggregate,
                 error_score=error_score,
@@ -266,6 +264,7 @@ def compare_across_datasets(
             raise ValueError(f"Data set {name!r}: {error}") from error
     results = {name: list(collect(run, run_all(run)).values()) for name, run in runs.items()}
     metric = next(iter(results.values()))[0]._metric(None).metric
+    notes = {f"{one._predictions.estimator} on {name}": one.notes for name, row in results.items() for one in row}
     return result(
         scores=read_only([[evaluation.score(metric.name) for evaluation in row] for row in results.values()]),
         dataset_names=tuple(results),
@@ -273,14 +272,14 @@ def compare_across_datasets(
         _title=metric.title,
         _sign=metric.sign,
         _provenance=_provenance(list(searches), results),
-        _run_notes=_gathered_notes(results),
+        _run_notes=wording.gathered_notes(notes),
     )
 
 
 def _provenance(names: list[str], results: Mapping[str, list[Evaluation]]) -> str:
     designs: dict[str, list[str]] = {}
     for dataset, evaluations in results.items():
-        designs.setdefault(splits_in_words(evaluations[0]._predictions), []).append(dataset)
+        designs.setdefault(methods.splits_in_words(evaluations[0]._predictions), []).append(dataset)
     sentences = ["Each data set gave one score for each estimator."]
     sentences += [f"On {join_words(alike, most=100)}, it was estimated {text}" for text, alike in designs.items()]
     for position, name in enumerate(names):
@@ -318,18 +317,3 @@ def _read_table(table: Any) -> tuple[Any, tuple[str, ...], tuple[str, ...]]:
     if len(set(map(str, columns))) < scores.shape[1]:
         raise ValueError(f"The estimators' names must differ; got {list(columns)}.")
     return scores, tuple(map(str, rows)), tuple(map(str, columns))
-
-
-def _gathered_notes(results: Mapping[str, list[Evaluation]]) -> tuple[Note, ...]:
-    """Return one note of each kind that the runs gave, with where it arose."""
-    found: dict[str, dict[str, str]] = {}
-    for dataset, evaluations in results.items():
-        for evaluation in evaluations:
-            for note in evaluation.notes:
-                found.setdefault(note.code, {})[f"{evaluation._predictions.estimator} on {dataset}"] = note.message
-    notes = []
-    for code, messages in found.items():
-        (place, message), *others = messages.items()
-        likewise = f" Likewise {join_words([other for other, _ in others], most=4)}." if others else ""
-        notes.append(Note(code, f"{place}: {message}{likewise}"))
-    return tuple(notes)

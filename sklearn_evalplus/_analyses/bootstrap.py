@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -59,10 +59,6 @@ class BootstrapResult(Result, kind="bootstrap"):
     _title: str
     _sign: int
     _procedure: tuple[str, ...] = ()  # sentences on the data and the tuning
-    _text_width: ClassVar[int] = 1000
-
-    def __repr__(self) -> str:
-        return f"<BootstrapResult {self.method}: {self.estimate:.4g}>"
 
     def _summary(self) -> list[Block]:
         parts = {"out of bag": self.out_of_bag, "apparent": self.apparent, "no information": self.no_information}
@@ -94,6 +90,7 @@ def bootstrap_score(
     method: str = ".632+",
     n_resamples: int = 200,
     scoring: Any = None,
+    pos_label: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
@@ -118,8 +115,8 @@ def bootstrap_score(
     scoring : str or scorer, optional
         One metric of the predictions. For a row mean or a count-based metric, each row counts once, over the models
         that did not see it; other metrics are averaged over the resamples.
-    n_jobs, random_state
-        The number of workers, and the seed of the draws.
+    pos_label, n_jobs, random_state
+        As in :class:`NestedCrossValidator`. ``random_state`` seeds the draws.
 
     Returns
     -------
@@ -153,9 +150,8 @@ def bootstrap_score(
         splits, everything = OuterSplits.draw(splitter, data, seed).splits, np.arange(data.n)
         return splits if method == "oob" else [*splits, Split.of(everything, everything)]
 
-    run = prepare(
-        search, X, y, groups, sample_weight, scoring, resample=resample, n_jobs=n_jobs, random_state=random_state
-    )
+    settings = {"pos_label": pos_label, "n_jobs": n_jobs, "random_state": random_state}
+    run = prepare(search, X, y, groups, sample_weight, scoring, resample=resample, **settings)
     target = run.data.target
     metric = on_predictions(run.only_metric, target)
     if method != "oob":

@@ -190,9 +190,6 @@ class ImportanceResult(Result, kind="importance"):
         if not math.isnan(self.stability):
             yield "The stability of the selection over the outer splits is the index of Nogueira et al. (2018)."
 
-    def __repr__(self) -> str:
-        return f"<Importance of {len(self._table['feature'])} features for {self._estimator}>"
-
 
 def by_importance(table: Table, most: int) -> Array:
     return np.argsort(-table["importance"], kind="stable")[:most]

@@ -11,8 +11,6 @@ from .._data.arrays import Array, as_column, read_only
 from .._data.targets import Dataset
 from .._report import methods, wording
 from .._report.format import Block, TextTable, format_estimate, join_words
-from .._report.methods import procedure_sentences
-from .._report.wording import gathered_notes
 from .._results.base import Result
 from .._results.evaluation import Evaluation
 from .._results.pairing import in_one_way
@@ -52,9 +50,8 @@ class LearningCurveResult(Result, kind="learning_curve"):
     @property
     def notes(self) -> tuple[Note, ...]:
         """The evaluations' notes, with the sizes that they concern."""
-        return gathered_notes(
-            {f"{size:.4g} rows": one.notes for size, one in zip(self.sizes, self._evaluations, strict=True)}
-        )
+        by_size = zip(self.sizes, self._evaluations, strict=True)
+        return wording.gathered_notes({f"{size:.4g} rows": one.notes for size, one in by_size})
 
     @property
     def _scores(self) -> list[list[Scores]]:
@@ -95,16 +92,13 @@ class LearningCurveResult(Result, kind="learning_curve"):
         stratified = ", stratified by class" if predictions.target.n_classes else ""
         tuning = " The tuning was repeated at each size, on the inner splits cut to the same rows."
         return [
-            *procedure_sentences(_at_any_size(predictions), with_choices=False),
+            *methods.procedure_sentences(_at_any_size(predictions), with_choices=False),
             f"For the learning curve, each training set was cut to nested random subsets of {units}{stratified}, with "
             f"{sizes} rows on average; the test rows stayed the same.{tuning if predictions.tuning else ''}"
             + _unfitted_rows(predictions),
             methods.scores_sentences(scores[-1], 0.95, [one for own in scores[:-1] for one in own]),
             methods.versions_sentence([predictions.versions]),
         ]
-
-    def __repr__(self) -> str:
-        return f"<Learning curve of {self._evaluations[0]._predictions.estimator} at {len(self.sizes)} sizes>"
 
 
 def evaluate_learning_curve(
@@ -117,6 +111,7 @@ def evaluate_learning_curve(
     time: Any = None,
     sample_weight: Any = None,
     scoring: Any = None,
+    pos_label: Any = None,
     cv: Any = None,
     n_jobs: int | None = None,
     random_state: Any = RANDOM_STATE,
@@ -136,7 +131,7 @@ def evaluate_learning_curve(
     train_sizes : array-like, default=(0.1, 0.25, 0.5, 0.75, 1.0)
         Shares of each training set, or numbers of rows if they are all integers. Each is met as nearly as whole groups
         allow, and sizes that give the same subsets count once.
-    scoring, cv
+    scoring, pos_label, cv
         As in :class:`NestedCrossValidator`. By default the estimator's own, if it is one of those.
     n_jobs, random_state, progress, checkpoint
         As in :class:`NestedCrossValidator`. ``random_state`` also seeds the subsets.
@@ -165,6 +160,7 @@ def evaluate_learning_curve(
         scoring,
         time=time,
         goals=Goals(varies_rows=True),
+        pos_label=pos_label,
         cv=cv,
         n_jobs=n_jobs,
         random_state=random_state,

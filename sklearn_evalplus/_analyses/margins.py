@@ -129,7 +129,7 @@ def equivalence_of(comparison: Any, a: str, b: str, margin: float) -> Equivalenc
         )
         notes += [Note("unadjusted_pair", message)] if comparison.correction else []
     level, headline = comparison._settings.confidence_level, wording.headline(comparison._all_predictions)
-    method = test.bounds_title or test.title
+    method = test.bounds_title or test.in_full
     if test.source == "seeds" and not any(seeds):
         method = "t-test over the test rows"
     return EquivalenceResult(pair, float(margin), level, metric.title, metric.sign, headline, method, tuple(notes))

@@ -14,8 +14,7 @@ from .._engine.execute import Executor
 from .._engine.plan import Plan, Rounds
 from .._estimators import unseeded_components
 from .._report import methods, wording
-from .._report.format import Block, TextTable, format_estimate, format_pvalue
-from .._report.methods import procedure_sentences
+from .._report.format import PARAGRAPH, Block, TextTable, format_estimate, format_pvalue
 from .._results.base import Result
 from .._results.evaluation import Evaluation
 from .._scoring.predictions import Note
@@ -91,9 +90,9 @@ class PermutationResult(Result, kind="permutation"):
     def _scores(self) -> Scores:
         return self.evaluation._metric(None)
 
-    def _row(self) -> dict[str, Any]:
+    def _frame(self) -> list[dict[str, Any]]:
         defined = self.null_scores[~np.isnan(self.null_scores)]
-        return {
+        row = {
             "metric": self._scores.metric.name,
             "score": self.score,
             "null_mean": defined.mean() if len(defined) else math.nan,
@@ -101,9 +100,7 @@ class PermutationResult(Result, kind="permutation"):
             "n_permutations": len(self.null_scores),
             "pvalue": self.pvalue,
         }
-
-    def _frame(self) -> list[dict[str, Any]]:
-        return [self._row()]
+        return [row]
 
     def _verdict(self) -> str:
         where = " within groups" if self._scheme == "within_groups" else ""
@@ -115,7 +112,7 @@ class PermutationResult(Result, kind="permutation"):
         )
 
     def _summary(self) -> list[Block]:
-        predictions, metric, row = self._scores.predictions, self._scores.metric, self._row()
+        predictions, metric, row = self._scores.predictions, self._scores.metric, self._frame()[0]
         cells = [
             wording.directed_title(metric),
             format_estimate(metric.sign * self.score),
@@ -140,7 +137,8 @@ class PermutationResult(Result, kind="permutation"):
         if self.shuffle == "within_folds":
             splits = "on the same splits, with the targets shuffled only inside each fold"
         return [
-            *procedure_sentences(predictions),
+            *methods.procedure_sentences(predictions),
+            PARAGRAPH,
             f"To test against chance, the target was permuted {n_permutations} times {_SHUFFLES[self._scheme]}, and "
             f"the whole procedure was repeated each time, {splits}. The one-sided p-value is one plus the number of "
             f"permutations whose {self._scores.metric.title} was at least as good, over {n_permutations + 1} (Ojala "
@@ -149,9 +147,6 @@ class PermutationResult(Result, kind="permutation"):
             _BY_WEIGHT if is_by_weight and self._scheme != "shifts" else "",
             methods.versions_sentence([predictions.versions]),
         ]
-
-    def __repr__(self) -> str:
-        return f"<Permutation test of {self._scores.predictions.estimator}: p={self.pvalue:.3g}>"
 
 
 def permutation_test(
@@ -287,11 +282,8 @@ class Shuffle(NamedTuple):
         if procedure.inner is None or outer.resolve_inner(procedure.search.inner_cv) is not None:
             return cls(within, "inner drawn")._or_kept(run)
         within_all = within.within_folds([split for splits in procedure.inner for split in splits])
-        return (
-            cls(within_all, "kept")
-            if shuffle == "within_folds" or are_fixed or within_all.loses_little_of(free)
-            else drawn
-        )
+        is_kept = shuffle == "within_folds" or are_fixed or within_all.loses_little_of(free)
+        return cls(within_all, "kept") if is_kept else drawn
 
     def _keeps(self, run: Run, read: Callable[[Procedure], Any]) -> bool:
         """Return whether some splits come out the same for several permuted targets, and so do not read the target."""
@@ -340,17 +332,12 @@ def _run_permutations(run: Run, shuffle: Shuffle, n_permutations: int) -> tuple[
         scores = {}
         if shuffle.splits == "kept":
             scores = dict(_in_batches(executor, run, outcome, evaluation._metric(None), order_of, n_permutations))
-        left, n_workers = (
-            [position for position in range(n_permutations) if position not in scores],
-            executor.pool.n_workers,
-        )
-        size = 1 if n_workers == 1 else _PERMUTATIONS_PER_WORKER * n_workers
+        left = [position for position in range(n_permutations) if position not in scores]
+        size = 1 if executor.pool.n_workers == 1 else _PERMUTATIONS_PER_WORKER * executor.pool.n_workers
         for start in range(0, len(left), size):
             plan, positions = Plan(run.options.share_work), left[start : start + size]
-            found = executor.run(
-                plan, [score_permuted(one, plan) for one in positions], (len(left) - start - 1) // size
-            )
-            scores.update(zip(positions, found, strict=True))
+            rounds = [score_permuted(one, plan) for one in positions]
+            scores.update(zip(positions, executor.run(plan, rounds, (len(left) - start - 1) // size), strict=True))
     warn_of_failures({procedures[0].name: outcome.tuners} if outcome.inner else {})
     return evaluation, read_only([scores[position] for position in range(n_permutations)]), causes
 
@@ -370,12 +357,8 @@ def _in_batches(
         (found,) = executor.run(plan, [batch], (n_permutations - start - 1) // size)
         if start < 0 and not agrees_with(outcome, true, found[0]):
             if found[0] is not None and not unseeded_components(one.estimator for one in run.candidates):
-                warn_caller(
-                    UserWarning(
-                        "Sharing work between permutations changed a score, so each was run alone. The results are "
-                        "right, but took longer."
-                    )
-                )
+                cause = "Sharing work between permutations changed a score, so each was run alone."
+                warn_caller(UserWarning(f"{cause} The results are right, but took longer."))
             return
         yield from (
             (position, one.score) for position, one in zip(positions, found, strict=True) if one and position >= 0

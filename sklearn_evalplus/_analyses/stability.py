@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -51,10 +51,6 @@ class StabilityResult(Result, kind="stability"):
     _title: str
     _sign: int
     _procedure: tuple[str, ...] = ()  # sentences on the data and the tuning
-    _text_width: ClassVar[int] = 1000
-
-    def __repr__(self) -> str:
-        return f"<StabilityResult {self.method}: mean {self.mean:.4g}, std {self.std:.2g}>"
 
     def _summary(self) -> list[Block]:
         return [
@@ -82,6 +78,7 @@ def resampling_stability(
     n_resamples: int = 100,
     test_size: float = 0.2,
     scoring: Any = None,
+    pos_label: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
@@ -104,8 +101,8 @@ def resampling_stability(
         A fraction or a row count. The test part is never resampled.
     scoring : str or scorer, optional
         One metric.
-    n_jobs, random_state
-        The number of workers, and the seed of the draws.
+    pos_label, n_jobs, random_state
+        As in :class:`NestedCrossValidator`. ``random_state`` seeds the draws.
 
     Returns
     -------
@@ -136,9 +133,8 @@ def resampling_stability(
         rest, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
         return [Split.of(rest[rows], test) for rows in _training_sets(method, n_resamples, layout.subset(rest), rng)]
 
-    run = prepare(
-        search, X, y, groups, sample_weight, scoring, resample=resample, n_jobs=n_jobs, random_state=random_state
-    )
+    settings = {"pos_label": pos_label, "n_jobs": n_jobs, "random_state": random_state}
+    run = prepare(search, X, y, groups, sample_weight, scoring, resample=resample, **settings)
     test = run.procedures[0].outer.splits[0].test.array()
     _check_test_part(run.data.target, test, run.only_metric.is_class_wise)
     evaluation = collect(run, run_all(run))[search.name]

@@ -210,8 +210,8 @@ def compare_evaluations(
     >>> from sklearn.svm import SVC
     >>> from sklearn_evalplus import NestedCrossValidator, compare_evaluations
     >>> X, y = load_iris(return_X_y=True)
-    >>> compare_evaluations([NestedCrossValidator(model).fit(X, y).evaluation_ for model in (SVC(), GaussianNB())])
-    <Comparison of SVC and GaussianNB by score, influence_t>
+    >>> compare_evaluations([NestedCrossValidator(model).fit(X, y) for model in (SVC(), GaussianNB())]).ranks["name"]
+    ['SVC', 'GaussianNB']
     """
     named = _named(evaluations, lambda given: _as_evaluation(given)._predictions.estimator, "evaluations")
     settings = Settings("", test, baseline, correction, confidence_level)

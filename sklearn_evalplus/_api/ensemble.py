@@ -56,8 +56,8 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         class on a tie; or use the model with the best score on its own fold.
     scoring : str or scorer, optional
         Scores each fold's model, and so chooses the best.
-    n_jobs : int, optional
-        The number of joblib workers.
+    pos_label, n_jobs
+        As in :class:`NestedCrossValidator`.
 
     Attributes
     ----------
@@ -81,14 +81,23 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+    pos_label: Any = None  # for pickles from before release 0.4.0
 
     def __init__(
-        self, estimator: Any, *, cv: Any = 5, combine: str = "average", scoring: Any = None, n_jobs: int | None = None
+        self,
+        estimator: Any,
+        *,
+        cv: Any = 5,
+        combine: str = "average",
+        scoring: Any = None,
+        pos_label: Any = None,
+        n_jobs: int | None = None,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
         self.combine = combine
         self.scoring = scoring
+        self.pos_label = pos_label
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> "FoldEnsembleClassifier":
@@ -96,14 +105,8 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows, in a form that the estimator takes.
-        y : array-like of shape (n_samples,)
-            The target.
-        groups : array-like of shape (n_samples,), optional
-            Each row's subject. The rows of a group stay together.
-        sample_weight : array-like of shape (n_samples,), optional
-            Row weights.
+        X, y, groups, sample_weight
+            As in ``NestedCrossValidator.fit``.
 
         Returns
         -------
@@ -115,18 +118,8 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
         inner = (one for model in search.estimators for one in predictors_in(model))
         if self.combine == "average" and any(map(_has_threshold, (search, *inner))):
             raise ValueError('combine="average" would ignore each model\'s threshold. Use combine="vote".')
-        run = prepare(
-            search,
-            X,
-            y,
-            groups,
-            sample_weight,
-            self.scoring,
-            goals=Goals(keeps_models=True),
-            cv=self.cv,
-            n_jobs=self.n_jobs,
-            progress=False,
-        )
+        settings = {"cv": self.cv, "pos_label": self.pos_label, "n_jobs": self.n_jobs, "progress": False}
+        run = prepare(search, X, y, groups, sample_weight, self.scoring, goals=Goals(keeps_models=True), **settings)
         data, outer = run.data, run.procedures[0].outer
         for note in on_unused_rows(run):  # an ensemble has no notes of its own
             warn_caller(UserWarning(note.message))
@@ -140,10 +133,8 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
             has_scores = hasattr(model, "predict_proba") or hasattr(model, "decision_function")
             if self.combine == "average" and not has_scores and hasattr(model, "predict"):
                 raise ValueError('combine="average" needs predict_proba or decision_function. Use combine="vote".')
-        rows, lacking = (
-            TestRows.of(data.target, outer.splits, run.metrics[0].sample_weight),
-            np.ones(len(outer.splits), bool),
-        )
+        rows = TestRows.of(data.target, outer.splits, run.metrics[0].sample_weight)
+        lacking = np.ones(len(outer.splits), bool)
         lacking[rows.split_positions] = lack_a_class(run.metrics[0], rows)
         run.metrics[0].require_direction("score the folds' models")
         if self.combine == "best" and lacking.all():
@@ -183,9 +174,8 @@ class FoldEnsembleClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator)
     def predict_proba(self, X: Any) -> Array:
         """Return the mean class probabilities, the shares of the votes, or the best model's probabilities."""
         if self.combine == "vote":
-            return np.asarray(
-                np.mean([labels[:, None] == self.classes_ for labels in self._responses("predict", X)], axis=0)
-            )
+            votes = [labels[:, None] == self.classes_ for labels in self._responses("predict", X)]
+            return np.asarray(np.mean(votes, axis=0))
         return np.asarray(np.mean(self._responses("predict_proba", X), axis=0))
 
     @available_if(_gives("decision_function"))

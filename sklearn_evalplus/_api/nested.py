@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.metrics import check_scoring
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import FeatureUnion
-from sklearn.utils import Tags
+from sklearn.utils import Tags, estimator_html_repr
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -418,6 +418,10 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
         for name in ("pairwise", "sparse", "allow_nan", "positive_only"):
             setattr(tags.input_tags, name, all(getattr(tags_of(one).input_tags, name) for one in estimators))
         return tags
+
+    def _html_repr(self) -> str:
+        """Show the evaluation in a notebook, above scikit-learn's diagram."""
+        return (self.evaluation_._repr_html_() if hasattr(self, "evaluation_") else "") + estimator_html_repr(self)
 
     def _sk_visual_block_(self) -> Any:
         """Draw it in a notebook as scikit-learn draws a search: around its best model, once it has one."""

@@ -23,6 +23,7 @@ from .variances.influence import lacks_influence
 from .variances.splits import split_values
 
 _LEAST_PVALUE = 1e-50
+RECIPES, FITTED_MODELS = "the recipes, over training seeds", "these fitted models"
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +144,7 @@ def _rows_are_grouped(rows: TestRows) -> str | None:
 class PairTest:
     """All that the package knows of one value of ``test=``."""
 
-    title: str
+    title: str  # a word or two
     source: str | None = None  # the variance, for a t-test of an Estimate
     run: Callable[[Scores, Scores], stats.TestResult] | None = None  # for any other test
     needs: tuple[Callable[[TestRows, Metric], str | None], ...] = (_needs_splits,)  # each says what is lacking
@@ -153,6 +154,11 @@ class PairTest:
     bounds_title: str = ""  # if its interval is not the test's own
     lead: Callable[[Array, Array], float] | None = None  # its direction, if that can go against the mean difference
     is_directed: bool = True  # whether its statistic changes sign when the estimators change places
+    full_title: str = ""  # for the methods text, if the title leaves something out
+
+    @property
+    def in_full(self) -> str:
+        return self.full_title or self.title
 
     def obstacle(self, rows: TestRows, metric: Metric) -> str | None:
         if bool(rows.n_seeds) != (self.source == "seeds"):
@@ -160,10 +166,9 @@ class PairTest:
         return next(filter(None, (need(rows, metric) for need in self.needs)), None)
 
 
-def _on_independent_splits(title: str, function: Any, lead: Any = None) -> PairTest:
-    return PairTest(
-        title, run=partial(_on_split_scores, function), flaws=(_splits_overlap,), lead=lead, is_directed=lead is None
-    )
+def _on_independent_splits(title: str, function: Any, lead: Any = None, full_title: str = "") -> PairTest:
+    run, flaws = partial(_on_split_scores, function), (_splits_overlap,)
+    return PairTest(title, run=run, flaws=flaws, lead=lead, is_directed=lead is None, full_title=full_title)
 
 
 def _five_by_two(title: str, function: Any, is_directed: bool = True) -> PairTest:
@@ -173,22 +178,25 @@ def _five_by_two(title: str, function: Any, is_directed: bool = True) -> PairTes
 PAIR_TESTS = {
     "influence_t": PairTest("influence t-test", "influence", needs=(lacks_influence,)),
     "seeds_t": PairTest(
-        "t-test over seeds and test rows", "seeds", needs=(), compares="the recipes, over training seeds"
+        "seeds t-test", "seeds", needs=(), compares=RECIPES, full_title="t-test over seeds and test rows"
     ),
     "guarded_t": PairTest("guarded t-test", "guarded"),
     "corrected_t": PairTest("corrected t-test", "corrected"),
     "paired_t": _on_independent_splits("paired t-test", stats.paired_t_test),
-    "wilcoxon": _on_independent_splits("Wilcoxon signed-rank test", stats.wilcoxon_test, lead_in_ranks),
+    "wilcoxon": _on_independent_splits(
+        "Wilcoxon test", stats.wilcoxon_test, lead_in_ranks, "Wilcoxon signed-rank test"
+    ),
     "sign": _on_independent_splits("sign test", stats.sign_test, _lead_in_signs),
     "randomization": _on_independent_splits("randomisation test", stats.randomization_test),
     "5x2cv_t": _five_by_two("5x2cv t-test", stats.five_by_two_t_test),
     "5x2cv_f": _five_by_two("5x2cv F-test", stats.five_by_two_f_test, is_directed=False),
     "mcnemar": PairTest(
-        "exact McNemar test",
+        "McNemar test",
+        full_title="exact McNemar test",
         run=partial(_on_test_rows, stats.mcnemar_test),
         needs=(_needs_rows_once, _needs_accuracy),
         flaws=(_models_differ, _rows_are_grouped),
-        compares="these fitted models",
+        compares=FITTED_MODELS,
         bounds=_mcnemar_bounds,
         bounds_title="Bonett and Price's method",
         is_directed=False,
@@ -198,14 +206,15 @@ PAIR_TESTS = {
         run=partial(_on_test_rows, stats.delong_test),
         needs=(_needs_rows_once, _needs_auc),
         flaws=(_models_differ, _rows_are_grouped),
-        compares="these fitted models",
+        compares=FITTED_MODELS,
     ),
     "bootstrap": PairTest(
-        "paired bootstrap test",
+        "bootstrap test",
         "bootstrap",
+        full_title="paired bootstrap test",
         needs=(_needs_rows_once, _needs_no_time),
         flaws=(_models_differ,),
-        compares="these fitted models",
+        compares=FITTED_MODELS,
     ),
     "diebold_mariano": PairTest("Diebold-Mariano test", "influence", needs=(_needs_time,)),
 }

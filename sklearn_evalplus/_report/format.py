@@ -6,8 +6,11 @@ import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import accumulate, zip_longest
 from typing import TypeAlias
 
+WIDTH, _WIDEST_CELL, _GAP = 100, 40, "   "  # of printed text
+PARAGRAPH = "\n\n"
 LATEX_SEPARATOR = "\n\n\\medskip\n\\noindent\n"
 # In characters: across an article, between columns, and the least to which a cell is wrapped.
 _LATEX_LINE, _LATEX_GAP, _LATEX_CELL = 74, 3, 20
@@ -77,9 +80,8 @@ def escape_latex(text: str) -> str:
 
 def escape_markdown(text: str) -> str:
     escaped = re.sub(r"([\\`*_|~$]|\](?=[(\[:]))", r"\\\1", one_line(text))
-    escaped = re.sub(
-        r"^ *(\d*)([#+=-](?!\d)|(?<=\d)[.)](?!\d))", r"\1\\\2", escaped.lstrip()
-    )  # or it would be a heading or a list
+    # Or it would be a heading or a list.
+    escaped = re.sub(r"^ *(\d*)([#+=-](?!\d)|(?<=\d)[.)](?!\d))", r"\1\\\2", escaped.lstrip())
     return html.escape(escaped, quote=False)
 
 
@@ -91,14 +93,20 @@ class TextTable:
     rows: list[list[str]]
 
     def to_text(self, align_right: bool = False) -> str:
-        lines = [[one_line(cell) for cell in row] for row in (self.header, *self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join(
-            "   ".join(
-                cell.rjust(widths[i]) if align_right and i else cell.ljust(widths[i]) for i, cell in enumerate(row)
-            ).rstrip()
-            for row in lines
-        )
+        """Return the table within ``WIDTH``: long cells are wrapped, and columns that do not fit follow beneath."""
+        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        if sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH:
+            widths = [min(width, _WIDEST_CELL) for width in widths]
+        n_fitting = sum(end - len(_GAP) <= WIDTH for end in accumulate(width + len(_GAP) for width in widths))
+        if n_fitting < len(widths):
+            pieces = [*range(n_fitting)], [0, *range(n_fitting, len(widths))]
+            return PARAGRAPH.join(self._with_columns(piece).to_text(align_right) for piece in pieces)
+        lines = []
+        for row in (self.header, *self.rows):
+            for cells in zip_longest(*map(_wrap, row, widths), fillvalue=""):
+                padded = map(str.rjust if align_right else str.ljust, cells[1:], widths[1:])
+                lines.append(_GAP.join([cells[0].ljust(widths[0]), *padded]).rstrip())
+        return "\n".join(lines)
 
     def to_markdown(self) -> str:
         lines = [[escape_markdown(cell) for cell in row] for row in (self.header, *self.rows)]
@@ -106,11 +114,7 @@ class TextTable:
         return "\n".join(f"| {' | '.join(row)} |" for row in lines)
 
     def to_latex(self) -> str:
-        """Return one ``tabular``: as it is, with each interval under its estimate, or in small type, as its width
-        needs.
-
-        Only what still does not fit the page is cut into several.
-        """
+        """Return a ``tabular``. To fit the page it stacks intervals, then takes small type, and only then is cut."""
         n = len(self.header)
         full = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
         widths, is_small = full, False
@@ -127,10 +131,7 @@ class TextTable:
                 halves = range(1, (n + 2) // 2), range((n + 2) // 2, n)
                 return LATEX_SEPARATOR.join(self._with_columns([0, *half]).to_latex() for half in halves)
             widths[0] = max(room, least)
-        header, *rows = (
-            [_wrap(cell, width or 1) for cell, width in zip(row, widths, strict=True)]
-            for row in (self.header, *self.rows)
-        )
+        header, *rows = (list(map(_wrap, row, widths)) for row in (self.header, *self.rows))
         step = max(1, _LATEX_PAGE // max(len(cell) for row in (header, *rows) for cell in row))
         tables = (_tabular(header, rows[i : i + step]) for i in range(0, len(rows), step))
         return LATEX_SEPARATOR.join(
@@ -161,14 +162,12 @@ Block: TypeAlias = str | TextTable  # of a summary: a paragraph or a table
 
 def _wrap(text: str, width: int) -> list[str]:
     """Break a text into lines. A word that is too long breaks before a capital or after an underscore, if it can."""
+    if len(text) <= width:
+        return [one_line(text)]
     too_long = rf"(?<!\S)(?=\S{{{width + 1}}})(\S{{1,{width}}})(?:(?<=_)|(?<=[a-z])(?=[A-Z]))"
-    glued = re.sub(
-        r"(?<=[\d]), (?=[-+]?\d[^ ]*\])|(?<=%) (?=CI\])", lambda gap: gap[0].replace(" ", "\0"), one_line(text)
-    )
-    return [
-        line.replace("\0", " ")
-        for line in textwrap.wrap(re.sub(too_long, r"\1 ", glued), width, break_on_hyphens=False)
-    ]
+    glued = re.sub(r"(?<=\d,) (?=[-+]?\d[^ ]*\])|(?<=%) (?=CI\])", "\0", one_line(text))  # an interval stays whole
+    lines = textwrap.wrap(re.sub(too_long, r"\1 ", glued), width, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines]
 
 
 def _tabular(header: list[list[str]], rows: list[list[list[str]]]) -> str:

@@ -30,7 +30,7 @@ from ..plot._classification import ConfusionDisplay, PrecisionRecallDisplay, Roc
 from ..plot._questions import ImportanceDisplay, LearningCurveDisplay, PermutationDisplay
 from ..plot._scores import CriticalDifferenceDisplay, DifferencesDisplay, RanksDisplay, ScoresDisplay
 from ..plot._usefulness import CalibrationCurveDisplay, DecisionCurveDisplay, PredictionErrorDisplay
-from .format import TextTable, join_words
+from .format import PARAGRAPH, TextTable, join_words
 from .wording import leading
 
 _MOST_CURVES, _MOST_ROWS, _MOST_CLASSES = 6, 100, 20
@@ -80,17 +80,15 @@ class _BinnedErrors(PredictionErrorDisplay):
             x, y = (np.array([values[rows].mean() for rows in bins]) for values in (predicted, truth))
             style = line_style(position)
             ax.plot(x, y, marker="o", **style)
-            ax.vlines(
-                x, *np.transpose([np.quantile(truth[rows], [0.25, 0.75]) for rows in bins]), style["color"], alpha=0.4
-            )
+            quartiles = np.transpose([np.quantile(truth[rows], [0.25, 0.75]) for rows in bins])
+            ax.vlines(x, *quartiles, style["color"], alpha=0.4)
         ax.axline((x[0], x[0]), slope=1, color=GREY, linewidth=0.8)
         ax.legend(ax.lines, [*map(label, self._points), "ideal"], fontsize="small")
         ax.set(xlabel="predicted", ylabel="observed (mean, and middle half)")
 
 
 def suited_figures(result: Result) -> Iterator[tuple[str, Callable[[], Display]]]:
-    """Yield each figure's caption, and a call that makes it. That raises ValueError if the result lacks what it
-    needs."""
+    """Yield each figure's caption, and a call that makes it, or raises ValueError if the result cannot be drawn."""
     own: dict[type, tuple[str, Any]] = {
         PermutationResult: ("The score beside those on permuted targets", PermutationDisplay),
         LearningCurveResult: ("The score by the number of training rows", LearningCurveDisplay),
@@ -114,11 +112,8 @@ def suited_figures(result: Result) -> Iterator[tuple[str, Callable[[], Display]]
         return
     if target.kind == VALUES:
         yield "Observed against predicted values", partial(_BinnedErrors, result, subsample=None)
-    if (
-        isinstance(result, Evaluation)
-        and 0 < target.n_classes <= _MOST_CLASSES
-        and any(one.reads_labels for one in metrics)
-    ):
+    has_matrix = target.n_classes <= _MOST_CLASSES and any(one.reads_labels for one in metrics)
+    if isinstance(result, Evaluation) and has_matrix:
         yield "The confusion matrix", partial(ConfusionDisplay, result)
     if target.n_classes == 2 or target.kind == SURVIVAL:
         functions = {one.function for one in metrics}
@@ -217,7 +212,8 @@ def _section(result: Result, number: int, heading: str, canvas: Any) -> Iterator
         yield _figure(caption, make, canvas)
     if result.notes:
         yield f"<h3>Notes</h3><ul>{''.join(_tagged('li', note.message) for note in result.notes)}</ul>"
-    yield f"<h3>Methods</h3>{_tagged('p', result.methods_text(), 'methods')}</section>"
+    paragraphs = (_tagged("p", text, "methods") for text in result.methods_text().split(PARAGRAPH))
+    yield f"<h3>Methods</h3>{''.join(paragraphs)}</section>"
 
 
 def _figure(caption: str, make: Callable[[], Display], canvas: Any) -> str:

@@ -1,4 +1,4 @@
-"""The sentences of a methods paragraph. Each must be true of every run that it is written for."""
+"""The sentences of a methods text. Each must be true of every run that it is written for."""
 
 import math
 import re
@@ -6,25 +6,18 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from .._data.arrays import group_by
 from .._data.targets import SURVIVAL
-from .._inference.intervals import estimate_interval, source_of
+from .._inference.intervals import INTERVAL_NAMES, estimate_interval, source_of
 from .._inference.pairs import PairResult
-from .._inference.variances.influence import knows_training
+from .._inference.variances.influence import choices_of, knows_training
 from .._scoring.catalogue import SPELT_OUT
 from .._scoring.predictions import Predictions
 from .._scoring.scores import Scores
 from ..stats._types import CORRECTIONS
-from .format import format_level, join_words
+from .format import PARAGRAPH, format_level, join_words
 from .tuning import tuning_sentences
-from .wording import (
-    describe_value,
-    has_adjusted_bounds,
-    interval_names,
-    leaves_rows_unused,
-    scheme,
-    tested_parts,
-    tested_span,
-)
+from .wording import describe_value, has_adjusted_bounds, leaves_rows_unused, scheme, tested_parts, tested_span
 
 _MOST_CLASSES_LISTED = 8
 _JACKKNIFE = "The influence variance is the jackknife variance over the test rows, summed within any groups."
@@ -41,6 +34,10 @@ _ENLARGED = {
     True: "adding the jackknife variance of the folds' models' scores on all rows, and by a factor of 1.25",
     False: "adding, for classes, the variance from the level of the models' log-odds, and by a factor of 2",
 }
+_BY_CHOICE = (
+    " Where the folds chose different parameters, it was capped at the larger of the same sum within each choice, and "
+    "twice the variance from the rows and the level of any log-odds."
+)
 _SEEDS_VARIANCE = (
     "Scores are means over the training seeds. Their variance is Obuchowski and Rockette's (1995), with seeds and test "
     "rows both random, and the critical value is Cochran and Cox's weighted one."
@@ -54,23 +51,19 @@ _GUARDED_VARIANCE = (
 
 
 def data_sentence(predictions: Predictions) -> str:
-    rows, groups = predictions.described_rows, predictions.target.groups
+    rows, target = predictions.described_rows, predictions.target
     subject = "The data" if predictions.subgroup is None else f"The subgroup {predictions.subgroup}"
     text = f"{subject} had {len(rows)} {predictions.row_word}"
     if predictions.combined_by:
         sources = {"vote": "majority of the labels", "mean": "mean of the outputs"}
         source = " and the ".join(sources[one] for one in predictions.combined_by.split(" and "))
         text += f", for each of which one prediction was made from the {source} for its rows"
-    if groups is not None:
-        n_groups = len(np.unique(groups[rows]))
-        text += (
-            f" ({n_groups} without their copies)" if predictions.target.groups_are_copies else f" in {n_groups} groups"
-        )
-    target = predictions.target
+    if target.groups is not None:
+        n_groups = len(np.unique(target.groups[rows]))
+        text += f" ({n_groups} without their copies)" if target.groups_are_copies else f" in {n_groups} groups"
     if target.kind == SURVIVAL:
-        text += (
-            f", of which {target.y['event'][rows].sum()} {predictions.row_word} had an event and the rest were censored"
-        )
+        n_events = target.y["event"][rows].sum()
+        text += f", of which {n_events} {predictions.row_word} had an event and the rest were censored"
     elif 0 < target.n_classes <= _MOST_CLASSES_LISTED:
         counts = zip(target.class_counts(rows), target.classes, strict=True)
         text += ": " + join_words(f"{count} {predictions.row_word} of class {label}" for count, label in counts)
@@ -124,14 +117,26 @@ def _metric_in_words(scores: Scores) -> str:
     return f"{metric.title} ({', '.join(details)})" if details else metric.title
 
 
+def _interval_names(scores: Sequence[Scores]) -> str:
+    """Return the kinds of interval in words, with their metrics if they differ. Scores may share a metric."""
+    by_title: dict[str, dict[str, None]] = {}
+    found = [(one.metric.title, estimate_interval(one)[0].method) for one in scores if not math.isnan(one.estimate)]
+    for title, method in found:
+        by_title.setdefault(title, {})[INTERVAL_NAMES[method]] = None
+    methods = {title: ", or ".join(names) for title, names in by_title.items()}
+    if len(set(methods.values())) == 1:
+        return next(iter(methods.values()))
+    alike = group_by(methods, methods.get)
+    return "; ".join(f"{methods[titles[0]]} for {join_words(titles, most=100)}" for titles in alike) or "none"
+
+
 def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Scores] = ()) -> str:
     """Return the sentences on one estimator's metrics, which hold for those of the ``others`` too."""
     target, design = scores[0].predictions.target, scores[0].predictions.design
     is_one_part = design.n_splits == design.n_repeats  # a holdout, or a subgroup that no repeat divides
     metrics = join_words(map(_metric_in_words, scores), most=100)
-    sentences = [
-        f"We report {metrics} with {format_level(level)} confidence intervals ({interval_names([*scores, *others])})."
-    ]
+    kinds = _interval_names([*scores, *others])
+    sentences = [PARAGRAPH, f"We report {metrics} with {format_level(level)} confidence intervals ({kinds})."]
     sources = {
         one: source_of(estimate_interval(one)[0].method) for one in (*scores, *others) if not math.isnan(one.estimate)
     }
@@ -144,10 +149,8 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
         else:
             sentences.append(_JACKKNIFE if is_one_part else _influence_sentences(by_influence))
         if by_scorer := [one.metric.title for one in by_influence if one.metric.formula is None]:
-            sentences.append(
-                f"For {join_words(dict.fromkeys(by_scorer))}, rows were repeated under a balanced design instead of "
-                f"left out."
-            )
+            titles = join_words(dict.fromkeys(by_scorer))
+            sentences.append(f"For {titles}, rows were repeated under a balanced design instead of left out.")
     if any(one.metric.horizon for one in scores):
         sentences.append(
             "At a horizon, rows were weighted by the inverse of the Kaplan-Meier probability of remaining uncensored, "
@@ -165,9 +168,10 @@ def _influence_sentences(scores: Sequence[Scores]) -> str:
     for_auc = ", and for ROC AUC that of LeDell, Petersen and van der Laan (2015)" * has_auc
     ways = dict.fromkeys(_ENLARGED[knows_training(one)] for one in scores)
     joined = "; or, where those scores are not known, by ".join(sorted(ways, key=lambda way: "log-odds" in way))
+    by_choice = _BY_CHOICE * any(knows_training(one) and choices_of(one).any() for one in scores)
     return (
-        f"{_INFLUENCE_VARIANCE}{for_auc}. To allow for the overlap of training sets it was enlarged by {joined}. That "
-        "enlargement rests on simulation."
+        f"{_INFLUENCE_VARIANCE}{for_auc}. To allow for the overlap of training sets it was enlarged by {joined}."
+        f"{by_choice} That enlargement rests on simulation."
     )
 
 
@@ -184,7 +188,7 @@ def adjustment_sentence(correction: str | None, pairs: Sequence[PairResult], bas
 
 def versions_sentence(versions: Sequence[Mapping[str, str]]) -> str:
     used = [f"{name} {'/'.join(dict.fromkeys(one[name] for one in versions))}" for name in versions[0]]
-    return f"The analysis used {join_words(used)}."
+    return f"{PARAGRAPH}The analysis used {join_words(used)}."
 
 
 def procedure_sentences(predictions: Predictions, with_choices: bool = True) -> list[str]:

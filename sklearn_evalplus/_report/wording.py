@@ -10,7 +10,7 @@ import numpy as np
 from .._data.arrays import group_by
 from .._data.names import as_text, shown_name
 from .._data.targets import SURVIVAL
-from .._inference.intervals import INTERVAL_NAMES, estimate_interval
+from .._inference.intervals import estimate_interval
 from .._inference.pairs import PairResult
 from .._io.archive import describe
 from .._scoring.metric import Metric
@@ -98,11 +98,11 @@ def headline(all_predictions: Sequence[Predictions]) -> str:
     if predictions.subgroup is not None:  # its design describes only the parts that hold some of its rows
         words = [f"Subgroup {predictions.subgroup}", f"in {tested_parts(design)}"]
     counts = sorted({len(one.design.seeds) or 1 for one in all_predictions})
+    grouped = "copies kept together" if predictions.target.groups_are_copies else "grouped"
     traits = {
         f"{counts[0]}{f' to {counts[-1]}' * (len(counts) > 1)} seeds": counts[-1] > 1,
         "stratified": design.is_stratified and predictions.log is not None,
-        "copies kept together" if predictions.target.groups_are_copies else "grouped": predictions.target.groups
-        is not None,
+        grouped: predictions.target.groups is not None,
         "weighted": predictions.sample_weight is not None,
         f"each group by its {predictions.combined_by}": predictions.combined_by,
         f"trained on {design.n_train:.0f} {predictions.row_word}": leaves_rows_unused(predictions),
@@ -119,6 +119,19 @@ def with_tuning(subject: str, all_predictions: Sequence[Predictions]) -> str:
     return f"{subject}, tuning included" if any(predictions.is_tuned for predictions in all_predictions) else subject
 
 
+def about_intervals(all_predictions: Sequence[Predictions]) -> str:
+    """Return the sentence on whose score an interval bounds."""
+    design, which = all_predictions[0].design, "each" if len(all_predictions) > 1 else "the"
+    if any(one.design.seeds for one in all_predictions):
+        return f"Intervals are for {which} recipe, over training seeds."
+    if design.is_ordered:
+        return f"Intervals are for {IN_TIME}."
+    subject = with_tuning(f"{which} procedure", all_predictions)
+    if design.kind == "holdout":
+        subject = f"{which.replace('the', 'this')} fitted model"
+    return f"Intervals are for {subject}: its true score on new data of this kind."
+
+
 def with_direction(title: str, sign: int) -> str:
     return f"{title} (lower is better)" if sign < 0 else title
 
@@ -130,8 +143,7 @@ def directed_title(metric: Metric) -> str:
 
 
 def score_cell(scores: Scores, level: float) -> str:
-    interval, sign = estimate_interval(scores, level)[0], scores.metric.sign
-    return interval_cell(interval, sign)
+    return interval_cell(estimate_interval(scores, level)[0], scores.metric.sign)
 
 
 def interval_cell(interval: Interval, sign: int) -> str:
@@ -142,19 +154,6 @@ def unsigned(interval: Interval, sign: int) -> tuple[float, float, float]:
     """Return the estimate and its bounds as a reader knows the metric: a loss is stored negated."""
     low, high = sorted([sign * interval.low, sign * interval.high])
     return sign * interval.estimate, low, high
-
-
-def interval_names(scores: Sequence[Scores]) -> str:
-    """Return the kinds of interval in words, with their metrics if they differ. Scores may share a metric."""
-    by_title: dict[str, dict[str, None]] = {}
-    found = [(one.metric.title, estimate_interval(one)[0].method) for one in scores if not math.isnan(one.estimate)]
-    for title, method in found:
-        by_title.setdefault(title, {})[INTERVAL_NAMES[method]] = None
-    methods = {title: ", or ".join(names) for title, names in by_title.items()}
-    if len(set(methods.values())) == 1:
-        return next(iter(methods.values()))
-    alike = group_by(methods, methods.get)
-    return "; ".join(f"{methods[titles[0]]} for {join_words(titles, most=100)}" for titles in alike) or "none"
 
 
 def pooling_lines(scores_by_name: Mapping[Any, Sequence[Scores]]) -> Iterator[str]:

@@ -16,7 +16,16 @@ from .._data.arrays import PickledByFields
 from .._inference.pairs import PairResult
 from .._io.archive import damaged, decode_value, encode_value, read_archive, write_archive
 from .._io.upgrades import upgraded
-from .._report.format import LATEX_SEPARATOR, Block, TextTable, escape_latex, escape_markdown, one_line
+from .._report.format import (
+    LATEX_SEPARATOR,
+    PARAGRAPH,
+    WIDTH,
+    Block,
+    TextTable,
+    escape_latex,
+    escape_markdown,
+    one_line,
+)
 from .._scoring.predictions import Note
 from .._validation import check_count, import_extra
 from ..stats._types import Interval
@@ -36,7 +45,6 @@ class Result(PickledByFields, ABC):
     # A subclass is a frozen dataclass with ``notes``. Its fields are what is saved, so they must keep their names.
     _kinds: ClassVar[dict[str, type["Result"]]] = {}
     _kind: ClassVar[str]  # its name in a saved file
-    _text_width: ClassVar[int] = 110
 
     if TYPE_CHECKING:
 
@@ -58,7 +66,7 @@ class Result(PickledByFields, ABC):
 
     @abstractmethod
     def _methods(self) -> Iterable[str]:
-        """Return the sentences of the methods text."""
+        """Return the sentences of the methods text, with ``PARAGRAPH`` where a new one starts."""
 
     def _verdict(self) -> str:
         """Return the finding in one sentence, which leads a report."""
@@ -78,17 +86,18 @@ class Result(PickledByFields, ABC):
         return import_extra("pandas", "pandas").DataFrame(self._frame(), copy=True)
 
     def methods_text(self) -> str:
-        """Return a paragraph for a paper that says what was run.
+        """Return the text for a paper's methods section: what was run, and how intervals and tests were computed.
 
         Returns
         -------
         str
-            Plain text.
+            Plain text, with an empty line between paragraphs.
         """
-        return " ".join(filter(None, self._methods()))
+        paragraphs = " ".join(filter(None, self._methods())).split(PARAGRAPH)
+        return PARAGRAPH.join(filter(None, map(str.strip, paragraphs)))
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self._summary()[0]}>"
+        return f"<{type(self).__name__}: {self._verdict()}>"
 
     def __str__(self) -> str:
         lines: list[str] = []
@@ -96,9 +105,7 @@ class Result(PickledByFields, ABC):
             if isinstance(block, TextTable):
                 lines += ["", block.to_text()]
             else:
-                lines += textwrap.wrap(
-                    one_line(block), self._text_width, subsequent_indent="  ", break_on_hyphens=False
-                ) or [""]
+                lines += textwrap.wrap(one_line(block), WIDTH, subsequent_indent="  ", break_on_hyphens=False) or [""]
         return "\n".join(lines)
 
     def to_markdown(self) -> str:

@@ -14,16 +14,15 @@ from .._analyses.margins import EquivalenceResult, equivalence_of
 from .._analyses.sample_size import SampleSizeResult, size_for_power
 from .._data.arrays import Table, group_by
 from .._inference.pairs import PairResult, Settings, check_comparable, find_pair, pairs_to_test, run_test, run_tests
-from .._inference.tests import PAIR_TESTS, RETIRED_TESTS, PairTest
+from .._inference.tests import FITTED_MODELS, PAIR_TESTS, RETIRED_TESTS, PairTest
 from .._inference.variances import estimate_by
 from .._inference.variances.splits import split_values
 from .._io.archive import FORMAT_VERSION
 from .._io.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._io.upgrades import upgraded, was_widened
 from .._report import methods, wording
-from .._report.format import Block, TextTable, format_level, format_pvalue, join_words
+from .._report.format import PARAGRAPH, Block, TextTable, format_level, format_pvalue, join_words
 from .._report.tuning import choices, tuning_sentences
-from .._report.wording import gathered_notes
 from .._scoring.predictions import Note, Predictions
 from .._scoring.scores import Scores
 from .._validation import check_confidence_level, check_name, quietly
@@ -97,15 +96,10 @@ class Comparison(Result, kind="comparison"):
         """The notes on the tests, then those of the evaluations, with the estimators that they concern."""
         notes = {name: one.notes for name, one in self._evaluations.items()}
         dummies = {name for name, one in self._evaluations.items() if (log := one._predictions.log) and log.is_dummy}
-        settled = set(dummies)  # whether these beat a constant guess needs no note
-        for winner, loser in wording.wins_in(
-            self.pairs, self._settings.confidence_level, list(map(self._lead, self.pairs))
-        ):
-            if loser in dummies:
-                settled.add(winner)
-        for name in settled:
+        wins = wording.wins_in(self.pairs, self._level, list(map(self._lead, self.pairs)))
+        for name in dummies | {winner for winner, loser in wins if loser in dummies}:  # the comparison settles that
             notes[name] = tuple(note for note in notes[name] if note.code != "no_better_than_constant")
-        return self._test_notes + gathered_notes(notes)
+        return self._test_notes + wording.gathered_notes(notes)
 
     @property
     def ranks(self) -> Table:
@@ -114,7 +108,7 @@ class Comparison(Result, kind="comparison"):
         The bounds hold for all estimators together. They come from adjusted tests of all pairs: the comparison's own,
         unless it has a baseline or an adjustment that does not control the chance of any false alarm.
         """
-        names, (pairs, _), level = self._ranked(), self._of_all_pairs, self._settings.confidence_level
+        names, (pairs, _), level = self._ranked(), self._of_all_pairs, self._level
         wins = wording.wins_in(pairs, level, list(map(self._lead, pairs)))
         winners, losers = (Counter(win[side] for win in wins) for side in (0, 1))
         scores = np.array([self._table[name][0].estimate for name in names])
@@ -190,12 +184,8 @@ class Comparison(Result, kind="comparison"):
         settings = self._settings
         if test is None and metric is None:
             return self
-        return compare(
-            self._evaluations,
-            settings.metric if metric is None else metric,
-            replace(settings, test=test or settings.test),
-            self._estimators,
-        )
+        metric = settings.metric if metric is None else metric
+        return compare(self._evaluations, metric, replace(settings, test=test or settings.test), self._estimators)
 
     def by_group(self, combine: str = "mean") -> "Comparison":
         """Compare one decision for each group, such as a speaker or a patient. Nothing is refitted.
@@ -281,7 +271,7 @@ class Comparison(Result, kind="comparison"):
             With ``n`` rows, or groups if there are groups, and the range ``low`` to ``high`` that the pilot allows.
         """
         first, second = self._both(a, b)
-        return size_for_power((a, b), first, second, difference, power, self._settings.confidence_level)
+        return size_for_power((a, b), first, second, difference, power, self._level)
 
     def _metric_names(self) -> list[str]:
         """Return the names of the metrics that mean the same in every evaluation, the tested one first."""
@@ -300,9 +290,13 @@ class Comparison(Result, kind="comparison"):
         return {name: list(map(one._metric, metrics)) for name, one in self._evaluations.items()}
 
     @property
+    def _level(self) -> float:
+        return self._settings.confidence_level
+
+    @property
     def _test(self) -> PairTest:
         name, more = RETIRED_TESTS.get(self.pairs[0].method, (self.pairs[0].method, ""))
-        return replace(PAIR_TESTS[name], title=PAIR_TESTS[name].title + more)
+        return replace(PAIR_TESTS[name], full_title=PAIR_TESTS[name].in_full + more)
 
     @property
     def _all_predictions(self) -> list[Predictions]:
@@ -324,7 +318,7 @@ class Comparison(Result, kind="comparison"):
         if self._all_predictions[0].design.is_ordered and self._test.source == "influence":
             return wording.IN_TIME
         if self._all_predictions[0].design.kind == "holdout" and subject == PairTest.compares:
-            return "these fitted models"
+            return FITTED_MODELS
         return wording.with_tuning(subject, self._all_predictions) if subject == PairTest.compares else subject
 
     def _lead(self, pair: PairResult) -> float:
@@ -343,7 +337,7 @@ class Comparison(Result, kind="comparison"):
         return len(self._table) > _MOST_WITH_PAIRS and self._settings.baseline is None
 
     def _verdict(self) -> str:
-        level, pairs, best = self._settings.confidence_level, self._ordered_pairs(), self._all_scores[0]
+        level, pairs, best = self._level, self._ordered_pairs(), self._all_scores[0]
         if best.mixes_scales:
             return f'No verdict: pooled {best.metric.title} can differ between equal models. Use aggregate="auto".'
         if not self._shows_ranks or all(math.isnan(pair.pvalue) for pair in pairs):
@@ -360,17 +354,14 @@ class Comparison(Result, kind="comparison"):
         )
 
     def _summary(self) -> list[Block]:
-        settings, level = self._settings, self._settings.confidence_level
+        settings, level = self._settings, self._level
         ranked, pairs = self._ranked(), self._ordered_pairs()
         best = self._table[ranked[0]]
         header = ["", *(f"{wording.directed_title(one.metric)} [{format_level(level)} CI]" for one in best)]
         rows = [[name, *(wording.score_cell(one, level) for one in self._table[name])] for name in ranked]
         title = f"{best[0].metric.title}, {self._test.title}"
         if self._shows_ranks:
-            cells = (
-                f"{n} [{low}, {high}]"
-                for n, low, high in zip(*map(self.ranks.__getitem__, ("rank", "low", "high")), strict=True)
-            )
+            cells = map("{} [{}, {}]".format, *(self.ranks[name] for name in ("rank", "low", "high")))
             rows = [[*row, cell] for row, cell in zip(rows, cells, strict=True)]
             tables = [TextTable([*header, f"rank [{format_level(level)} CI]"], rows)]
             remark = f"Ranks: {title}{wording.adjustment(self._of_all_pairs[1], len(pairs))}."
@@ -384,9 +375,9 @@ class Comparison(Result, kind="comparison"):
             "",
             self._verdict(),
             f"The test compares {self._subject()}. {remark}".rstrip(),
+            *[wording.about_intervals(self._all_predictions)] * (self._subject() != wording.IN_TIME),
             *wording.windows_won({name: self._paired[name] for name in ranked}),
             *filter(None, [self._sources_of_doubt()]),
-            f"Scores: {wording.interval_names(self._all_scores)}.",
             *wording.pooling_lines({name: self._table[name] for name in ranked}),
             *self._choices(),
         ]
@@ -400,7 +391,7 @@ class Comparison(Result, kind="comparison"):
 
     def _frame(self) -> Iterator[dict[str, Any]]:
         for name, scores in self._table.items():
-            row: dict[str, Any] = {"estimator": name, **wording.score_columns(scores, self._settings.confidence_level)}
+            row: dict[str, Any] = {"estimator": name, **wording.score_columns(scores, self._level)}
             if log := scores[0].predictions.log:
                 row |= {"fit_time": log.fit_times.mean(), "predict_time": log.predict_times.mean()}
             yield row
@@ -412,7 +403,7 @@ class Comparison(Result, kind="comparison"):
         sentences = [
             f"We compared {join_words(self._table, most=100)} on {place}.",
             methods.data_sentence(wording.leading(all_predictions)),
-            f"Performance was estimated {methods.splits_in_words(wording.leading(all_predictions))}",
+            f"Performance was estimated {methods.splits_in_words(wording.leading(all_predictions))}{PARAGRAPH}",
         ]
         named = zip(self._table, all_predictions, strict=True)
         for alike in group_by(named, lambda one: one[0] if one[1].log else len(one[1].design.seeds)):
@@ -420,10 +411,10 @@ class Comparison(Result, kind="comparison"):
             sentences += tuning_sentences(f"Each of {names}" if len(alike) > 1 else names, alike[0][1])
         sentences += [
             methods.scores_sentences(first, settings.confidence_level, self._all_scores),
-            f"Differences in {first[0].metric.title} were tested with the two-sided {self._test.title}, which "
-            f"compares {self._subject()}.",
+            f"{PARAGRAPH}Differences in {first[0].metric.title} were tested with the two-sided {self._test.in_full}, "
+            f"which compares {self._subject()}.",
+            self._beside_corrected_t(),
         ]
-        sentences.append(self._beside_corrected_t())
         if any(note.code == "single_seed" for note in self._test_notes):
             sentences.append("A single training run was taken to vary with its seed as the other system did.")
             if sum(not predictions.design.seeds for predictions in all_predictions) > 1:
@@ -493,7 +484,8 @@ class Comparison(Result, kind="comparison"):
         vars(self).update(state)
 
     def __repr__(self) -> str:
-        return f"<Comparison of {join_words(self._evaluations)} by {self._settings.metric}, {self.pairs[0].method}>"
+        scores = (f"{name} {wording.score_cell(self._table[name][0], self._level)}" for name in self._ranked())
+        return f"<Comparison by {self._all_scores[0].metric.title}: {join_words(scores)}>"
 
 
 def _today(test: str) -> str:

@@ -3,20 +3,15 @@
 import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._analyses import regrouping
 from .._analyses.breakdown import LabelsResult, columns_of, scorers_of_one_column
-from .._analyses.regrouping import (
-    by_group,
-    label_of_each_row,
-    metric_for_groups,
-    on_other_rows,
-    score_or_explain,
-    subgroups_of,
-)
+from .._analyses.regrouping import label_of_each_row, on_other_rows, score_or_explain, subgroups_of
 from .._analyses.sample_size import SampleSizeResult, size_for_width
 from .._analyses.sites import SitesResult, sites_of
 from .._analyses.subgroups import Subgroups
@@ -29,25 +24,12 @@ from .._inference.variances.by_scorer import level_variance, one_row_effect
 from .._inference.variances.influence import has_influence, on_all_rows
 from .._inference.variances.seeds import by_seed
 from .._inference.variances.splits import part_values, share_slopes
+from .._io import documents
 from .._io.archive import FORMAT_VERSION
-from .._io.documents import (
-    dump_notes,
-    dump_predictions,
-    dump_scores,
-    load_notes,
-    load_predictions,
-    load_scores,
-    objects_of,
-    pickles,
-    predictions_with,
-    scores_with,
-)
 from .._io.upgrades import upgraded
 from .._report import columns, methods, wording
 from .._report.format import Block, TextTable, format_estimate
-from .._report.methods import procedure_sentences
 from .._report.tuning import choices
-from .._report.wording import headline
 from .._scoring.catalogue import title_of
 from .._scoring.predictions import Note, Predictions
 from .._scoring.recognise import scorer_name
@@ -86,7 +68,7 @@ class Evaluation(Result, kind="evaluation"):
     _predictions: Predictions
     _scores: dict[str, Scores]
     _main: str
-    _notes: list[tuple[Note, ...]] = field(default_factory=list)  # filled on first use
+    _stored_notes: tuple[Note, ...] | None = None  # those of a file, if it holds them
 
     def _metric(self, metric: str | None) -> Scores:
         if metric is not None and metric not in self._scores:
@@ -172,12 +154,12 @@ class Evaluation(Result, kind="evaluation"):
         """The number of model fits behind this result, the final tuning and refit included."""
         return self._predictions.log.n_fits if self._predictions.log else 0
 
-    @property
+    @cached_property
     def notes(self) -> tuple[Note, ...]:
         """What a careful reviewer would point out, each with a ``code`` and a ``message``."""
-        if not self._notes:
-            self._notes.append(review(self._predictions, list(self._scores.values()), self._metric(None)))
-        return self._notes[0]
+        if self._stored_notes is not None:
+            return self._stored_notes
+        return review(self._predictions, list(self._scores.values()), self._metric(None))
 
     def score(self, metric: str | None = None) -> float:
         """Return the estimate: as a rule the mean over splits. The methods text says how they were combined.
@@ -296,9 +278,9 @@ class Evaluation(Result, kind="evaluation"):
         Evaluation
             With the groups as its rows. A group's weight is the mean of its rows' weights.
         """
-        predictions = by_group(self._predictions, combine, self._metric(None).metric.sample_weight)
+        predictions = regrouping.by_group(self._predictions, combine, self._metric(None).metric.sample_weight)
         scores = {
-            name: Scores.compute(predictions, metric_for_groups(one, self._predictions.target))
+            name: Scores.compute(predictions, regrouping.metric_for_groups(one, self._predictions.target))
             for name, one in self._scores.items()
         }
         return Evaluation(predictions, scores, self._main)
@@ -319,7 +301,7 @@ class Evaluation(Result, kind="evaluation"):
             score that a subgroup is too small for is NaN, with a note.
         """
         by_label = subgroups_of(self._predictions, self._rows, label_of_each_row(self._predictions, by, "by"), "by")
-        return Subgroups(self._evaluations_of(by_label), headline([self._predictions]))
+        return Subgroups(self._evaluations_of(by_label), wording.headline([self._predictions]))
 
     def by_site(self, sites: Any, *, groups: Any = None) -> SitesResult:
         """Evaluate each site, pool them, and say what a new site can expect. The sites count as a sample of sites.
@@ -340,7 +322,9 @@ class Evaluation(Result, kind="evaluation"):
         """
         by_site, are_trained_on = sites_of(self._predictions, self._rows, sites, groups)
         predictions = self._predictions
-        return SitesResult(self._evaluations_of(by_site), headline([predictions]), predictions.notes, are_trained_on)
+        return SitesResult(
+            self._evaluations_of(by_site), wording.headline([predictions]), predictions.notes, are_trained_on
+        )
 
     def by_label(self, scoring: Any = None) -> LabelsResult:
         """Evaluate each label of a multilabel target, or each output of a regression, by itself. Nothing is refitted.
@@ -361,7 +345,7 @@ class Evaluation(Result, kind="evaluation"):
         for label, own in by_column.items():
             scores = {metric.name: score_or_explain(own, metric) for metric in metrics_for(own, scoring, weights)}
             evaluations[label] = Evaluation(own, scores, next(iter(scores)))
-        return LabelsResult(evaluations, headline([self._predictions]))
+        return LabelsResult(evaluations, wording.headline([self._predictions]))
 
     def _evaluations_of(self, subsets: Mapping[Any, Predictions]) -> dict[Any, "Evaluation"]:
         return {
@@ -392,12 +376,8 @@ class Evaluation(Result, kind="evaluation"):
         return columns.by_split(self._predictions, self._scores)
 
     def _methods(self) -> list[str]:
-        scores = methods.scores_sentences(list(self._scores.values()), 0.95)
-        return [
-            *procedure_sentences(self._predictions),
-            scores,
-            methods.versions_sentence([self._predictions.versions]),
-        ]
+        predictions, scores = self._predictions, methods.scores_sentences(list(self._scores.values()), 0.95)
+        return [*methods.procedure_sentences(predictions), scores, methods.versions_sentence([predictions.versions])]
 
     def _verdict(self) -> str:
         main = self._metric(None)
@@ -413,24 +393,20 @@ class Evaluation(Result, kind="evaluation"):
             header.append("training")
             for row, one in zip(rows, scores, strict=True):
                 row.append("" if one.training is None else format_estimate(one.metric.sign * one.training.mean()))
-        is_holdout = predictions.design.kind == "holdout"
-        subject = "this fitted model" if is_holdout else wording.with_tuning("the procedure", [predictions])
-        subject, seeds = wording.IN_TIME if predictions.design.is_ordered else subject, []
-        if self._rows.n_seeds:
-            subject, found = "the recipe, over training seeds", default_estimates({"": self._metric(None)})[0].values()
-            seeds = [wording.sources_of_doubt([one.share_from_seeds for one in found], predictions.unit_word)]
+        seeded = default_estimates({"": self._metric(None)})[0].values() if self._rows.n_seeds else []
+        doubt = wording.sources_of_doubt([one.share_from_seeds for one in seeded], predictions.unit_word)
         return [
             wording.headline([predictions]),
             TextTable(header, rows),
             "",
-            f"Intervals are for {subject}: {wording.interval_names(scores)}.",
+            wording.about_intervals([predictions]),
             *wording.pooling_lines({"": scores}),
-            *filter(None, seeds),
+            *filter(None, [doubt]),
             *choices(predictions),
         ]
 
     def __repr__(self) -> str:
-        scores = ", ".join(f"{name}={one.estimate:.4g}" for name, one in self._scores.items())
+        scores = ", ".join(f"{one.metric.title} {wording.score_cell(one, 0.95)}" for one in self._scores.values())
         return f"<Evaluation of {self._predictions.estimator} on {len(self._predictions.splits)} splits: {scores}>"
 
     def __deepcopy__(self, memo: Any) -> "Evaluation":
@@ -440,29 +416,29 @@ class Evaluation(Result, kind="evaluation"):
         return self._dump({name: detached(one) for name, one in self._scores.items()})
 
     def _dump(self, scores: Mapping[str, Scores]) -> dict[str, Any]:
-        """Return the document. Notes that are not yet known are left to the loaded result, if it can find them."""
+        """Return the document. The notes are left to the loaded result, if it can work them out."""
         can_review_later = all(one.metric.scorer or one.formula_inputs is not None for one in scores.values())
         return {
-            **dump_predictions(self._predictions),
-            "metrics": [dump_scores(one) for one in scores.values()],
+            **documents.dump_predictions(self._predictions),
+            "metrics": [documents.dump_scores(one) for one in scores.values()],
             "main_metric": self._main,
-            "notes": None if can_review_later and not self._notes else dump_notes(self.notes),
+            "notes": None if can_review_later and self._stored_notes is None else documents.dump_notes(self.notes),
         }
 
     @classmethod
     def _from_document(cls, document: Mapping[str, Any]) -> "Evaluation":
-        objects, predictions = document.get("objects"), load_predictions(document)
+        objects, predictions = document.get("objects"), documents.load_predictions(document)
         if objects:
-            predictions = predictions_with(objects, predictions)
-        loaded = [load_scores(entry, predictions) for entry in document["metrics"]]
-        scores = {one.metric.name: scores_with(objects, one) if objects else one for one in loaded}
-        notes = [] if document["notes"] is None else [load_notes(document["notes"])]
+            predictions = documents.predictions_with(objects, predictions)
+        loaded = [documents.load_scores(entry, predictions) for entry in document["metrics"]]
+        scores = {one.metric.name: documents.scores_with(objects, one) if objects else one for one in loaded}
+        notes = None if document["notes"] is None else documents.load_notes(document["notes"])
         return cls(predictions, scores, scores[document["main_metric"]].metric.name, notes)
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the saved document, with those of the user's own objects that can be pickled."""
-        scores = {name: one if pickles(one.metric) else detached(one) for name, one in self._scores.items()}
-        objects = objects_of(self._predictions, scores)
+        scores = {name: one if documents.pickles(one.metric) else detached(one) for name, one in self._scores.items()}
+        objects = documents.objects_of(self._predictions, scores)
         return {"kind": self._kind, "version": FORMAT_VERSION, **self._dump(scores), "objects": objects}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -476,9 +452,8 @@ def detached(scores: Scores) -> Scores:
         return scores
     if scores.formula_inputs is None and not math.isnan(scores.estimate):
         needed = [by_seed if scores.rows.n_seeds else part_values, on_all_rows, share_slopes]
-        needed += [one_row_effect, level_variance] * has_influence(scores) + [resampled] * (
-            design.kind == "holdout" and design.tests_rows_once and not design.is_ordered
-        )
+        can_resample = design.kind == "holdout" and design.tests_rows_once and not design.is_ordered
+        needed += [one_row_effect, level_variance] * has_influence(scores) + [resampled] * can_resample
         for compute in needed:
             compute(scores)
     return replace(scores, metric=metric.without_scorer())

@@ -12,7 +12,7 @@ from .._data.arrays import Array, RowSet, Split, as_sliceable, as_values, group_
 from .._data.names import check_index_order
 from .._data.periods import dates_in_index
 from .._data.responses import has_response, no_response_message
-from .._data.screens import Finding, screen
+from .._data.screens import Finding, find_copies, screen, unparted
 from .._data.targets import Dataset
 from .._engine.candidates import Candidate, CandidateBuilder
 from .._engine.execute import RunOptions
@@ -21,7 +21,6 @@ from .._estimators import is_semi_supervised, last_step, name_of_model, tags_of
 from .._scoring.metric import Metric
 from .._scoring.resolve import default_score_of, make_metric, name_scorers, needs_classes
 from .._scoring.stand_in import SCORE_METHODS
-from .._splitters._copies import find_copies, unparted
 from .._splitters._draw import (
     OuterSplits,
     check_plan_size,
@@ -117,7 +116,6 @@ def prepare(
     sample_weight: Any,
     scoring: Any,
     *,
-    time: Any = None,
     params: Mapping[str, Any] | None = None,
     goals: Goals | None = None,
     default_cv: Any = None,
@@ -126,9 +124,10 @@ def prepare(
 ) -> Run:
     """Check the arguments of any entry point, and return the run that they describe.
 
-    ``settings`` are the call's values for the names in ``settings.DEFAULTS``. ``default_cv`` serves if neither the call
-    nor an estimator names a ``cv``. ``resample`` takes the place of ``cv``: it draws splits from the data and a seed.
+    ``settings`` are the call's ``time`` and its values for the names in ``DEFAULTS``, as far as it has them.
+    ``default_cv`` serves if nothing names a ``cv``. ``resample`` replaces ``cv``: it splits the data, given a seed.
     """
+    has_time, time = "time" in settings, settings.pop("time", None)
     searches = {searches.name: searches} if isinstance(searches, Search) else searches
     if resample is not None:
         searches = {name: _tuned_by_own_folds(search) for name, search in searches.items()}
@@ -140,17 +139,8 @@ def prepare(
     own_features = _features_by_name(X, list(searches))
     inputs = {"X": X} if own_features is None else {f"the feature set {name!r}": X for name, X in own_features.items()}
     cv = default_cv if settings["cv"] is None else settings["cv"]
-    check_index_order(
-        {
-            **inputs,
-            "cv.parts": getattr(cv, "parts", None),
-            "y": y,
-            "groups": groups,
-            "time": time,
-            "sample_weight": sample_weight,
-            **_checked(params or {}),
-        }
-    )
+    by_row = {"y": y, "groups": groups, "time": time, "sample_weight": sample_weight, **_checked(params or {})}
+    check_index_order({**inputs, "cv.parts": getattr(cv, "parts", None), **by_row})
     X = next(iter(inputs.values()))
     data = _check_data(list(searches.values()), X, y, groups=groups, sample_weight=sample_weight, scoring=scoring)
     features = own_features or dict.fromkeys(searches, data.X)
@@ -161,9 +151,7 @@ def prepare(
     copies = None if groups is not None or time is not None else _copies_in(distinct.values(), data)
     if copies is None or keeps_copies_together(cv):
         data = replace(data, target=data.target.with_copies(copies))
-        outer = (
-            OuterSplits.draw(cv, data, seed) if resample is None else OuterSplits.of(None, resample(data, seed), data)
-        )
+        outer = OuterSplits.of(None, resample(data, seed), data) if resample else OuterSplits.draw(cv, data, seed)
     else:
         outer = OuterSplits.draw(cv, data, seed)
         data = replace(data, target=data.target.with_copies(unparted(copies, outer.splits, data.target.strata)))
@@ -221,8 +209,7 @@ def prepare(
         _check_procedure(procedure)
     kernels = {id(features[name]) for name, own in candidates.items() if any(one.is_pairwise for one in own)}
     findings = [
-        [] if key in kernels else screen(replace(data, X=X), outer.splits, has_time=resample is None)
-        for key, X in distinct.items()
+        [] if id(X) in kernels else screen(replace(data, X=X), outer.splits, has_time) for X in distinct.values()
     ]
     run = Run(data, list(distinct.values()), procedures, metadata, options, seed, findings)
     if len(procedures) > 1 or procedures[0].search.has_families:
@@ -354,9 +341,8 @@ def _decision_rule(search: Search, candidates: list[Candidate], data: Dataset) -
             f"{name_of_model(unscored[0].estimator)} lacks. Use a classifier that gives scores."
         )
     if threshold is not None and threshold.metric is not None and data.sample_weight is not None:
-        make_metric(
-            threshold.metric.name, threshold.metric.scorer, data.target, {"sample_weight": data.sample_weight}, []
-        )
+        weights = {"sample_weight": data.sample_weight}
+        make_metric(threshold.metric.name, threshold.metric.scorer, data.target, weights, [])  # it must take them
     supplies = search.calibration is not None and not all(_may_have(one, ["predict_proba"]) for one in candidates)
     return DecisionRule(search.calibration, threshold, data.sample_weight, supplies_probabilities=supplies)
 

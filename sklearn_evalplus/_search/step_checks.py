@@ -9,12 +9,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import SVC, NuSVC
 
 from .._data.arrays import RowSet
+from .._data.screens import holds_rows_of
 from .._data.targets import Dataset
 from .._engine.candidates import Step
 from .._engine.fitting.own_splits import check_rule
 from .._engine.fitting.stopping import stopper_for
 from .._estimators import components_in, is_booster, last_step, loaded, predictors_in, stops_early
-from .._splitters._copies import holds_rows_of
 from .._splitters._draw import SplitRule
 from .procedure import Procedure
 

@@ -9,9 +9,9 @@ from sklearn.model_selection import BaseCrossValidator
 
 from .._data.arrays import Array, as_ids, as_values, check_row_counts, codes_by_appearance, n_rows
 from .._data.names import check_index_order
+from .._data.screens import find_copies
 from .._data.targets import Target
 from .._validation import check_option, fixed_seed, is_integer, is_number
-from ._copies import find_copies
 
 _MOST_QUANTILES = 10
 # With more groups than this the greedy pass is already close, and comparing all pairs is slow.

@@ -20,10 +20,10 @@ from sklearn.model_selection import (
 )
 
 from .._data.arrays import Array, RowSet, Split, codes_by_appearance, first_leaked, take_rows
+from .._data.screens import ARE_DISTINCT_CASES, find_copies
 from .._data.targets import Dataset, Target
 from .._validation import check_count, is_integer, is_number
 from ._base import Layout, NestedSplit, SeededSplitter, assign_holdout, strata_of
-from ._copies import ARE_DISTINCT_CASES, find_copies
 from ._design import Design, least_gap
 from ._holdout import HoldoutSplit, PredefinedHoldoutSplit
 from ._kfold import BootstrapSplit, NestedKFold

@@ -1,6 +1,6 @@
 """Figures of results, in scikit-learn's Display style. They need the ``plot`` extra.
 
-Each ``from_result`` draws at once, on ``ax`` if one is given, and returns a display with ``ax_`` and ``figure_``.
+Each ``from_result`` takes its class's arguments, draws on ``ax`` if one is given, and returns the display.
 """
 
 from ._classification import ConfusionDisplay, LiftDisplay, PrecisionRecallDisplay, RocDisplay

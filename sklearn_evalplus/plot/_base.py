@@ -61,10 +61,23 @@ def one_evaluation(result: Any) -> Evaluation:
 
 
 class Display(ABC):
-    """A figure, with its axes in ``ax_`` and the figure itself in ``figure_``."""
+    """A figure of a result, with its axes in ``ax_`` and the figure itself in ``figure_``."""
 
     ax_: Any
     figure_: Any
+
+    @classmethod
+    def from_result(cls: type[D], *result: Any, ax: Any = None, **options: Any) -> D:
+        """Draw a result, and return the display.
+
+        Parameters
+        ----------
+        *result, **options
+            The result and the options, as this display's class lists them.
+        ax : matplotlib Axes, optional
+            Where to draw. By default a new figure is made.
+        """
+        return cls(*result, **options).plot(ax)
 
     def plot(self: D, ax: Any = None) -> D:
         """Draw on ``ax``, or on a new figure of a fitting size, and return this display.
@@ -99,10 +112,10 @@ def checked(result: Any, kind: type[R], maker: str) -> R:
     return result
 
 
-def beside(ax: Any, texts: Sequence[str]) -> Any:
-    """Write a text to the right of each of the first rows, and return that axis."""
+def beside(ax: Any, texts: Sequence[str], title: str = "") -> None:
+    """Write a text to the right of each of the first rows."""
     side = ax.secondary_yaxis("right")
     side.set_yticks(range(len(texts)), [label(text) for text in texts])
     side.tick_params(length=0)
     side.spines["right"].set_visible(False)
-    return side
+    side.set_ylabel(title)

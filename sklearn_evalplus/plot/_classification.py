@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn import metrics as sklearn_metrics
@@ -18,13 +18,19 @@ from ..exceptions import ReliabilityWarning
 from ..metrics import ConfusionMatrix, lift_curve
 from ._base import GREY, Display, evaluations_in, label, line_style, one_evaluation
 
-B = TypeVar("B", bound="BandDisplay")
-C = TypeVar("C", bound="CurveDisplay")
 _MANY_CLASSES = 8
 
 
 class ConfusionDisplay(Display):
-    """A confusion matrix, as counts or with each true class scaled to 1."""
+    """A confusion matrix, as counts or with each true class scaled to 1.
+
+    Parameters
+    ----------
+    result : Evaluation, fitted NestedCrossValidator or ConfusionMatrix
+        What to draw.
+    normalize : bool, default=False
+        Scale each true class to 1.
+    """
 
     def __init__(self, result: Any, normalize: bool = False) -> None:
         check_flag("normalize", normalize)
@@ -32,21 +38,6 @@ class ConfusionDisplay(Display):
         self.matrix = matrix.normalized() if normalize else matrix
         self._is_normalized = normalize
         self._label_width = 60 if len(matrix.labels) > _MANY_CLASSES else 24  # a crowd has no room for second lines
-
-    @classmethod
-    def from_result(cls, result: Any, *, normalize: bool = False, ax: Any = None) -> "ConfusionDisplay":
-        """Draw an ``Evaluation`` or a ``ConfusionMatrix``.
-
-        Parameters
-        ----------
-        result : Evaluation, fitted NestedCrossValidator or ConfusionMatrix
-            The result to draw.
-        normalize : bool, default=False
-            Scale each true class to 1.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, normalize).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         longest = min(self._label_width, max(len(str(name)) for name in self.matrix.labels))
@@ -122,21 +113,6 @@ class CurveDisplay(Display):
             raise ValueError(f"{name} has no predict_proba or decision_function in every split, so it has no curve.")
         return ranking
 
-    @classmethod
-    def from_result(cls: type[C], result: Any, *, pos_label: Any = None, ax: Any = None) -> C:
-        """Draw a ``Comparison`` or an ``Evaluation``.
-
-        Parameters
-        ----------
-        result : Comparison, Evaluation or fitted NestedCrossValidator
-            The result to draw.
-        pos_label : label, optional
-            The class to draw against the rest. By default the positive class of the metric, or the second of two.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, pos_label).plot(ax)
-
     def _size(self) -> tuple[float, float]:
         return 7.4, 4.4
 
@@ -146,9 +122,8 @@ class CurveDisplay(Display):
         for name, ranking in self._curves.items():
             style = line_style(len(lines))
             line, area = self._curve(ax, ranking, style["color"])
-            summary = (
-                f" ({self._abbreviation} {np.nan_to_num(self._in_table[name], nan=area):.2f})" if self._function else ""
-            )
+            score = np.nan_to_num(self._in_table[name], nan=area)
+            summary = f" ({self._abbreviation} {score:.2f})" if self._function else ""
             line.set(**style, label=label(name + summary, 30), gid="curve")
             lines.append(line)
         names = [line.get_label() for line in lines]
@@ -189,12 +164,7 @@ def _sides_tested(evaluation: Evaluation, positive: int) -> int:
 def _score_in_table(evaluation: Evaluation, function: str, positive: int) -> float:
     """Return the evaluation's own score by this function for this class, or NaN if it has none."""
     for one in evaluation._scores.values():
-        metric = one.metric
-        if (
-            (metric.function, metric.n_classes) == (function, 2)
-            and metric.is_ranking
-            and metric.positive in (None, positive)
-        ):
+        if (one.metric.function, one.metric.n_classes) == (function, 2) and one.metric.positive in (None, positive):
             return one.value
     return math.nan
 
@@ -209,25 +179,6 @@ class BandDisplay(CurveDisplay):
         has_seeds = any(one._rows.n_seeds for one in evaluations_in(result).values())
         self._level = None if has_seeds else confidence_level  # a band holds the models fixed, and seeds do not
 
-    @classmethod
-    def from_result(
-        cls: type[B], result: Any, *, pos_label: Any = None, confidence_level: float | None = 0.95, ax: Any = None
-    ) -> B:
-        """Draw one curve for each estimator, or for each subgroup.
-
-        Parameters
-        ----------
-        result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
-            The result to draw.
-        pos_label : label, optional
-            The class to draw against the rest. By default the positive class of the metric, or the second of two.
-        confidence_level : float or None, default=0.95
-            Of the pointwise bands, from resampling rows or groups with the models held fixed. ``None`` draws none.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, pos_label, confidence_level).plot(ax)
-
     @staticmethod
     def _shade(ax: Any, band: Band, colour: str) -> None:
         if not np.isnan(band.low).all():
@@ -235,7 +186,17 @@ class BandDisplay(CurveDisplay):
 
 
 class RocDisplay(BandDisplay):
-    """ROC curves of the test predictions of all splits. The legend has the AUC of the result's table, if any."""
+    """ROC curves of the test predictions of all splits. The legend has the AUC of the result's table, if any.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
+        Each estimator or subgroup gets a curve.
+    pos_label : label, optional
+        The class to draw against the rest. By default the result's positive class, or the second of two.
+    confidence_level : float or None, default=0.95
+        Of the pointwise bands, from resampling rows or groups with the models held fixed. ``None`` draws none.
+    """
 
     _function, _abbreviation = "roc_auc_score", "AUC"
 
@@ -252,7 +213,10 @@ class RocDisplay(BandDisplay):
 
 
 class PrecisionRecallDisplay(CurveDisplay):
-    """Precision-recall curves of the test predictions of all splits, with their average precision."""
+    """Precision-recall curves of the test predictions of all splits, with their average precision.
+
+    It takes ``result`` and ``pos_label`` as :class:`RocDisplay` does.
+    """
 
     _function, _abbreviation = "average_precision_score", "AP"
 
@@ -267,40 +231,27 @@ class PrecisionRecallDisplay(CurveDisplay):
 
 
 class LiftDisplay(CurveDisplay):
-    """Lift curves, or gain curves, of the test predictions of all splits."""
+    """Lift curves, or gain curves, of the test predictions of all splits.
+
+    Parameters
+    ----------
+    result, pos_label
+        As in :class:`RocDisplay`.
+    kind : {"lift", "gain"}, default="lift"
+        ``"gain"`` shows the share of the positives that is found.
+    """
 
     def __init__(self, result: Any, pos_label: Any = None, kind: str = "lift") -> None:
         check_option("kind", kind, ["lift", "gain"])
         super().__init__(result, pos_label)
         self._is_gain = kind == "gain"
 
-    @classmethod
-    def from_result(cls, result: Any, *, pos_label: Any = None, kind: str = "lift", ax: Any = None) -> "LiftDisplay":
-        """Draw a ``Comparison`` or an ``Evaluation``. ``kind="gain"`` shows the share of positives found.
-
-        Parameters
-        ----------
-        result : Comparison, Evaluation or fitted NestedCrossValidator
-            The result to draw.
-        pos_label : label, optional
-            The class to draw against the rest. By default the positive class of the metric, or the second of two.
-        kind : {"lift", "gain"}, default="lift"
-            ``"gain"`` shows the share of the positives that is found.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, pos_label, kind).plot(ax)
-
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
         truth, scores, weights = ranking.is_positive, ranking.scores, ranking.weights
         depth, lift, gain = lift_curve(truth, scores, sample_weight=weights)
-        ax.set(
-            xlabel="share of rows, from the highest score",
-            ylabel="share of positives found" if self._is_gain else "lift",
-        )
-        return ax.plot(np.append(0, depth), np.append(0, gain) if self._is_gain else np.append(lift[0], lift))[
-            0
-        ], math.nan
+        y, title = ([0, *gain], "share of positives found") if self._is_gain else ([lift[0], *lift], "lift")
+        ax.set(xlabel="share of rows, from the highest score", ylabel=title)
+        return ax.plot([0, *depth], y)[0], math.nan
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
         return {"chance": ([0, 1], [0 if self._is_gain else 1, 1])}

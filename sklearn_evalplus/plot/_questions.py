@@ -11,27 +11,14 @@ from .._analyses.permutation import PermutationResult
 from .._inference.intervals import estimate_interval
 from .._report.wording import directed_title
 from .._validation import check_count
-from ._base import BLUE, GREY, Display, checked, height_for, label, line_style
+from ._base import BLUE, GREY, Display, beside, checked, height_for, label, line_style
 
 
 class PermutationDisplay(Display):
-    """The scores on permuted targets, and the score on the true one."""
+    """The result of :func:`permutation_test`: the scores on permuted targets, and the score on the true one."""
 
     def __init__(self, result: Any) -> None:
         self._result = checked(result, PermutationResult, "permutation_test")
-
-    @classmethod
-    def from_result(cls, result: Any, *, ax: Any = None) -> "PermutationDisplay":
-        """Draw what :func:`permutation_test` returned.
-
-        Parameters
-        ----------
-        result : result of permutation_test
-            The result to draw.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         result, metric = self._result, self._result._scores.metric
@@ -49,26 +36,14 @@ class PermutationDisplay(Display):
 
 
 class LearningCurveDisplay(Display):
-    """The test score against the number of training rows, with a 95% interval at each size."""
+    """The result of :func:`evaluate_learning_curve`: the score at each training size, with its 95% interval.
+
+    ``metric`` names one of the result's metrics; by default the main one.
+    """
 
     def __init__(self, result: Any, metric: str | None = None) -> None:
         curve = checked(result, LearningCurveResult, "evaluate_learning_curve")
         self._sizes, self._scores = curve.sizes, [evaluation._metric(metric) for evaluation in curve.evaluations]
-
-    @classmethod
-    def from_result(cls, result: Any, *, metric: str | None = None, ax: Any = None) -> "LearningCurveDisplay":
-        """Draw what :func:`evaluate_learning_curve` returned.
-
-        Parameters
-        ----------
-        result : result of evaluate_learning_curve
-            The result to draw.
-        metric : str, optional
-            One of the result's metrics; by default the main one.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, metric).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         metric, intervals = self._scores[0].metric, [estimate_interval(one, 0.95)[0] for one in self._scores]
@@ -81,28 +56,16 @@ class LearningCurveDisplay(Display):
 
 
 class ImportanceDisplay(Display):
-    """The most important features, with the spread over the splits and how often each was selected."""
+    """The result of :func:`feature_importance`, for the ``max_features`` most important features.
+
+    It shows the spread over the splits, and how often each feature was selected.
+    """
 
     def __init__(self, result: Any, max_features: int = 20) -> None:
         self._result = checked(result, ImportanceResult, "feature_importance")
         check_count("max_features", max_features, 1, math.inf)
         shown = by_importance(self._result.table, max_features)
         self._table = {name: column[shown] for name, column in self._result.table.items()}
-
-    @classmethod
-    def from_result(cls, result: Any, *, max_features: int = 20, ax: Any = None) -> "ImportanceDisplay":
-        """Draw what :func:`feature_importance` returned.
-
-        Parameters
-        ----------
-        result : result of feature_importance
-            The result to draw.
-        max_features : int, default=20
-            How many are drawn.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, max_features).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 6.4, height_for([label(name) for name in self._table["feature"]])
@@ -116,6 +79,4 @@ class ImportanceDisplay(Display):
         lines = "" if spread is None else " (lines: SD over splits)"
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=label(f"{self._result._change} when shuffled{lines}", 60))
         if "selected" in table:
-            side = ax.secondary_yaxis("right")
-            side.set_yticks(rows, [label(f"{share:.0%}") for share in table["selected"]])
-            side.set_ylabel("splits that selected it")
+            beside(ax, [f"{share:.0%}" for share in table["selected"]], "splits that selected it")

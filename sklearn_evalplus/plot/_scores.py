@@ -22,6 +22,13 @@ class ScoresDisplay(Display):
     """Each estimator's score and interval, best first. Thin lines join the scores of one split.
 
     For sites it is a forest plot, with the pooled score and the range for a new site beneath them.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation, Subgroups, SitesResult or fitted NestedCrossValidator
+        What to draw.
+    metric : str, optional
+        One of the result's metrics; by default the main one.
     """
 
     def __init__(self, result: Any, metric: str | None = None) -> None:
@@ -36,21 +43,6 @@ class ScoresDisplay(Display):
         self._sizes, self._is_over_time = [], all(windows) and not isinstance(result, Breakdown)
         if isinstance(result, Breakdown):
             self._sizes = [wording.sizes_of([one, *result._first._scores.values()]) for one in self._scores.values()]
-
-    @classmethod
-    def from_result(cls, result: Any, *, metric: str | None = None, ax: Any = None) -> "ScoresDisplay":
-        """Draw a result's scores, by its main metric or by another.
-
-        Parameters
-        ----------
-        result : Comparison, Evaluation, Subgroups, SitesResult or fitted NestedCrossValidator
-            The result to draw.
-        metric : str, optional
-            One of the result's metrics; by default the main one.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, metric).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 6.4, 4.2 if self._is_over_time else 0.5 + height_for(self._names)
@@ -97,23 +89,14 @@ class ScoresDisplay(Display):
         for row, (_, low, high) in enumerate(bounds):  # a loss without an upper bound ends in an arrow
             arrow = {"marker": ">", "markevery": [1]} if math.isinf(high) else {}
             ax.plot([low, edge if arrow else high], [row, row], color=BLUE, linewidth=2.5, **arrow)
-        estimates = [one.value for one in scores]
-        ax.plot(
-            estimates,
-            rows,
-            "o",
-            color=BLUE,
-            markeredgecolor="white",
-            markersize=9,
-            label=label("estimate" + f", {format_level(self._level)} CI" * has_intervals),
-        )
+        name = label("estimate" + f", {format_level(self._level)} CI" * has_intervals)
+        ax.plot(bounds[:, 0], rows, "o", color=BLUE, markeredgecolor="white", markersize=9, label=name)
         self._draw_pooled(ax, metric.sign)
         ax.set_yticks(range(len(self._names)), self._names)
         ax.set(ylim=(len(self._names) - 0.5, -0.5), xlabel=label(wording.directed_title(metric), 60))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
         if self._sizes:
-            side = beside(ax, [" / ".join(map(str, sizes.values())) for sizes in self._sizes])
-            side.set_ylabel(" / ".join(self._sizes[0]))
+            beside(ax, [" / ".join(map(str, sizes.values())) for sizes in self._sizes], " / ".join(self._sizes[0]))
 
     def _draw_pooled(self, ax: Any, sign: int) -> None:
         for row, (name, one) in enumerate(self._pooled.items(), start=len(self._scores)):
@@ -126,29 +109,18 @@ class ScoresDisplay(Display):
 
 
 class DifferencesDisplay(Display):
-    """The difference of each tested pair, with its interval and adjusted p-value. Detected ones are filled."""
+    """Each tested pair of a ``Comparison``, with its interval and adjusted p-value. Detected differences are filled.
+
+    For another metric or test, pass ``comparison.retest(...)``.
+    """
 
     def __init__(self, comparison: Comparison) -> None:
-        if not isinstance(comparison, Comparison):
-            raise TypeError(f"Differences need a Comparison; got {type(comparison).__name__}.")
+        checked(comparison, Comparison, "compare_estimators or compare_evaluations")
         self._settings, self._pairs, self._test = comparison._settings, comparison._ordered_pairs(), comparison._test
         self._metric = comparison._scores(self._pairs[0].a).metric
         self._rows = [
             wording.oriented(pair, self._metric.sign, self._settings.baseline is not None) for pair in self._pairs
         ]
-
-    @classmethod
-    def from_result(cls, comparison: Comparison, *, ax: Any = None) -> "DifferencesDisplay":
-        """Draw a ``Comparison``. For another metric or test, pass ``comparison.retest(...)``.
-
-        Parameters
-        ----------
-        comparison : Comparison
-            The result to draw.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(comparison).plot(ax)
 
     def _labels(self) -> list[str]:
         return [label(row[0], 44) for row in self._rows]
@@ -161,16 +133,13 @@ class DifferencesDisplay(Display):
         ax.axvline(0, color=GREY, linewidth=1)
         for row, pair, (_, difference, low, high) in zip(rows, self._pairs, self._rows, strict=True):
             ax.plot([low, high], [row, row], color=BLUE, linewidth=2)
-            ax.plot(
-                difference, row, "o", color=BLUE, markerfacecolor=BLUE if pair.adjusted_pvalue < 1 - level else "white"
-            )
+            filling = BLUE if pair.adjusted_pvalue < 1 - level else "white"
+            ax.plot(difference, row, "o", color=BLUE, markerfacecolor=filling)
         ax.set_yticks(rows, self._labels())
         is_adjusted = len(rows) > 1 and self._settings.adjustment and wording.has_adjusted_bounds(self._pairs)
         kind = f"adjusted {format_level(level)} CI" if is_adjusted else f"{format_level(level)} CI"
-        lines = [
-            f"difference in {wording.directed_title(self._metric)}, {kind}",
-            wording.disagreement(self._pairs, level),
-        ]
+        title = f"difference in {wording.directed_title(self._metric)}, {kind}"
+        lines = [title, wording.disagreement(self._pairs, level)]
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="\n".join(label(line, 50) for line in lines if line))
         test = self._test.title + wording.adjustment(self._settings.adjustment, len(rows))
         ax.set_title(f"p: {test}", loc="right", fontsize="medium")
@@ -178,11 +147,10 @@ class DifferencesDisplay(Display):
 
 
 class CriticalDifferenceDisplay(Display):
-    """Mean ranks over data sets. A bar joins neighbours among which no pair's adjusted Wilcoxon test is significant."""
+    """The mean ranks from :func:`compare_across_datasets`. A bar joins neighbours of which no pair differs clearly."""
 
     def __init__(self, result: DatasetComparison) -> None:
-        if not isinstance(result, DatasetComparison):
-            raise TypeError(f"This diagram needs the result of compare_across_datasets; got {type(result).__name__}.")
+        checked(result, DatasetComparison, "compare_across_datasets")
         if result._baseline is not None:
             raise ValueError("This diagram needs every pair tested. Compare again without a baseline.")
         self._result = result
@@ -194,19 +162,6 @@ class CriticalDifferenceDisplay(Display):
             run = names[start : min((last for first, last in differing if first >= start), default=len(names))]
             if len(run) > 1 and not (self.groups and run[-1] in self.groups[-1]):
                 self.groups.append(run)
-
-    @classmethod
-    def from_result(cls, result: DatasetComparison, *, ax: Any = None) -> "CriticalDifferenceDisplay":
-        """Draw the result of ``compare_across_datasets``.
-
-        Parameters
-        ----------
-        result : DatasetComparison
-            The result of :func:`compare_across_datasets`, without a baseline.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result).plot(ax)
 
     def _label(self, name: str) -> str:
         return label(f"{name} ({self._ranks[name]:.2f})", 28)
@@ -223,9 +178,8 @@ class CriticalDifferenceDisplay(Display):
             depth, edge = top + (position if is_left else n - 1 - position), 1 - n / 30 if is_left else n + n / 30
             ax.plot([rank, rank, edge], [0, depth, depth], color="black", linewidth=0.8, clip_on=False)
             text, side = self._label(name), "right" if is_left else "left"
-            ax.annotate(
-                text, (edge, depth), (-4 if is_left else 4, 0), textcoords="offset points", ha=side, va="center"
-            )
+            offset = -4 if is_left else 4, 0
+            ax.annotate(text, (edge, depth), offset, textcoords="offset points", ha=side, va="center")
         for position, group in enumerate(self.groups, start=1):
             ends = [self._ranks[group[0]], self._ranks[group[-1]]]
             ax.plot(ends, [_BAR_STEP * position] * 2, color=BLUE, linewidth=4, solid_capstyle="round", clip_on=False)
@@ -240,24 +194,11 @@ class CriticalDifferenceDisplay(Display):
 
 
 class RanksDisplay(Display):
-    """Each estimator's rank in a comparison, with the ranks that it may truly have, and its score."""
+    """Each estimator's rank in a ``Comparison``, with the ranks that it may truly have, and its score."""
 
     def __init__(self, comparison: Comparison) -> None:
         self._ranks = checked(comparison, Comparison, "compare_estimators or compare_evaluations").ranks
         self._metric, self._level = comparison._all_scores[0].metric, comparison._settings.confidence_level
-
-    @classmethod
-    def from_result(cls, comparison: Comparison, *, ax: Any = None) -> "RanksDisplay":
-        """Draw the table ``comparison.ranks``.
-
-        Parameters
-        ----------
-        comparison : Comparison
-            The result to draw.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(comparison).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 6.4, 0.3 + 0.85 * height_for([label(name) for name in self._ranks["name"]])
@@ -270,5 +211,5 @@ class RanksDisplay(Display):
         ax.xaxis.get_major_locator().set_params(integer=True)
         title = label(f"rank (1 is best), with joint {format_level(self._level)} bounds", 60)
         ax.set(xlim=(0.5, len(rows) + 0.5), ylim=(len(rows) - 0.5, -0.5), xlabel=title)
-        side = beside(ax, [format_estimate(self._metric.sign * score) for score in ranks["score"]])
-        side.set_ylabel(label(wording.directed_title(self._metric)))
+        scores = [format_estimate(self._metric.sign * score) for score in ranks["score"]]
+        beside(ax, scores, label(wording.directed_title(self._metric)))

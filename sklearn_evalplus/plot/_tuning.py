@@ -12,7 +12,7 @@ from .._report.wording import describe_value, with_direction
 from .._scoring.predictions import Tuning
 from .._splitters._kfold import NestedKFold
 from .._validation import check_count, check_name, import_extra, is_integer, is_number
-from ._base import BLUE, ORANGE, Display, height_for, label, one_evaluation
+from ._base import BLUE, ORANGE, Display, beside, height_for, label, one_evaluation
 
 _MOST_TICKS = 12
 _MOST_RANGES = 5
@@ -42,6 +42,13 @@ class TuningCurveDisplay(Display):
 
     The training score is drawn too if the run had ``return_train_score=True``. Bands span one standard deviation over
     the outer splits; they are not confidence intervals.
+
+    Parameters
+    ----------
+    result : Evaluation or fitted NestedCrossValidator
+        A run that was tuned.
+    param : str, optional
+        The parameter on the horizontal axis. It may be left out if only one was varied.
     """
 
     def __init__(self, result: Any, param: str | None = None) -> None:
@@ -51,21 +58,6 @@ class TuningCurveDisplay(Display):
             raise ValueError(f"Several parameters were tuned. Pass param=, one of {varied}.")
         self._param = param or varied[0]
         check_name("param", self._param, tuning.names)
-
-    @classmethod
-    def from_result(cls, result: Any, *, param: str | None = None, ax: Any = None) -> "TuningCurveDisplay":
-        """Draw a tuned ``Evaluation``. ``param`` may be left out if only one was varied.
-
-        Parameters
-        ----------
-        result : Evaluation or fitted NestedCrossValidator
-            The result to draw.
-        param : str, optional
-            The parameter on the horizontal axis. It may be left out if only one was varied.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, param).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         tuning, values = self._tuning, _distinct(self._tuning.params, self._param)
@@ -92,7 +84,7 @@ class TuningCurveDisplay(Display):
 
 
 class ChosenParamsDisplay(Display):
-    """The value of each parameter that each outer split chose, with how often. Scatter means unsteady tuning."""
+    """The parameters that each outer split of a tuned ``Evaluation`` chose. Scatter means unsteady tuning."""
 
     def __init__(self, result: Any) -> None:
         predictions = one_evaluation(result)._predictions.described()
@@ -120,19 +112,6 @@ class ChosenParamsDisplay(Display):
             text = f"{run[0]:.4g}" if len(run) == 1 else f"{run[0]:.4g} to {run[-1]:.4g}"
             self._rows.append((name, label(f"{name} = {text}", 48), np.flatnonzero(np.isin(values, run))))
 
-    @classmethod
-    def from_result(cls, result: Any, *, ax: Any = None) -> "ChosenParamsDisplay":
-        """Draw a tuned ``Evaluation``.
-
-        Parameters
-        ----------
-        result : Evaluation or fitted NestedCrossValidator
-            The result to draw.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result).plot(ax)
-
     def _size(self) -> tuple[float, float]:
         return 8, 0.2 + 0.8 * height_for([text for _, text, _ in self._rows])
 
@@ -146,9 +125,7 @@ class ChosenParamsDisplay(Display):
         ax.set_yticks(rows, [text for _, text, _ in self._rows])
         ax.set(ylim=(len(rows) - 0.5, -0.5), xlim=(-0.7, self._n_splits - 0.3), xlabel="outer split")
         ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-        times = ax.secondary_yaxis("right")
-        times.set_yticks(rows, [str(len(splits)) for _, _, splits in self._rows])
-        times.set_ylabel("times chosen")
+        beside(ax, [str(len(splits)) for _, _, splits in self._rows], "times chosen")
 
 
 class SplitsDisplay(Display):
@@ -190,12 +167,8 @@ class SplitsDisplay(Display):
         ----------
         cv : int, splitter or list of (train, test) pairs
             The splits to draw.
-        X : array-like of shape (n_samples, n_features)
-            The rows. Only their number is read.
-        y : array-like of shape (n_samples,), optional
-            The target, by which the parts are stratified.
-        groups : array-like of shape (n_samples,), optional
-            Each row's subject. The rows of a group stay together.
+        X, y, groups
+            As the splitter's ``split`` takes them.
         max_splits : int, default=25
             Later splits are left out.
         ax : matplotlib Axes, optional

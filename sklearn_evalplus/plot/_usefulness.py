@@ -47,6 +47,7 @@ class CalibrationCurveDisplay(_ProbabilityDisplay):
 
     Beneath it is the spread of the predictions: positive rows upwards and the others downwards, each scaled by itself.
     For a rare outcome, the axes end just above all but the highest 0.5% of the predictions.
+    It takes the arguments of :class:`RocDisplay`.
     """
 
     def _size(self) -> tuple[float, float]:
@@ -75,6 +76,14 @@ class CalibrationCurveDisplay(_ProbabilityDisplay):
 class DecisionCurveDisplay(_ProbabilityDisplay):
     """The net benefit at each threshold, beside that of treating everyone and of treating nobody.
 
+    Parameters
+    ----------
+    result, pos_label, confidence_level
+        As in :class:`RocDisplay`.
+    thresholds : array-like, optional
+        The probabilities from which one would treat. By default 0.01 to 0.99; for a rare outcome, the axis then ends
+        where the predictions do.
+
     References
     ----------
     Vickers, A. J. and Elkin, E. B. (2006). Decision curve analysis: a novel method for evaluating prediction models.
@@ -85,46 +94,18 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
         self, result: Any, pos_label: Any = None, thresholds: Any = None, confidence_level: float | None = 0.95
     ) -> None:
         super().__init__(result, pos_label, confidence_level)
-        given = np.arange(1, 100) / 100 * self._highest_risk() if thresholds is None else thresholds
+        self._end, steps = self._highest_risk() if thresholds is None else 1, np.arange(1, 100) / 100
+        given = np.append(steps, (steps * self._end).round(9)) if thresholds is None else thresholds
         self._thresholds = np.unique(as_numbers(given, "thresholds"))
         if len(self._thresholds) < 2 or self._thresholds[0] < 0 or self._thresholds[-1] >= 1:
             raise ValueError(f"thresholds must be two or more probabilities, from 0 to below 1; got {thresholds!r}.")
-
-    @classmethod
-    def from_result(
-        cls,
-        result: Any,
-        *,
-        pos_label: Any = None,
-        thresholds: Any = None,
-        confidence_level: float | None = 0.95,
-        ax: Any = None,
-    ) -> "DecisionCurveDisplay":
-        """Draw one curve for each estimator, or for each subgroup.
-
-        Parameters
-        ----------
-        result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
-            The result to draw.
-        pos_label : label, optional
-            The class to draw against the rest. By default the positive class of the metric, or the second of two.
-        thresholds : array-like, optional
-            The probabilities from which one would treat. By default 0.01 to 0.99, or for a rare outcome the range
-            of the predictions.
-        confidence_level : float or None, default=0.95
-            Of the pointwise bands; ``None`` draws none.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, pos_label, thresholds, confidence_level).plot(ax)
 
     def _curve(self, ax: Any, ranking: Ranked, colour: str) -> tuple[Any, float]:
         band = benefit_band(ranking, self._thresholds, self._level)
         self._shade(ax, band, colour)
         most = max(float(np.average(one.is_positive, weights=one.weights)) for one in self._curves.values()) or 1
-        ax.set(
-            xlim=band.x[[0, -1]], ylim=(-0.25 * most, 1.2 * most), xlabel="threshold probability", ylabel="net benefit"
-        )
+        ax.set(xlim=(band.x[0], min(band.x[-1], self._end)), xlabel="threshold probability")
+        ax.set(ylim=(-0.25 * most, 1.2 * most), ylabel="net benefit")
         return ax.plot(band.x, band.y)[0], math.nan
 
     def _references(self, prevalence: float | None) -> dict[str, tuple[Any, Any]]:
@@ -134,7 +115,17 @@ class DecisionCurveDisplay(_ProbabilityDisplay):
 
 
 class PredictionErrorDisplay(Display):
-    """A point for each tested row of a regression: of the first repeat or seed, if there are several."""
+    """A point for each tested row of a regression: of the first repeat or seed, if there are several.
+
+    Parameters
+    ----------
+    result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
+        What to draw.
+    kind : {"actual_vs_predicted", "residual_vs_predicted"}, default="actual_vs_predicted"
+        Whether the vertical axis has the observed value, or that less the predicted one.
+    subsample : int or None, default=1000
+        The most points for each estimator.
+    """
 
     def __init__(self, result: Any, kind: str = "actual_vs_predicted", subsample: int | None = 1000) -> None:
         check_option("kind", kind, _KINDS)
@@ -151,25 +142,6 @@ class PredictionErrorDisplay(Display):
             firsts = np.unique(rows, return_index=True)[1]
             shown = np.random.default_rng(0).permutation(firsts)[:subsample]
             self._points[name] = predictions.target.y[rows[shown]].astype(float), responses["predict"][shown]
-
-    @classmethod
-    def from_result(
-        cls, result: Any, *, kind: str = "actual_vs_predicted", subsample: int | None = 1000, ax: Any = None
-    ) -> "PredictionErrorDisplay":
-        """Draw the test predictions of each estimator, or of each subgroup.
-
-        Parameters
-        ----------
-        result : Comparison, Evaluation, Subgroups or fitted NestedCrossValidator
-            The result to draw.
-        kind : {"actual_vs_predicted", "residual_vs_predicted"}, default="actual_vs_predicted"
-            Whether the vertical axis has the observed value, or that less the predicted one.
-        subsample : int or None, default=1000
-            The most points for each estimator.
-        ax : matplotlib Axes, optional
-            Where to draw. By default a new figure is made.
-        """
-        return cls(result, kind, subsample).plot(ax)
 
     def _size(self) -> tuple[float, float]:
         return 6.4, 5.2 if self._kind == _KINDS[0] else 4.2

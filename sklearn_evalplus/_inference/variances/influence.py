@@ -135,7 +135,7 @@ def _with_training(between: float, both: Sequence[Scores]) -> float:
 
     if not all(map(knows_training, both)):
         return by_level()
-    by_model, choices = [on_all_rows(one) * pooled_scale(one) for one in both], list(map(_choices, both))
+    by_model, choices = [on_all_rows(one) * pooled_scale(one) for one in both], list(map(choices_of, both))
     if not np.any(choices):
         return by_models(by_model)
     # Candidates differ in how much they memorise, which moves their scores on all rows but not those on new ones.
@@ -143,7 +143,7 @@ def _with_training(between: float, both: Sequence[Scores]) -> float:
     return min(by_models(by_model), max(by_models(within), by_level()))
 
 
-def _choices(scores: Scores) -> Array:
+def choices_of(scores: Scores) -> Array:
     """Return a number for each part, which is the same for parts whose tuning chose the same parameters."""
     chosen = scores.predictions.described().best_params
     return codes_by_appearance(np.array([repr(chosen[split]) for split in scores.rows.split_positions]))
