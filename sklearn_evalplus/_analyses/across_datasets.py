@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import product
 from os import PathLike
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from .. import stats
 from .._api.compare import named_searches
 from .._data.arrays import Array, read_only, reads_as_number
+from .._engine.execute import RunOptions
 from .._inference.pairs import PairResult, adjusted_pairs, find_pair, pairs_to_test
 from .._inference.tests import lead_in_ranks
 from .._report import methods, wording
@@ -104,9 +106,8 @@ class DatasetComparison(Result, kind="across_datasets"):
         return (Note("few_datasets", message), *self._run_notes)
 
     def _frame(self) -> Any:
-        return import_extra("pandas", "pandas").DataFrame(
-            self.scores, list(self.dataset_names), list(self.estimator_names)
-        )
+        pandas = import_extra("pandas", "pandas")
+        return pandas.DataFrame(self.scores, list(self.dataset_names), list(self.estimator_names))
 
     def _methods(self) -> list[str]:
         form = "Iman and Davenport's F form" if isinstance(self.friedman.df, tuple) else "its chi-square form"
@@ -236,29 +237,15 @@ def compare_across_datasets(
     scoring = common_scoring(scoring, searches)
     if len(name_scorers(scoring, [])) > 1:
         raise ValueError(f"Estimators are ranked by one metric; got scoring={scoring!r}.")
+    splitting = {"cv": cv, "random_state": random_state, "aggregate": aggregate, "pos_label": pos_label}
+    running: dict[str, Any] = vars(RunOptions(n_jobs, share_work, error_score, progress, checkpoint))
     runs = {}
     for name, given in datasets.items():
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise ValueError(f"The data set {name!r} must be (X, y) or (X, y, groups).")
         try:
-            groups = given[2] if len(given) == 3 else None
-            runs[str(name)] = prepare(
-                searches,
-                given[0],
-                given[1],
-                groups,
-                None,
-                scoring,
-                pos_label=pos_label,
-                cv=cv,
-                aggregate=aggregate,
-                error_score=error_score,
-                share_work=share_work,
-                n_jobs=n_jobs,
-                random_state=random_state,
-                progress=progress,
-                checkpoint=checkpoint,
-            )
+            X, y, groups = given if len(given) == 3 else (*given, None)
+            runs[str(name)] = prepare(searches, X, y, groups, None, scoring, **splitting, **running)
             runs[str(name)].metrics[0].require_direction("rank estimators")
         except ValueError as error:
             raise ValueError(f"Data set {name!r}: {error}") from error
@@ -282,12 +269,8 @@ def _provenance(names: list[str], results: Mapping[str, list[Evaluation]]) -> st
         designs.setdefault(methods.splits_in_words(evaluations[0]._predictions), []).append(dataset)
     sentences = ["Each data set gave one score for each estimator."]
     sentences += [f"On {join_words(alike, most=100)}, it was estimated {text}" for text, alike in designs.items()]
-    for position, name in enumerate(names):
-        sentences += [
-            text
-            for row in results.values()
-            for text in tuning_sentences(name, row[position]._predictions, with_choices=False)
-        ]
+    for (position, name), row in product(enumerate(names), results.values()):
+        sentences += tuning_sentences(name, row[position]._predictions, with_choices=False)
     return " ".join(dict.fromkeys(sentences))
 
 

@@ -17,6 +17,7 @@ from .._results.base import Result
 from .._scoring.predictions import Note, Predictions
 from .._scoring.recognise import recipe_of
 from .._scoring.scores import Scores
+from .._scoring.stand_in import SCORE_METHODS
 
 _AVERAGES = r"_(macro|micro|samples|weighted)$"
 _MOST_COLUMNS = 1000
@@ -38,7 +39,9 @@ class Breakdown(Result):
     def _first(self) -> Any:
         return next(iter(self._evaluations.values()))
 
-    def _gathered_notes(self) -> tuple[Note, ...]:
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """The evaluations' notes, with the names of those that they concern."""
         return wording.gathered_notes({label: evaluation.notes for label, evaluation in self._evaluations.items()})
 
     def _by_label(self, metric: str | None = None) -> dict[Any, Scores]:
@@ -52,23 +55,16 @@ class Breakdown(Result):
         by_label = {label: list(evaluation._scores.values()) for label, evaluation in self._evaluations.items()}
         sizes, first = {label: wording.sizes_of(own) for label, own in by_label.items()}, next(iter(by_label.values()))
         counted = dict.fromkeys(name for own in sizes.values() for name in own)
-        rows = [
-            [
-                shown_name(label),
-                *(str(sizes[label].get(name, "")) for name in counted),
-                *(wording.score_cell(one, 0.95) for one in own),
-            ]
-            for label, own in by_label.items()
-        ]
+        rows = []
+        for label, own in by_label.items():
+            counts = [str(sizes[label].get(name, "")) for name in counted]
+            rows.append([shown_name(label), *counts, *(wording.score_cell(one, 0.95) for one in own)])
         titles = (f"{wording.directed_title(one.metric)} [95% CI]" for one in first)
         return TextTable([first[0].predictions.estimator, *counted, *titles], rows)
 
     def _sizes_in_words(self) -> str:
         own, word = self._by_label().items(), self._first._predictions.row_word
         return join_words((f"{shown_name(label)} ({len(one.rows.distinct)} {word})" for label, one in own), 30)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} {join_words(self._evaluations)}>"
 
 
 def columns_of(predictions: Predictions) -> dict[Any, Predictions]:
@@ -85,10 +81,8 @@ def _of_column(predictions: Predictions, position: int) -> Predictions:
     classes = np.array([0, 1], dtype=target.y.dtype) if target.is_multilabel else None
 
     def picked(split: int, rows: Any, responses: Responses) -> Responses:
-        own = {
-            method: one[:, position] for method, one in responses.items() if classes is not None or method == "predict"
-        }
-        own.pop("predict_log_proba", None)
+        methods = ["predict", *SCORE_METHODS] if target.is_multilabel else ["predict"]
+        own = {method: one[:, position] for method, one in responses.items() if method in methods}
         if "predict_proba" in own:
             own["predict_proba"] = np.column_stack([1 - own["predict_proba"], own["predict_proba"]])
         return own
@@ -126,11 +120,6 @@ class LabelsResult(Breakdown, kind="labels"):
 
     ``to_frame()`` has each column's scores and intervals.
     """
-
-    @property
-    def notes(self) -> tuple[Note, ...]:
-        """The columns' notes, with the names of those that they concern."""
-        return self._gathered_notes()
 
     def _frame(self) -> list[dict[str, Any]]:
         return self._rows("label")

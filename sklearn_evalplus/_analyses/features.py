@@ -63,7 +63,7 @@ def read_features(features: Any, X: Any) -> tuple[list[Any], list[list[int]]]:
     return list(features), columns
 
 
-def with_borrowed_columns(X: Any, rows: Array, columns: list[int], donors: Array) -> Any:
+def with_borrowed_columns(X: Any, columns: list[int], rows: Array, donors: Array) -> Any:
     """Return these rows of X, with the donor rows' values in these columns."""
     own = take_rows(X, rows)
     if is_sparse(X):
@@ -136,9 +136,7 @@ def _origins(step: Any, origins: Array, is_last: bool) -> Array:
         return np.concatenate([_origins(component, origins, is_last) for component in _components(step)])
     if isinstance(step, Pipeline):
         components = _components(step)
-        while (
-            is_last and components and not selects(components[-1])
-        ):  # what follows the last selection need not be traced
+        while is_last and components and not selects(components[-1]):  # nothing after the last selection matters
             components = components[:-1]
         for position, component in enumerate(components, start=1):
             origins = _origins(component, origins, is_last and position == len(components))

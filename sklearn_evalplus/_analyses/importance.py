@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,8 @@ from .._report.format import Block, TextTable, join_words
 from .._report.wording import headline
 from .._results.base import Result
 from .._scoring.predictions import Note, Predictions
-from .._scoring.resolve import name_scorers
-from .._scoring.scores import Scores, metric_for
+from .._scoring.resolve import make_metric, name_scorers
+from .._scoring.scores import Scores, metadata_for
 from .._scoring.stand_in import SCORE_METHODS, response_of, responses_of
 from .._validation import check_count, fixed_seed, quietly
 from .features import (
@@ -58,10 +58,8 @@ class Shuffling:
 
     @cached_property
     def is_within_parts(self) -> bool:
-        rows = self.scores.rows
-        return len(rows.parts) == 1 or bool(
-            np.median(list(map(rows.count_units, rows.parts))) >= _LEAST_UNITS_IN_A_PART
-        )
+        sizes = list(map(self.scores.rows.count_units, self.scores.rows.parts))
+        return len(sizes) == 1 or bool(np.median(sizes) >= _LEAST_UNITS_IN_A_PART)
 
     @cached_property
     def _donors(self) -> list[list[Array]]:
@@ -78,13 +76,8 @@ class Shuffling:
         with quietly():
             baseline = self._score(take_rows(self.X, rows) for rows in parts)
             for columns in features:
-                shuffled = [
-                    self._score(
-                        with_borrowed_columns(self.X, rows, columns, lent)
-                        for rows, lent in zip(parts, donors, strict=True)
-                    )
-                    for donors in self._donors
-                ]
+                borrow = partial(with_borrowed_columns, self.X, columns)
+                shuffled = [self._score(map(borrow, parts, donors)) for donors in self._donors]
                 falls = np.mean(baseline - np.array(shuffled), axis=0)
                 found.append((float(falls.mean()), float(falls.std()) if len(falls) > 1 else math.nan))
         return found
@@ -179,7 +172,6 @@ class ImportanceResult(Result, kind="importance"):
                 "overlap, so new data would agree less."
             )
         rows = [list(row) for row in zip(*columns.values(), strict=True)]
-
         return [self._headline, TextTable(list(columns), rows), "", *lines]
 
     def _methods(self) -> Iterator[str]:
@@ -211,7 +203,7 @@ def feature_importance(
     Parameters
     ----------
     model : NestedCrossValidator
-        Fitted with ``return_estimator=True``. Its groups and weights are used.
+        Fitted with ``return_estimator=True``. Its groups, weights and positive class are used.
     X, y : array-like, sparse matrix or table
         The data that it was fitted on, in the same order.
     features : dict, optional
@@ -220,10 +212,8 @@ def feature_importance(
         The number of shuffles in each split.
     scoring : str or callable, optional
         One metric. By default the model's main one.
-    n_jobs : int, optional
-        The number of workers.
-    random_state : int, RandomState or None, default=0
-        Seeds the shuffles.
+    n_jobs, random_state
+        As in :class:`NestedCrossValidator`. ``random_state`` seeds the shuffles.
 
     Returns
     -------
@@ -315,10 +305,10 @@ def _scores_to_follow(model: NestedCrossValidator, scoring: Any) -> Scores:
         if isinstance(scoring, list | tuple | set | Mapping):
             raise ValueError(f"scoring must be one metric; got {scoring!r}. Make one call for each.")
         ((name, scorer),) = name_scorers(scoring, predictions.target.classes.tolist()).items()
-        metric = metric_for(predictions, name, scorer, model.estimators_)
+        metadata = metadata_for(scorer, predictions.target, predictions.sample_weight)
+        metric = make_metric(name, scorer, predictions.target, metadata, model.estimators_)
         # The scores by split of a scorer that needs the models are found later.
-        scores = Scores.compute(
-            predictions, metric, np.zeros(len(predictions.splits)) if metric.needs_estimator else None
-        )
+        by_split = np.zeros(len(predictions.splits)) if metric.needs_estimator else None
+        scores = Scores.compute(predictions, metric, by_split)
     scores.metric.require_direction("rank features")
     return scores

@@ -57,12 +57,8 @@ def by_group(predictions: Predictions, combine: str, sample_weight: Array | None
         )
     if combine == "vote":
         predictions.require_labels('combine="vote"')
-    elif (
-        target.n_classes
-        and predictions.thresholds is None
-        and not all(_follow_scores(target, one) for one in rows.outputs.on_test_rows)
-    ):
-        combine = "mean and vote"
+    elif target.n_classes and predictions.thresholds is None:
+        combine = "mean" if all(_follow_scores(target, one) for one in rows.outputs.on_test_rows) else "mean and vote"
     splits = [Split.of(*(np.unique(groups[part.array()]) for part in split)) for split in predictions.splits]
     n_train, n_test = (float(np.mean([split[side].size for split in splits])) for side in (0, 1))
     of_groups = replace(target, y=target.y[firsts], groups=None, group_names=None, given=None, groups_are_copies=False)
@@ -101,10 +97,8 @@ def _combined(
     target = predictions.target
     assert target.groups is not None
     members = np.unique(target.groups[rows], return_inverse=True)[1]
-    sizes, adding = (
-        np.bincount(members, is_read[rows]),
-        sparse.csr_array((1.0 * is_read[rows], (members, np.arange(len(members))))),
-    )
+    sizes = np.bincount(members, is_read[rows])
+    adding = sparse.csr_array((1.0 * is_read[rows], (members, np.arange(len(members)))))
 
     def mean(values: Array) -> Array:
         return np.asarray(((adding @ values).T / sizes).T)
@@ -127,18 +121,14 @@ def _combined(
     if predictions.thresholds is None:
         return {"predict": target.classes[scores_by_class(means).argmax(axis=1)], **means}
     positive = predictions.threshold_class
-    return {
-        "predict": decide(class_scores(means, positive), predictions.thresholds[split], positive, target.classes),
-        **means,
-    }
+    labels = decide(class_scores(means, positive), predictions.thresholds[split], positive, target.classes)
+    return {"predict": labels, **means}
 
 
 def on_other_rows(scores: Scores) -> Metric:
     metric = scores.metric
     if not scores.can_replay:
-        cause = (
-            "was not saved with the result; pass it to rescore" if metric.scorer is None else "needs the fitted model"
-        )
+        cause = "needs the fitted model" if metric.scorer else "was not saved with the result; pass it to rescore"
         raise ValueError(f"The scorer of {metric.name!r} {cause}. Use rescore() first, to keep metrics of predictions.")
     return replace(metric, needs_estimator=False)
 
@@ -264,8 +254,6 @@ def score_or_explain(subgroup: Predictions, metric: Metric) -> Scores:
         target, rows = subgroup.target, subgroup.rows_for(metric).distinct
         absent = target.classes[target.class_counts(rows) == 0].tolist() if target.n_classes else []
         cause = f"none of class {absent[0]!r}" if absent else "which is too few for it"
-        reason = (
-            f"{'there are' if subgroup.subgroup is None else 'the subgroup has'} {len(rows)} {subgroup.row_word}, "
-            f"{cause}. Only more data can help."
-        )
+        subject = "there are" if subgroup.subgroup is None else "the subgroup has"
+        reason = f"{subject} {len(rows)} {subgroup.row_word}, {cause}. Only more data can help."
         return Scores(subgroup, metric, np.full(len(subgroup.splits), np.nan), math.nan, Aggregation.failed(reason))

@@ -87,24 +87,20 @@ class _Pool:
         if self.n_sites < 2:
             return
         # What each site's variance would be if it depended on its size alone.
-        by_size = (
-            np.average(sizes * variances, weights=sizes) or np.average(sizes, weights=sizes) * values.var()
-        ) / sizes
+        of_one_unit = np.average(sizes * variances, weights=sizes) or np.average(sizes, weights=sizes) * values.var()
+        by_size = of_one_unit / sizes
         if self.metric.range == (0, 1):
             is_extreme = ~((values > 0) & (values < 1) & (variances > 0))  # it gets half a row of each kind
             shares = np.where(is_extreme, (values * sizes + 0.5) / (sizes + 1), values)
             spreads, self._is_logit = shares * (1 - shares), True
-            self.model = RandomEffects(
-                special.logit(shares), np.where(is_extreme, spreads / (sizes + 1), variances) / spreads**2
-            )
+            of_logits = np.where(is_extreme, spreads / (sizes + 1), variances) / spreads**2
+            self.model = RandomEffects(special.logit(shares), of_logits)
         elif by_size.all():
             self.model = RandomEffects(values, np.where(variances > 0, variances, by_size))
         if self.model and by_size.all():
             # A small site's own variance moves with its score, so weighting by it pulls the mean to one side.
-            plain, mean = (
-                RandomEffects(values, by_size),
-                special.expit(self.model.mean) if self._is_logit else self.model.mean,
-            )
+            plain = RandomEffects(values, by_size)
+            mean = special.expit(self.model.mean) if self._is_logit else self.model.mean
             if abs(mean - plain.mean) > _MOST_BIAS * math.sqrt(plain.variance):
                 self.model, self.is_by_size, self._is_logit = plain, True, False
 
@@ -123,9 +119,8 @@ class _Pool:
         bounds = self.model.bounds_of_new_site(level) if is_of_new_site else self.model.bounds_of_mean(level)
         scaled, sign = np.array([self.model.mean, *bounds]), self.metric.sign
         mean, low, high = (special.expit(scaled) if self._is_logit else scaled.clip(*self.metric.range)).tolist()
-        return signed_interval(
-            sign, sign * mean, low, high, level, "tau_mixture" if is_of_new_site else "hartung_knapp"
-        )
+        method = "tau_mixture" if is_of_new_site else "hartung_knapp"
+        return signed_interval(sign, sign * mean, low, high, level, method)
 
     @cached_property
     def intervals(self) -> dict[str, Interval]:
@@ -188,10 +183,8 @@ class SitesResult(Breakdown, kind="sites"):
 
         Parameters
         ----------
-        metric : str, optional
-            One of the result's metrics; by default the main one.
-        confidence_level : float, default=0.95
-            The coverage aimed at.
+        metric, confidence_level
+            As in :meth:`pooled`.
 
         Returns
         -------

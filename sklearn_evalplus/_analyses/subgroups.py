@@ -68,12 +68,8 @@ class _Gaps:
         statistics = divide(self.differences, np.sqrt(self.variances), 0.0)[first, second]
         dfs = self.dfs[first, second]
         plain = 2 * special.stdtr(dfs, -statistics)
-        best = min(
-            np.argsort(plain)[:_MOST_PAIRS_ADJUSTED],
-            key=lambda pair: tukey_pvalue(
-                float(plain[pair]), float(statistics[pair]), float(dfs[pair]), len(self.labels)
-            ),
-        )
+        leading = np.argsort(plain)[:_MOST_PAIRS_ADJUSTED]
+        best = min(leading, key=lambda i: tukey_pvalue(plain[i], statistics[i], dfs[i], len(self.labels)))
         return int(first[best]), int(second[best])
 
 
@@ -105,10 +101,8 @@ class Subgroups(Breakdown, kind="subgroups"):
 
         Parameters
         ----------
-        a : label
-            One subgroup.
-        b : label
-            The other.
+        a, b : label
+            The two subgroups.
 
         Returns
         -------
@@ -140,7 +134,7 @@ class Subgroups(Breakdown, kind="subgroups"):
             message = "Each subgroup is one of the run's groups, and so has no interval or test. Use by_site() instead."
             return (Note("subgroups_are_groups", message),)
         lacking = [label for label in self._evaluations if label not in self._gaps.labels]
-        return (*([self._untested(lacking)] if lacking else []), *self._gathered_notes())
+        return (*([self._untested(lacking)] if lacking else []), *super().notes)
 
     def _frame(self) -> list[dict[str, Any]]:
         return self._rows("subgroup")
@@ -171,9 +165,8 @@ class Subgroups(Breakdown, kind="subgroups"):
         if self._clearest is not None:
             metric = self._first._metric(None).metric
             shared = ", allowing for any subjects in both subgroups" * self._first._rows.is_grouped
-            adjusted = ", and adjusted by Tukey's range; the least adjusted p-value is reported" * (
-                len(self._gaps.labels) > 2
-            )
+            has_many = len(self._gaps.labels) > 2
+            adjusted = ", and adjusted by Tukey's range; the least adjusted p-value is reported" * has_many
             yield (
                 f"Differences in {metric.title} were tested with Welch's t{shared}{adjusted}. A subgroup's variance "
                 "below that expected from all subgroups was raised halfway to it."

@@ -137,16 +137,11 @@ def compare_estimators(
     tested = next((metric for metric in run.metrics if metric.name == tuning_name), run.metrics[0])
     rows = TestRows.of(data.target, outer.splits, tested.sample_weight, design=outer.design)
     source = PAIR_TESTS[checked_test(test, rows, tested, correction)].source
-    resamples = source in ("bootstrap", "influence")
-    if (
-        resamples
-        and (test != "auto" or outer.design.kind == "holdout")
-        and on_predictions(tested, data.target).needs_estimator
-    ):
+    resamples = source in ("bootstrap", "influence") and (test != "auto" or outer.design.kind == "holdout")
+    if resamples and on_predictions(tested, data.target).needs_estimator:
         raise ValueError(
             f"The bootstrap and the influence test resample stored predictions, but the scorer {tested.name!r} needs "
-            f"a fitted model or X. "
-            'Use a scorer from make_scorer, or cross-validation with test="auto".'
+            'a fitted model or X. Use a scorer from make_scorer, or cross-validation with test="auto".'
         )
     outcomes = run_all(run)
     evaluations = collect(run, outcomes)

@@ -256,9 +256,8 @@ def _laid_out(
     def by_row(name: str) -> Array | None:
         return one_for_each_row(columns[name], folds.rows, name) if name in columns else None
 
-    target = replace(by_line, y=read_only(one_for_each_row(by_line.y, folds.rows, "y_true"))).with_groups(
-        by_row("groups")
-    )
+    truth = read_only(one_for_each_row(by_line.y, folds.rows, "y_true"))
+    target = replace(by_line, y=truth).with_groups(by_row("groups"))
     time = table["time"]
     if time is None and not columns.keys() & {"fold", "groups"}:
         time = table["row"] if "row" in columns and are_dates(columns["row"]) else dates_in_index(*table.values())
@@ -373,16 +372,10 @@ def evaluate_fitted(
     estimator : fitted estimator
         Also a fitted search or :class:`NestedCrossValidator`, with any threshold and calibration. Nothing can check
         that it was not trained on these rows.
-    X : array-like, sparse matrix, table or list
-        Anything that the estimator takes.
-    y : array-like of shape (n_samples,)
-        The target.
-    groups : array-like of shape (n_samples,), optional
-        Each row's subject. Intervals and tests then take the groups as the independent units.
-    time : array-like of shape (n_samples,), optional
-        As in :func:`evaluate_predictions`.
-    sample_weight : array-like of shape (n_samples,), optional
-        Weights the scores.
+    X, y
+        As in ``NestedCrossValidator.fit``.
+    groups, time, sample_weight
+        As in :func:`evaluate_predictions`, with one entry for each row.
     scoring : str, callable, list or dict, optional
         By default a search's own metrics, or else the estimator's ``score``.
     pos_label : label, optional
@@ -437,15 +430,12 @@ def evaluate_fitted(
     )
     scores = {}
     for given in metrics:
-        value = (
-            given.call(model, take_rows(data.X, rows), target.take(rows), target, rows)
-            if given.needs_estimator
-            else None
-        )
+        value = None
+        if given.needs_estimator:
+            value = given.call(model, take_rows(data.X, rows), target.take(rows), target, rows)
         for metric in entries_of(given, predictions, value):
-            scores[metric.name] = Scores.compute(
-                predictions, metric, None if value is None else np.array([metric.pick(value)])
-            )
+            by_split = None if value is None else np.array([metric.pick(value)])
+            scores[metric.name] = Scores.compute(predictions, metric, by_split)
     return Evaluation(predictions, scores, main if main in scores else next(iter(scores)))
 
 

@@ -52,12 +52,8 @@ def read_columns(**given: Any) -> dict[str, Array]:
     # A stray word makes text of a whole column of numbers.
     for name, other in (("y_true", "y_pred"), ("y_pred", "y_true")):
         is_text = name in columns and columns[name].dtype.kind in "UO"
-        if (
-            is_text
-            and other in columns
-            and columns[other].dtype.kind in "biuf"
-            and reads_as_number(columns[name]).any()
-        ):
+        is_beside_numbers = other in columns and columns[other].dtype.kind in "biuf"
+        if is_text and is_beside_numbers and reads_as_number(columns[name]).any():
             require_numbers(columns[name], name, given[name])
     return columns
 
@@ -89,12 +85,8 @@ def holds_classes(columns: Mapping[str, Array], classes: Any, scoring: Any) -> b
     truth, predicted = columns["y_true"], columns.get("y_pred")
     if truth.dtype.names:
         return False
-    if (
-        predicted is None
-        or classes is not None
-        or columns.keys() & {"y_proba", "y_score"}
-        or truth.dtype.kind not in "iuf"
-    ):
+    is_declared = classes is not None or columns.keys() & {"y_proba", "y_score"}
+    if predicted is None or is_declared or truth.dtype.kind not in "iuf":
         return True
     if targets_of(scoring):
         return needs_classes(scoring)
@@ -115,11 +107,9 @@ def read_classes(columns: Mapping[str, Array], classes: Any) -> Array:
                 'margins as y_score; for a regression, name a metric such as scoring="r2".'
             )
     as_labels(**labels)
-    known = (
-        np.unique(labels["y_true"])
-        if classes is None
-        else as_labels(classes=_dates_as_text(as_values(classes, "classes")))[0]
-    )
+    known = np.unique(labels["y_true"])
+    if classes is not None:
+        (known,) = as_labels(classes=_dates_as_text(as_values(classes, "classes")))
     if len(np.unique(known)) < max(len(known), 2):
         raise ValueError(
             f"There must be at least two distinct classes; got {known.tolist()}. Name them all in classes=."
@@ -169,9 +159,7 @@ def read_responses(
                 "Pass a column for every class, or pass scores that are no probabilities as y_score."
             )
         responses["predict_proba"] = values if are_probabilities(values, len(classes)) else values / totals
-        if len(classes) == 2 and len(np.unique(values[:, 1])) < len(np.unique(columns["y_proba"])) * (
-            columns["y_proba"].ndim == 1
-        ):
+        if columns["y_proba"].ndim == 1 and len(np.unique(values[:, 1])) < len(np.unique(columns["y_proba"])):
             responses["decision_function"] = -values[:, 0]  # keeps the order of risks whose complements round to 1
     if "y_score" in columns:
         values = _in_sorted_order(columns["y_score"].astype(float), given["y_score"], "y_score", classes, is_declared)
@@ -236,9 +224,8 @@ def read_labels(columns: Mapping[str, Array], given: Mapping[str, Any]) -> Respo
     probabilities = responses.get("predict_proba")
     if probabilities is not None:
         check_probabilities(probabilities)
-    if (truth.sum(axis=1) == 1).all() and (
-        probabilities is None or np.allclose(probabilities.sum(axis=1), 1, atol=0.03)
-    ):
+    may_be_one_hot = probabilities is None or np.allclose(probabilities.sum(axis=1), 1, atol=0.03)
+    if may_be_one_hot and (truth.sum(axis=1) == 1).all():
         raise ValueError("y_true has several columns, of which each row has one. Turn one-hot rows into labels.")
     is_on = responses["decision_function"] > 0 if probabilities is None else probabilities > 0.5
     return {"predict": is_on.astype(truth.dtype), **responses}

@@ -90,14 +90,10 @@ def estimate_interval(
     if method != "auto" and (_SOURCES.get(method) == "seeds") != bool(scores.rows.n_seeds):
         cause = "would ignore the training seeds" if scores.rows.n_seeds else "needs several training seeds"
         raise ValueError(f"The {method!r} interval {cause}. Use 'auto'.")
-    if method != "auto" and _SOURCES.get(method, "bootstrap") not in (
-        "seeds",
-        *(_ON_ONE_TEST_SET if is_holdout else _ON_SPLITS),
-    ):
+    suited = _ON_ONE_TEST_SET if is_holdout else _ON_SPLITS
+    if method != "auto" and _SOURCES.get(method, "bootstrap") not in ("seeds", *suited):
         options = (
-            [*PROPORTION_METHODS, "bootstrap", "delong", "influence_t"]
-            if is_holdout
-            else [f"{s}_t" for s in _ON_SPLITS]
+            [*PROPORTION_METHODS, "bootstrap", "delong", "influence_t"] if is_holdout else [f"{s}_t" for s in suited]
         )
         have = "one test set" if is_holdout else "several splits"
         raise ValueError(f"The {method!r} interval does not apply to {have}. Use 'auto' or one of {options}.")
@@ -171,9 +167,8 @@ def _delong(scores: Scores, level: float) -> Interval:
     if units_by_class(scores.rows).min() < 2 or not estimate.variance:
         raise Undefined("DeLong's variance is zero or undefined here. Use the default method.")
     value, margin = estimate.sign * estimate.value, critical_value(level) * math.sqrt(estimate.variance)
-    return signed_interval(
-        estimate.sign, estimate.value, max(value - margin, 0), min(value + margin, 1), level, "delong"
-    )
+    low, high = max(value - margin, 0), min(value + margin, 1)
+    return signed_interval(estimate.sign, estimate.value, low, high, level, "delong")
 
 
 def resample_note(caution: str | None) -> Note | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,7 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
         ]
     else:
         notes += _few_units(predictions, main)
-    notes += [
-        *_no_better_than_constant(main),
-        *_overfitting(main),
-        *_folds_like_sites(main),
-    ]
+    notes += [*_no_better_than_constant(main), *_overfitting(main), *_folds_like_sites(main)]
     if predictions.log:
         notes += (Note("grid_edge", message) for message in grid_edges(predictions.log))
     return tuple(dict.fromkeys(notes))
@@ -79,11 +76,8 @@ def _merged(notes: Iterable[tuple[str, Note]]) -> Iterator[Note]:
 
 
 def _certain_probabilities(scores: Sequence[Scores]) -> Iterator[Note]:
-    for one in (
-        one for one in scores if isinstance(one.metric.formula, Recalibration) and one.formula_inputs is not None
-    ):
-        assert one.formula_inputs is not None
-        if share := np.isin(one.formula_inputs[1], (0, 1)).mean():
+    for inputs in (one.formula_inputs for one in scores if isinstance(one.metric.formula, Recalibration)):
+        if inputs and (share := np.isin(inputs[1], (0, 1)).mean()):
             yield Note(
                 "certain_probabilities",
                 f"{share:.1%} of the probabilities are exactly 0 or 1, and have no logit. For the calibration slope "
@@ -155,14 +149,10 @@ def _on_predicted_labels(predictions: Predictions, scores: Sequence[Scores], row
         )
     elif missed:
         reads_risks = any(one.metric.methods == ("predict_proba",) and not one.metric.is_ranking for one in scores)
-        remedies = (
-            "another decision threshold" if reads_risks else "class_weight, resampling or another decision threshold"
-        )
-        advice = f" Look at confusion_matrix(), and try {remedies}."
-        message = f"Class {join_words(map(repr, missed))} is never predicted."
-        yield Note(
-            "class_never_predicted", message if predictions.log and predictions.log.is_dummy else message + advice
-        )
+        remedies = "class_weight, resampling or " * (not reads_risks) + "another decision threshold"
+        is_dummy = predictions.log and predictions.log.is_dummy
+        advice = "" if is_dummy else f" Look at confusion_matrix(), and try {remedies}."
+        yield Note("class_never_predicted", f"Class {join_words(map(repr, missed))} is never predicted.{advice}")
 
 
 def _on_classes(predictions: Predictions, main: Scores) -> Iterator[Note]:
@@ -201,10 +191,8 @@ def _extreme_threshold(predictions: Predictions, view: TestRows) -> Iterator[Not
     rows, responses = view.rows, view.responses
     label = predictions.target.classes[predictions.threshold_class]
     is_flagged, is_positive = responses["predict"] == label, predictions.target.y[rows] == label
-    for extreme, is_alike, are_others in (
-        ("nearly all", is_flagged, ~is_positive),
-        ("almost no", ~is_flagged, is_positive),
-    ):
+    extremes = ("nearly all", is_flagged, ~is_positive), ("almost no", ~is_flagged, is_positive)
+    for extreme, is_alike, are_others in extremes:
         if are_others.any() and min(is_alike.mean(), is_alike[are_others].mean()) >= _NEARLY_ALL:
             yield Note(
                 "extreme_threshold",
@@ -268,30 +256,24 @@ def _no_better_than_constant(scores: Scores) -> Iterator[Note]:
     predictions, metric = scores.predictions, scores.metric
     if not scores.can_replay or _is_beyond_a_constant(metric) or math.isnan(scores.estimate):
         return
-    rows = scores.rows.distinct
     try:
         with quietly():
-            guesses = (
-                (metric.score(predictions.target, rows, one), one) for one in _constant_guesses(scores.rows, metric)
-            )
-            best, guess = max(guesses, key=lambda pair: pair[0])
+            score = partial(metric.score, predictions.target, scores.rows.distinct)
+            best = score(guess := max(_constant_guesses(scores.rows, metric), key=score))
     except Exception:  # the scorer cannot judge a constant guess
         return
     interval = estimate_interval(scores)[0]
     if math.isinf(interval.low) and scores.estimate > best:  # the note on its tail says enough
         return
     if np.fmin(interval.low, scores.estimate) <= best + 1e-12 * abs(best) and not _beats(scores, guess):
-        ours, theirs = (
-            format_estimate(metric.sign * value)
-            for value in (scores.estimate, best * (abs(best) > 1e-12 * metric.traits.is_skill))
-        )
+        shown = best * (abs(best) > 1e-12 * metric.traits.is_skill)
+        ours, theirs = format_estimate(scores.value), format_estimate(metric.sign * shown)
         advice = "Check the features and the labels, or try another model."
         if scores.estimate > best and independent_units(scores) < _FEW_HELD_OUT_UNITS:
             advice = f"There may just be too few {predictions.unit_word} to show it."
         elif interval.high < best and (metric.is_ranking or metric.horizon):
-            advice = "It is clearly worse, so the scores may be reversed: they must be higher for " + (
-                "an earlier event." if predictions.target.kind == SURVIVAL else "the class that they are of."
-            )
+            case = "an earlier event" if predictions.target.kind == SURVIVAL else "the class that they are of"
+            advice = f"It is clearly worse, so the scores may be reversed: they must be higher for {case}."
         yield Note(
             "no_better_than_constant",
             f"{metric.title} ({ours}) is not clearly better than a constant guess ({theirs}). {advice}",

@@ -149,9 +149,8 @@ def steps_in_words(estimator: Any, tuned: Collection[str] = (), remark: str = ""
         branches += [f"{inside('remainder', estimator.remainder)} for the rest"] * (estimator.remainder != "drop")
         return f"a transformation by column [{'; '.join(branches)}]"
     if isinstance(estimator, FeatureUnion):
-        return (
-            f"a union of features [{'; '.join(inside(*one) for one in estimator.transformer_list if one[1] != 'drop')}]"
-        )
+        branches = [inside(*one) for one in estimator.transformer_list if one[1] != "drop"]
+        return f"a union of features [{'; '.join(branches)}]"
     if stops_early(estimator):
         size, (patience, _) = estimator.validation_size, estimator._limits()
         rows = f"{size} training rows" if is_integer(size) else f"{100 * size:g}% of the training rows"
@@ -172,14 +171,9 @@ def steps_in_words(estimator: Any, tuned: Collection[str] = (), remark: str = ""
 
 
 def _is_chosen(estimator: Any, name: str, value: Any) -> bool:
-    is_short = (
-        isinstance(value, str | Real | tuple)
-        or hasattr(value, "__name__")
-        or (isinstance(value, dict) and len(value) < 6)
-    )
-    return bool(
-        is_short and value == value and not is_at_default(estimator, name, value) and len(describe_value(value)) < 60
-    )
+    is_plain = isinstance(value, str | Real | tuple) or hasattr(value, "__name__")
+    is_short = (is_plain or (isinstance(value, dict) and len(value) < 6)) and len(describe_value(value)) < 60
+    return bool(is_short and value == value and not is_at_default(estimator, name, value))
 
 
 def _columns(columns: Any) -> str:

@@ -190,13 +190,8 @@ def on_common_rows(scores: Mapping[str, Scores]) -> dict[str, Scores]:
     def precedence(name: str) -> tuple[int, ...]:
         """Return a sort key that ignores input order."""
         one, names = given[name], given[name].row_names
-        return (
-            one.log is not None,
-            one.design.is_ordered,
-            names is None,
-            names is not None and names.dtype.kind in "iuf",
-            one.target.y.itemsize,
-        )
+        has_numbers = names is not None and names.dtype.kind in "iuf"
+        return one.log is not None, one.design.is_ordered, names is None, has_numbers, one.target.y.itemsize
 
     reference, common = max(given, key=precedence), dict(scores)
     tables = [name for name in given if given[name].log is None and name != reference]
@@ -236,12 +231,8 @@ def with_scores(evaluation: Evaluation, scores: Scores) -> Evaluation:
     if evaluation._scores.get(name) is scores:
         return evaluation
     predictions, earlier = evaluation._predictions, evaluation._scores.get(name)
-    if (
-        earlier is not None
-        and predictions.tuning
-        and predictions.tuning.metric == name
-        and not scores.measures_like(earlier)
-    ):
+    has_tuned = predictions.tuning and predictions.tuning.metric == name
+    if has_tuned and earlier is not None and not scores.measures_like(earlier):
         predictions = predictions.with_tuning_metric("")  # another scorer has taken its name
     return Evaluation(predictions, {**evaluation._scores, name: scores}, evaluation._main)
 

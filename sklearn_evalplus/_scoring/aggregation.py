@@ -209,9 +209,8 @@ class Aggregation(NamedTuple):
             expected = np.outer(masses.sum(axis=1), masses.sum(axis=0)) / masses.sum()
             return np.asarray(weights * divide(expected, masses, 0.0)[parts, codes])
         is_mixed = masses[:, masses.any(axis=0)].all(axis=1)
-        return np.asarray(
-            weights * is_mixed[parts] * divide(masses.sum(axis=0), masses[is_mixed].sum(axis=0), 0.0)[codes]
-        )
+        by_class = divide(masses.sum(axis=0), masses[is_mixed].sum(axis=0), 0.0)
+        return np.asarray(weights * is_mixed[parts] * by_class[codes])
 
     def formula_inputs(self, metric: Metric, repeat: TestRows) -> tuple[Array, Array, Array]:
         """Return the truth, the response and the weights with which a formula takes one repeat's entries together.
@@ -379,9 +378,8 @@ def _is_far_from(mean: float, pooled: Aggregation, metric: Metric, rows: TestRow
             return bool(np.isnan(gap) and pooled.is_levelled)  # the parts are too small for their own scores too
         if metric.read(rows.target, repeat.rows, repeat.responses) is None:
             units = units_by_content(repeat.units, rows.target.y[repeat.rows], repeat.responses["predict"])
-            left_out = _scores_without(
-                metric, repeat, np.random.default_rng(0).permutation(units.max() + 1)[units] % _N_BLOCKS
-            )
+            blocks = np.random.default_rng(0).permutation(units.max() + 1)[units] % _N_BLOCKS
+            left_out = _scores_without(metric, repeat, blocks)
         else:
             by_row = formula_of(metric).left_out(*pooled.formula_inputs(metric, repeat))
             left_out = np.bincount(repeat.units, by_row - by_row.mean())
@@ -446,13 +444,17 @@ def _flaws(metric: Metric, rows: TestRows, known: Array) -> Iterator[str]:
             yield f"a part has no rows of class {label!r}"
     if metric.formula and not target.is_classification:
         yield from filter(None, (metric.formula.why_too_small(target, part) for part in rows.parts))
-    if target.is_multilabel and not traits.is_row_mean and metric.options.get("average") not in ("micro", "samples"):
+    if target.is_multilabel and not traits.is_row_mean and _is_by_label(metric):
         varies = np.ptp(target.y[known] * 1, axis=0) > 0
         for labels in (target.y[part] for part in rows.parts):
             for column in np.flatnonzero(varies & (~labels.any(axis=0) | (labels.all(axis=0) & traits.is_ranking))):
                 yield f"label {target.columns[column]!r} is on no row of a part, or on every row"
     if traits.is_skill and any((target.y[part] == target.y[part[0]]).all() for part in rows.parts):
         yield "the target does not vary within a part"
+
+
+def _is_by_label(metric: Metric) -> bool:
+    return metric.options.get("average") not in ("micro", "samples")
 
 
 def _undefined_precision(metric: Metric, rows: TestRows) -> str | None:
@@ -477,11 +479,7 @@ def lack_a_class(metric: Metric, rows: TestRows) -> Array:
 def check_tested_classes(metric: Metric, rows: TestRows) -> None:
     """Refuse tested rows that are all of one class, on which guessing that class would score perfectly."""
     target = rows.target
-    if (
-        target.is_multilabel
-        and metric.function == "roc_auc_score"
-        and metric.options.get("average") not in ("micro", "samples")
-    ):
+    if target.is_multilabel and metric.function == "roc_auc_score" and _is_by_label(metric):
         for column in np.flatnonzero(np.ptp(target.y[rows.distinct] * 1, axis=0) == 0):
             raise EvaluationError(
                 f"{metric.title} is undefined for the label {target.columns[column]!r}, which is on no test row, or on "

@@ -228,8 +228,12 @@ def _mean_loss(function: Any, formula: FormulaFactory | None = None, **traits: A
     return Traits(function, _POSITIVE, formula, is_row_mean=True, **traits)
 
 
-def _mean_recall(function: Any) -> Traits:
-    return Traits(function, _SHARE, _of_counts(_counts.uar), averages_recalls=True)
+def _share_of_rows(function: Any, mark: Callable[[Array, Array], Array], **traits: Any) -> Traits:
+    return Traits(function, _SHARE, _of_classes(formulas.LabelMean(mark)), is_row_mean=True, **traits)
+
+
+def _of_one_risk(function: Any, bounds: tuple[float, float], formula: FormulaFactory, **traits: Any) -> Traits:
+    return Traits(function, bounds, formula, reads_risks=True, has_positive_class=True, **traits)
 
 
 def _of_a_line(function: Any, **traits: Any) -> Traits:
@@ -244,22 +248,9 @@ def _of_times(name: str, bounds: tuple[float, float], **traits: Any) -> Traits:
 _LOG_LOSS, _BRIER = (_of_classes(formulas.ProbabilityMean(loss)) for loss in (formulas.log_loss, formulas.brier))
 _LOG_ERROR = RowMean(formulas.squared_log_error, above=(-1, -1))
 _OF_CLASSES = [
-    Traits(
-        sk.accuracy_score,
-        _SHARE,
-        _of_classes(formulas.LabelMean(formulas.is_right)),
-        is_row_mean=True,
-        is_accuracy=True,
-    ),
-    Traits(
-        sk.zero_one_loss,
-        _SHARE,
-        _of_classes(formulas.LabelMean(formulas.is_wrong)),
-        is_row_mean=True,
-        is_accuracy=True,
-        counts_errors=True,
-    ),
-    Traits(sk.hamming_loss, _SHARE, _of_classes(formulas.LabelMean(formulas.is_wrong)), is_row_mean=True),
+    _share_of_rows(sk.accuracy_score, formulas.is_right, is_accuracy=True),
+    _share_of_rows(sk.zero_one_loss, formulas.is_wrong, is_accuracy=True, counts_errors=True),
+    _share_of_rows(sk.hamming_loss, formulas.is_wrong),
     _class_ratio(sk.precision_score, "precision"),
     _class_ratio(sk.recall_score, "recall"),
     _class_ratio(metrics.specificity_score, "specificity"),
@@ -268,35 +259,15 @@ _OF_CLASSES = [
     _class_ratio(sk.fbeta_score, "f"),
     _class_ratio(metrics.f_alpha_score, "f"),
     _class_ratio(metrics.specific_agreement_score, "f"),
-    _mean_recall(metrics.uar_score),
-    _mean_recall(sk.balanced_accuracy_score),
+    Traits(metrics.uar_score, _SHARE, _of_counts(_counts.uar), averages_recalls=True),
+    Traits(sk.balanced_accuracy_score, _SHARE, _of_counts(_counts.uar), averages_recalls=True),
     Traits(metrics.npv_score, _SHARE, _npv, ratio="precision", has_positive_class=True, is_of_negatives=True),
-    Traits(
-        metrics.net_benefit_score,
-        (-math.inf, 1.0),
-        _net_benefit,
-        is_row_mean=True,
-        reads_risks=True,
-        has_positive_class=True,
-    ),
-    Traits(
-        metrics.calibration_slope,
-        formula=_recalibration(with_slope=True),
-        ideal=1,
-        reads_risks=True,
-    ),
-    Traits(
-        metrics.calibration_intercept,
-        formula=_recalibration(with_slope=False),
-        has_positive_class=True,
-        ideal=0,
-        reads_risks=True,
-    ),
+    _of_one_risk(metrics.net_benefit_score, (-math.inf, 1.0), _net_benefit, is_row_mean=True),
+    _of_one_risk(observed_over_expected, _POSITIVE, _observed_over_expected, ideal=1),
+    _of_one_risk(metrics.calibration_intercept, UNBOUNDED, _recalibration(with_slope=False), ideal=0),
+    Traits(metrics.calibration_slope, formula=_recalibration(with_slope=True), ideal=1, reads_risks=True),
     Traits(metrics.cost_weighted_accuracy_score, _SHARE, _of_counts(_counts.accuracy)),
     Traits(sk.top_k_accuracy_score, _SHARE, _top_two, is_row_mean=True, reads_risks=True),
-    Traits(
-        observed_over_expected, _POSITIVE, _observed_over_expected, has_positive_class=True, ideal=1, reads_risks=True
-    ),
     Traits(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
     Traits(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),
     Traits(metrics.scott_pi_score, _COEFFICIENT, _of_counts(_counts.scott_pi)),
@@ -350,12 +321,9 @@ KNOWN_METRICS = {
     for targets, records in {"classes": _OF_CLASSES, "values": _OF_VALUES, "survival": _OF_SURVIVAL}.items()
     for record in records
 }
-KNOWN_METRICS["d2_brier_score"] = _skill(
-    getattr(sk, "d2_brier_score", None), _BRIER, targets="classes", reads_risks=True
-)
-KNOWN_METRICS["score"] = Traits(
-    formula=_of_values(formulas.ItemMean(formulas.as_scored)), targets="scores", is_row_mean=True
-)
+_D2_BRIER, _ITEM_MEAN = getattr(sk, "d2_brier_score", None), _of_values(formulas.ItemMean(formulas.as_scored))
+KNOWN_METRICS["d2_brier_score"] = _skill(_D2_BRIER, _BRIER, targets="classes", reads_risks=True)
+KNOWN_METRICS["score"] = Traits(formula=_ITEM_MEAN, targets="scores", is_row_mean=True)
 UNKNOWN_METRIC = Traits()
 
 # Name in scoring= -> function, and the arguments of make_scorer.

@@ -404,11 +404,8 @@ class RSquared(Formula):
 
 def _label_codes(target: Target, rows: Array, predicted: Array) -> tuple[Array, Array] | None:
     classes = target.classes
-    if (
-        predicted.ndim != 1
-        or predicted.dtype.hasobject
-        or (predicted.dtype.kind in "biuf") != (classes.dtype.kind in "biuf")
-    ):
+    is_same_kind = (predicted.dtype.kind in "biuf") == (classes.dtype.kind in "biuf")
+    if predicted.ndim != 1 or predicted.dtype.hasobject or not is_same_kind:
         return None
     codes = np.minimum(classes.searchsorted(predicted), len(classes) - 1)
     return (target.codes[rows], codes) if (classes[codes] == predicted).all() else None

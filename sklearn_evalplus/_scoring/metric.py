@@ -14,7 +14,6 @@ from .._data.arrays import Array, PickledByFields, Responses, take_metadata
 from .._data.responses import horizon_of
 from .._data.targets import SURVIVAL, VALUES, Target
 from . import catalogue
-from .catalogue import title_of
 from .formulas import Formula, RowMean
 from .stand_in import RESPONSE_METHODS, AbsentInput, NeedsEstimator, StoredModel
 
@@ -136,43 +135,34 @@ class Metric(PickledByFields):
         """The name of the unsigned value, for people. A name that the user gave it stays."""
         if self.name == "score" and self.function:
             average, weight = self.options.get("average", "binary"), self.options.get("beta", self.options.get("alpha"))
-            title = title_of(self.function + f"_{average}" * (average != "binary"))
+            title = catalogue.title_of(self.function + f"_{average}" * (average != "binary"))
             if self.traits.ratio == "f":
                 return title if weight is None else title.replace("F-score", f"F{weight:g}")
             point = self.options.get("horizon", self.options.get("threshold", weight))
             return title if point is None else f"{title} at {point:g}"
         is_ours = self.function not in (None, "score") and self.name in catalogue.SCORER_NAMES
-        return title_of(self.name) if is_ours else self.name.removeprefix("neg_") if self.sign < 0 else self.name
+        return catalogue.title_of(self.name) if is_ours else self.name.removeprefix("neg_" * (self.sign < 0))
 
     def without_scorer(self) -> "Metric":
-        return replace(
-            self, scorer=None, metadata={} if self.sample_weight is None else {"sample_weight": self.sample_weight}
-        )
+        weights = {} if self.sample_weight is None else {"sample_weight": self.sample_weight}
+        return replace(self, scorer=None, metadata=weights)
 
     def with_weights(self, weights: Array | None) -> "Metric":
         """Return the metric with other weights, if it takes any."""
-        return (
-            self if self.sample_weight is None else replace(self, metadata={**self.metadata, "sample_weight": weights})
-        )
+        metadata = {**self.metadata, "sample_weight": weights}
+        return self if self.sample_weight is None else replace(self, metadata=metadata)
 
     def is_like(self, other: "Metric") -> bool:
         """Return whether both are known to measure the same thing."""
         is_known = self.function is not None and not self.traits.is_unusual
-        same_function = (self.function, self.sign) == (other.function, other.sign)
-        return (
-            same_function
-            and dict(self.options) == dict(other.options)
-            and (is_known or self.description == other.description)
-        )
+        is_same = (self.function, self.sign, dict(self.options)) == (other.function, other.sign, dict(other.options))
+        return is_same and (is_known or self.description == other.description)
 
     def response_of(self, responses: Responses) -> Array:
         # A risk score does not stand in for the curves that a model has. A table may have named no horizon.
-        has_curves = self.horizon is not None and any(map(horizon_of, responses))
-        methods = (
-            self.methods
-            if self.horizon is None
-            else (self.methods[0], "predict_proba", *self.methods[1:] * (not has_curves))
-        )
+        methods = self.methods
+        if self.horizon is not None:
+            methods = methods[0], "predict_proba", *methods[1:] * (not any(map(horizon_of, responses)))
         for method in methods:
             if method in responses:
                 return responses[method]
@@ -189,11 +179,7 @@ class Metric(PickledByFields):
         if self.sample_weight is not None:
             weights = self.sample_weight[rows] if weights is None else self.sample_weight[rows] * weights
         inputs = self.read(target, rows, responses)
-        if (
-            inputs is not None
-            and self.formula
-            and (self.scorer is None or self.formula.rounds_alike(inputs[1], weights))
-        ):
+        if inputs and self.formula and (self.scorer is None or self.formula.rounds_alike(inputs[1], weights)):
             return self.sign * self.formula.one(*inputs, weights)
         if self.scorer is None:
             raise ValueError(f"The scorer of {self.name!r} was not kept with this result. Pass it to rescore().")

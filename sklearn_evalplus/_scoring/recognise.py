@@ -85,9 +85,8 @@ def _lacks_pos_label(recipe: ScorerRecipe) -> bool:
     if "pos_label" not in parameters or recipe.arguments.get("pos_label") is not None:
         return False
     is_of_all_classes = recipe.methods == ("predict",) and recipe.arguments.get("average", "binary") != "binary"
-    is_preset = "pos_label" in getattr(recipe.function, "keywords", ()) or isinstance(
-        parameters["pos_label"].default, str
-    )
+    default = parameters["pos_label"].default
+    is_preset = "pos_label" in getattr(recipe.function, "keywords", ()) or isinstance(default, str)
     return not is_of_all_classes and not is_preset
 
 
@@ -259,8 +258,6 @@ def _averages_rows(metric: Metric, target: Target, rows: Array, responses: Respo
 
 def _sums_rows(metric: Metric, target: Target, rows: Array, responses: Responses) -> bool:
     twice = np.tile(np.arange(len(rows)), 2)
-    plain, doubled = (
-        metric.score(target, rows, responses),
-        metric.score(target, rows[twice], take_responses(responses, twice)),
-    )
+    plain = metric.score(target, rows, responses)
+    doubled = metric.score(target, rows[twice], take_responses(responses, twice))
     return bool(plain and np.isclose(doubled, 2 * plain, rtol=1e-9, atol=0))

@@ -232,10 +232,10 @@ def _tuning(outcome: Outcome) -> Tuning:
 
 def _inner_in_words(search: Search, outer: OuterSplits) -> str:
     inner = outer.resolve_inner(search.inner_cv)
+    if is_integer(inner):
+        return f"{inner} unshuffled inner folds"
     if inner is not None:
-        return (
-            f"{inner} unshuffled inner folds" if is_integer(inner) else f"inner splits from {describe_splitter(inner)}"
-        )
+        return f"inner splits from {describe_splitter(inner)}"
     form = getattr(outer.cv, "inner", None)
     if form == "remaining" and outer.design.n_folds > 2:
         return "the other outer folds in turn"

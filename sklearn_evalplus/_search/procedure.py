@@ -68,12 +68,9 @@ class Procedure:
     @cached_property
     def loops(self) -> list[Loop]:
         """For each outer split, the training rows of the model that is tested, and the splits that tune it."""
-        loops = self._whole_loops
-        return (
-            loops
-            if self.decision is None
-            else nested_for_decision(self.outer.splits, loops, self.target, self.decision.sample_weight)
-        )
+        if self.decision is None:
+            return self._whole_loops
+        return nested_for_decision(self.outer.splits, self._whole_loops, self.target, self.decision.sample_weight)
 
     @property
     def _whole_loops(self) -> list[Loop]:
@@ -225,10 +222,8 @@ def nested_cv(procedure: Procedure, plan: Plan, refits_beside_tests: bool) -> Ro
     yield
 
     for split, tuner in enumerate(outcome.inner):
-        is_final = tuner is final
-        yield from _choose(
-            tuner, plan, procedure, "the final tuning" if is_final else f"the inner loop of split {split}"
-        )
+        place = "the final tuning" if tuner is final else f"the inner loop of split {split}"
+        yield from _choose(tuner, plan, procedure, place)
     for needs, made in ((tests, outcome.tests), (rebalanced_tests, outcome.rebalanced_tests)):
         for split, (train, requests) in enumerate(needs):
             made.append(OuterTest(plan.request(candidates[outcome.winner(split)], train, requests), requests))
@@ -274,14 +269,13 @@ def _check_decision(procedure: Procedure) -> None:
 
 def _tuners(procedure: Procedure) -> tuple[list[Tuner], Tuner | None]:
     goals, outer, choose = procedure.goals, procedure.outer.splits, procedure.search.choose
+    by_function = choose and partial(chosen_by, choose, procedure.settings, procedure.is_multimetric)
     rules = Rules(
         candidates=procedure.candidates,
         target=procedure.target,
         variant=procedure.variant,
         aggregate=goals.aggregate,
-        selection=partial(chosen_by, choose, procedure.settings, procedure.is_multimetric)
-        if choose
-        else procedure.search.selection,
+        selection=by_function or procedure.search.selection,
         decision=procedure.decision,
         scores_training=goals.scores_training,
     )
@@ -338,9 +332,7 @@ def _choose(tuner: Tuner, plan: Plan, procedure: Procedure, place: str) -> Round
             if procedure.decision is not None:
                 tuner.decision(tuner.winner)
         except ValueError as error:
-            raise EvaluationError(
-                f"{procedure.name} can get no threshold or calibration in {place}: {error}"
-            ) from error
+            raise EvaluationError(f"{procedure.name} can get no threshold or calibration in {place}: {error}") from None
         return
     what, metric = f"{procedure.name} has no usable candidate in {place}", procedure.tuning_metric
     if procedure.is_rebalanced:

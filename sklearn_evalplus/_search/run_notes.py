@@ -96,9 +96,8 @@ def _on_threshold(outcome: Outcome) -> Iterator[Note]:
         yield Note(
             "few_rows_for_threshold",
             f"The threshold rests on only {np.median(counts):.0f} {'rows' if target.groups is None else 'groups'} of "
-            f"class "
-            f"{target.classes[code].item()!r}, so on new data the {rule.goal} can fall well short of {rule.least:g}. "
-            "Go by its interval, and ask for more than you need.",
+            f"class {target.classes[code].item()!r}, so on new data the {rule.goal} can fall well short of "
+            f"{rule.least:g}. Go by its interval, and ask for more than you need.",
         )
 
 

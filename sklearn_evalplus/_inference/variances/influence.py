@@ -160,16 +160,13 @@ def estimate(a: Scores, b: Scores | None) -> Estimate:
         values = values * (not np.abs(values).max() <= rounding)
     variance, df, design_effect = variation_of(values, both)
     if math.isnan(variance):
-        raise Undefined(
-            "it needs at least four tested periods." if a.rows.periods is not None and len(units) < 4 else TOO_RARE
-        )
+        is_short = a.rows.periods is not None and len(units) < 4
+        raise Undefined("it needs at least four tested periods." if is_short else TOO_RARE)
     # Sums over a few groups are too unsteady to stand alone, and influences do not show unlike models' slopes.
     has_few = a.rows.is_grouped and independent_units(a) < (_FEW_GROUPS if a.metric.formula else _FEW_GROUPS_BY_SCORER)
     is_biased = b is None and a.metric.traits.is_skill and a.aggregation.is_mean  # as R² is, on small parts
-    if (has_few or is_biased or a.aggregation.is_of_unlike_models) and a.rows.design.kind not in (
-        "holdout",
-        "time_series",
-    ):
+    is_on_folds = a.rows.design.kind not in ("holdout", "time_series")
+    if is_on_folds and (has_few or is_biased or a.aggregation.is_of_unlike_models):
         guarded = splits.estimate("guarded", a, b)
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
     unseen = unseen_loss(a, b, values)
@@ -182,9 +179,8 @@ def with_floor(found: Estimate, a: Scores, b: Scores | None) -> Estimate:
     """Allow for one more row of a class that the models never find, which has no influence but would move the score."""
     both, variance = [a] if b is None else [a, b], found.variance
     if (b is not None or a.metric.range == UNBOUNDED) and (variance > 0 or all(map(_misses_a_class, both))):
-        return replace(
-            found, variance=max(variance, min(one_row_effect(one).sum() * pooled_scale(one) for one in both) ** 2)
-        )
+        least = min(one_row_effect(one).sum() * pooled_scale(one) for one in both) ** 2
+        return replace(found, variance=max(variance, least))
     return found
 
 

@@ -28,12 +28,8 @@ def part_values(scores: Scores) -> Array:
 def split_values(scores: Scores) -> Array:
     """Return the values whose spread shows the uncertainty. Repeats on the same folds are averaged, and count once."""
     values = part_values(scores)
-    if not len(values):  # without the scorer, the parts' own scores still serve their mean
-        values = (
-            scores.aggregation.part_values(scores.metric, scores.rows, scores.by_part)
-            if scores.aggregation.scores_parts
-            else np.full(1, np.nan)
-        )
+    if not len(values) and scores.aggregation.scores_parts:  # without the scorer, the parts' own scores still serve
+        values = scores.aggregation.part_values(scores.metric, scores.rows, scores.by_part)
     if np.isnan(values).any() or len(values) != len(scores.rows.parts):
         raise Undefined("it is undefined once one test part is left out. A class is too rare.")
     return np.asarray(np.bincount(scores.rows.distinct_splits, values) / np.bincount(scores.rows.distinct_splits))
@@ -62,9 +58,8 @@ def share_variance(a: Scores, b: Scores | None = None) -> float:
     is_whole = rows.design.is_stratified and rows.design.kind != "holdout"
     members, slope = rows.of_sample if is_whole else rows.distinct, slopes[0] - (0 if b is None else slopes[1])
     codes, weights = rows.target.codes[members], rows.weight_of[members]
-    return float(
-        (np.bincount(rows.unit_of[members], slope[codes] * weights / np.bincount(codes, weights)[codes]) ** 2).sum()
-    )
+    by_row = slope[codes] * weights / np.bincount(codes, weights)[codes]
+    return float((np.bincount(rows.unit_of[members], by_row) ** 2).sum())
 
 
 @needs_scorer("share_slopes")

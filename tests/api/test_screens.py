@@ -1,0 +1,117 @@
+"""The screens for forgotten subjects and telltale columns."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.model_selection import KFold
+
+import sklearn_evalplus as ev
+
+SCREENS = ("dependent_rows", "telltale_column")
+CONTAINERS = {
+    "array": np.asarray,
+    "list": np.ndarray.tolist,
+    "sparse": sparse.csr_matrix,
+    "pandas": pd.DataFrame,
+    "polars": pl.DataFrame,
+}
+
+
+def found(X, y, model=None, cv=5, **given):
+    model = ev.NestedCrossValidator(model or DummyClassifier(), cv=cv, refit=False).fit(X, y, **given)
+    return {note.code: note.message for note in model.evaluation_.notes if note.code in SCREENS}
+
+
+def subjects(seed=0):
+    rng, groups = np.random.default_rng(seed), np.repeat(np.arange(40), 10)
+    return rng.normal(size=(40, 8))[groups] + 0.3 * rng.normal(size=(400, 8)), rng.integers(2, size=40)[groups], groups
+
+
+def independent(seed=0, n=400):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, 8))
+    return X, 1 * (X[:, 0] + rng.normal(size=n) > 0)
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_forgotten_subjects_are_found_in_any_container(container):
+    X, y, groups = subjects()
+    assert "groups=subject" in found(CONTAINERS[container](X), y)["dependent_rows"]
+    assert not found(CONTAINERS[container](X), y, groups=groups)
+
+
+def test_splits_that_keep_neighbours_together_get_no_note():
+    X, y, _ = subjects()
+    assert not found(X, y, cv=KFold(5))
+    assert not found(X, y, time=np.arange(400))
+
+
+def test_a_regression_is_screened_too():
+    X, _, groups = subjects()
+    assert "dependent_rows" in found(X, np.random.default_rng(1).normal(size=40)[groups], DummyRegressor())
+
+
+@pytest.mark.parametrize("ids", [lambda groups: groups * 7 % 41, lambda groups: [f"p{one}" for one in groups]])
+def test_a_column_of_ids_is_named_in_a_shuffled_table(ids):
+    _, y, groups = subjects()
+    table = (
+        pd.DataFrame(independent()[0]).add_prefix("x").assign(patient=ids(groups), y=y).sample(frac=1, random_state=0)
+    )
+    assert "column 'patient'" in found(table.drop(columns="y"), table["y"])["dependent_rows"]
+
+
+def test_a_row_number_in_a_table_sorted_by_class_is_named():
+    X, y = independent()
+    table = pd.DataFrame(X[np.argsort(y)]).add_prefix("x").assign(line=np.arange(400))
+    assert found(table, np.sort(y)).keys() == {"telltale_column"}
+    assert "'line' counts the rows" in found(table, np.sort(y))["telltale_column"]
+    assert not found(table.assign(line=np.arange(400)), y)
+
+
+@pytest.mark.parametrize("width", [8, 300])
+@pytest.mark.parametrize("leak", [lambda y: 3.5 * y, lambda y: np.where(y, "discharged", "stayed")])
+def test_a_column_that_gives_the_target_away_is_named(leak, width):
+    y = independent()[1]
+    table = pd.DataFrame(np.random.default_rng(1).normal(size=(400, width))).add_prefix("x").assign(status=leak(y))
+    assert "'status' alone gives the target away" in found(table, y)["telltale_column"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_independent_rows_get_no_note_in_any_order_or_type(seed):
+    (X, y), rng = independent(seed), np.random.default_rng(seed)
+    table = pd.DataFrame(X).add_prefix("x").mask(rng.random(X.shape) < 0.1)
+    table["town"] = pd.Categorical(rng.choice(["a", "b", None], 400))
+    table["seen"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=400), "D")
+    table["age"] = pd.array(rng.integers(20, 80, 400), dtype="Int64")
+    order = np.argsort(y) if seed % 2 else np.arange(400)
+    assert not found(table.iloc[order], y[order])
+
+
+@pytest.mark.parametrize("X", [[f"text {i}" for i in range(60)], np.arange(240.0).reshape(60, 2, 2), [{"a": 1}] * 60])
+def test_what_is_no_table_passes_quietly(X):
+    assert not found(X, np.arange(60) % 2)
+
+
+def test_the_note_is_shown_before_the_first_fit(capsys):
+    class Failing(DummyClassifier):
+        def fit(self, X, y):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ev.NestedCrossValidator(Failing(), progress=True).fit(*subjects()[:2])
+    assert "pass groups=subject" in capsys.readouterr().err
+
+
+def test_a_remedy_names_only_arguments_that_the_call_has():
+    X, y, _ = subjects()
+    assert "time=" in found(X, y)["dependent_rows"]
+    models = {"a": DummyClassifier(), "b": DummyClassifier(strategy="uniform", random_state=0)}
+    for result in (
+        ev.bootstrap_score(DummyClassifier(), X, y, n_resamples=20),
+        ev.compare_across_datasets(models, {"one": (X, y), "two": subjects(1)[:2]}, cv=3),
+    ):
+        (note,) = (note for note in result.notes if note.code == "dependent_rows")
+        assert "time=" not in note.message
