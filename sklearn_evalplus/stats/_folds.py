@@ -173,9 +173,8 @@ def posterior(result: TestResult, rope: float) -> BayesianResult:
         message = "The differences do not vary, so all probability lies on one value. That overstates the certainty."
         warnings.warn(message, ReliabilityWarning, stacklevel=3)
         better, worse = float(mean > rope), float(mean < -rope)
-    return BayesianResult(
-        better, max(0.0, 1 - better - worse), worse, rope, f"bayesian_{result.method}", df, degenerate=not scale
-    )
+    equivalent = max(0.0, 1 - better - worse)
+    return BayesianResult(better, equivalent, worse, rope, f"bayesian_{result.method}", df, degenerate=not scale)
 
 
 def _five_by_two(a: Any, b: Any) -> tuple[Array, float]:

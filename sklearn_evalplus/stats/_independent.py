@@ -20,11 +20,14 @@ from ._types import (
     degenerate_result,
     merge_ties,
     paired_differences,
+    studentized_test,
     tolerance_of,
+    variance_of,
 )
 
 _INDEPENDENT_PAIRS = "independent pairs, which the folds of one data set are not"
 _TWO_SAMPLES = "two independent samples; scores from different data confound the algorithm with the data"
+_DATA_SETS = "independent data sets"
 _MOST_EXACT_RANKS = 50
 _MOST_EXACT_SIGNS = 20
 _LEVELS = 100
@@ -54,23 +57,9 @@ def paired_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
     0.089
     """
     d = paired_differences(a, b)
-    check_alternative(alternative)
-    if not np.ptp(d):
-        return degenerate_result(d.mean(), len(d) - 1, method="paired_t", n=len(d), assumption=_INDEPENDENT_PAIRS)
-    found = stats.ttest_1samp(d, 0.0, alternative=alternative)  # type: ignore[call-overload]
-    return _from_scipy(found, d.mean(), stats.sem(d), method="paired_t", n=len(d), assumption=_INDEPENDENT_PAIRS)
-
-
-def _from_scipy(found: Any, difference: float, error: float, *, method: str, n: int, assumption: str) -> TestResult:
-    return TestResult(
-        float(found.statistic),
-        float(found.pvalue),
-        method,
-        n,
-        assumption,
-        np.asarray(found.df).item(),
-        difference=float(difference),
-        standard_error=float(error),
+    n, variance = len(d), variance_of(d) / len(d)
+    return studentized_test(
+        d.mean(), variance, n - 1, method="paired_t", n=n, assumption=_INDEPENDENT_PAIRS, alternative=alternative
     )
 
 
@@ -107,18 +96,19 @@ def two_sample_t_test(a: Any, b: Any, *, equal_var: bool = False, alternative: s
     tolerance = tolerance_of(a, b) * np.abs(both).max()
     first, second = np.split(merge_ties(both, tolerance), [len(first)])
     difference = float(first.mean() - second.mean())
+    sizes, variances = np.array([len(first), len(second)]), np.array([variance_of(first), variance_of(second)])
+    if not variances.any() and abs(difference) <= tolerance:
+        difference = 0.0
+    if equal_var or not variances.any():
+        df = len(both) - 2.0
+        variance = (sizes - 1) @ variances / df * (1 / sizes).sum()
+    else:
+        variance = (variances / sizes).sum()
+        df = float(1 / ((variances / sizes / variance) ** 2 / (sizes - 1)).sum())  # Welch and Satterthwaite's
     method = "two_sample_t" if equal_var else "welch_t"
-    check_alternative(alternative)
-    if not np.ptp(first) and not np.ptp(second):
-        difference = difference if abs(difference) > tolerance else 0.0
-        return degenerate_result(difference, len(both) - 2.0, method=method, n=len(both), assumption=_TWO_SAMPLES)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Precision loss")  # one sample may be constant
-        found = stats.ttest_ind(first, second, equal_var=equal_var, alternative=alternative)  # type: ignore[call-overload]
-    # The statistic of a difference of 1 is the inverse of the standard error.
-    summaries = 1.0, first.std(ddof=1), len(first), 0.0, second.std(ddof=1), len(second)
-    error = 1 / float(stats.ttest_ind_from_stats(*summaries, equal_var=equal_var).statistic)
-    return _from_scipy(found, difference, error, method=method, n=len(both), assumption=_TWO_SAMPLES)
+    return studentized_test(
+        difference, variance, df, method=method, n=len(both), assumption=_TWO_SAMPLES, alternative=alternative
+    )
 
 
 def _from_tails(less: float, greater: float, alternative: str) -> float:
@@ -131,7 +121,7 @@ def _nonzero_differences(a: Any, b: Any, alternative: str) -> tuple[Array, Array
     return differences, differences[differences != 0]
 
 
-def _result(method: str, differences: Array, statistic: float = 0.0, pvalue: float = 1.0) -> TestResult:
+def _result(method: str, differences: Array, statistic: float, pvalue: float) -> TestResult:
     if not differences.any():
         return degenerate_result(0.0, None, method=method, n=len(differences), assumption=_INDEPENDENT_PAIRS)
     mean = float(differences.mean())
@@ -169,9 +159,7 @@ def wilcoxon_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
     0.046875
     """
     differences, d = _nonzero_differences(a, b, alternative)
-    if not len(d):
-        return _result("wilcoxon", differences)
-    if len(d) <= 5 and alternative == "two-sided":
+    if 0 < len(d) <= 5 and alternative == "two-sided":
         message = f"With {len(d)} non-zero differences, Wilcoxon's p cannot fall below {2.0 ** (1 - len(d)):g}."
         warnings.warn(message, ReliabilityWarning, stacklevel=2)
     if len(d) > _MOST_EXACT_RANKS:
@@ -318,16 +306,10 @@ def friedman_test(scores: Any, *, tie_correction: bool = True) -> FriedmanResult
         method, df = "friedman_iman_davenport", (m - 1, (m - 1) * (n - 1))
         statistic = (n - 1) * chi2 / (n * (m - 1) - chi2)
         pvalue = special.fdtrc(*df, statistic)
+    mean_ranks = tuple(ranks.mean(axis=0).tolist())
+    all_tie = not centred.any()
     return FriedmanResult(
-        statistic,
-        float(pvalue),
-        method=method,
-        n=n,
-        assumption="independent data sets",
-        df=df,
-        degenerate=not centred.any(),
-        chi2=chi2,
-        mean_ranks=tuple(ranks.mean(axis=0).tolist()),
+        statistic, float(pvalue), method, n, _DATA_SETS, df, degenerate=all_tie, chi2=chi2, mean_ranks=mean_ranks
     )
 
 

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any, ClassVar
@@ -11,7 +10,7 @@ import numpy as np
 from scipy import special, stats
 
 from .._data.arrays import Array, as_numbers
-from .._validation import check_confidence_level, check_option, check_same_length
+from .._validation import check_confidence_level, check_option, check_same_length, warn_caller
 from ..exceptions import ReliabilityWarning
 
 # In floating point 0.85 - 0.80 differs from 0.90 - 0.85.
@@ -43,9 +42,8 @@ class Interval(EqualByFields):
     method: str
 
     def __str__(self) -> str:
-        return (
-            f"{self.estimate:.4g} [{self.low:.4g}, {self.high:.4g}] ({100 * self.confidence_level:g}%, {self.method})"
-        )
+        bounds = f"[{self.low:.4g}, {self.high:.4g}]"
+        return f"{self.estimate:.4g} {bounds} ({100 * self.confidence_level:g}%, {self.method})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -197,12 +195,11 @@ def degenerate_result(
     """Return the result for data that do not vary: p is 1 if there is no difference, and otherwise undefined."""
     if difference == 0:
         return TestResult(0.0, 1.0, method, n, assumption, df, difference=0.0, standard_error=0.0, degenerate=True)
-    warnings.warn(
+    message = (
         f"The difference ({difference:.4g}) does not vary, so the {method} test has no variance and p is NaN. "
-        "Compare the predictions row by row on a held-out set instead, as McNemar's test does.",
-        ReliabilityWarning,
-        stacklevel=4,
+        "Compare the predictions row by row on a held-out set instead, as McNemar's test does."
     )
+    warn_caller(ReliabilityWarning(message))
     return TestResult(math.nan, math.nan, method, n, assumption, df, float(difference), 0.0, degenerate=True)
 
 
