@@ -52,14 +52,8 @@ def gwet_ac1_score(y1: Any, y2: Any, *, labels: Any = None, sample_weight: Any =
 
     Parameters
     ----------
-    y1 : array-like of shape (n_samples,)
-        The first rater's labels.
-    y2 : array-like of shape (n_samples,)
-        The second rater's labels.
-    labels : array-like, optional
-        Every possible label.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
+    y1, y2, labels, sample_weight
+        As in :func:`scott_pi_score`.
 
     Returns
     -------
@@ -97,20 +91,10 @@ def specific_agreement_score(
 
     Parameters
     ----------
-    y1 : array-like of shape (n_samples,)
-        The first rater's labels.
-    y2 : array-like of shape (n_samples,)
-        The second rater's labels.
-    labels : array-like, optional
-        The classes to include, when ``average`` is not ``"binary"``.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    average : {"binary", "micro", "macro", "weighted"} or None, default="binary"
-        ``"macro"`` is the mean over the classes; ``None`` returns the value of each.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
-    zero_division : {"warn", 0.0, 1.0, np.nan}, default="warn"
-        The value of a class for which the measure is 0/0.
+    y1, y2 : array-like of shape (n_samples,)
+        The two raters' labels.
+    labels, pos_label, average, sample_weight, zero_division
+        As in :func:`specificity_score`.
 
     Returns
     -------

@@ -73,7 +73,6 @@ class ConfusionMatrix:
         Returns
         -------
         ConfusionMatrix
-            The counts.
         """
         return cls(*count_all_labels(y_true, y_pred, labels, sample_weight))
 

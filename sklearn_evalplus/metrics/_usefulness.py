@@ -136,14 +136,8 @@ def calibration_intercept(y_true: Any, y_proba: Any, *, pos_label: Any = None, s
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The true labels.
-    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
-        The probability of the positive class, or of each class in sorted order.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
+    y_true, y_proba, pos_label, sample_weight
+        As in :func:`calibration_slope`.
 
     Returns
     -------
@@ -192,16 +186,10 @@ def net_benefit_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The true labels.
-    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
-        The probability of the positive class, or of each class in sorted order.
+    y_true, y_proba, pos_label, sample_weight
+        As in :func:`calibration_slope`.
     threshold : float
         The probability from which one would treat. It sets the price of a false alarm.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
 
     Returns
     -------
@@ -229,10 +217,8 @@ def make_net_benefit_scorer(threshold: float, *, pos_label: Any = None) -> Any:
 
     Parameters
     ----------
-    threshold : float
-        The probability from which one would treat. It sets the price of a false alarm.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    threshold, pos_label
+        As in :func:`net_benefit_score`.
 
     Returns
     -------
@@ -258,12 +244,8 @@ def npv_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,)
-        True and predicted labels.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
+    y_true, y_pred, pos_label, sample_weight
+        As in :func:`specificity_score`.
     zero_division : {"warn", 0.0, 1.0, np.nan}, default="warn"
         The value if no row is called negative.
 
@@ -339,16 +321,10 @@ def lift_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The true labels.
-    y_score : array-like of shape (n_samples,)
-        Scores that rise with the chance of the positive class.
+    y_true, y_score, pos_label, sample_weight
+        As in :func:`lift_curve`.
     depth : float, default=0.1
         The share of the rows, taken from the highest score.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
 
     Returns
     -------

@@ -62,7 +62,6 @@ def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternati
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -89,19 +88,12 @@ def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative
 
     Parameters
     ----------
-    a, b : array-like of shape (n,)
-        The two estimators' scores, in the same order.
-    n_train : float
-        The mean number of training rows.
-    n_test : float
-        The mean number of test rows.
-    alternative : {"two-sided", "greater", "less"}, default="two-sided"
-        ``"greater"`` tests whether ``a`` scores higher.
+    a, b, n_train, n_test, alternative
+        As in :func:`corrected_t_test`.
 
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -126,10 +118,8 @@ def bayesian_t_test(
 
     Parameters
     ----------
-    a, b : array-like of shape (n_splits,)
-        Two estimators' scores on the same splits; greater is better.
-    n_train, n_test : float
-        The mean numbers of training and test rows.
+    a, b, n_train, n_test
+        As in :func:`corrected_t_test`. A greater score is better.
     rope : float
         The half-width of the region of practical equivalence, in the metric's units.
     variance : {"guarded", "corrected"}, default="guarded"
@@ -138,7 +128,6 @@ def bayesian_t_test(
     Returns
     -------
     BayesianResult
-        With ``p_better``, ``p_equivalent`` and ``p_worse``.
 
     References
     ----------
@@ -204,7 +193,6 @@ def five_by_two_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> Tes
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -232,15 +220,12 @@ def five_by_two_f_test(a: Any, b: Any) -> TestResult:
 
     Parameters
     ----------
-    a : array-like of shape (10,) or (5, 2)
-        Scores on five repeats of two folds, repeat by repeat.
-    b : array-like of shape (10,) or (5, 2)
-        The other estimator's scores on the same splits.
+    a, b : array-like of shape (10,) or (5, 2)
+        Two estimators' scores on the same five repeats of two folds, repeat by repeat.
 
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -285,7 +270,6 @@ def diebold_mariano_test(
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------

@@ -48,7 +48,6 @@ def paired_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     Examples
     --------
@@ -82,7 +81,6 @@ def two_sample_t_test(a: Any, b: Any, *, equal_var: bool = False, alternative: s
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     Examples
     --------
@@ -144,7 +142,6 @@ def wilcoxon_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResu
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -181,15 +178,12 @@ def sign_test(a: Any, b: Any, *, alternative: str = "two-sided") -> TestResult:
 
     Parameters
     ----------
-    a, b : array-like of shape (n,)
-        The two estimators' scores, in the same order.
-    alternative : {"two-sided", "greater", "less"}, default="two-sided"
-        ``"greater"`` tests whether ``a`` scores higher.
+    a, b, alternative
+        As in :func:`wilcoxon_test`.
 
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     Examples
     --------
@@ -218,10 +212,8 @@ def randomization_test(
 
     Parameters
     ----------
-    a, b : array-like of shape (n,)
-        The two estimators' scores, in the same order.
-    alternative : {"two-sided", "greater", "less"}, default="two-sided"
-        ``"greater"`` tests whether ``a`` scores higher.
+    a, b, alternative
+        As in :func:`wilcoxon_test`.
     n_resamples : int, default=9999
         The number of sign patterns that are drawn.
     random_state : int, RandomState or None, default=0
@@ -230,7 +222,6 @@ def randomization_test(
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     Examples
     --------
@@ -273,7 +264,6 @@ def friedman_test(scores: Any, *, tie_correction: bool = True) -> FriedmanResult
     Returns
     -------
     FriedmanResult
-        With the ``statistic``, the ``pvalue`` and the ``mean_ranks``.
 
     References
     ----------

@@ -121,7 +121,6 @@ def mcnemar_test(
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -179,7 +178,6 @@ def marginal_homogeneity_test(pred_a: Any, pred_b: Any, *, method: str = "stuart
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -237,7 +235,6 @@ def cochran_q_test(y_true: Any, *predictions: Any) -> TestResult:
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -281,7 +278,6 @@ def delong_test(
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
