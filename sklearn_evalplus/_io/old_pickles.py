@@ -61,7 +61,7 @@ _OLD_MODULES = """
     _results.sample_size _results.scored _results.sites _results.subgroups _scoring.formulas _scoring.probabilities
     _scoring.survival _splitters._bootstrap _store _store.predictions _store.scores _tuning _tuning.decided
     _tuning.decision _tuning.early_stopping _tuning.threshold _inference.comparing stats._labels
-    metrics._lift _scoring.regression
+    metrics._agreement metrics._lift _scoring.regression
 """
 _RENAMED = {
     "Pair": Split,

@@ -1,12 +1,15 @@
 """Measures that scikit-learn lacks, with its argument conventions."""
 
 from .._public import publish
-from ._agreement import fleiss_kappa_score, gwet_ac1_score, scott_pi_score, specific_agreement_score
 from ._classification import (
     cost_weighted_accuracy_score,
     f_alpha_score,
+    fleiss_kappa_score,
+    gwet_ac1_score,
     make_f_alpha_scorer,
     make_uar_scorer,
+    scott_pi_score,
+    specific_agreement_score,
     specificity_score,
     uar_score,
 )

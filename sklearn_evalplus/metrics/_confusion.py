@@ -165,12 +165,8 @@ class ConfusionMatrix:
 
     def __str__(self) -> str:
         names = [str(label) for label in self.labels]
-        digits = 1 if self.counts.max() > 1 else 3
-        if self.counts.dtype.kind == "i":
-            digits = 0
-        cells = [
-            [name, *(f"{count:.{digits}f}" for count in row)] for name, row in zip(names, self.counts, strict=True)
-        ]
+        digits = 0 if self.counts.dtype.kind == "i" else 1 if self.counts.max() > 1 else 3
+        cells = [[name, *(f"{count:.{digits}f}" for count in self.counts[i])] for i, name in enumerate(names)]
         balanced = self.normalized()
         columns = [(m.recall, m.precision, m.specificity, m.f_alpha()) for m in (self, balanced)]
         by_class = [

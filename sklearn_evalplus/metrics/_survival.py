@@ -14,7 +14,6 @@ from .._data.targets import SURVIVAL, Target
 from .._validation import check_option, is_number
 from ._counts import defined_or_warn, divide
 
-HORIZON_METRICS = ("roc_auc", "brier", "observed_over_expected")
 Measured: TypeAlias = tuple[float, Array]
 
 
@@ -203,7 +202,7 @@ def make_horizon_scorer(metric: str, horizon: float) -> Any:
     >>> evaluate_predictions(y, y_proba=[0.9, 0.3, 0.4, 0.1], scoring=make_horizon_scorer("roc_auc", 3)).score()
     0.75
     """
-    check_option("metric", metric, HORIZON_METRICS)
+    check_option("metric", metric, ["roc_auc", "brier", "observed_over_expected"])
     if not is_number(horizon) or not 0 < horizon < math.inf:
         raise ValueError(f"horizon must be a positive time, in the units of y; got {horizon!r}.")
     return SurvivalScorer(f"horizon_{metric}", float(horizon))

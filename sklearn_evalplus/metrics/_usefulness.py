@@ -13,7 +13,6 @@ from ._counts import defined_or_warn, divide, positive_label
 
 _NEAR_CERTAIN = 1e-3
 _MOST_STEPS = 50
-_NO_POSITIVES = "Lift is undefined without a positive row."
 
 
 def finite_logits(probabilities: Array) -> Array:
@@ -40,9 +39,8 @@ def fit_logistic(design: Array, truth: Array, weights: Array, offset: Any = 0.0,
         curvature[is_singular] = np.eye(n_terms)
         steps = np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0]
         sizes = np.abs(steps).max(axis=1, keepdims=True)
-        steps /= np.maximum(
-            sizes / (2 + np.abs(current).max(axis=1, keepdims=True) / 4), 1
-        )  # far off, Newton overshoots
+        longest = 2 + np.abs(current).max(axis=1, keepdims=True) / 4  # far off, Newton overshoots
+        steps /= np.maximum(sizes / longest, 1)
         coefficients[is_open] = np.where(is_singular[:, None], np.nan, current + steps)
         is_open[is_open] = ~is_singular & (sizes[:, 0] > 1e-8)
         if not is_open.any():
@@ -307,7 +305,7 @@ def lift_curve(
     taken, found = np.bincount(rank, weights), np.bincount(rank, weights * positive)
     taken, found = taken[taken > 0].cumsum(), found[taken > 0].cumsum()
     depth, gain = taken / taken[-1], divide(found, found[-1])
-    defined_or_warn(gain[-1], _NO_POSITIVES)
+    defined_or_warn(gain[-1], "Lift is undefined without a positive row.")
     return depth, gain / depth, gain
 
 
