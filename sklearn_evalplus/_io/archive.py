@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
@@ -30,6 +31,7 @@ FORMAT_VERSION = 4
 _DOCUMENT = "result.json"
 _ARRAY = "$array"
 _OBJECTS = "$objects"
+_READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, RuntimeError)
 
 
 def describe(value: Any) -> str:
@@ -43,16 +45,14 @@ def describe(value: Any) -> str:
 
 def described(settings: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
     """Return the settings with words in place of objects. Two that read alike, such as lambdas, are numbered."""
-    seen: dict[tuple[str, str], list[str]] = {}
+    seen: dict[tuple[str, str], dict[str, int]] = {}
 
     def in_words(name: str, value: Any) -> Any:
         if _is_data(value):
             return value
         text = describe(value)
-        alike = seen.setdefault((name, text), [])
-        if repr(value) not in alike:
-            alike.append(repr(value))
-        position = alike.index(repr(value))
+        alike = seen.setdefault((name, text), {})
+        position = alike.setdefault(repr(value), len(alike))
         return f"{text} #{position + 1}" if position else text
 
     return [{name: in_words(name, value) for name, value in params.items()} for params in settings]
@@ -112,10 +112,6 @@ def decode_value(value: Any, own_readers: Mapping[str, Any] | None = None) -> An
     return _READERS[tag](decode_value(content, own_readers))
 
 
-def _parse_datetime(text: str) -> datetime.datetime:
-    return datetime.datetime.fromisoformat(re.sub(r"(?<=\.\d{6})\d+", "", text))  # pandas also writes nanoseconds
-
-
 def _pandas_interval(ends: list[Any]) -> Any:
     pandas = import_extra("pandas", "pandas")
     kinds = {datetime.datetime: pandas.Timestamp, datetime.timedelta: pandas.Timedelta}
@@ -128,7 +124,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "dict": dict,
     "decimal": Decimal,
     "date": datetime.date.fromisoformat,
-    "datetime": _parse_datetime,
+    # pandas also writes nanoseconds
+    "datetime": lambda text: datetime.datetime.fromisoformat(re.sub(r"(?<=\.\d{6})\d+", "", text)),
     "timedelta": lambda parts: datetime.timedelta(*parts),
     "interval": _pandas_interval,
     "period": lambda parts: import_extra("pandas", "pandas").Period(*parts),
@@ -202,16 +199,7 @@ def read_archive(path: str | PathLike[str], max_bytes: int) -> dict[str, Any]:
                 return _read(archive, path, max_bytes)
         except StorageError:
             raise
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            OSError,
-            LookupError,
-            ValueError,
-            TypeError,
-            RuntimeError,
-        ) as error:
+        except _READ_ERRORS as error:
             raise damaged(path, error) from error
 
 
@@ -234,17 +222,13 @@ def _read(archive: zipfile.ZipFile, path: str | PathLike[str], max_bytes: int) -
         raise StorageError(
             f"{path} has format version {head['version']}, from a newer sklearn_evalplus. Upgrade to read it."
         )
-    arrays: dict[str, Array] = {}
+    array_named = cache(lambda name: array_from_bytes(archive.read(name)))
 
     def resolve(value: dict[str, Any]) -> Any:
         if value.keys() == {_OBJECTS}:
             shape, items = value[_OBJECTS]
             return np.fromiter(decode_value(items), dtype=object).reshape(shape)
-        if value.keys() != {_ARRAY}:
-            return value
-        if value[_ARRAY] not in arrays:
-            arrays[value[_ARRAY]] = array_from_bytes(archive.read(value[_ARRAY]))
-        return arrays[value[_ARRAY]]
+        return array_named(value[_ARRAY]) if value.keys() == {_ARRAY} else value
 
     document: dict[str, Any] = json.loads(text, object_hook=resolve)
     return document

@@ -25,18 +25,8 @@ from .archive import decode_value, encode_value
 
 _PREDICTIONS = """estimator sample_weight aggregate thresholds threshold_class row_names entry_rows
     index combined_by subgroup run_has_one_scale versions has_labels"""
-_TARGET = [
-    "y",
-    "is_classification",
-    "has_truth",
-    "declared_classes",
-    "groups",
-    "group_names",
-    "groups_are_copies",
-    "periods",
-    "period_names",
-    "gap",
-]
+_TARGET = """y is_classification has_truth declared_classes groups group_names groups_are_copies periods period_names
+    gap column_names"""
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source seeds"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
@@ -86,8 +76,7 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
     return {
         **dump_fields(predictions, _PREDICTIONS),
         **dict(zip(_OUTPUTS, predictions.outputs, strict=True)),
-        **{name: getattr(target, name) for name in _TARGET},
-        "column_names": encode_value(target.column_names),
+        **dump_fields(target, _TARGET),
         "positive": target.positive,
         "splits": [[_dump_rows(rows) for rows in split] for split in predictions.splits],
         "design": dump_fields(predictions.design, _DESIGN),
@@ -97,7 +86,7 @@ def dump_predictions(predictions: Predictions) -> dict[str, Any]:
 
 
 def load_predictions(document: Mapping[str, Any]) -> Predictions:
-    target = Target(**{name: document[name] for name in _TARGET}, column_names=decode_value(document["column_names"]))
+    target = Target(**load_fields(document, _TARGET))
     if document.get("positive") is not None:
         target = target.with_pos_label(target.classes[document["positive"]])
     splits = [Split(*(_load_rows(rows, len(target.y)) for rows in split)) for split in document["splits"]]
@@ -154,13 +143,8 @@ def load_scores(document: Mapping[str, Any], predictions: Predictions) -> Scores
     if name in SCORER_NAMES:
         metric = replace(metric, scorer=scorer_for(name, target.classes.tolist(), target.pos_label))
     aggregation = Aggregation(*(document[key] for key in _AGGREGATION if key in document))
-    scores = Scores(
-        predictions,
-        metric,
-        aggregation=aggregation,
-        derived=dict(document["derived"]),
-        **load_fields(document, _SCORES),
-    )
+    stored = load_fields(document, _SCORES)
+    scores = Scores(predictions, metric, aggregation=aggregation, derived=dict(document["derived"]), **stored)
     _check_lengths(len(predictions.target.y), metric.sample_weight)
     _check_lengths(len(predictions.splits), scores.by_split)
     return scores
@@ -203,6 +187,5 @@ def predictions_with(objects: Mapping[str, Any], predictions: Predictions) -> Pr
 
 def scores_with(objects: Mapping[str, Any], scores: Scores) -> Scores:
     scorer, metadata, key = objects["scorers"][scores.metric.name]
-    return replace(
-        scores, metric=replace(scores.metric, scorer=scorer or scores.metric.scorer, metadata=metadata, key=key)
-    )
+    metric = replace(scores.metric, scorer=scorer or scores.metric.scorer, metadata=metadata, key=key)
+    return replace(scores, metric=metric)

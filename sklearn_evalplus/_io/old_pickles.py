@@ -21,11 +21,9 @@ class _OldRecord(Predictions):
     def __setstate__(self, state: dict[str, Any]) -> None:
         kept = {field.name: state[field.name] for field in fields(Predictions) if field.name in state}
         logged = {field.name: state[field.name] for field in fields(FitLog) if field.name in state}
-        old = state["design"]
-        kept["splits"], kept["outputs"] = state["pairs"], Outputs(state["responses"])
-        kept["design"] = Design.read(
-            state["pairs"], len(state["target"].y), old.is_stratified, old.source, (), old.is_ordered
-        )
+        old, splits = state["design"], state["pairs"]
+        kept["splits"], kept["outputs"] = splits, Outputs(state["responses"])
+        kept["design"] = Design.read(splits, len(state["target"].y), old.is_stratified, old.source, (), old.is_ordered)
         logged |= facts_in_notes([note.code for note in state["notes"]])
         kept["log"] = FitLog(**logged)
         _become(self, Predictions(**kept))

@@ -18,7 +18,9 @@ _NAN = encode_value(math.nan)
 
 
 def upgraded(document: dict[str, Any]) -> dict[str, Any]:
-    return document if document["version"] >= 4 else _from_version_3(_as_version_3(document))
+    for step in (_from_version_1, _from_version_2, _from_version_3)[document["version"] - 1 :]:
+        document = step(document)
+    return document
 
 
 def _from_version_3(value: Any) -> Any:
@@ -38,12 +40,8 @@ def _from_version_3(value: Any) -> Any:
         and one["methods"] == encode_value(("predict",))
         and np.isin(value["responses"][0]["predict"], value["y"]).all()
     ]
-    return {
-        **added,
-        **value,
-        "run_notes": value["run_notes"] + of_labels,
-        "metrics": list(map(_with_traits, value["metrics"])),
-    }
+    metrics = list(map(_with_traits, value["metrics"]))
+    return {**added, **value, "run_notes": value["run_notes"] + of_labels, "metrics": metrics}
 
 
 def _with_traits(metric: dict[str, Any]) -> dict[str, Any]:
@@ -51,19 +49,14 @@ def _with_traits(metric: dict[str, Any]) -> dict[str, Any]:
     return metric | {name: encode_value(value) for name, value in traits_among(options).items()}
 
 
-def _as_version_3(document: dict[str, Any]) -> dict[str, Any]:
-    if document["version"] == 1:
-        document = _from_version_1(document)
-    if document["version"] < 3 and document["kind"] == "evaluation":
+def _from_version_2(document: dict[str, Any]) -> dict[str, Any]:
+    if document["kind"] == "evaluation":
         return _evaluation_from_version_2(document)
-    if document["version"] < 3 and document["kind"] == "comparison":
+    if document["kind"] == "comparison":
         return {**document, "evaluations": list(map(_evaluation_from_version_2, document["evaluations"]))}
-    if document["version"] < 3:  # the only other kind was across_datasets
-        notes = [
-            {"record": ["Note", encode_value({"code": code, "message": text})]} for code, text in document["notes"]
-        ]
-        return {**document, "run_notes": {"tuple": notes}, "versions": encode_value(document["versions"])}
-    return document
+    # The only other kind was across_datasets.
+    notes = [{"record": ["Note", encode_value({"code": code, "message": text})]} for code, text in document["notes"]]
+    return {**document, "run_notes": {"tuple": notes}, "versions": encode_value(document["versions"])}
 
 
 def _evaluation_from_version_2(document: dict[str, Any]) -> dict[str, Any]:
