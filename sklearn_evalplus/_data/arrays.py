@@ -42,6 +42,11 @@ class RowSet(NamedTuple):
             return np.flatnonzero(np.unpackbits(np.frombuffer(self.data, dtype=np.uint8)).view(bool))
         return np.frombuffer(self.data, dtype="<u4").astype(np.intp)
 
+    def where(self, is_kept: Array) -> "RowSet":
+        """Return those of the rows that a mask over all rows keeps."""
+        rows = self.array()
+        return RowSet.of(rows[is_kept[rows]])
+
 
 class Split(NamedTuple):
     """Rows to fit on, and rows to score on."""

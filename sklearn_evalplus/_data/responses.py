@@ -58,13 +58,12 @@ def ask(model: Any, method: str, X: Any, **options: Any) -> Any:
         return ask(model[-1], method, model[:-1].transform(X) if len(model) > 1 else X)
     if (horizon := horizon_of(method)) is None:
         return np.asarray(model.predict(X), dtype=float) * (-1 if _predicts_times(model) else 1)
-    return 1 - _survival_at(
-        horizon, model.predict_survival_function(X), model, len(X) if isinstance(X, list) else X.shape[0]
-    )
+    return 1 - _survival_at(horizon, model, X)
 
 
-def _survival_at(horizon: float, curves: Any, model: Any, n_rows: int) -> Any:
+def _survival_at(horizon: float, model: Any, X: Any) -> Any:
     """Read curves that are functions, a table of times by rows, or an array of rows by the model's times."""
+    curves, n_rows = model.predict_survival_function(X), len(X) if isinstance(X, list) else X.shape[0]
     if np.shape(curves) == (n_rows,) and all(map(callable, curves)):
         _check_follow_up(horizon, min(getattr(curve, "domain", (0, horizon))[1] for curve in curves))
         return np.array([float(curve(horizon)) for curve in curves])
@@ -95,8 +94,7 @@ def _predicts_times(model: Any) -> bool:
     model = last_step(model)
     if hasattr(model, "_predict_risk_score"):
         return not model._predict_risk_score
-    wrapped = [
-        getattr(model, name) for name in ("best_estimator_", "final_estimator_", "estimator_") if hasattr(model, name)
-    ]
+    names = ("best_estimator_", "final_estimator_", "estimator_")
+    wrapped = [getattr(model, name) for name in names if hasattr(model, name)]
     inside = [one for one in wrapped[:1] or members_of(model) if hasattr(one, "predict")]
     return bool(inside) and all(map(_predicts_times, inside))

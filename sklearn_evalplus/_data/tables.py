@@ -37,10 +37,8 @@ def read_folds(columns: Mapping[str, Array]) -> Folds:
     if columns.keys() >= {"seed", "repeat"}:
         raise ValueError("seed is for training runs on the same folds, and repeat for other folds. Pass one of them.")
     row_names, rows = sorted_codes(columns["row"]) if "row" in columns else (None, np.arange(n))
-    (names, repeats), (_, folds) = (
-        sorted_codes(columns[name]) if name in columns else (np.zeros(1), np.zeros(n, np.intp))
-        for name in (run, "fold")
-    )
+    names, repeats = sorted_codes(columns[run]) if run in columns else (np.zeros(1), np.zeros(n, np.intp))
+    folds = sorted_codes(columns["fold"])[1] if "fold" in columns else np.zeros(n, np.intp)
     if line := first_conflict(repeats * n + rows, np.arange(n)):
         raise ValueError(
             f"row has {columns['row'][line[0]]} twice {'for one seed' if run == 'seed' else 'in one repeat'}, at rows "
@@ -70,19 +68,15 @@ def read_folds(columns: Mapping[str, Array]) -> Folds:
         )
     seeds = tuple(names.tolist()) if run == "seed" and len(names) > 1 else ()
     if seeds:  # in the order of their first rows, since each seed may have its own names for them
-        by_seed = [
-            sorted(lines[end - size : end], key=lambda own: rows[own[0]])
-            for size, end in zip(sizes, sizes.cumsum(), strict=True)
-        ]
-        for name, own in zip(seeds, by_seed, strict=True):
-            if len(own) != len(by_seed[0]) or not all(
-                np.array_equal(rows[a], rows[b]) for a, b in zip(own, by_seed[0], strict=True)
-            ):
-                raise ValueError(
-                    f"The seeds {seeds[0]!r} and {name!r} have different folds. If each run drew its own folds, pass "
-                    "it as repeat=, not as seed=."
-                )
-        lines = [fold for own in by_seed for fold in own]
+        lines.sort(key=lambda own: (repeats[own[0]], rows[own[0]]))
+        first_of_fold = np.empty((len(seeds), n_rows), dtype=np.intp)
+        for own in lines:
+            first_of_fold[repeats[own[0]], rows[own]] = rows[own[0]]
+        if (other := first_true(first_of_fold != first_of_fold[0])) is not None:
+            raise ValueError(
+                f"The seeds {seeds[0]!r} and {seeds[other]!r} have different folds. If each run drew its own folds, "
+                "pass it as repeat=, not as seed=."
+            )
     return Folds(row_names, rows, lines, tuple(sizes.tolist()) if is_whole.all() else (), seeds)
 
 
@@ -120,11 +114,8 @@ def columns_of_classes(table: Any, name: str, classes: Array, is_declared: bool)
 
 def columns_of_labels(table: Any, name: str, truth: Any, n_columns: int) -> Array:
     """Return the position of each of the truth's columns: by name, or in order if one side has no names."""
-    labels, headings, in_order = (
-        list(getattr(truth, "columns", ())),
-        list(getattr(table, "columns", ())),
-        np.arange(n_columns),
-    )
+    labels, headings = list(getattr(truth, "columns", ())), list(getattr(table, "columns", ()))
+    in_order = np.arange(n_columns)
     if not labels or not headings:
         return in_order
     for own in (labels, _without_common_ends(list(map(str, labels)))):
@@ -210,6 +201,5 @@ def _may_mean(heading: str, label: Any, other: Any) -> bool:
 
 
 def _common_start(texts: list[str]) -> str:
-    return "".join(
-        letters[0] for letters in takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
-    )
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return "".join(letters[0] for letters in shared)

@@ -202,7 +202,7 @@ class Target(PickledByFields):
         return np.ones(len(self.y), bool) if self.declared_classes is None else np.isin(self.y, self.declared_classes)
 
     def labelled(self, part: RowSet) -> RowSet:
-        return part if self.is_labelled.all() else RowSet.of(part.array()[self.is_labelled[part.array()]])
+        return part if self.is_labelled.all() else part.where(self.is_labelled)
 
     @property
     def strata(self) -> Array | None:
@@ -227,8 +227,9 @@ class Target(PickledByFields):
     def n_classes(self) -> int:
         return len(self.classes)
 
-    def class_counts(self, rows: Array | slice = slice(None)) -> Array:
-        return np.bincount(self.codes[rows], minlength=self.n_classes)[: self.n_classes or None]
+    def class_counts(self, rows: Array | slice = slice(None), weights: Array | None = None) -> Array:
+        own = None if weights is None else weights[rows]
+        return np.bincount(self.codes[rows], own, self.n_classes)[: self.n_classes or None]
 
 
 def target_of(y: Array, given: Any, is_classification: bool, classes: Array | None = None) -> Target:
@@ -242,9 +243,8 @@ def target_of(y: Array, given: Any, is_classification: bool, classes: Array | No
     names = tuple(getattr(given, "columns", ())) if y.ndim == 2 else ()
     if y.dtype.names:
         names = tuple(event_first(np.asarray(given).dtype))
-    return Target(
-        read_only(y), is_classification, declared_classes=classes, column_names=names * (len({*names}) == len(names))
-    )
+    names = names if len(set(names)) == len(names) else ()
+    return Target(read_only(y), is_classification, declared_classes=classes, column_names=names)
 
 
 @dataclass(frozen=True, eq=False)

@@ -97,12 +97,17 @@ class SeededSplitter(BaseCrossValidator):
     """A splitter that keeps ``groups``, or else copies of a row, together. The same data give the same splits."""
 
     __metadata_request__split: ClassVar[dict[str, bool]] = {"groups": True}
+    n_splits: int
 
     def __init__(self, stratify: bool | str, random_state: Any) -> None:
         check_option("stratify", stratify, ["auto", True, False])
         self.stratify = stratify
         self.random_state = random_state
         self._drawn_seed = fixed_seed(random_state)
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Return the number of splits."""
+        return self.n_splits
 
     def _rng(self, *stream: int) -> np.random.Generator:
         seed = self.random_state if is_integer(self.random_state) else self._drawn_seed

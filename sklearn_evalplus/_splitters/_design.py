@@ -46,8 +46,8 @@ class Design:
         if self.is_ordered:
             kind = "holdout" if max(repeat_sizes) == 1 else self.kind
             return replace(self, kind=kind, n_splits=len(splits), repeat_sizes=repeat_sizes)
-        sides = ((part.array() for part in split) for split in splits[: len(splits) // max(len(self.seeds), 1)])
-        cut = [Split.of(*(rows[~is_dropped[rows]] for rows in own)) for own in sides]
+        of_one_seed = splits[: len(splits) // max(len(self.seeds), 1)]
+        cut = [Split(train.where(~is_dropped), test.where(~is_dropped)) for train, test in of_one_seed]
         sizes = repeat_sizes[: 1 if self.seeds else None]
         return self.read(cut, int((~is_dropped).sum()), self.is_stratified, self.source, sizes).with_seeds(self.seeds)
 

@@ -87,10 +87,13 @@ def with_time_order(
     cv, target = outer.cv, data.target
     is_listed = cv is not None and is_ready_made(cv) and not isinstance(cv, PredefinedHoldoutSplit)
     ignores_time = any(_is_splitter(one) and not is_made_for_time(one) for one in inner_cvs)
-    ignores_time |= target.n_classes > 0 and bool(
-        np.count_nonzero(np.diff(target.codes)) < 2 * target.n_classes
-    )  # sorted
-    if is_listed and len(outer.splits) == 1 and dates is None and (ignores_time or data.groups is not None):
+    is_sorted = target.n_classes > 0 and np.count_nonzero(np.diff(target.codes)) < 2 * target.n_classes
+    if (
+        is_listed
+        and len(outer.splits) == 1
+        and dates is None
+        and (ignores_time or is_sorted or data.groups is not None)
+    ):
         is_listed = False
     if target.periods is None and (is_made_for_time(cv) or is_listed or (_is_splitter(cv) and not _is_known(cv))):
         by_position = replace(target, periods=np.arange(data.n))
@@ -156,10 +159,9 @@ class OuterSplits:
         is_ordered = data.target.periods is not None
         if isinstance(cv, SeededSplitter) and not is_ordered:
             is_stratified = cv._layout(*_arguments(cv, data)).strata is not None
-        elif _is_known(cv) or is_ready_made(cv) or is_ordered:
-            is_stratified = isinstance(cv, _STRATIFYING)
         else:
-            is_stratified = isinstance(cv, _STRATIFYING) or _keep_class_shares(pairs, data.target)
+            is_unknown = not (_is_known(cv) or is_ready_made(cv) or is_ordered)
+            is_stratified = isinstance(cv, _STRATIFYING) or (is_unknown and _keep_class_shares(pairs, data.target))
         source = describe_splitter(cv) if _is_splitter(cv) else "a given list of splits"
         return cls(cv, pairs, Design.read(pairs, data.n, is_stratified, source, is_ordered=is_ordered))
 
@@ -212,13 +214,10 @@ def describe_splitter(cv: Any) -> str:
     """Return a splitter in words, such as "KFold (3 splits, shuffled with seed 0)"."""
     settings = {name: value for name, value in vars(cv).items() if is_number(value)} if hasattr(cv, "__dict__") else {}
     seed, n_splits = settings.pop("random_state", None), settings.pop("n_splits", None)
+    n_repeats = settings.pop("n_repeats", 1)
     details = [] if n_splits is None else [f"{n_splits} splits"]
-    details += [
-        f"{name.replace('_', ' ')} {value:g}"
-        for name, value in settings.items()
-        if name[0] != "_" and name != "n_repeats" and value
-    ]
-    details += [f"{settings['n_repeats']} repeats"] if settings.get("n_repeats", 1) > 1 else []
+    details += [f"{name.replace('_', ' ')} {value:g}" for name, value in settings.items() if name[0] != "_" and value]
+    details += [f"{n_repeats} repeats"] if n_repeats > 1 else []
     is_shuffled = getattr(cv, "shuffle", seed is not None)
     details += [f"shuffled with seed {seed}" if seed is not None else "shuffled"] if is_shuffled else []
     return type(cv).__name__ + (f" ({', '.join(details)})" if details else "")
@@ -309,11 +308,10 @@ def _apply(splitter: Any, data: Dataset, rows: Array) -> Iterator[Any]:
         try:
             return ([expand(side) for side in pair] for pair in list(pairs))
         except ValueError as error:
+            hint = IS_A_PARTITION if data.target.period_names is None else ""
             raise ValueError(
                 f"{type(splitter).__name__} cannot split {len(given)} periods, which it takes as its samples: {error} "
-                "Use fewer splits, or a smaller gap or test_size. Inner splits keep the gap of the outer ones."
-                + IS_A_PARTITION
-                * (data.target.period_names is None)
+                f"Use fewer splits, or a smaller gap or test_size. Inner splits keep the gap of the outer ones.{hint}"
             ) from None
 
 
@@ -419,9 +417,8 @@ class SplitRule:
         elif is_integer(cv):
             codes = target.codes[self.rows] if target.n_classes else np.zeros(len(self.rows))
             most = min(len(np.unique(self.units[codes == code])) for code in np.unique(codes))
-            cv = NestedKFold(
-                max(2, min(cv, most)), stratify=bool(target.kind.stratified_by) and "auto", shuffle=shuffle
-            )
+            stratify = bool(target.kind.stratified_by) and "auto"
+            cv = NestedKFold(max(2, min(cv, most)), stratify=stratify, shuffle=shuffle)
         splits = split_inside(RowSet.of(self.rows), cv, self.data)
         return [(self._positions_of(train), self._positions_of(test)) for train, test in splits]
 
@@ -433,10 +430,8 @@ class SplitRule:
         target, rng = self.data.target, None if seed is None else np.random.default_rng(seed)
         if target.periods is not None:
             periods = target.periods[self.rows]
-            first = np.sort(periods)[
-                -min(int(size) if is_integer(size) else math.ceil(size * len(periods)), len(periods))
-            ]
-            is_held_out = periods >= max(first, periods.min() + 1)
+            n_held_out = min(int(size) if is_integer(size) else math.ceil(size * len(periods)), len(periods))
+            is_held_out = periods >= max(np.sort(periods)[-n_held_out], periods.min() + 1)
             sides = _purged((self.rows[~is_held_out], self.rows[is_held_out]), target)
             if not all(map(len, sides)):
                 raise ValueError("There are too few periods for a validation part and the gap. Use fewer splits.")

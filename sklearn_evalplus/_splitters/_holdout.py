@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.arrays import Array, as_column, as_ids, as_sliceable, n_rows, take_rows
+from .._data.arrays import Array, as_column, as_ids, as_sliceable, first_leaked, n_rows, take_rows
 from .._data.names import check_index_order
 from .._validation import check_flag
 from ._base import Layout, NestedSplit, SeededSplitter, assign_holdout, check_sizes
@@ -57,10 +57,6 @@ class HoldoutSplit(SeededSplitter):
         self.validation_size = validation_size
         self.test_size = test_size
         self.shuffle = shuffle
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return 1."""
-        return self.n_splits
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Yield one (train, validation) pair. The test rows are in neither."""
@@ -134,13 +130,11 @@ class PredefinedHoldoutSplit(HoldoutSplit):
         """Return the (train, validation, test) positions. A group in two parts is refused."""
         check_index_order({"X": X, "y": y, "parts": self.parts})
         positions = self._positions()
-        if n_rows(X) != sum(map(len, positions)):
-            raise ValueError(
-                f"parts has {sum(map(len, positions))} entries for {n_rows(X)} rows. Pass one for each row."
-            )
+        if (n_given := sum(map(len, positions))) != n_rows(X):
+            raise ValueError(f"parts has {n_given} entries for {n_rows(X)} rows. Pass one for each row.")
         if (codes := self._layout(X, y, groups).groups) is not None:
             for first, second in combinations(positions, 2):
-                for row in first[np.isin(codes[first], codes[second])]:
+                if (row := first_leaked(codes, second, first)) is not None:
                     group = as_ids(groups, "groups")[[row]].tolist()[0]
                     raise ValueError(f"Group {group!r} is in two of the given parts, which would leak. Keep it in one.")
         return positions

@@ -142,10 +142,6 @@ class BootstrapSplit(SeededSplitter):
         check_count("n_splits", n_splits, 1, 200_000)
         self.n_splits = n_splits
 
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """Return the number of draws."""
-        return self.n_splits
-
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Yield (drawn rows, rows not drawn), both ascending. A group, or a row with its copies, is drawn whole."""
         layout = self._layout(X, y, groups)

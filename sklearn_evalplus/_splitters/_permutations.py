@@ -118,10 +118,8 @@ def _blocks_by_weight(target: Target, rows: Array, weights: Array) -> Array:
 def _follow_the_target(weights: Array, y: Array) -> bool:
     """Return whether the weights plainly rise or fall with a column of y, or with its distance from the median."""
     ranks = rankdata(weights.astype(np.float32))  # so that rounding breaks no tie
-    sides = (
-        side for column in _centred_ranks(y) for side in (column, np.abs(column)) if np.ptp(side) and np.ptp(ranks)
-    )
-    return any(abs(np.corrcoef(side, ranks)[0, 1]) * math.sqrt(len(y)) > _PLAINLY for side in sides)
+    sides = (side for column in _centred_ranks(y) for side in (column, np.abs(column)) if np.ptp(side))
+    return np.ptp(ranks) > 0 and any(abs(np.corrcoef(one, ranks)[0, 1]) * math.sqrt(len(y)) > _PLAINLY for one in sides)
 
 
 def _centred_ranks(y: Array) -> list[Array]:
@@ -158,9 +156,8 @@ def _check_weights(X: Any, target: Target, weights: Array) -> None:
         gaps, steps = logs[first] - logs[second], features[:, first] - features[:, second]
         slopes = (steps @ gaps / (steps**2).sum(axis=1).clip(1))[:, None]
         level = ranks[first] - ranks[first].mean()
-        if _any_beyond(limit, (gaps - slopes * steps) * steps * level) or (
-            move_along and _any_beyond(limit, gaps * steps)
-        ):
+        slopes_differ = _any_beyond(limit, (gaps - slopes * steps) * steps * level)
+        if slopes_differ or (move_along and _any_beyond(limit, gaps * steps)):
             raise ValueError(
                 "sample_weight follows both X and y, so a permutation test would find skill in the weights alone. "
                 "Leave sample_weight out, or use weights that depend on only one of them."

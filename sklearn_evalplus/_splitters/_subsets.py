@@ -42,13 +42,7 @@ def betray_test_class(splits: Sequence[Split], target: Target) -> bool:
 
 def least_masses(trains: Sequence[RowSet], target: Target, weights: Array | None) -> Array:
     """Return the least weight that each class has in any of these training sets."""
-    return np.asarray(np.min([_masses(train.array(), target, weights) for train in trains], axis=0))
-
-
-def _masses(rows: Array, target: Target, weights: Array | None) -> Array:
-    return np.bincount(target.codes[rows], None if weights is None else weights[rows], target.n_classes)[
-        : target.n_classes
-    ]
+    return np.asarray(np.min([target.class_counts(train.array(), weights) for train in trains], axis=0))
 
 
 def rebalanced(
@@ -61,7 +55,7 @@ def rebalanced(
     rng, cut = np.random.default_rng(_SEED), []
     for train in trains:
         rows = train.array()
-        excess = _masses(rows, target, weights) - masses
+        excess = target.class_counts(rows, weights) - masses
         order = np.argsort(rng.random(units.max() + 1)[units[rows]], kind="stable")
         is_kept = np.ones(len(rows), dtype=bool)
         for code in np.flatnonzero(excess):
@@ -93,7 +87,10 @@ def nested_for_decision(outer: Sequence[Split], loops: list[Loop], target: Targe
     if not betray_test_class(outer, target):
         return [for_decision(loop, target, weights) for loop in loops]
     kept = rebalanced([split.train for split in outer], target, weights)
-    cut = [_within(loop, rows.array()) for loop, rows in zip(loops, kept, strict=True)]
+    cut = [
+        _within(loop, np.bincount(rows.array(), minlength=len(target.y)) > 0)
+        for loop, rows in zip(loops, kept, strict=True)
+    ]
     if not all(loop.splits and _have_every_class(loop.splits, target) for loop in cut):
         return loops
     return _evened(cut, target, weights) if any(betray_test_class(one.splits, target) for one in cut) else cut
@@ -104,13 +101,9 @@ def _have_every_class(splits: Sequence[Split], target: Target) -> bool:
     return all(target.class_counts(rows).all() for rows in (validated, *(split.train.array() for split in splits)))
 
 
-def _within(loop: Loop, kept: Array) -> Loop:
-    def cut(part: RowSet) -> RowSet:
-        rows = part.array()
-        return RowSet.of(rows[np.isin(rows, kept)])
-
-    splits = (Split(cut(split.train), cut(split.test)) for split in loop.splits)
-    return Loop(cut(loop.train), [split for split in splits if split.test.size])
+def _within(loop: Loop, is_kept: Array) -> Loop:
+    splits = (Split(train.where(is_kept), test.where(is_kept)) for train, test in loop.splits)
+    return Loop(loop.train.where(is_kept), [split for split in splits if split.test.size])
 
 
 def _evened(loops: Sequence[Loop], target: Target, weights: Array | None) -> list[Loop]:
@@ -153,14 +146,9 @@ class Subsets:
         """Return the outer split and its inner ones, with about ``size`` training rows."""
         units = _units(self.target)
         is_kept = np.isin(units, self.order[: np.abs(self.totals - size).argmin() + 1], kind="table")
-
-        def cut(part: RowSet) -> RowSet:
-            rows = part.array()
-            return RowSet.of(rows[is_kept[rows]])
-
-        train = cut(self.split.train)
+        train = self.split.train.where(is_kept)
         self._check(self.split.train, train, "a training set")
-        inner = [(pair.train, Split(cut(pair.train), cut(pair.test))) for pair in self.inner]
+        inner = [(pair.train, Split(pair.train.where(is_kept), pair.test.where(is_kept))) for pair in self.inner]
         inner = [(whole, pair) for whole, pair in inner if pair.test.size]
         if len(inner) < min(2, len(self.inner)):
             raise ValueError("the inner loop has too few validation parts")
