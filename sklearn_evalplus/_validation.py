@@ -97,9 +97,9 @@ def check_name(role: str, name: str, names: Sequence[str]) -> None:
         raise ValueError(f"Unknown {role} {name!r}; this result has {list(names)}.{suggestion(name, names)}")
 
 
-def check_positive(name: str, value: Any) -> None:
+def check_positive(name: str, value: Any, meaning: str = "in the metric's own units, such as 0.02") -> None:
     if not is_number(value) or not 0 < value < math.inf:
-        raise ValueError(f"{name} must be a positive number, in the metric's own units, such as 0.02; got {value!r}.")
+        raise ValueError(f"{name} must be a positive number, {meaning}; got {value!r}.")
 
 
 @contextmanager

@@ -20,6 +20,7 @@ T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = dict[str, Any]  # columns of equal length
 Responses: TypeAlias = Mapping[str, Array]  # the name of a prediction method -> its output
+is_sparse: Callable[[Any], bool] = sparse.issparse
 
 
 class RowSet(NamedTuple):
@@ -81,10 +82,6 @@ def n_rows(X: Any) -> int:
 def n_columns(X: Any) -> int | None:
     shape: Any = getattr(X, "shape", ())
     return int(shape[1]) if len(shape) == 2 else None
-
-
-def is_sparse(X: Any) -> bool:
-    return sparse.issparse(X)
 
 
 def as_sliceable(X: Any) -> Any:

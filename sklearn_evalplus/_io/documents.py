@@ -98,14 +98,14 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
     if not all(split.test.size for split in splits) or sum(design.repeat_sizes) != len(splits):
         raise ValueError("its splits do not fit together")
     log: Any = document["log"] and {"final_params": None, **document["log"]}
+    tuning = log and log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING))
     predictions = Predictions(
         target=target,
         splits=splits,
         design=design,
         outputs=Outputs(*(document[name] for name in _OUTPUTS)),
         notes=load_notes(document["run_notes"]),
-        log=log
-        and FitLog(tuning=log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING)), **load_fields(log, _LOG)),
+        log=log and FitLog(tuning=tuning, **load_fields(log, _LOG)),
         **load_fields(document, _PREDICTIONS),
     )
     _check_lengths(len(target.y), target.groups, target.periods, predictions.sample_weight, predictions.row_names)

@@ -67,18 +67,15 @@ class Layout:
 def strata_of(y: Array | None, stratify: bool | str) -> Array | None:
     if not stratify:
         return None
-    if y is None or y.ndim != 1:
-        if stratify == "auto":
-            return None
-        if y is None:
-            raise ValueError('stratify=True needs y. Pass y, or use stratify="auto".')
-        return codes_by_appearance(np.unique(y, axis=0, return_inverse=True)[1].ravel())
-    if y.dtype.names:
-        return codes_by_appearance(y["event"])
-    if holds_class_labels(y):
-        return codes_by_appearance(y)
-    if stratify == "auto":
+    has_classes = y is not None and y.ndim == 1 and (bool(y.dtype.names) or holds_class_labels(y))
+    if stratify == "auto" and not has_classes:
         return None
+    if y is None:
+        raise ValueError('stratify=True needs y. Pass y, or use stratify="auto".')
+    if has_classes:
+        return codes_by_appearance(y["event"] if y.dtype.names else y)
+    if y.ndim != 1:
+        return codes_by_appearance(np.unique(y, axis=0, return_inverse=True)[1].ravel())
     n_bins = int(np.clip(len(y) // 5, 2, _MOST_QUANTILES))
     return codes_by_appearance(np.searchsorted(np.quantile(y, np.arange(1, n_bins) / n_bins), y))
 

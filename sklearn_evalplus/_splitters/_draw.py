@@ -88,12 +88,7 @@ def with_time_order(
     is_listed = cv is not None and is_ready_made(cv) and not isinstance(cv, PredefinedHoldoutSplit)
     ignores_time = any(_is_splitter(one) and not is_made_for_time(one) for one in inner_cvs)
     is_sorted = target.n_classes > 0 and np.count_nonzero(np.diff(target.codes)) < 2 * target.n_classes
-    if (
-        is_listed
-        and len(outer.splits) == 1
-        and dates is None
-        and (ignores_time or is_sorted or data.groups is not None)
-    ):
+    if len(outer.splits) == 1 and dates is None and (ignores_time or is_sorted or data.groups is not None):
         is_listed = False
     if target.periods is None and (is_made_for_time(cv) or is_listed or (_is_splitter(cv) and not _is_known(cv))):
         by_position = replace(target, periods=np.arange(data.n))

@@ -118,8 +118,9 @@ def _blocks_by_weight(target: Target, rows: Array, weights: Array) -> Array:
 def _follow_the_target(weights: Array, y: Array) -> bool:
     """Return whether the weights plainly rise or fall with a column of y, or with its distance from the median."""
     ranks = rankdata(weights.astype(np.float32))  # so that rounding breaks no tie
-    sides = (side for column in _centred_ranks(y) for side in (column, np.abs(column)) if np.ptp(side))
-    return np.ptp(ranks) > 0 and any(abs(np.corrcoef(one, ranks)[0, 1]) * math.sqrt(len(y)) > _PLAINLY for one in sides)
+    sides = (side for column in _centred_ranks(y) for side in (column, np.abs(column)))
+    correlations = (np.corrcoef(side, ranks)[0, 1] for side in sides if np.ptp(side) and np.ptp(ranks))
+    return any(abs(one) * math.sqrt(len(y)) > _PLAINLY for one in correlations)
 
 
 def _centred_ranks(y: Array) -> list[Array]:

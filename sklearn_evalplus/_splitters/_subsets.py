@@ -87,10 +87,7 @@ def nested_for_decision(outer: Sequence[Split], loops: list[Loop], target: Targe
     if not betray_test_class(outer, target):
         return [for_decision(loop, target, weights) for loop in loops]
     kept = rebalanced([split.train for split in outer], target, weights)
-    cut = [
-        _within(loop, np.bincount(rows.array(), minlength=len(target.y)) > 0)
-        for loop, rows in zip(loops, kept, strict=True)
-    ]
+    cut = [_within(loop, rows, len(target.y)) for loop, rows in zip(loops, kept, strict=True)]
     if not all(loop.splits and _have_every_class(loop.splits, target) for loop in cut):
         return loops
     return _evened(cut, target, weights) if any(betray_test_class(one.splits, target) for one in cut) else cut
@@ -101,7 +98,8 @@ def _have_every_class(splits: Sequence[Split], target: Target) -> bool:
     return all(target.class_counts(rows).all() for rows in (validated, *(split.train.array() for split in splits)))
 
 
-def _within(loop: Loop, is_kept: Array) -> Loop:
+def _within(loop: Loop, kept: RowSet, n_rows: int) -> Loop:
+    is_kept = np.bincount(kept.array(), minlength=n_rows) > 0
     splits = (Split(train.where(is_kept), test.where(is_kept)) for train, test in loop.splits)
     return Loop(loop.train.where(is_kept), [split for split in splits if split.test.size])
 

@@ -179,8 +179,8 @@ def cost_weighted_accuracy_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,)
-        True and predicted labels.
+    y_true, y_pred, sample_weight
+        As in :func:`uar_score`.
     cost_matrix : array-like of shape (n_classes, n_classes), optional
         The cost of predicting the column's class for a row of the row's class. A pandas table is read by its labels.
     class_weight : dict, array-like or "balanced", optional
@@ -188,8 +188,6 @@ def cost_weighted_accuracy_score(
     labels : array-like, optional
         Every class, in the order of ``cost_matrix`` or ``class_weight``; by default the sorted labels of the data.
         Pass it in a scorer, because a fold may lack a class.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
 
     Returns
     -------

@@ -173,13 +173,11 @@ class ConfusionMatrix:
             [name, *(f"{raw[i]:.3f} / {even[i]:.3f}" for raw, even in zip(*columns, strict=True))]
             for i, name in enumerate(names)
         ]
-        return "\n".join(
-            [
-                TextTable(["true \\ predicted", *names], cells).to_text(align_right=True),
-                "",
-                TextTable(["raw / normalised", "recall", "precision", "specificity", "F1"], by_class).to_text(),
-                f"accuracy {self.accuracy:.3f} / {balanced.accuracy:.3f}, "
-                f"error {self.error:.3f} / {balanced.error:.3f}, UAR {self.uar:.3f}",
-                "Normalised measures describe equally large classes, not the real population.",
-            ]
+        counts = TextTable(["true \\ predicted", *names], cells).to_text(align_right=True)
+        measures = TextTable(["raw / normalised", "recall", "precision", "specificity", "F1"], by_class).to_text()
+        return (
+            f"{counts}\n\n{measures}\n"
+            f"accuracy {self.accuracy:.3f} / {balanced.accuracy:.3f}, "
+            f"error {self.error:.3f} / {balanced.error:.3f}, UAR {self.uar:.3f}\n"
+            "Normalised measures describe equally large classes, not the real population."
         )

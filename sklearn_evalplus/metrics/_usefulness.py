@@ -261,9 +261,8 @@ def npv_score(
     true, predicted = as_labels(y_true=y_true, y_pred=y_pred)
     positive = positive_label(np.union1d(true, predicted), pos_label)
     weights = as_weights(sample_weight)
-    return float(
-        precision_score(true != positive, predicted != positive, sample_weight=weights, zero_division=zero_division)
-    )
+    npv = precision_score(true != positive, predicted != positive, sample_weight=weights, zero_division=zero_division)
+    return float(npv)
 
 
 def lift_curve(

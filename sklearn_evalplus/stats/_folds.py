@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft, special
 
 from .._data.arrays import Array
-from .._validation import check_count, check_option, is_number
+from .._validation import check_count, check_option, check_positive, is_number
 from ..exceptions import ReliabilityWarning
 from ._types import (
     RELATIVE_TOLERANCE,
@@ -28,9 +28,8 @@ _FIVE_BY_TWO = "five shuffles into halves, and a stable learner"
 def variance_factor(variance: str, n_scores: int, n_train: Any, n_test: Any) -> float:
     """Return what multiplies the scores' sample variance to give the variance of their mean."""
     check_option("variance", variance, ["guarded", "corrected"])
-    for name, size in (("n_train", n_train), ("n_test", n_test)):
-        if not is_number(size) or not 0 < size < math.inf:
-            raise ValueError(f"{name} must be a positive number, the mean size of that part; got {size!r}.")
+    check_positive("n_train", n_train, "the mean size of that part")
+    check_positive("n_test", n_test, "the mean size of that part")
     ratio = float(n_test / n_train)
     return 1 / (n_scores if variance == "corrected" else min(n_scores, 1 + 1 / ratio)) + ratio
 

@@ -69,10 +69,8 @@ def two_sample_t_test(a: Any, b: Any, *, equal_var: bool = False, alternative: s
 
     Parameters
     ----------
-    a : array-like of shape (n,)
-        The first estimator's scores.
-    b : array-like of shape (m,)
-        The other scores.
+    a, b : array-like of shape (n,) and (m,)
+        The two estimators' scores.
     equal_var : bool, default=False
         Whether to pool the two variances.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
@@ -240,11 +238,8 @@ def randomization_test(
     else:
         sums = np.array([d.sum(), *(d @ (2 * rng.integers(2, size=len(d)) - 1) for _ in range(n_resamples))])
     slack = 1e-9 * np.abs(d).sum()
-    if alternative == "two-sided":
-        pvalue = np.mean(np.abs(sums) >= abs(d.sum()) - slack)
-    else:
-        side = 1 if alternative == "greater" else -1
-        pvalue = np.mean(side * sums >= side * d.sum() - slack)
+    directed = {"two-sided": np.abs, "greater": np.positive, "less": np.negative}[alternative]
+    pvalue = np.mean(directed(sums) >= directed(d.sum()) - slack)
     return _result("randomization", differences, differences.mean(), float(pvalue))
 
 

@@ -91,7 +91,6 @@ class TestResult(EqualByFields):
         Returns
         -------
         Interval
-            Around ``difference``.
         """
         check_confidence_level(confidence_level)
         df = None if isinstance(self.df, tuple) else self.df
