@@ -20,6 +20,7 @@ T = TypeVar("T")
 Array: TypeAlias = NDArray[Any]
 Table: TypeAlias = dict[str, Any]  # columns of equal length
 Responses: TypeAlias = Mapping[str, Array]  # the name of a prediction method -> its output
+is_sparse: Callable[[Any], bool] = sparse.issparse
 
 
 class RowSet(NamedTuple):
@@ -41,6 +42,11 @@ class RowSet(NamedTuple):
         if self.is_bitmask:
             return np.flatnonzero(np.unpackbits(np.frombuffer(self.data, dtype=np.uint8)).view(bool))
         return np.frombuffer(self.data, dtype="<u4").astype(np.intp)
+
+    def where(self, is_kept: Array) -> "RowSet":
+        """Return those of the rows that a mask over all rows keeps."""
+        rows = self.array()
+        return RowSet.of(rows[is_kept[rows]])
 
 
 class Split(NamedTuple):
@@ -76,10 +82,6 @@ def n_rows(X: Any) -> int:
 def n_columns(X: Any) -> int | None:
     shape: Any = getattr(X, "shape", ())
     return int(shape[1]) if len(shape) == 2 else None
-
-
-def is_sparse(X: Any) -> bool:
-    return sparse.issparse(X)
 
 
 def as_sliceable(X: Any) -> Any:

@@ -73,7 +73,6 @@ class ConfusionMatrix:
         Returns
         -------
         ConfusionMatrix
-            The counts.
         """
         return cls(*count_all_labels(y_true, y_pred, labels, sample_weight))
 
@@ -166,25 +165,19 @@ class ConfusionMatrix:
 
     def __str__(self) -> str:
         names = [str(label) for label in self.labels]
-        digits = 1 if self.counts.max() > 1 else 3
-        if self.counts.dtype.kind == "i":
-            digits = 0
-        cells = [
-            [name, *(f"{count:.{digits}f}" for count in row)] for name, row in zip(names, self.counts, strict=True)
-        ]
+        digits = 0 if self.counts.dtype.kind == "i" else 1 if self.counts.max() > 1 else 3
+        cells = [[name, *(f"{count:.{digits}f}" for count in self.counts[i])] for i, name in enumerate(names)]
         balanced = self.normalized()
         columns = [(m.recall, m.precision, m.specificity, m.f_alpha()) for m in (self, balanced)]
         by_class = [
             [name, *(f"{raw[i]:.3f} / {even[i]:.3f}" for raw, even in zip(*columns, strict=True))]
             for i, name in enumerate(names)
         ]
-        return "\n".join(
-            [
-                TextTable(["true \\ predicted", *names], cells).to_text(align_right=True),
-                "",
-                TextTable(["raw / normalised", "recall", "precision", "specificity", "F1"], by_class).to_text(),
-                f"accuracy {self.accuracy:.3f} / {balanced.accuracy:.3f}, "
-                f"error {self.error:.3f} / {balanced.error:.3f}, UAR {self.uar:.3f}",
-                "Normalised measures describe equally large classes, not the real population.",
-            ]
+        counts = TextTable(["true \\ predicted", *names], cells).to_text(align_right=True)
+        measures = TextTable(["raw / normalised", "recall", "precision", "specificity", "F1"], by_class).to_text()
+        return (
+            f"{counts}\n\n{measures}\n"
+            f"accuracy {self.accuracy:.3f} / {balanced.accuracy:.3f}, "
+            f"error {self.error:.3f} / {balanced.error:.3f}, UAR {self.uar:.3f}\n"
+            "Normalised measures describe equally large classes, not the real population."
         )

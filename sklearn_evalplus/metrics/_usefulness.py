@@ -13,7 +13,6 @@ from ._counts import defined_or_warn, divide, positive_label
 
 _NEAR_CERTAIN = 1e-3
 _MOST_STEPS = 50
-_NO_POSITIVES = "Lift is undefined without a positive row."
 
 
 def finite_logits(probabilities: Array) -> Array:
@@ -40,9 +39,8 @@ def fit_logistic(design: Array, truth: Array, weights: Array, offset: Any = 0.0,
         curvature[is_singular] = np.eye(n_terms)
         steps = np.linalg.solve(curvature, gradient[:, :, None])[:, :, 0]
         sizes = np.abs(steps).max(axis=1, keepdims=True)
-        steps /= np.maximum(
-            sizes / (2 + np.abs(current).max(axis=1, keepdims=True) / 4), 1
-        )  # far off, Newton overshoots
+        longest = 2 + np.abs(current).max(axis=1, keepdims=True) / 4  # far off, Newton overshoots
+        steps /= np.maximum(sizes / longest, 1)
         coefficients[is_open] = np.where(is_singular[:, None], np.nan, current + steps)
         is_open[is_open] = ~is_singular & (sizes[:, 0] > 1e-8)
         if not is_open.any():
@@ -136,14 +134,8 @@ def calibration_intercept(y_true: Any, y_proba: Any, *, pos_label: Any = None, s
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The true labels.
-    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
-        The probability of the positive class, or of each class in sorted order.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
+    y_true, y_proba, pos_label, sample_weight
+        As in :func:`calibration_slope`.
 
     Returns
     -------
@@ -192,16 +184,10 @@ def net_benefit_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The true labels.
-    y_proba : array-like of shape (n_samples,) or (n_samples, 2)
-        The probability of the positive class, or of each class in sorted order.
+    y_true, y_proba, pos_label, sample_weight
+        As in :func:`calibration_slope`.
     threshold : float
         The probability from which one would treat. It sets the price of a false alarm.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
 
     Returns
     -------
@@ -229,10 +215,8 @@ def make_net_benefit_scorer(threshold: float, *, pos_label: Any = None) -> Any:
 
     Parameters
     ----------
-    threshold : float
-        The probability from which one would treat. It sets the price of a false alarm.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
+    threshold, pos_label
+        As in :func:`net_benefit_score`.
 
     Returns
     -------
@@ -258,12 +242,8 @@ def npv_score(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_samples,)
-        True and predicted labels.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
+    y_true, y_pred, pos_label, sample_weight
+        As in :func:`specificity_score`.
     zero_division : {"warn", 0.0, 1.0, np.nan}, default="warn"
         The value if no row is called negative.
 
@@ -281,9 +261,8 @@ def npv_score(
     true, predicted = as_labels(y_true=y_true, y_pred=y_pred)
     positive = positive_label(np.union1d(true, predicted), pos_label)
     weights = as_weights(sample_weight)
-    return float(
-        precision_score(true != positive, predicted != positive, sample_weight=weights, zero_division=zero_division)
-    )
+    npv = precision_score(true != positive, predicted != positive, sample_weight=weights, zero_division=zero_division)
+    return float(npv)
 
 
 def lift_curve(
@@ -325,7 +304,7 @@ def lift_curve(
     taken, found = np.bincount(rank, weights), np.bincount(rank, weights * positive)
     taken, found = taken[taken > 0].cumsum(), found[taken > 0].cumsum()
     depth, gain = taken / taken[-1], divide(found, found[-1])
-    defined_or_warn(gain[-1], _NO_POSITIVES)
+    defined_or_warn(gain[-1], "Lift is undefined without a positive row.")
     return depth, gain / depth, gain
 
 
@@ -339,16 +318,10 @@ def lift_score(
 
     Parameters
     ----------
-    y_true : array-like of shape (n_samples,)
-        The true labels.
-    y_score : array-like of shape (n_samples,)
-        Scores that rise with the chance of the positive class.
+    y_true, y_score, pos_label, sample_weight
+        As in :func:`lift_curve`.
     depth : float, default=0.1
         The share of the rows, taken from the highest score.
-    pos_label : label, optional
-        The positive class. ``None`` means 1 or True for 0/1, -1/1 and boolean labels.
-    sample_weight : array-like of shape (n_samples,), optional
-        Row weights.
 
     Returns
     -------

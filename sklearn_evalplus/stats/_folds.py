@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft, special
 
 from .._data.arrays import Array
-from .._validation import check_count, check_option, is_number
+from .._validation import check_count, check_option, check_positive, is_number
 from ..exceptions import ReliabilityWarning
 from ._types import (
     RELATIVE_TOLERANCE,
@@ -28,9 +28,8 @@ _FIVE_BY_TWO = "five shuffles into halves, and a stable learner"
 def variance_factor(variance: str, n_scores: int, n_train: Any, n_test: Any) -> float:
     """Return what multiplies the scores' sample variance to give the variance of their mean."""
     check_option("variance", variance, ["guarded", "corrected"])
-    for name, size in (("n_train", n_train), ("n_test", n_test)):
-        if not is_number(size) or not 0 < size < math.inf:
-            raise ValueError(f"{name} must be a positive number, the mean size of that part; got {size!r}.")
+    check_positive("n_train", n_train, "the mean size of that part")
+    check_positive("n_test", n_test, "the mean size of that part")
     ratio = float(n_test / n_train)
     return 1 / (n_scores if variance == "corrected" else min(n_scores, 1 + 1 / ratio)) + ratio
 
@@ -62,7 +61,6 @@ def corrected_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternati
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -89,19 +87,12 @@ def guarded_t_test(a: Any, b: Any, *, n_train: float, n_test: float, alternative
 
     Parameters
     ----------
-    a, b : array-like of shape (n,)
-        The two estimators' scores, in the same order.
-    n_train : float
-        The mean number of training rows.
-    n_test : float
-        The mean number of test rows.
-    alternative : {"two-sided", "greater", "less"}, default="two-sided"
-        ``"greater"`` tests whether ``a`` scores higher.
+    a, b, n_train, n_test, alternative
+        As in :func:`corrected_t_test`.
 
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -126,10 +117,8 @@ def bayesian_t_test(
 
     Parameters
     ----------
-    a, b : array-like of shape (n_splits,)
-        Two estimators' scores on the same splits; greater is better.
-    n_train, n_test : float
-        The mean numbers of training and test rows.
+    a, b, n_train, n_test
+        As in :func:`corrected_t_test`. A greater score is better.
     rope : float
         The half-width of the region of practical equivalence, in the metric's units.
     variance : {"guarded", "corrected"}, default="guarded"
@@ -138,7 +127,6 @@ def bayesian_t_test(
     Returns
     -------
     BayesianResult
-        With ``p_better``, ``p_equivalent`` and ``p_worse``.
 
     References
     ----------
@@ -173,9 +161,8 @@ def posterior(result: TestResult, rope: float) -> BayesianResult:
         message = "The differences do not vary, so all probability lies on one value. That overstates the certainty."
         warnings.warn(message, ReliabilityWarning, stacklevel=3)
         better, worse = float(mean > rope), float(mean < -rope)
-    return BayesianResult(
-        better, max(0.0, 1 - better - worse), worse, rope, f"bayesian_{result.method}", df, degenerate=not scale
-    )
+    equivalent = max(0.0, 1 - better - worse)
+    return BayesianResult(better, equivalent, worse, rope, f"bayesian_{result.method}", df, degenerate=not scale)
 
 
 def _five_by_two(a: Any, b: Any) -> tuple[Array, float]:
@@ -205,7 +192,6 @@ def five_by_two_t_test(a: Any, b: Any, *, alternative: str = "two-sided") -> Tes
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -233,15 +219,12 @@ def five_by_two_f_test(a: Any, b: Any) -> TestResult:
 
     Parameters
     ----------
-    a : array-like of shape (10,) or (5, 2)
-        Scores on five repeats of two folds, repeat by repeat.
-    b : array-like of shape (10,) or (5, 2)
-        The other estimator's scores on the same splits.
+    a, b : array-like of shape (10,) or (5, 2)
+        Two estimators' scores on the same five repeats of two folds, repeat by repeat.
 
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
@@ -286,7 +269,6 @@ def diebold_mariano_test(
     Returns
     -------
     TestResult
-        With the ``statistic`` and the ``pvalue``.
 
     References
     ----------
