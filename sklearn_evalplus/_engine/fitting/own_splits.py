@@ -21,10 +21,9 @@ from ..._data.arrays import Array, n_rows, take_rows
 from ..._estimators import fit_parameters, is_sampler, is_search, last_step, loaded, members_of, stops_early
 from ..._splitters._draw import IS_A_PARTITION, SplitRule, check_inner_cv
 from ..._validation import fixed_seed, is_integer, is_number
-from .stopping import HISTOGRAM_BOOSTERS, Sample, histogram_validation
+from .stopping import HISTOGRAM_BOOSTERS, MOST_ROWS_WITHOUT_STOPPING, Sample, histogram_validation
 
 _DEFAULT_FOLDS, _MOST_ORDERS = 5, 1000
-_MOST_ROWS_WITHOUT_STOPPING = 10_000  # with histogram boosting's early_stopping="auto"
 _POSITIONS = "positions_of_the_rows"  # a fit parameter, which the estimators that hand theirs on cut with the rows
 _CHAINS = (multioutput.ClassifierChain, multioutput.RegressorChain)
 _CROSS_PREDICTING = (
@@ -83,7 +82,7 @@ def _stopping_switch(part: Any, n: float) -> str | None:
         return None
     if "early_stopping" not in settings:
         return None if settings.get("n_iter_no_change") is None else "n_iter_no_change=None"
-    is_on = n > _MOST_ROWS_WITHOUT_STOPPING if part.early_stopping == "auto" else part.early_stopping
+    is_on = n > MOST_ROWS_WITHOUT_STOPPING if part.early_stopping == "auto" else part.early_stopping
     return "early_stopping=False" if is_on else None
 
 

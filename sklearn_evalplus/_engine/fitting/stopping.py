@@ -18,6 +18,7 @@ from ..._estimators import fit_parameters, is_at_default, lightgbm_values, loade
 _LIGHTGBM_ALIASES = """num_iterations num_iteration n_iter num_tree num_trees num_round num_rounds nrounds
     num_boost_round max_iter early_stopping_round early_stopping_rounds early_stopping n_iter_no_change"""
 HISTOGRAM_BOOSTERS = (HistGradientBoostingClassifier, HistGradientBoostingRegressor)
+MOST_ROWS_WITHOUT_STOPPING = 10_000  # with histogram boosting's early_stopping="auto"
 _CATBOOST_ROUNDS = ("iterations", "n_estimators", "num_boost_round", "num_trees")
 _XGBOOST_DROPOUT = ("rate_drop", "one_drop")  # these make any tree booster a DART
 _CATBOOST_PATIENCE = ("early_stopping_rounds", "od_wait")
@@ -63,6 +64,7 @@ def own_settings(learner: Any, names: tuple[str, ...]) -> dict[str, Any]:
 def stopper_for(learner: Any) -> Stopper:
     """Return the learner's stopper. Refuse a learner that cannot stop, or a setting that would be overruled."""
     name = type(learner).__name__
+    cannot_go_back = f"{name} cannot go back to an earlier round with these settings."
 
     def refuse(*names: str) -> None:
         if found := own_settings(learner, names):
@@ -72,21 +74,16 @@ def stopper_for(learner: Any) -> Stopper:
             )
 
     if is_xgboost(learner):
-        if (
-            learner.booster not in (None, "gbtree")
-            or any(map(learner.get_params().get, _XGBOOST_DROPOUT))
-            or name.startswith("XGBRF")
-        ):
-            raise ValueError(f'{name} cannot go back to an earlier round with these settings. Use booster="gbtree".')
+        has_dropout = any(map(learner.get_params().get, _XGBOOST_DROPOUT))
+        if learner.booster not in (None, "gbtree") or has_dropout or name.startswith("XGBRF"):
+            raise ValueError(f'{cannot_go_back} Use booster="gbtree".')
         refuse("num_boost_round", "num_round")
         if any(isinstance(one, loaded("xgboost.callback.EarlyStopping")) for one in learner.callbacks or ()):
             refuse("callbacks")
         return Stopper(_xgboost, ("early_stopping_rounds",), ("n_estimators",))
     if isinstance(learner, loaded("lightgbm.LGBMModel") or ()):
         if lightgbm_values(learner, "boosting_type boosting boost") & {"dart", "rf", "random_forest"}:
-            raise ValueError(
-                f'{name} cannot go back to an earlier round with these settings. Use boosting_type="gbdt".'
-            )
+            raise ValueError(f'{cannot_go_back} Use boosting_type="gbdt".')
         refuse(*_LIGHTGBM_ALIASES.split(), "early_stopping_min_delta")
         return Stopper(_lightgbm, (), ("n_estimators",))
     if isinstance(learner, loaded("catboost.CatBoost") or ()):
@@ -132,9 +129,8 @@ def _xgboost(model: Any, train: Sample, validation: Sample, patience: int, max_e
     stop = loaded("xgboost.callback.EarlyStopping")(rounds=patience, maximize=maximize)
     model.set_params(n_estimators=max_epochs, early_stopping_rounds=None, callbacks=[*(callbacks or ()), stop])
     weights = None if validation.sample_weight is None else [validation.sample_weight]
-    model.fit(
-        train.X, train.y, **train.weights, eval_set=[validation[:2]], sample_weight_eval_set=weights, verbose=False
-    )
+    arguments = {"eval_set": [validation[:2]], "sample_weight_eval_set": weights}
+    model.fit(train.X, train.y, **train.weights, **arguments, verbose=False)
     model.callbacks = callbacks
     return model, model.best_iteration + 1
 

@@ -48,6 +48,5 @@ def shortcuts_of(estimator: Any, may_approximate: bool = False) -> list[Shortcut
 
 
 def shortcut_for(estimator: Any, arguments: Mapping[str, str], may_approximate: bool = False) -> Shortcut | None:
-    return next(
-        (one for one in shortcuts_of(estimator, may_approximate) if not one.obstacle(estimator, arguments)), None
-    )
+    written = shortcuts_of(estimator, may_approximate)
+    return next((one for one in written if not one.obstacle(estimator, arguments)), None)

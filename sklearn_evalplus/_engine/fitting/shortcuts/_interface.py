@@ -9,24 +9,22 @@ nobody foresaw, such as a change in a library.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from ...._data.arrays import Array, RowSet, is_sparse
 from ...._estimators import is_at_default, loaded
-from ...._validation import is_integer
+from ...._validation import is_integer, is_number
 from ...fingerprint import Fingerprinter
 from ..inputs import Inputs
 
 T = TypeVar("T")
 _NEAR = 1e-10
 INVALID = "a value is invalid"
-Limits: TypeAlias = tuple[float, ...]  # such as the depth and the number of leaves; infinite where there is none
 TrialOutputs = Mapping[str, Any]  # the name of a method -> its output on the trial's rows
 
 _TOLERANCE = 1e-8  # relative to the largest output
@@ -66,6 +64,9 @@ class Work(NamedTuple):
     def fit(self, estimator: Any) -> Any:
         weights = {} if self.sample_weight is None else {"sample_weight": self.sample_weight}
         return estimator.fit(self.inputs.train(own=True), self.given_y(), **weights)
+
+    def respond(self, model: Any, method: str, rows: RowSet, own: bool = False) -> Any:
+        return getattr(model, method)(self.inputs.part(rows, own=own))
 
 
 @dataclass
@@ -113,7 +114,7 @@ class Shortcut(ABC):
         for name, value in self.unknown(estimator).items():
             if not self.is_unset(estimator, name, value):
                 return f"{name} is set"
-        return self.refusal(estimator)
+        return next((reason for reason, holds in self.conditions(estimator).items() if not holds), None)
 
     def is_unset(self, estimator: Any, name: str, value: Any) -> bool:
         return is_at_default(estimator, name, value)
@@ -127,8 +128,11 @@ class Shortcut(ABC):
         return {name: value for name, value in vars(estimator).items() if name not in self.varied}
 
     @abstractmethod
-    def refusal(self, estimator: Any) -> str | None:
-        """Refuse invalid values of the varied parameters too, so that they fail as they would alone."""
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        """Return what must hold, each under the reason to give if it does not.
+
+        Refuse invalid values of the varied parameters too, so that they fail as they would alone.
+        """
 
     @abstractmethod
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
@@ -150,13 +154,12 @@ class Shortcut(ABC):
         """Do, before any task starts, the work of a pipeline's first step that depends on no training set."""
 
 
-def first_unmet(conditions: Mapping[str, Any]) -> str | None:
-    """Return the first reason whose condition is false, or None."""
-    return next((reason for reason, holds in conditions.items() if not holds), None)
-
-
 def is_count(value: Any, least: int = 1) -> bool:
     return bool(is_integer(value) and value >= least)
+
+
+def is_positive(value: Any) -> bool:
+    return bool(is_number(value) and 0 < value < math.inf)
 
 
 def has_near_ties(scores: Array) -> Array:
@@ -194,69 +197,6 @@ def are_flags(*values: Any) -> bool:
 def has_valid_seed(estimator: Any) -> bool:
     seed = estimator.random_state
     return seed is None or isinstance(seed, np.random.RandomState) or (is_count(seed, 0) and seed < 2**32)
-
-
-class Ensemble(NamedTuple):
-    """A fitted model of some rounds, in each of which it added trees."""
-
-    model: Any
-    respond: Callable[[int, str, RowSet], Any]  # for the member at this position
-    reached: Callable[[], Array | None]  # rounds by limits: the size of each round's largest tree; None if not known
-
-
-def or_unlimited(limit: Any) -> float:
-    return math.inf if limit is None or limit <= 0 else limit
-
-
-def serve_by_limits(sizes: Sequence[tuple[Limits, int]], fit: Callable[[int], Ensemble]) -> Iterator[Fitted]:
-    """Fit the loosest and longest member, let it answer for all that it can, and go on with the rest.
-
-    ``sizes`` has each member's limits and number of rounds, and ``fit`` fits the member at a position.
-    """
-    left = sorted(range(len(sizes)), key=lambda member: sizes[member], reverse=True)
-    while left:
-        own_limits, own_rounds = sizes[left[0]]
-        ensemble = fit(left[0])
-        reached = ensemble.reached() if any(sizes[member][0] != own_limits for member in left) else None
-        served = [
-            member
-            for member in left
-            if sizes[member][1] <= own_rounds and _are_alike(own_limits, *sizes[member], reached)
-        ]
-        for member in sorted(served, key=lambda member: sizes[member][1]):
-            yield Fitted(member, partial(ensemble.respond, member), ensemble.model, is_own_fit=member == left[0])
-        left = [member for member in left if member not in served]
-
-
-def _are_alike(own_limits: Limits, limits: Limits, n_rounds: int, reached: Array | None) -> bool:
-    if limits == own_limits or reached is None:
-        return limits == own_limits
-    # Strictly below: a tree that just meets its limit has not tried its last leaves, so has drawn fewer numbers.
-    is_unreached = reached[:n_rounds].max(axis=0, initial=0) < np.minimum(own_limits, limits)
-    return bool((np.equal(own_limits, limits) | is_unreached).all())
-
-
-def tree_limits(estimator: Any) -> Limits:
-    return or_unlimited(estimator.max_depth), or_unlimited(estimator.max_leaf_nodes)
-
-
-def has_valid_limits(estimator: Any) -> bool:
-    depth, leaves = estimator.max_depth, estimator.max_leaf_nodes
-    return (depth is None or is_count(depth)) and (leaves is None or is_count(leaves, 2))
-
-
-def size_of_tree(tree: Any) -> tuple[int, int]:
-    return tree.tree_.max_depth, tree.tree_.n_leaves
-
-
-class GrowsTrees(Shortcut):
-    """For estimators made of scikit-learn's decision trees, whose ``max_depth`` and ``max_leaf_nodes`` may vary."""
-
-    takes_weights = True
-
-    def fixed(self, estimator: Any) -> dict[str, Any]:
-        # With any limit on the leaves, nodes are split in another order.
-        return {**super().fixed(estimator), "is_depth_first": estimator.max_leaf_nodes is None}
 
 
 class ShortcutId(NamedTuple):

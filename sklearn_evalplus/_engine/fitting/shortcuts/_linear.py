@@ -24,12 +24,6 @@ def dense(X: Any) -> Array:
     return array
 
 
-def require_wide(work: Work) -> None:
-    shape = work.inputs.train_shape()
-    if len(shape) != 2 or shape[1] <= shape[0]:
-        raise Declined("there are no more features than rows")
-
-
 class RowSpace:
     """The training rows' principal axes, largest first, from the smaller of their two Gram matrices."""
 
@@ -94,11 +88,15 @@ def output_of(method: str, margins: Array, classes: Array) -> Array:
     return np.concatenate([1 - special.expit(margins), special.expit(margins)], axis=-1)
 
 
+def exact_output_of(method: str, margins: Array, classes: Array) -> Array:
+    if method == "predict" and is_close_call(margins).any():
+        raise Declined("rounding would decide a label")
+    return output_of(method, margins, classes)
+
+
 def served_classifier(position: int, member: Any, classes: Array, margins_of: Callable[[RowSet], Array]) -> Fitted:
     def respond(method: str, rows: RowSet) -> Array:
-        if method == "predict" and is_close_call(margins_of(rows)).any():
-            raise Declined("rounding would decide a label")
-        return output_of(method, margins_of(rows), classes)
+        return exact_output_of(method, margins_of(rows), classes)
 
     model, margins_of = copy.copy(member), cache(margins_of)
     model.classes_ = classes

@@ -14,26 +14,10 @@ from sklearn.base import clone
 from ...._data.arrays import Array, RowSet
 from ...._estimators import lightgbm_values
 from ...._validation import is_integer
-from ._interface import (
-    INVALID,
-    Declined,
-    Ensemble,
-    Fitted,
-    GrowsTrees,
-    Shortcut,
-    Work,
-    ascending,
-    first_unmet,
-    has_valid_limits,
-    is_count,
-    or_unlimited,
-    serve_by_limits,
-    size_of_tree,
-    tree_limits,
-)
+from ..stopping import MOST_ROWS_WITHOUT_STOPPING
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, ascending, is_count
+from .trees import Ensemble, GrowsTrees, has_valid_limits, or_unlimited, serve_by_limits, size_of_tree, tree_limits
 
-# With early_stopping="auto", histogram boosting stops early above this many rows.
-_MOST_ROWS_WITHOUT_EARLY_STOPPING = 10_000
 _STOPS_EARLY = "it stops early"
 _XGBOOST_DEPTH = 6  # for max_depth=None
 _LIGHTGBM_LEAVES = 131072
@@ -49,9 +33,9 @@ class GradientBoosting(GrowsTrees):
         min_samples_split min_weight_fraction_leaf n_iter_no_change random_state subsample tol validation_fraction
         verbose warm_start"""
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         is_valid = is_count(estimator.n_estimators) and has_valid_limits(estimator)
-        return first_unmet({INVALID: is_valid, _STOPS_EARLY: estimator.n_iter_no_change is None})
+        return {INVALID: is_valid, _STOPS_EARLY: estimator.n_iter_no_change is None}
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         def fit(member: int) -> Ensemble:
@@ -60,14 +44,12 @@ class GradientBoosting(GrowsTrees):
             def respond(served: int, method: str, rows: RowSet) -> Any:
                 model = copy.copy(longest)
                 model.estimators_ = longest.estimators_[: members[served].n_estimators]
-                return getattr(model, method)(work.inputs.part(rows, own=True))
+                return work.respond(model, method, rows, own=True)
 
             def reached() -> Array | None:
                 if longest.ccp_alpha:  # a pruned tree does not show how far it had grown
                     return None
-                return np.array(
-                    [np.max([size_of_tree(tree) for tree in stage], axis=0) for stage in longest.estimators_]
-                )
+                return np.array([np.max(list(map(size_of_tree, stage)), axis=0) for stage in longest.estimators_])
 
             return Ensemble(longest, respond, reached)
 
@@ -83,8 +65,8 @@ class AdaBoost(Shortcut):
     known = "algorithm estimator learning_rate loss random_state"
     takes_weights = True
 
-    def refusal(self, estimator: Any) -> str | None:
-        return first_unmet({INVALID: is_count(estimator.n_estimators)})
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        return {INVALID: is_count(estimator.n_estimators)}
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         sizes = ascending(members, "n_estimators")
@@ -95,7 +77,7 @@ class AdaBoost(Shortcut):
         def respond(size: int, method: str, rows: RowSet) -> Any:
             model = copy.copy(longest)
             model.estimators_, model.estimator_weights_ = voters[rows][:size], longest.estimator_weights_[:size]
-            return getattr(model, method)(work.inputs.part(rows, own=True))
+            return work.respond(model, method, rows, own=True)
 
         for member, size in sizes:
             yield Fitted(member, partial(respond, size), longest)
@@ -125,13 +107,13 @@ class HistogramBoosting(Shortcut):
         validation_fraction verbose warm_start"""
     takes_weights = True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         is_valid = is_count(estimator.max_iter) and has_valid_limits(estimator)
-        return first_unmet({INVALID: is_valid, _STOPS_EARLY: estimator.early_stopping in ("auto", False)})
+        return {INVALID: is_valid, _STOPS_EARLY: estimator.early_stopping in ("auto", False)}
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         def fit(member: int) -> Ensemble:
-            if members[member].early_stopping and len(work.y) > _MOST_ROWS_WITHOUT_EARLY_STOPPING:
+            if members[member].early_stopping and len(work.y) > MOST_ROWS_WITHOUT_STOPPING:
                 raise Declined(_STOPS_EARLY)
             longest = work.fit(clone(members[member]))
             if longest.do_early_stopping_:
@@ -174,16 +156,14 @@ class XGBoost(Shortcut):
     def is_unset(self, estimator: Any, name: str, value: Any) -> bool:
         return value is None
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         rounds, depth = estimator.n_estimators, estimator.max_depth
-        return first_unmet(
-            {
-                f"booster={estimator.booster!r} revises earlier rounds": estimator.booster in (None, "gbtree"),
-                "it stops early, or has callbacks": not estimator.early_stopping_rounds and not estimator.callbacks,
-                "it has its own objective": not callable(estimator.objective),
-                INVALID: (rounds is None or is_count(rounds)) and (depth is None or is_count(depth, 0)),
-            }
-        )
+        return {
+            f"booster={estimator.booster!r} revises earlier rounds": estimator.booster in (None, "gbtree"),
+            "it stops early, or has callbacks": not estimator.early_stopping_rounds and not estimator.callbacks,
+            "it has its own objective": not callable(estimator.objective),
+            INVALID: (rounds is None or is_count(rounds)) and (depth is None or is_count(depth, 0)),
+        }
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         def fit(member: int) -> Ensemble:
@@ -195,10 +175,8 @@ class XGBoost(Shortcut):
 
             def reached() -> Array | None:
                 # The exact method prunes what it has grown, and a dump shows no trees with several outputs.
-                if (
-                    model.tree_method not in (None, "auto", "hist", "approx")
-                    or model.multi_strategy == "multi_output_tree"
-                ):
+                may_prune = model.tree_method not in (None, "auto", "hist", "approx")
+                if may_prune or model.multi_strategy == "multi_output_tree":
                     return None
                 booster = model.get_booster()
                 first = _depths_by_round(booster[:1])
@@ -232,18 +210,14 @@ class LightGBM(Shortcut):
         # set_params also copies every value into a private dict.
         return {name: value for name, value in estimator.get_params().items() if name not in self.varied}
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         kind = estimator.boosting_type
-        return first_unmet(
-            {
-                f"boosting_type={kind!r} revises earlier rounds": str(kind).lower() in ("gbdt", "gbrt", "goss"),
-                "it has its own objective": not callable(estimator.objective),
-                INVALID: is_count(estimator.n_estimators)
-                and is_count(estimator.num_leaves, 2)
-                and estimator.num_leaves <= _LIGHTGBM_LEAVES
-                and is_integer(estimator.max_depth),
-            }
-        )
+        has_valid_leaves = is_count(estimator.num_leaves, 2) and estimator.num_leaves <= _LIGHTGBM_LEAVES
+        return {
+            f"boosting_type={kind!r} revises earlier rounds": str(kind).lower() in ("gbdt", "gbrt", "goss"),
+            "it has its own objective": not callable(estimator.objective),
+            INVALID: is_count(estimator.n_estimators) and has_valid_leaves and is_integer(estimator.max_depth),
+        }
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         def fit(member: int) -> Ensemble:

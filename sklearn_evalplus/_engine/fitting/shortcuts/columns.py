@@ -16,10 +16,9 @@ from sklearn.utils import Tags, get_tags
 from ...._data.arrays import Array, RowSet, copy_of, take_columns
 from ...._validation import is_integer, is_number
 from ...fingerprint import Fingerprinter
-from ._interface import INVALID, Declined, Fitted, Shortcut, Work, first_unmet, is_count, unchanged
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, is_count, unchanged
 from .text import TrainingCounts, Vectorizers
 
-_PARAMETERS = "force_int_remainder_cols n_jobs remainder sparse_threshold verbose verbose_feature_names_out"
 _ONLY_READ = (chi2, f_classif, f_regression)
 # Any choice of such columns becomes the same numbers, whether RFE hands on the table or an array.
 _PLAIN_COLUMNS = ("float64", "int64", "int32", "bool", "boolean")
@@ -31,22 +30,20 @@ class Columns(Shortcut):
     name = "unchanged branches"
     classes = (ColumnTransformer,)
     varied = ("transformers", "transformer_weights")
-    known = _PARAMETERS
+    known = "force_int_remainder_cols n_jobs remainder sparse_threshold verbose verbose_feature_names_out"
     serves_last_step, serves_transformer = False, True
     fewest_members = 1
     alters_every_fit = True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         # set_output adds an attribute, and its column names would need the real branches.
         has_plain_output = get_config()["transform_output"] == "default"
         has_plain_output &= vars(estimator).keys() <= estimator.get_params(deep=False).keys()
-        return first_unmet(
-            {
-                "set_output is used": has_plain_output,
-                "n_jobs is set": estimator.n_jobs in (None, 1),
-                "transformers is not a list": isinstance(estimator.transformers, list),
-            }
-        )
+        return {
+            "set_output is used": has_plain_output,
+            "n_jobs is set": estimator.n_jobs in (None, 1),
+            "transformers is not a list": isinstance(estimator.transformers, list),
+        }
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         if len(members) == 1 and not any(type(t) in Vectorizers.classes for _, t, _ in members[0].transformers):
@@ -117,10 +114,10 @@ class Univariate(Shortcut):
     known = "score_func"
     serves_last_step, serves_transformer = False, True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         if isinstance(estimator, SelectKBest):
-            return first_unmet({INVALID: is_count(estimator.k, 0) or estimator.k == "all"})
-        return first_unmet({INVALID: is_number(estimator.percentile) and 0 <= estimator.percentile <= 100})
+            return {INVALID: is_count(estimator.k, 0) or estimator.k == "all"}
+        return {INVALID: is_number(estimator.percentile) and 0 <= estimator.percentile <= 100}
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         name = "k" if isinstance(members[0], SelectKBest) else "percentile"
@@ -165,9 +162,9 @@ class Elimination(Shortcut):
     known = "estimator importance_getter step verbose"
     serves_transformer = True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         wanted = estimator.n_features_to_select
-        return first_unmet({INVALID: wanted is None or is_count(wanted) or (is_number(wanted) and 0 < wanted < 1)})
+        return {INVALID: wanted is None or is_count(wanted) or (is_number(wanted) and 0 < wanted < 1)}
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         n_features, X = work.inputs.train_shape()[1], work.inputs.train()
@@ -177,14 +174,11 @@ class Elimination(Shortcut):
         order = [member for member in np.argsort(counts).tolist() if 1 <= counts[member] <= n_features]
         path = work.fit(clone(members[order[0]]))
         step = int(max(1, path.step * n_features) if path.step < 1 else path.step)
-
-        def respond(selector: Any, method: str, rows: RowSet) -> Any:
-            return getattr(selector, method)(work.inputs.part(rows, own=True))
-
         for member in order:
             selector = path if counts[member] == path.n_features_ else _stopped_at(counts[member], path, step, work)
             output = None if work.is_final else selector.transform(work.inputs.train(own=True))
-            yield Fitted(member, partial(respond, selector), selector, output, is_own_fit=member == order[0])
+            respond = partial(work.respond, selector, own=True)
+            yield Fitted(member, respond, selector, output, is_own_fit=member == order[0])
 
 
 def _count(wanted: Any, n_features: int) -> int:

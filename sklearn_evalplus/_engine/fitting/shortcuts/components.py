@@ -17,19 +17,8 @@ from sklearn.naive_bayes import GaussianNB
 
 from ...._data.arrays import Array, RowSet
 from ...._validation import is_number
-from ._interface import (
-    INVALID,
-    Declined,
-    Fitted,
-    Shortcut,
-    Work,
-    are_flags,
-    ascending,
-    first_unmet,
-    has_valid_seed,
-    is_count,
-)
-from ._linear import WORST_CONDITION, RowSpace, dense, require_wide, served_classifier
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, are_flags, ascending, has_valid_seed, is_count
+from ._linear import WORST_CONDITION, RowSpace, dense, served_classifier
 
 # A change in the last digits of the input stays one in these. A tree or an iterative solver could make more of it.
 _SMOOTH = {GaussianNB, LinearDiscriminantAnalysis, LinearRegression, Ridge, RidgeClassifier}
@@ -48,17 +37,15 @@ class PrincipalComponents(Shortcut):
     serves_last_step, serves_transformer = False, True
     alters_every_fit = True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         size, is_plain = estimator.n_components, vars(estimator).keys() <= estimator.get_params().keys()
-        return first_unmet(
-            {
-                "its solver is not exact": estimator.svd_solver in ("auto", "full", "covariance_eigh"),
-                "n_components is not a count or a share": is_count(size) or (is_number(size) and 0 < size < 1),
-                "set_output is used": is_plain and get_config()["transform_output"] == "default",
-                INVALID: are_flags(estimator.whiten) and has_valid_seed(estimator),
-                "copy is off": estimator.copy is True,
-            }
-        )
+        return {
+            "its solver is not exact": estimator.svd_solver in ("auto", "full", "covariance_eigh"),
+            "n_components is not a count or a share": is_count(size) or (is_number(size) and 0 < size < 1),
+            "set_output is used": is_plain and get_config()["transform_output"] == "default",
+            INVALID: are_flags(estimator.whiten) and has_valid_seed(estimator),
+            "copy is off": estimator.copy is True,
+        }
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * min(work.inputs.train_shape())
@@ -94,27 +81,20 @@ def _by_one_fit(members: dict[int, Any], solver: str, work: Work) -> Iterator[Fi
     """Cut a real fit, which gives a separate fit's numbers to the last bit."""
     whole = clone(next(iter(members.values()))).set_params(n_components=None, svd_solver=solver)
     output = whole.fit_transform(work.inputs.train(own=True))
-
-    def respond(model: Any, method: str, rows: RowSet) -> Any:
-        return model.transform(work.inputs.part(rows))
-
     for position, member in members.items():
         model, size = copy.copy(whole), _count(member, whole.explained_variance_ratio_)
-        model.components_, model.explained_variance_ = (
-            np.array(whole.components_[:size]),
-            whole.explained_variance_[:size],
-        )
+        model.components_ = np.array(whole.components_[:size])
+        model.explained_variance_ = whole.explained_variance_[:size]
         own = output[:, :size].copy(order="K") if solver == "full" else model.transform(work.inputs.train())
-        yield Fitted(position, partial(respond, model), model, own)
+        yield Fitted(position, partial(work.respond, model), model, own)
 
 
 def _by_gram_matrix(members: dict[int, Any], work: Work) -> Iterator[Fitted]:
     """Serve those members whose components are well apart, and take them out of ``members``."""
     space = RowSpace(work)
     n_clear = int(np.argmin(np.append(-np.diff(space.values, append=0) > _LEAST_GAP * space.values[0], False)))
-    sizes = {
-        i: size for i, one in members.items() if (size := _count(one, space.values / space.values.sum())) <= n_clear
-    }
+    shares = space.values / space.values.sum()
+    sizes = {i: size for i, one in members.items() if (size := _count(one, shares)) <= n_clear}
     most = max(sizes.values(), default=0)
     axes = space.basis[:, :most].T @ space.X
     signs = np.sign(axes[np.arange(most), np.abs(axes).argmax(axis=1)])
@@ -138,8 +118,8 @@ class Components(Shortcut):
     varied = ("n_components",)
     known = "copy max_iter scale tol"
 
-    def refusal(self, estimator: Any) -> str | None:
-        return first_unmet({INVALID: is_count(estimator.n_components)})
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        return {INVALID: is_count(estimator.n_components)}
 
     def size_of(self, work: Work) -> float:
         return work.n_cells
@@ -203,16 +183,18 @@ class WideDiscriminant(Shortcut):
     fewest_members = 1
     alters_every_fit = True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         shrinkage = estimator.shrinkage
         is_shrunk = shrinkage == "auto" or (is_number(shrinkage) and 0 < shrinkage <= 1)
-        return first_unmet({"it has no shrinkage": is_shrunk and estimator.solver in ("lsqr", "eigen")})
+        return {"it has no shrinkage": is_shrunk and estimator.solver in ("lsqr", "eigen")}
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * len(work.y)
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
-        require_wide(work)
+        shape = work.inputs.train_shape()
+        if len(shape) != 2 or shape[1] <= shape[0]:
+            raise Declined("there are no more features than rows")
         X, (classes, codes) = dense(work.inputs.train()), np.unique(work.y, return_inverse=True)
         if work.y.ndim > 1 or len(classes) < 2 or np.bincount(codes).min() < 2:
             raise Declined("a class has fewer than two rows")
@@ -228,10 +210,8 @@ class WideDiscriminant(Shortcut):
                 shrinkages, diagonal = _ledoit_wolf(deviations, means, codes)
                 products = (deviations / diagonal) @ deviations.T
             else:
-                shrinkages, diagonal = (
-                    np.full(len(classes), member.shrinkage),
-                    member.shrinkage * gram().trace() / X.size,
-                )
+                shrinkages = np.full(len(classes), member.shrinkage)
+                diagonal = member.shrinkage * gram().trace() / X.size
                 products = gram() / diagonal
             roots = np.sqrt((1 - shrinkages[codes]) / len(X))
             middle = np.eye(len(X)) + roots[:, None] * products * roots

@@ -6,7 +6,6 @@ and then the intercept, by outputs.
 """
 
 import math
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -21,9 +20,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import validate_data
 
 from ...._data.arrays import Array, RowSet, is_sparse
-from ...._validation import is_number
+from ...._validation import is_number, quietly
 from ....metrics._counts import divide
-from ._interface import INVALID, Declined, Fitted, Shortcut, Work, are_flags, first_unmet, has_valid_seed, is_count
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, are_flags, has_valid_seed, is_count
 from ._linear import WORST_CONDITION, RowSpace, output_of, served_classifier
 
 _MOST_PATH_STEPS = 300
@@ -73,9 +72,8 @@ def solve_smooth(problem: Problem, strength: float, guesses: list[Array]) -> Arr
     X, single, total = problem.X, problem.single, problem.weights.sum()
     penalty = strength * problem.is_penalised
     tried = [problem.loss_and_probabilities(guess.T.astype(np.float32) @ single.T) for guess in guesses]
-    best = np.argmin(
-        [loss + penalty @ (guess**2).sum(axis=1) / 2 for guess, (loss, _) in zip(guesses, tried, strict=True)]
-    )
+    values = [loss + penalty @ (guess**2).sum(axis=1) / 2 for guess, (loss, _) in zip(guesses, tried, strict=True)]
+    best = np.argmin(values)
     start, probabilities = guesses[best], tried[best][1]
     truth = problem.codes == (np.arange(start.shape[1])[:, None] if start.shape[1] > 1 else np.ones((1, 1)))
     curvature = problem.weights * (probabilities * (1 - probabilities)).mean(axis=0) + 1e-8
@@ -146,8 +144,8 @@ def _newton_target(
     if len(active):
         roots = np.sqrt(curvature)
         X, y = np.asfortranarray((X - X_mean) * roots[:, None]), (working - y_mean) * roots
-        with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
-            warnings.simplefilter("ignore")  # the next step goes on from wherever this one stops
+        # Should it not converge, the next step goes on from wherever it stops.
+        with quietly(), config_context(skip_parameter_validation=True):
             found = enet_path(
                 X,
                 y,
@@ -176,14 +174,12 @@ class LogisticPath(Shortcut):
     takes_weights = True
     is_approximate = True
 
-    def refusal(self, estimator: Any) -> str | None:
-        return first_unmet(
-            {
-                "the penalty is not a positive number": 0 < _strength(estimator) < math.inf,
-                "it has no penalty": getattr(estimator, "penalty", "") is not None,
-                "multi_class is set": getattr(estimator, "multi_class", "deprecated") in ("deprecated", "auto"),
-            }
-        )
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        return {
+            "the penalty is not a positive number": 0 < _strength(estimator) < math.inf,
+            "it has no penalty": getattr(estimator, "penalty", "") is not None,
+            "multi_class is set": getattr(estimator, "multi_class", "deprecated") in ("deprecated", "auto"),
+        }
 
     def size_of(self, work: Work) -> float:
         return 30 * work.n_cells
@@ -223,15 +219,16 @@ class WideLogistic(LogisticPath):
     fewest_members = 1
     shares_across_targets = alters_every_fit = True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         is_dual = getattr(estimator, "dual", False) not in (False, "deprecated")
         is_plain = estimator.solver in ("auto", "lbfgs") and not (_l1_ratio(estimator) or is_dual or estimator.verbose)
         is_valid = is_count(estimator.max_iter) and is_number(estimator.tol) and estimator.tol >= 0
         is_valid &= are_flags(estimator.fit_intercept, estimator.warm_start) and has_valid_seed(estimator)
         is_valid &= estimator.class_weight in (None, "balanced") or isinstance(estimator.class_weight, dict)
-        return super().refusal(estimator) or first_unmet(
-            {"the solver is not L-BFGS with an L2 penalty": is_plain, INVALID: is_valid}
-        )
+        return super().conditions(estimator) | {
+            "the solver is not L-BFGS with an L2 penalty": is_plain,
+            INVALID: is_valid,
+        }
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * len(work.y)
@@ -257,16 +254,10 @@ class WideLogistic(LogisticPath):
 
 def _as_lbfgs_would(member: Any, space: RowSpace, codes: Array, weights: Array, jitter: float = 0.0) -> Array | None:
     """Return the coefficients and then the intercept; None if that takes so many steps that rounding shows."""
-    design = np.column_stack(
-        [
-            space.coordinates * (1 + jitter * np.cos(np.arange(len(codes))))[:, None],
-            np.full(len(codes), float(member.fit_intercept)),
-        ]
-    )
-    penalty, shares = (
-        np.append(np.full(len(space.values), _strength(member) / weights.sum()), 0),
-        weights / weights.sum(),
-    )
+    coordinates = space.coordinates * (1 + jitter * np.cos(np.arange(len(codes))))[:, None]
+    design = np.column_stack([coordinates, np.full(len(codes), float(member.fit_intercept))])
+    penalty = np.append(np.full(len(space.values), _strength(member) / weights.sum()), 0)
+    shares = weights / weights.sum()
     gradient, tolerance = np.empty(len(penalty)), member.tol
 
     def objective(solution: Array) -> tuple[float, Array]:

@@ -21,7 +21,7 @@ from sklearn.utils import check_array
 
 from ...._data.arrays import Array, RowSet, is_sparse
 from ...._validation import is_number
-from ._interface import INVALID, Declined, Fitted, Shortcut, Work, ascending, first_unmet, is_count
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, ascending, is_count, is_positive
 
 _MOST_BYTES = 2**29  # for the kernel, the distances if gamma varies, and what is kept of the scored rows
 # With more rows than these, and for each member than these, libsvm wins by computing only the rows that it needs.
@@ -45,23 +45,15 @@ class SharedKernel(Shortcut):
     fewest_members = 3
     shares_across_targets = alters_every_fit = True
 
-    def refusal(self, estimator: Any) -> str | None:
-        has_gamma = estimator.gamma in ("scale", "auto") or (
-            is_number(estimator.gamma) and 0 < estimator.gamma < math.inf
-        )
-        cost, tube = estimator.C, estimator.epsilon
-        return first_unmet(
-            {
-                "the kernel is neither RBF nor linear": estimator.kernel in ("rbf", "linear"),
-                "probability is on": getattr(estimator, "probability", False) in (False, "deprecated"),
-                "break_ties is on": not getattr(estimator, "break_ties", False),
-                INVALID: has_gamma
-                and is_number(cost)
-                and 0 < cost < math.inf
-                and is_number(tube)
-                and 0 <= tube < math.inf,
-            }
-        )
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        has_gamma = estimator.gamma in ("scale", "auto") or is_positive(estimator.gamma)
+        has_tube = is_number(estimator.epsilon) and 0 <= estimator.epsilon < math.inf
+        return {
+            "the kernel is neither RBF nor linear": estimator.kernel in ("rbf", "linear"),
+            "probability is on": getattr(estimator, "probability", False) in (False, "deprecated"),
+            "break_ties is on": not getattr(estimator, "break_ties", False),
+            INVALID: has_gamma and is_positive(estimator.C) and has_tube,
+        }
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * len(work.y)
@@ -96,9 +88,8 @@ class SharedKernel(Shortcut):
                 model.kernel, model.support_vectors_ = "linear", kernels.X[model.support_]
                 model.shape_fit_, model.n_features_in_ = kernels.X.shape, n_features
             may_round = None if model.kernel == "linear" else lambda rows: True
-            yield Fitted(
-                position, partial(respond, model, gammas[position]), model, may_round=may_round, is_own_fit=True
-            )
+            own_respond = partial(respond, model, gammas[position])
+            yield Fitted(position, own_respond, model, may_round=may_round, is_own_fit=True)
 
 
 def _dense(X: Any) -> Array:
@@ -245,9 +236,9 @@ class Neighbours(Shortcut):
     known = "algorithm leaf_size metric metric_params n_jobs p"
     shares_across_targets = True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         has_known_weights = estimator.weights in ("uniform", "distance", None)
-        return first_unmet({INVALID: is_count(estimator.n_neighbors), "it has its own weights": has_known_weights})
+        return {INVALID: is_count(estimator.n_neighbors), "it has its own weights": has_known_weights}
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * len(work.y)
@@ -280,9 +271,8 @@ class _Index:
     def _query(self, rows: RowSet) -> tuple[Array, Array, Array]:
         """Return the distances, the neighbours' targets, and for each k whether it cuts through a tie that matters."""
         if rows not in self._queries:
-            distances, neighbours, ties = self._work.once(
-                (self._model.n_neighbors, self._depth, rows), partial(self._search, rows)
-            )
+            key = self._model.n_neighbors, self._depth, rows
+            distances, neighbours, ties = self._work.once(key, partial(self._search, rows))
             targets = self._targets[neighbours]
             self._queries[rows] = distances, targets, self._ambiguous_cuts(ties, targets)
         return self._queries[rows]

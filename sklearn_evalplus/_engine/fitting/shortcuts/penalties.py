@@ -5,7 +5,6 @@ for usual grids that is as fast as one eigendecomposition, and unlike one it kee
 """
 
 import copy
-import math
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
@@ -18,9 +17,8 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import validate_data
 
 from ...._data.arrays import Array, RowSet, is_sparse
-from ...._validation import is_number
-from ._interface import Declined, Fitted, Shortcut, Work, ascending, first_unmet
-from ._linear import RowSpace, is_close_call, output_of
+from ._interface import Declined, Fitted, Shortcut, Work, ascending, is_positive
+from ._linear import RowSpace, exact_output_of
 
 _WORST_CONDITION = 1e9
 _TOLERANCE = 1e-11
@@ -35,10 +33,12 @@ class RidgePath(Shortcut):
     known = "class_weight copy_X fit_intercept max_iter positive random_state solver tol"
     takes_weights = True
 
-    def refusal(self, estimator: Any) -> str | None:
+    def conditions(self, estimator: Any) -> dict[str, Any]:
         is_direct = estimator.solver in ("auto", "cholesky") and estimator.positive is False
-        is_positive = is_number(estimator.alpha) and 0 < estimator.alpha < math.inf
-        return first_unmet({"the solver is not Cholesky's": is_direct, "alpha is not a positive number": is_positive})
+        return {
+            "the solver is not Cholesky's": is_direct,
+            "alpha is not a positive number": is_positive(estimator.alpha),
+        }
 
     def size_of(self, work: Work) -> float:
         return work.n_cells * min(len(work.y), work.n_cells / len(work.y))
@@ -49,23 +49,23 @@ class RidgePath(Shortcut):
         alphas = ascending(members, "alpha")
         # One real fit, of the worst-conditioned member, checks the inputs and then this very arithmetic.
         reference = work.fit(clone(members[alphas[0][0]]))
-        yield Fitted(alphas[0][0], lambda method, rows: getattr(reference, method)(work.inputs.part(rows)), reference)
+        yield Fitted(alphas[0][0], partial(work.respond, reference), reference)
         if reference.coef_.dtype != np.float64:
             raise Declined("the input is in single precision")
         system = _System(reference, work)
         coefficients, _ = system.solve(alphas[0][1], must_be_conditioned=False)
         if not np.allclose(coefficients.T, reference.coef_, rtol=0, atol=_TOLERANCE * np.abs(reference.coef_).max()):
             raise Declined("the problem is ill-conditioned")
-        parts: dict[RowSet, Array] = {}
+        part = cache(lambda rows: validate_data(reference, work.inputs.part(rows), reset=False))
         has_labels = is_classifier(reference)
 
         def respond(coefficients: Array, intercept: Array, method: str, rows: RowSet) -> Array:
-            if rows not in parts:
-                parts[rows] = validate_data(reference, work.inputs.part(rows), reset=False)
             if coefficients.shape[1] == 1:
                 coefficients = coefficients[:, 0]
-            scores = parts[rows] @ coefficients + intercept
-            return _labels(reference, scores) if method == "predict" and has_labels else scores
+            scores: Array = part(rows) @ coefficients + intercept
+            if method == "predict" and has_labels:
+                return exact_output_of(method, scores.reshape(len(scores), -1), reference.classes_)
+            return scores
 
         for member, alpha in alphas[1:]:
             try:
@@ -139,13 +139,6 @@ def _targets_and_weights(reference: Any, work: Work) -> tuple[Array, Array | Non
     return signs[:, 1:] if signs.shape[1] == 2 else signs, weights
 
 
-def _labels(reference: Any, scores: Array) -> Array:
-    margins = scores.reshape(len(scores), -1)
-    if is_close_call(margins).any():
-        raise Declined("rounding would decide a label")
-    return output_of("predict", margins, reference.classes_)
-
-
 class WarmPath(Shortcut):
     """Serves ``alpha`` of the lasso and the elastic net. Each starts from the solution before, so it is approximate."""
 
@@ -156,10 +149,8 @@ class WarmPath(Shortcut):
     takes_weights = True
     is_approximate = True
 
-    def refusal(self, estimator: Any) -> str | None:
-        return first_unmet(
-            {"alpha is not a positive number": is_number(estimator.alpha) and 0 < estimator.alpha < math.inf}
-        )
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        return {"alpha is not a positive number": is_positive(estimator.alpha)}
 
     def size_of(self, work: Work) -> float:
         return work.n_cells
@@ -177,23 +168,16 @@ class WarmPath(Shortcut):
         X -= X_mean
         X *= np.sqrt(weights / weights.mean())[:, None]
         y = (y - y_mean) * np.sqrt(weights / weights.mean())
-        is_tall = X.shape[0] > X.shape[1]
-        _, coefficients, _ = enet_path(
-            X,
-            y,
-            alphas=np.array([alpha for _, alpha in order], dtype=float),
-            precompute=X.T @ X if is_tall else False,
-            Xy=X.T @ y if is_tall else None,
-            check_input=False,
-            **{name: getattr(first, name) for name in ("l1_ratio", "max_iter", "positive", "selection", "tol")},
-            random_state=copy.deepcopy(first.random_state),
-        )
+        gram = {"precompute": X.T @ X, "Xy": X.T @ y} if X.shape[0] > X.shape[1] else {"precompute": False}
+        settings = {name: getattr(first, name) for name in ("l1_ratio", "max_iter", "positive", "selection", "tol")}
+        settings["random_state"] = copy.deepcopy(first.random_state)
+        alphas = np.array([alpha for _, alpha in order], dtype=float)
+        _, coefficients, _ = enet_path(X, y, alphas=alphas, check_input=False, **gram, **settings)
 
         @cache
         def predicted(rows: RowSet) -> Array:
-            return np.asarray(
-                (validate_data(first, work.inputs.part(rows), reset=False) - X_mean) @ coefficients + y_mean
-            )
+            part = validate_data(first, work.inputs.part(rows), reset=False)
+            return np.asarray((part - X_mean) @ coefficients + y_mean)
 
         def respond(position: int, method: str, rows: RowSet) -> Array:
             return predicted(rows)[:, position]

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
-from ...._data.arrays import Array, RowSet
+from ...._data.arrays import Array
 from ...._validation import is_integer
 from ._interface import INVALID, Declined, Fitted, Shortcut, Work
 
@@ -35,27 +35,26 @@ class Vectorizers(Shortcut):
     fewest_members = 1
     alters_every_fit = True
 
-    def refusal(self, estimator: Any) -> str | None:
-        if estimator.input != "content" or estimator.vocabulary is not None:
-            return "it reads files, or has a fixed vocabulary"
-        try:
-            clone(estimator).fit([])
-        except Exception as error:  # valid parameters get as far as finding no words
-            return None if str(error).startswith("empty vocabulary") else INVALID
-        return INVALID
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        is_plain = estimator.input == "content" and estimator.vocabulary is None
+        return {"it reads files, or has a fixed vocabulary": is_plain, INVALID: is_plain and _is_valid(estimator)}
 
     def prepare(self, estimator: Any, X: Any, memory: dict[Any, Any]) -> None:
         _corpus_for(estimator, memory).count(X, estimator)
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         counts = TrainingCounts(members[0], work.inputs.train(), work.memory)
-
-        def respond(vectorizer: _Vectorizer, method: str, rows: RowSet) -> Any:
-            return vectorizer.transform(work.inputs.part(rows))
-
         for position, member in enumerate(members):
             vectorizer, output = counts.fit_transform(member)
-            yield Fitted(position, partial(respond, vectorizer), member, output)
+            yield Fitted(position, partial(work.respond, vectorizer), member, output)
+
+
+def _is_valid(vectorizer: Any) -> bool:
+    try:
+        clone(vectorizer).fit([])
+    except Exception as error:  # valid parameters get as far as finding no words
+        return str(error).startswith("empty vocabulary")
+    return False
 
 
 class _Corpus:

@@ -5,10 +5,10 @@ A forest's trees do not depend on each other, so under a tighter limit only thos
 
 import copy
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn import config_context
@@ -19,24 +19,73 @@ from sklearn.utils.validation import validate_data
 
 from ...._data.arrays import Array, RowSet, is_sparse
 from ...._validation import is_number
-from ._interface import (
-    INVALID,
-    Declined,
-    Ensemble,
-    Fitted,
-    GrowsTrees,
-    Limits,
-    Work,
-    first_unmet,
-    has_valid_limits,
-    is_count,
-    or_unlimited,
-    serve_by_limits,
-    size_of_tree,
-    tree_limits,
-)
+from ._interface import INVALID, Declined, Fitted, Shortcut, Work, is_count
 
 _NEAR = 1e-11
+Limits: TypeAlias = tuple[float, ...]  # such as the depth and the number of leaves; infinite where there is none
+
+
+class Ensemble(NamedTuple):
+    """A fitted model of some rounds, in each of which it added trees."""
+
+    model: Any
+    respond: Callable[[int, str, RowSet], Any]  # for the member at this position
+    reached: Callable[[], Array | None]  # rounds by limits: the size of each round's largest tree; None if not known
+
+
+def or_unlimited(limit: Any) -> float:
+    return math.inf if limit is None or limit <= 0 else limit
+
+
+def serve_by_limits(sizes: Sequence[tuple[Limits, int]], fit: Callable[[int], Ensemble]) -> Iterator[Fitted]:
+    """Fit the loosest and longest member, let it answer for all that it can, and go on with the rest.
+
+    ``sizes`` has each member's limits and number of rounds, and ``fit`` fits the member at a position.
+    """
+    left = sorted(range(len(sizes)), key=lambda member: sizes[member], reverse=True)
+    while left:
+        own_limits, own_rounds = sizes[left[0]]
+        ensemble = fit(left[0])
+        reached = ensemble.reached() if any(sizes[member][0] != own_limits for member in left) else None
+        served = [
+            member
+            for member in left
+            if sizes[member][1] <= own_rounds and _are_alike(own_limits, *sizes[member], reached)
+        ]
+        for member in sorted(served, key=lambda member: sizes[member][1]):
+            yield Fitted(member, partial(ensemble.respond, member), ensemble.model, is_own_fit=member == left[0])
+        left = [member for member in left if member not in served]
+
+
+def _are_alike(own_limits: Limits, limits: Limits, n_rounds: int, reached: Array | None) -> bool:
+    if limits == own_limits or reached is None:
+        return limits == own_limits
+    # Strictly below: a tree that just meets its limit has not tried its last leaves, so has drawn fewer numbers.
+    is_unreached = reached[:n_rounds].max(axis=0, initial=0) < np.minimum(own_limits, limits)
+    return bool((np.equal(own_limits, limits) | is_unreached).all())
+
+
+def tree_limits(estimator: Any) -> Limits:
+    return or_unlimited(estimator.max_depth), or_unlimited(estimator.max_leaf_nodes)
+
+
+def has_valid_limits(estimator: Any) -> bool:
+    depth, leaves = estimator.max_depth, estimator.max_leaf_nodes
+    return (depth is None or is_count(depth)) and (leaves is None or is_count(leaves, 2))
+
+
+def size_of_tree(tree: Any) -> tuple[int, int]:
+    return tree.tree_.max_depth, tree.tree_.n_leaves
+
+
+class GrowsTrees(Shortcut):
+    """For estimators made of scikit-learn's decision trees, whose ``max_depth`` and ``max_leaf_nodes`` may vary."""
+
+    takes_weights = True
+
+    def fixed(self, estimator: Any) -> dict[str, Any]:
+        # With any limit on the leaves, nodes are split in another order.
+        return {**super().fixed(estimator), "is_depth_first": estimator.max_leaf_nodes is None}
 
 
 class Trees(GrowsTrees):
@@ -48,22 +97,19 @@ class Trees(GrowsTrees):
     known = """categorical_features class_weight criterion max_features min_impurity_decrease min_samples_leaf
         min_samples_split min_weight_fraction_leaf monotonic_cst random_state splitter"""
 
-    def refusal(self, estimator: Any) -> str | None:
-        return first_unmet(
-            {
-                "it has categorical features": getattr(estimator, "categorical_features", None) is None,
-                INVALID: has_valid_limits(estimator) and is_number(estimator.ccp_alpha) and estimator.ccp_alpha >= 0,
-            }
-        )
-
-    def limits_of(self, members: list[Any]) -> list[Limits]:
-        """Return the limits under which each member's tree is grown."""
-        return [tree_limits(member) for member in members]
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        return {
+            "it has categorical features": getattr(estimator, "categorical_features", None) is None,
+            INVALID: has_valid_limits(estimator) and is_number(estimator.ccp_alpha) and estimator.ccp_alpha >= 0,
+        }
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         if work.y.ndim > 1 and is_classifier(members[0]):
             raise Declined("the target has several columns")
-        limits = self.limits_of(members)
+        limits = [tree_limits(member) for member in members]  # under which each member's tree is grown
+        if self.is_approximate:  # all are cut from one tree
+            deepest = max(depth for depth, _ in limits)
+            limits = [(deepest, leaves) for _, leaves in limits]
 
         def fit(member: int) -> Ensemble:
             depth = limits[member][0]
@@ -83,10 +129,6 @@ class CutTrees(Trees):
 
     name = "cut trees"
     is_approximate = True
-
-    def limits_of(self, members: list[Any]) -> list[Limits]:
-        depth = max(or_unlimited(member.max_depth) for member in members)
-        return [(depth, or_unlimited(member.max_leaf_nodes)) for member in members]
 
 
 class GrownTree:
@@ -157,13 +199,11 @@ class Forests(GrowsTrees):
         min_impurity_decrease min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst n_jobs
         oob_score random_state verbose warm_start"""
 
-    def refusal(self, estimator: Any) -> str | None:
-        return first_unmet(
-            {
-                "it has categorical features": getattr(estimator, "categorical_features", None) is None,
-                INVALID: is_count(estimator.n_estimators) and has_valid_limits(estimator),
-            }
-        )
+    def conditions(self, estimator: Any) -> dict[str, Any]:
+        return {
+            "it has categorical features": getattr(estimator, "categorical_features", None) is None,
+            INVALID: is_count(estimator.n_estimators) and has_valid_limits(estimator),
+        }
 
     def serve(self, members: list[Any], work: Work) -> Iterator[Fitted]:
         if work.y.ndim > 1 and is_classifier(members[0]):
@@ -181,12 +221,10 @@ class Forests(GrowsTrees):
             def respond(served: int, method: str, rows: RowSet) -> Array:
                 return forest.output(method, votes(rows).mean_of(members[served].n_estimators))
 
-            # A pruned tree does not show how far it had grown.
-            return Ensemble(
-                forest.model,
-                respond,
-                lambda: None if forest.model.ccp_alpha else np.array(list(map(size_of_tree, own))),
-            )
+            def reached() -> Array | None:  # a pruned tree does not show how far it had grown
+                return None if forest.model.ccp_alpha else np.array(list(map(size_of_tree, own)))
+
+            return Ensemble(forest.model, respond, reached)
 
         return serve_by_limits([(tree_limits(member), member.n_estimators) for member in members], fit)
 
@@ -268,9 +306,8 @@ class _Forest:
         y = np.unique(work.y, return_inverse=True)[1] if self.method == "predict_proba" else work.y
         training = X, y.astype(float), model.estimators_samples_
         again, first = self._regrown(training, 0, model).tree_, model.estimators_[0].tree_
-        is_same = all(
-            np.array_equal(getattr(again, name), getattr(first, name)) for name in ("feature", "threshold", "value")
-        )
+        compared = ("feature", "threshold", "value")
+        is_same = all(np.array_equal(getattr(again, name), getattr(first, name)) for name in compared)
         return training if is_same else None
 
     def _regrown(self, training: tuple[Array, Array, list[Array]], position: int, member: Any) -> Any:
