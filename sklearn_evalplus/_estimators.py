@@ -6,21 +6,10 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from sklearn import (
-    compose,
-    decomposition,
-    feature_selection,
-    impute,
-    kernel_approximation,
-    pipeline,
-    preprocessing,
-    random_projection,
-)
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier
-from sklearn.feature_extraction import text
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
 from sklearn.multioutput import MultiOutputClassifier, MultiOutputRegressor
@@ -33,20 +22,11 @@ SEARCH_SPACES = ("param_grid", "param_distributions", "search_spaces")
 _FORWARDING = (CalibratedClassifierCV, MultiOutputClassifier, MultiOutputRegressor, RFE, SelectFromModel)
 _RANDOM_SOLVERS = ("sag", "saga", "liblinear")
 _SEED_THEMSELVES = ("xgboost", "lightgbm")  # there, None stands for a fixed seed
-_NAMES = {
-    compose: "ColumnTransformer",
-    decomposition: "FactorAnalysis FastICA KernelPCA NMF PCA TruncatedSVD",
-    feature_selection: "VarianceThreshold",
-    impute: "KNNImputer MissingIndicator SimpleImputer",
-    kernel_approximation: "Nystroem RBFSampler",
-    pipeline: "FeatureUnion Pipeline",
-    preprocessing: """Binarizer FunctionTransformer KBinsDiscretizer MaxAbsScaler MinMaxScaler Normalizer OneHotEncoder
-        OrdinalEncoder PolynomialFeatures PowerTransformer QuantileTransformer RobustScaler SplineTransformer
-        StandardScaler""",
-    random_projection: "GaussianRandomProjection SparseRandomProjection",
-    text: "CountVectorizer HashingVectorizer TfidfTransformer TfidfVectorizer",
-}
-_CLASSES = {getattr(module, name) for module, names in _NAMES.items() for name in names.split()}
+_IGNORING_TARGET = """Binarizer ColumnTransformer CountVectorizer FactorAnalysis FastICA FeatureUnion
+    FunctionTransformer GaussianRandomProjection HashingVectorizer KBinsDiscretizer KernelPCA KNNImputer MaxAbsScaler
+    MinMaxScaler MissingIndicator NMF Normalizer Nystroem OneHotEncoder OrdinalEncoder PCA Pipeline PolynomialFeatures
+    PowerTransformer QuantileTransformer RBFSampler RobustScaler SimpleImputer SparseRandomProjection SplineTransformer
+    StandardScaler TfidfTransformer TfidfVectorizer TruncatedSVD VarianceThreshold"""
 
 
 def is_estimator(value: Any) -> bool:
@@ -62,12 +42,8 @@ def is_sampler(step: Any) -> bool:
 
 
 def is_search(estimator: Any) -> bool:
-    return (
-        not isinstance(estimator, FrozenEstimator)
-        and hasattr(estimator, "cv")
-        and hasattr(estimator, "estimator")
-        and any(hasattr(estimator, s) for s in SEARCH_SPACES)
-    )
+    is_wrapper = not isinstance(estimator, FrozenEstimator) and hasattr(estimator, "estimator")
+    return is_wrapper and hasattr(estimator, "cv") and any(hasattr(estimator, space) for space in SEARCH_SPACES)
 
 
 def stops_early(estimator: Any) -> bool:
@@ -140,9 +116,8 @@ def members_of(estimator: Any) -> list[Any]:
         if is_estimator(value) and hasattr(value, "fit"):
             yield value
         elif isinstance(value, list | tuple | dict):
-            yield from (
-                one for item in (value.values() if isinstance(value, dict) else value) for one in found_in(item)
-            )
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from found_in(item)
 
     if not is_estimator(estimator) or isinstance(estimator, FrozenEstimator):
         return []
@@ -165,10 +140,6 @@ def fit_parameters(estimator: Any) -> Mapping[str, inspect.Parameter]:
     if not hasattr(estimator, "fit"):
         return {}
     return _parameters_of(getattr(estimator.fit, "__func__", estimator.fit))
-
-
-def fit_takes_any_keyword(estimator: Any) -> bool:
-    return any(parameter.kind is parameter.VAR_KEYWORD for parameter in fit_parameters(estimator).values())
 
 
 def is_at_default(estimator: Any, name: str, value: Any) -> bool:
@@ -213,11 +184,8 @@ def seeded(estimator: Any, seed: int) -> Any:
 
 
 def _is_unseeded(component: Any) -> bool:
-    return (
-        not isinstance(component, FrozenEstimator)
-        and getattr(component, "random_state", 0) is None
-        and _draws(component)
-    )
+    has_no_seed = not isinstance(component, FrozenEstimator) and getattr(component, "random_state", 0) is None
+    return has_no_seed and _draws(component)
 
 
 def _draws(component: Any) -> bool:
@@ -237,5 +205,6 @@ def _draws(component: Any) -> bool:
 
 
 def ignores_target(estimator: Any) -> bool:
-    """Return whether it, and all inside it, is of one of those classes. A subclass may do anything."""
-    return type(estimator) in _CLASSES and all(type(component) in _CLASSES for component in components_in(estimator))
+    """Return whether it, and all inside it, is of one of those classes of scikit-learn. A subclass may do anything."""
+    kinds = map(type, components_in(estimator))
+    return all(kind.__module__.startswith("sklearn.") and kind.__name__ in _IGNORING_TARGET.split() for kind in kinds)

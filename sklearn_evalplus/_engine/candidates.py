@@ -16,7 +16,6 @@ from sklearn.utils.metadata_routing import process_routing
 from .._estimators import (
     components_in,
     fit_parameters,
-    fit_takes_any_keyword,
     ignores_target,
     is_at_default,
     is_booster,
@@ -43,10 +42,9 @@ _PIPELINE_PARAMETERS = {"steps", "memory", "verbose", "transform_input"}
 
 def address(estimator: Any, arguments: Arguments) -> Arguments:
     """Return the fit arguments, with the weights addressed to the model that predicts."""
-    if not hasattr(last_step(estimator), "fit"):
-        raise TypeError(
-            f"The last step of a pipeline must be an estimator that predicts; got {last_step(estimator)!r}."
-        )
+    final = last_step(estimator)
+    if not hasattr(final, "fit"):
+        raise TypeError(f"The last step of a pipeline must be an estimator that predicts; got {final!r}.")
     if get_config()["enable_metadata_routing"]:
         return arguments
     given = {name: key for name, key in arguments.items() if name != "sample_weight"}
@@ -93,8 +91,9 @@ def _check_arguments(estimator: Any, arguments: Arguments) -> None:
             _check_arguments(step, addressed_to(name, arguments))
         return
     parameters = fit_parameters(estimator)
+    takes_any_keyword = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     for name in arguments:
-        if name not in parameters and not fit_takes_any_keyword(estimator):
+        if name not in parameters and not takes_any_keyword:
             remedy = " To weight the scores alone, use metadata routing." if name == "sample_weight" else ""
             raise ValueError(
                 f"{type(estimator).__name__}.fit does not take {name}.{suggestion(name, parameters)}{remedy}"
@@ -172,9 +171,8 @@ def _is_plain_pipeline(estimator: Any) -> bool:
     may_resample = _may_resample(estimator)
     if type(estimator) is not Pipeline and not may_resample:
         return False
-    if not all(
-        is_at_default(estimator, name, vars(estimator)[name]) for name in vars(estimator).keys() - _PIPELINE_PARAMETERS
-    ):
+    unknown = vars(estimator).keys() - _PIPELINE_PARAMETERS
+    if not all(is_at_default(estimator, name, vars(estimator)[name]) for name in unknown):
         return False
     names, steps = zip(*estimator.steps, strict=True)
     are_names_valid = len(set(names)) == len(names) and not any("__" in name for name in names)
@@ -227,15 +225,7 @@ class CandidateBuilder:
             estimator = steps[0].estimator
         outline = repr(_outline(estimator)).encode()
         key = outline + b"".join(step.key for step in steps)
-        return Candidate(
-            estimator=estimator,
-            steps=steps,
-            outline=outline,
-            key=key,
-            is_pairwise=_is_pairwise(estimator),
-            arguments=arguments,
-            novelties=tuple(novelties),
-        )
+        return Candidate(estimator, steps, outline, key, _is_pairwise(estimator), arguments, tuple(novelties))
 
     def _cut(self, estimator: Any, arguments: Arguments, method: str = "fit") -> Iterator[tuple[Any, Arguments]]:
         if not _is_plain_pipeline(estimator):
@@ -265,9 +255,8 @@ class CandidateBuilder:
     def _step(self, estimator: Any, arguments: Arguments) -> Step:
         key = self._fingerprint((estimator, dict(arguments)))
         if key not in self._steps:
-            shortcut = (
-                shortcut_for(estimator, arguments, self._share_work == "approximate") if self._share_work else None
-            )
+            may_approximate = self._share_work == "approximate"
+            shortcut = shortcut_for(estimator, arguments, may_approximate) if self._share_work else None
             sibling_key = key
             if shortcut is not None:
                 sibling_key = self._fingerprint((type(estimator), shortcut.fixed(estimator), dict(arguments)))
@@ -275,14 +264,7 @@ class CandidateBuilder:
             is_flat = type(estimator).__module__.startswith("sklearn.") and all(
                 type(value) in ATOMS or isinstance(value, np.generic) for value in vars(estimator).values()
             )
-            self._steps[key] = Step(
-                estimator=estimator,
-                arguments=arguments,
-                key=key,
-                shortcut=shortcut,
-                sibling_key=sibling_key,
-                is_flat=is_flat,
-            )
+            self._steps[key] = Step(estimator, arguments, key, shortcut, sibling_key, is_flat)
         return self._steps[key]
 
 

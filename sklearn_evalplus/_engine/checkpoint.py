@@ -167,9 +167,8 @@ class CheckpointFile:
         with closing(sqlite3.connect(f"{uri}?mode=ro&immutable=1", uri=True)) as db:
             db.execute("PRAGMA writable_schema = ON")  # do not judge the length of a file that is being written
             try:
-                owner, version = (
-                    db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
-                )
+                owner = db.execute("PRAGMA application_id").fetchone()[0]
+                version = db.execute("PRAGMA user_version").fetchone()[0]
             except sqlite3.OperationalError:
                 raise
             except sqlite3.DatabaseError:
@@ -240,16 +239,10 @@ def _checksum(*parts: bytes) -> bytes:
 
 def _encode(reply: Reply) -> tuple[str, bytes]:
     arrays = {method: array_to_bytes(response) for method, response in reply.responses.items()}
-    record = {
-        "scores": reply.scores,
-        "responses": {method: len(data) for method, data in arrays.items()},
-        "fit_time": reply.fit_time,
-        "predict_time": reply.predict_time,
-        "is_own_fit": reply.is_own_fit,
-        "chosen": encode_value(reply.chosen),
-        "shortcuts": reply.shortcuts,
-        "stopped_at": reply.stopped_at,
-    }
+    plain = ("scores", "fit_time", "predict_time", "is_own_fit", "shortcuts", "stopped_at")
+    record = {name: getattr(reply, name) for name in plain}
+    record["responses"] = {method: len(data) for method, data in arrays.items()}
+    record["chosen"] = encode_value(reply.chosen)
     return json.dumps(record), b"".join(arrays.values())
 
 

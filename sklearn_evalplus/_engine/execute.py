@@ -129,11 +129,11 @@ class Executor:
         return [results[position] for position in range(len(procedures))]
 
     def _run_round(self, plan: Plan, n_later: int) -> None:
-        batches = list(plan.unfinished())
+        batches = plan.unfinished()
         n_asked = sum(map(len, batches))
         if self.checkpoint is not None and batches:
             self.checkpoint.restore([fit for fits in batches for fit in fits])
-            batches = list(plan.unfinished())
+            batches = plan.unfinished()
         n_open = sum(map(len, batches))
         self.progress.expect(n_asked - n_open, n_open + n_later)
         if not batches:
@@ -141,7 +141,8 @@ class Executor:
         batches = spread(batches, self.pool.n_workers)
         tasks = [task_of(number, fits) for number, fits in enumerate(batches)]
         waiting: dict[int, TaskResult] = {}  # until the shortcuts that served them have passed their trials
-        todo = self._with_trials(tasks, map(_shortcuts_in, tasks))
+        shortcuts = ({s.shortcut_id for fit in fits for s in fit.candidate.steps if s.shortcut} for fits in batches)
+        todo = self._with_trials(tasks, shortcuts)
         while todo:
             with closing(self.pool.run(todo)) as arrivals:
                 for results in arrivals:
@@ -180,19 +181,12 @@ class Executor:
         if self.checkpoint is not None:  # in one write, so that a slow disk does not fall ever further behind
             self.checkpoint.store([fit for result in results for fit in batches[result.number]])
         for result in results:
-            self._take_note_of(result)
-
-    def _take_note_of(self, result: TaskResult) -> None:
-        self.caught.update(result.warnings)
-        self.progress.advance(0 if result.is_counted else len(result.replies))
-        if self.options.error_score == "raise":
-            failures = [failure for replies in result.replies for reply in replies for failure in reply.failures]
-            if failures:
-                raise failures[0].traced()
-
-
-def _shortcuts_in(task: Task) -> set[ShortcutId]:
-    return {step.shortcut_id for fit in task.fits for step in fit.candidate.steps if step.shortcut}
+            self.caught.update(result.warnings)
+            self.progress.advance(0 if result.is_counted else len(result.replies))
+            if self.options.error_score == "raise":
+                failures = [failure for replies in result.replies for reply in replies for failure in reply.failures]
+                if failures:
+                    raise failures[0].traced()
 
 
 def _failed_trial(shortcut: ShortcutId, task: Task) -> str:
@@ -226,7 +220,7 @@ def open_executor(
         log = stack.enter_context(recording_warnings(context.warning_filters))
         if checkpoint is None or checkpoint.is_empty:
             _prepare_shortcuts(context, candidates)
-        pool = stack.enter_context(open_pool(context, options.n_jobs))
+        pool = open_pool(context, options.n_jobs, stack)
         stack.callback(stop)  # threads cannot be killed, but they look at this between fits
         yield Executor(options, pool, checkpoint, progress, caught)
     reissue(caught + log.take())

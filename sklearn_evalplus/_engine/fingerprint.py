@@ -15,7 +15,7 @@ import re
 import sys
 import sysconfig
 import types
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -208,49 +208,40 @@ def is_library_file(top: str, file: str) -> bool:
     path = Path(file)
     if top in sys.stdlib_module_names:
         return path.is_relative_to(Path(os.__file__).parent) or path.is_relative_to(sysconfig.get_path("platstdlib"))
-    return top == _OWN or (bool({"site-packages", "dist-packages"} & {*path.parts}) and top in _installed().providers)
+    return top == _OWN or (bool({"site-packages", "dist-packages"} & {*path.parts}) and top in _providers(_stamp()))
 
 
 def version_of(module: str, ask_module: bool = True) -> str:
     """Return a module's installed version and its loaded one, which differ after an upgrade in a running process."""
     top = module.partition(".")[0]
     loaded = getattr(sys.modules.get(top), "__version__", "") if ask_module else ""
-    return str(loaded) if top in sys.stdlib_module_names or top == _OWN else f"{loaded} {_installed().version_of(top)}"
+    if top in sys.stdlib_module_names or top == _OWN:
+        return str(loaded)
+    return f"{loaded} {_installed_versions(top, _stamp())}"
 
 
-class _Installed:
-    """The distributions that are installed now."""
-
-    def __init__(self) -> None:
-        self.providers: Mapping[str, list[str]] = metadata.packages_distributions()
-        self.version_of = functools.cache(self._version_of)
-
-    def _version_of(self, top: str) -> str:
-        """Return the versions of the distributions that provide this package, and of all that those require."""
-        names, versions = list(self.providers.get(top, [])), {}
-        for name in names:  # it grows
-            for found in metadata.distributions(name=name) if name.lower() not in versions else ():
-                files = [line for line in (found.read_text("RECORD") or "").splitlines() if line.startswith(top)]
-                versions[name.lower()] = found.version, hashlib.sha256("".join(files).encode()).hexdigest()
-                names += [re.split(r"[^\w.-]", line)[0] for line in found.requires or [] if "extra" not in line]
-                break
-        return repr(sorted(versions.items()))
-
-
-def _installed() -> _Installed:
-    return _installed_in(
-        tuple(
-            (folder, os.stat(folder).st_mtime_ns)
-            for folder in sys.path
-            if "-packages" in folder and os.path.isdir(folder)
-        )
-    )
+def _stamp() -> Hashable:
+    """Return when the folders of packages last changed. Reading them takes a while, so that is cached under this."""
+    folders = (folder for folder in sys.path if "-packages" in folder and os.path.isdir(folder))
+    return tuple((folder, os.stat(folder).st_mtime_ns) for folder in folders)
 
 
 @functools.lru_cache(maxsize=1)
-def _installed_in(folders: tuple[tuple[str, int], ...]) -> _Installed:
-    """Return the installed distributions. That takes a while, so it is cached until one of their folders changes."""
-    return _Installed()
+def _providers(stamp: Hashable) -> Mapping[str, list[str]]:
+    return metadata.packages_distributions()
+
+
+@functools.cache
+def _installed_versions(top: str, stamp: Hashable) -> str:
+    """Return the versions of the distributions that provide this package, and of all that those require."""
+    names, versions = list(_providers(stamp).get(top, [])), {}
+    for name in names:  # it grows
+        for found in metadata.distributions(name=name) if name.lower() not in versions else ():
+            files = [line for line in (found.read_text("RECORD") or "").splitlines() if line.startswith(top)]
+            versions[name.lower()] = found.version, hashlib.sha256("".join(files).encode()).hexdigest()
+            names += [re.split(r"[^\w.-]", line)[0] for line in found.requires or [] if "extra" not in line]
+            break
+    return repr(sorted(versions.items()))
 
 
 class Unreadable(Exception):

@@ -209,13 +209,10 @@ def _dask_pool(backend: Any, context: Context) -> Iterator[DaskPool]:
             backend.client.unregister_worker_plugin(name)
 
 
-@contextmanager
-def open_pool(context: Context, n_jobs: int | None) -> Iterator[JoblibPool | DaskPool]:
+def open_pool(context: Context, n_jobs: int | None, stack: ExitStack) -> JoblibPool | DaskPool:
     backend, _ = get_active_backend()
     if type(backend).__name__ == "DaskDistributedBackend":
-        with _dask_pool(backend, context) as pool:
-            yield pool
-        return
-    joblib_pool = JoblibPool(context, backend, n_jobs)
-    with joblib_pool.parallel:
-        yield joblib_pool
+        return stack.enter_context(_dask_pool(backend, context))
+    pool = JoblibPool(context, backend, n_jobs)
+    stack.enter_context(pool.parallel)
+    return pool

@@ -3,9 +3,9 @@
 import math
 import traceback
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from sklearn import get_config
@@ -159,22 +159,13 @@ class Fit:
         return reply
 
 
-class _Expected(NamedTuple):
-    """Requests that a later round will make of some candidates."""
-
-    candidates: Sequence[Candidate]
-    train: TrainingSet
-    requests: Sequence[Request]
-    of_just_one: bool
-
-
 class Plan:
     """All the fits of a run."""
 
     def __init__(self, share_work: bool | str) -> None:
         self._share_work = share_work
         self._fits: dict[TrainingSet, dict[object, Fit]] = {}
-        self._expected: list[_Expected] = []
+        self._expected: list[tuple[Sequence[Candidate], TrainingSet, Sequence[Request], bool]] = []
 
     def request(self, candidate: Candidate, train: TrainingSet, requests: Sequence[Request]) -> Fit:
         fits = self._fits.setdefault(train, {})
@@ -192,7 +183,7 @@ class Plan:
 
         Models are dropped after each task. So a fit that this round makes anyway replies to them at once.
         """
-        self._expected.append(_Expected(candidates, train, requests, of_just_one))
+        self._expected.append((candidates, train, requests, of_just_one))
 
     def close_round(self) -> int:
         """Attach the expected requests to this round's fits, and return the number of fits that are still to come."""
@@ -208,12 +199,10 @@ class Plan:
         self._expected = []
         return len(later)
 
-    def unfinished(self) -> Iterator[list[Fit]]:
-        """Yield the fits that have open requests, by training set."""
-        for fits in self._fits.values():
-            unfinished = [fit for fit in fits.values() if None in fit.replies.values()]
-            if unfinished:
-                yield unfinished
+    def unfinished(self) -> list[list[Fit]]:
+        """Return the fits that have open requests, by training set."""
+        batches = ([fit for fit in fits.values() if None in fit.replies.values()] for fits in self._fits.values())
+        return [fits for fits in batches if fits]
 
 
 # Work that takes several rounds of fits: it adds requests to the plan, and yields to have them answered.
@@ -239,18 +228,6 @@ class Context:
     warning_filters: list[Any] = field(default_factory=_current_filters)
     is_stopped: bool = False
     on_fits: Callable[[int], None] | None = None  # reports progress from tasks in the caller's own process
-
-    def seen_by(self, variant: DataVariant) -> "Context":
-        """Return a copy whose first X, target and weights are those of this variant."""
-        context = replace(self, feature_sets=[self.feature_sets[variant.features]])
-        if variant.permutation is not None:
-            order = variant.permutation.array()
-            context.target = self.target.permuted(order)
-            if "sample_weight" in self.metadata:
-                weights = self.target.weights_after(order, self.metadata["sample_weight"])
-                context.metadata = {**self.metadata, "sample_weight": weights}
-                context.metrics = {slot: metric.with_weights(weights) for slot, metric in self.metrics.items()}
-        return context
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "on_fits": None}

@@ -40,11 +40,9 @@ class TargetsWalk(Walk):
             super().descend(fits, prefix)
             return
         depth = len(prefix.models)
-        shared = [
-            fit for fit in fits if depth + 1 < len(fit.candidate.steps) and fit.candidate.steps[depth].ignores_target
-        ]
+        is_last = {fit: depth + 1 == len(fit.candidate.steps) for fit in fits}
+        shared = [fit for fit in fits if not is_last[fit] and fit.candidate.steps[depth].ignores_target]
         others = [fit for fit in fits if fit not in shared]
-        is_last = {fit: depth + 1 == len(fit.candidate.steps) for fit in others}
         for siblings in group_by(others, lambda fit: is_last[fit] and fit.candidate.steps[depth].sibling_key):
             if not (is_last[siblings[0]] and self._solve_at_once(siblings, prefix)):
                 self._fit_in_turn(siblings, prefix)
@@ -52,13 +50,6 @@ class TargetsWalk(Walk):
 
     def _given_y(self, prefix: Prefix) -> Any:
         return super()._given_y(prefix) if self.has_target else None
-
-    def _finish(self, fit: Fit, replies: list[Reply]) -> None:
-        if not self.has_target:
-            super()._finish(fit, replies)
-            return
-        self._stop_if_interrupted()
-        self.replies[fit] = replies
 
     def _solve_at_once(self, fits: list[Fit], prefix: Prefix) -> bool:
         """Return whether a shortcut solved these last steps for all targets together."""
@@ -110,18 +101,14 @@ class TargetsWalk(Walk):
         by_target: dict[tuple[Fit, Request], list[Reply]] = defaultdict(list)
         prefix.inputs.memo, self.has_target = {}, True
         for position, order in enumerate(self.orders):
-            asked = {
-                fit: wanted
-                for fit in fits
-                if (wanted := [one for one in fit.replies if position in (one.targets or ())])
-            }
-            singles = [Fit(fit.candidate, fit.train, dict.fromkeys(requests)) for fit, requests in asked.items()]
+            asked = {fit: [one for one in fit.replies if position in (one.targets or ())] for fit in fits}
+            singles = {fit: Fit(fit.candidate, fit.train, dict.fromkeys(own)) for fit, own in asked.items() if own}
             if singles:
                 self.see(self.variant._replace(permutation=RowSet.of(order)))
-                self.descend(singles, prefix)
-            for single, (fit, requests) in zip(singles, asked.items(), strict=True):
+                self.descend(list(singles.values()), prefix)
+            for fit, single in singles.items():
                 self.uses.pop(single, None)
-                for request, reply in zip(requests, self.replies.pop(single), strict=True):
+                for request, reply in zip(asked[fit], self.replies.pop(single), strict=True):
                     by_target[fit, request].append(reply)
         prefix.inputs.memo, self.has_target = None, False
         self.see(self.variant)

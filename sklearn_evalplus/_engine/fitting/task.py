@@ -43,11 +43,10 @@ def run_task(context: Context, task: Task, log: WarningLog | None = None) -> Tas
             inputs = SlicedInputs(walk.X, walk.train, fits[0].candidate.is_pairwise)
             with openmp_threads_for(walk.X, len(walk.train)):
                 walk.descend(fits, Prefix(inputs, inputs))
-    for fit, uses in walk.uses.items():
-        for reply in walk.replies[fit]:
-            reply.shortcuts = tuple(uses)
     replies = [walk.replies[fit] for fit in task.fits]
     for fit, own in zip(task.fits, replies, strict=True):
+        for reply in own:
+            reply.shortcuts = tuple(walk.uses[fit])
         if any(step.has_boosters for step in fit.candidate.steps):
             lift_limit([reply.model for reply in own])
     return TaskResult(task.number, replies, (log or own_log).take(), context.on_fits is not None, walk.verdicts)
@@ -60,13 +59,11 @@ def proven(candidates: Sequence[Candidate], context: Context, train: TrainingSet
         siblings = max(group_by(alike, lambda candidate: tuple(step.sibling_key for step in candidate.steps)), key=len)
         if not _agrees_with_plain_fits(siblings, context, train, test):
             refuted.add(siblings[0].novelties)
-            warn_caller(
-                UserWarning(
-                    f"This release of sklearn_evalplus does not know {', '.join(siblings[0].novelties)}, and shared "
-                    f"fits gave other predictions than plain ones. The fits are made one by one, which is right but "
-                    f"slower."
-                )
+            message = (
+                f"This release of sklearn_evalplus does not know {', '.join(siblings[0].novelties)}, and shared fits "
+                "gave other predictions than plain ones. The fits are made one by one, which is right but slower."
             )
+            warn_caller(UserWarning(message))
     whole = CandidateBuilder(share_work=False)
     return [whole.candidate(c.estimator, c.arguments) if c.novelties in refuted else c for c in candidates]
 

@@ -75,17 +75,22 @@ class Walk:
         self.train = task.fits[0].train.rows.array()
         self.see(task.fits[0].train.variant)
         self.replies: dict[Fit, list[Reply]] = {}
+        self._counted = set(task.fits)  # for the progress bar; a subclass may make more on the way
         self.uses: dict[Fit, list[ShortcutUse]] = defaultdict(list)
         self.shares_models = sum(request.keeps_model for fit in task.fits for request in fit.replies) > 1
 
     def see(self, variant: DataVariant) -> None:
-        seen = self.context.seen_by(variant)
-        self.X, self.target, self.metadata, self.metrics = (
-            seen.feature_sets[0],
-            seen.target,
-            seen.metadata,
-            seen.metrics,
-        )
+        """Take the X, the target and the weights of this variant."""
+        context = self.context
+        self.X, self.target = context.feature_sets[variant.features], context.target
+        self.metadata, self.metrics = context.metadata, context.metrics
+        if variant.permutation is not None:
+            order = variant.permutation.array()
+            self.target = context.target.permuted(order)
+            if "sample_weight" in context.metadata:
+                weights = context.target.weights_after(order, context.metadata["sample_weight"])
+                self.metadata = {**context.metadata, "sample_weight": weights}
+                self.metrics = {slot: metric.with_weights(weights) for slot, metric in context.metrics.items()}
         self._rule = SplitRule(Dataset(self.X, self.target), self.train)
 
     def _rule_for(self, step: Step, prefix: Prefix) -> SplitRule | None:
@@ -127,9 +132,7 @@ class Walk:
     def _fit(self, node: Node, prefix: Prefix, is_last_use: bool) -> None:
         self._stop_if_interrupted()
         valid = self.context.memory.setdefault("steps with valid parameters", set())
-        resamples = (
-            not node.is_final and not hasattr(node.step.estimator, "transform") and is_sampler(node.step.estimator)
-        )
+        resamples = not (node.is_final or hasattr(node.step.estimator, "transform")) and is_sampler(node.step.estimator)
         try:
             model, y, arguments = node.step.fresh(), self._given_y(prefix), self._arguments(node.step)
             X, rule = prefix.inputs.train(own=True, is_last_use=is_last_use), self._rule_for(node.step, prefix)
@@ -161,13 +164,12 @@ class Walk:
 
     def _try_shortcut(self, siblings: list[Node], prefix: Prefix) -> list[Node]:
         """Return the nodes that are left for plain fits."""
-        step = siblings[0].step
-        assert step.shortcut is not None
-        if len(siblings) < step.shortcut.fewest_members and not (
-            step.shortcut.shares_across_targets and prefix.inputs.memo is not None
-        ):
+        step, shortcut = siblings[0].step, siblings[0].step.shortcut
+        assert shortcut is not None
+        serves_many_targets = shortcut.shares_across_targets and prefix.inputs.memo is not None
+        if len(siblings) < shortcut.fewest_members and not serves_many_targets:
             for node in siblings if len(siblings) > 1 else []:
-                self._note_use(node, f"it pays only from {step.shortcut.fewest_members} values on")
+                self._note_use(node, f"it pays only from {shortcut.fewest_members} values on")
             return siblings
         if step.shortcut_id in self.task.refuted or self.verdicts.get(step.shortcut_id) is False:
             for node in siblings:
@@ -180,14 +182,14 @@ class Walk:
         work = self._work(siblings, prefix)
 
         def served() -> Iterator[Fitted]:  # so that an error on starting is met where the later ones are
-            assert step.shortcut is not None
-            yield from step.shortcut.serve(members, work)
+            yield from shortcut.serve(members, work)
 
-        with threads_for(step.shortcut.size_of(work)):
+        with threads_for(shortcut.size_of(work)):
             return self._take(served(), siblings, members, prefix)
 
     def _work(self, siblings: list[Node], prefix: Prefix) -> Work:
         step, memo, depth = siblings[0].step, prefix.inputs.memo, len(prefix.models)
+        fits = (fit for node in siblings for fit in node.fits)
         return Work(
             inputs=prefix.inputs,
             y=self.target.y[self.train] if prefix.resampled_y is None else as_values(prefix.resampled_y, "y"),
@@ -196,12 +198,7 @@ class Walk:
             memory=self.context.memory,
             is_final=siblings[0].is_final,
             memo=None if memo is None else memo.setdefault(step.sibling_key, {}),
-            later_steps={
-                type(later.estimator)
-                for node in siblings
-                for fit in node.fits
-                for later in fit.candidate.steps[depth + 1 :]
-            },
+            later_steps={type(later.estimator) for fit in fits for later in fit.candidate.steps[depth + 1 :]},
         )
 
     def _is_on_trial(self, step: Step) -> bool:
@@ -323,7 +320,7 @@ class Walk:
     def _finish(self, fit: Fit, replies: list[Reply]) -> None:
         self._stop_if_interrupted()
         self.replies[fit] = replies
-        if self.context.on_fits is not None:
+        if self.context.on_fits is not None and fit in self._counted:
             self.context.on_fits(1)
 
     def _stop_if_interrupted(self) -> None:
