@@ -9,9 +9,10 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.arrays import Array, Responses, RowSet, copy_of, take_metadata, take_pairwise, take_rows
+from .._data.arrays import Array, Responses, RowSet, copy_of, take_metadata
 from .._data.targets import Dataset, Target
 from .._engine.candidates import address
+from .._engine.fitting.inputs import SlicedInputs
 from .._engine.fitting.own_splits import check_rule, fit_by_rule
 from .._estimators import copy_fitted_facts, tags_of
 from .._io.documents import pickles
@@ -142,9 +143,7 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise ValueError("A precomputed kernel cannot be rebalanced for these splits. Use stratified folds as cv.")
 
         def inputs(rows: RowSet, train: RowSet) -> Any:
-            return (
-                take_pairwise(data.X, rows.array(), train.array()) if is_pairwise else take_rows(data.X, rows.array())
-            )
+            return SlicedInputs(data.X, train.array(), is_pairwise).part(rows)
 
         def fitted(train: RowSet) -> Any:
             rows, model = train.array(), clone(self.estimator)

@@ -77,10 +77,8 @@ class ThresholdRule:
         if self.metric:
             recipe, title = recipe_of(self.metric.scorer), self.metric.title
             title = getattr(recipe.function, "__name__", title) if recipe and title == "score" else title
-            aim = (
-                f"{'maximise' if self.metric.sign > 0 else 'minimise'} "
-                f"{'a given metric' if title in ('score', '<lambda>') else title}"
-            )
+            title = "a given metric" if title in ("score", "<lambda>") else title
+            aim = f"{'maximise' if self.metric.sign > 0 else 'minimise'} {title}"
         return f"{aim} (positive class {target.classes[self.positive]})"
 
     def choose(self, target: Target, rows: Array, scores: Array, weights: Array | None) -> float:
@@ -102,10 +100,9 @@ class ThresholdRule:
         else:  # four rows, one for each cell of the confusion matrix, under the weights of each threshold
             positive, negative = self.positive, 1 - self.positive
             cells = np.array([[positive, negative, positive, negative], [positive, positive, negative, negative]])
+            counts = np.column_stack([hits, alarms, misses, rejections])
             with quietly():
-                values = self.metric.sign * self.metric.formula.many(
-                    cells[0], cells[1], np.column_stack([hits, alarms, misses, rejections])
-                )
+                values = self.metric.sign * self.metric.formula.many(cells[0], cells[1], counts)
         return float(thresholds[np.argmax(values >= np.nanmax(values) - 1e-12)])
 
 

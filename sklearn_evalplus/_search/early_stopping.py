@@ -146,12 +146,9 @@ class EarlyStopping(MetaEstimatorMixin, BaseEstimator):
         check_rule(self, rule)
         is_encoded = target.n_classes > 0 and is_xgboost(last_step(model))
         sides = rule.holdout(self.validation_size, fixed_seed(self.random_state) if self.shuffle else None)
+        weights = data.sample_weight
         train, validation = (
-            Sample(
-                take_rows(data.X, rows),
-                target.take(rows),
-                None if data.sample_weight is None else data.sample_weight[rows],
-            )
+            Sample(take_rows(data.X, rows), target.take(rows), None if weights is None else weights[rows])
             for rows in sides
         )
         self._labels = target.classes if is_encoded else None

@@ -45,9 +45,8 @@ def batch_size(outcome: Outcome, metric: Metric) -> int:
     shares |= any(len(own) > 1 and own[0].ignores_target for own in steps)
     is_plain = procedure.decision is None and procedure.search.choose is None
     is_plain &= all(one.methods and not one.needs_estimator for one in (metric, procedure.tuning_metric))
-    is_plain &= not any(one.is_rebalanced for one in _aggregations(procedure, metric)) and not any(
-        np.isnan(tuner.means).any() for tuner in outcome.inner
-    )
+    is_plain &= not any(one.is_rebalanced for one in _aggregations(procedure, metric))
+    is_plain &= not any(np.isnan(tuner.means).any() for tuner in outcome.inner)
     is_plain &= not unseeded_components(step.estimator for own in steps for step in own if not step.ignores_target)
     is_solved = len(shortcuts) == len(steps) and all(are_solved)
     most = _BATCH_OF_SOLVED if is_solved else _BATCH
@@ -91,22 +90,13 @@ def nested_cv_of_targets(
 
         return responses
 
-    def validation(tuner: Tuner, split: Split) -> Request:
-        tuning = procedure.tuning_metric
-        wanted = (
-            Request.of(split.test, [tuning])
-            if tuner.is_averaged(tuning)
-            else Request.of(split.test, [], _methods_read(tuning, procedure.candidates))
-        )
-        return wanted._replace(targets=everyone)
+    def validations(tuner: Tuner) -> list[list[Callable[[], Responses]]]:
+        tuning, candidates = procedure.tuning_metric, procedure.candidates
+        scored, stored = ([tuning], ()) if tuner.is_averaged(tuning) else ([], _methods_read(tuning, candidates))
+        wanted = [(train, Request.of(test, scored, stored)._replace(targets=everyone)) for train, test in tuner.splits]
+        return [[request(candidate, train, one) for train, one in wanted] for candidate in candidates]
 
-    asked = [
-        [
-            [request(one, split.train, validation(tuner, split)) for split in tuner.splits]
-            for one in procedure.candidates
-        ]
-        for tuner in outcome.inner
-    ]
+    asked = [validations(tuner) for tuner in outcome.inner]
     yield
     means = np.zeros((len(orders), len(procedure.outer.splits), len(procedure.candidates)))
     winners = np.zeros(means.shape[:2], dtype=np.intp)
@@ -129,28 +119,20 @@ def nested_cv_of_targets(
         stacked = read()
         for place, position in enumerate(chosen):
             responses[position].append({method: one[place] for method, one in stacked.items()})
-    true, found = predictions_of(outcome, run), []
-    for position, one in enumerate(permuted):
-        scores = None
+    true = predictions_of(outcome, run)
+    found: list[TargetScores | None] = [None] * len(orders)
+    for position in np.flatnonzero(is_settled).tolist():
         with quietly(), suppress(ValueError):
-            if is_settled[position]:
-                predictions = replace(true, target=one.target, outputs=Outputs(responses[position]))
-                scores = TargetScores(
-                    Scores.compute(predictions, metrics[position]).estimate_or_pooled,
-                    means[position],
-                    responses[position],
-                )
-        found.append(scores)
+            predictions = replace(true, target=permuted[position].target, outputs=Outputs(responses[position]))
+            score = Scores.compute(predictions, metrics[position]).estimate_or_pooled
+            found[position] = TargetScores(score, means[position], responses[position])
     return found
 
 
 def _methods_read(metric: Metric, candidates: list[Candidate]) -> tuple[str, ...]:
     """Return only the metric's first method if every candidate has it. Another may tie where that does not."""
-    return (
-        metric.methods[:1]
-        if all(has_response(one.estimator, metric.methods[0]) for one in candidates)
-        else metric.methods
-    )
+    all_have_it = all(has_response(one.estimator, metric.methods[0]) for one in candidates)
+    return metric.methods[:1] if all_have_it else metric.methods
 
 
 def _choice(tuner: Tuner, procedure: Procedure, replies: list[list[Responses]], position: int) -> tuple[Array, int]:
@@ -174,10 +156,8 @@ def agrees_with(outcome: Outcome, true: Scores, found: TargetScores | None) -> b
     """Return whether the true target, taken among the permuted ones, gave what its own run did."""
     if found is None:
         return False
-    pairs: list[tuple[Any, Any]] = [
-        (found.score, true.estimate),
-        *zip(found.inner_means, (tuner.means for tuner in outcome.inner), strict=False),
-    ]
+    pairs: list[tuple[Any, Any]] = [(found.score, true.estimate)]
+    pairs += zip(found.inner_means, (tuner.means for tuner in outcome.inner), strict=False)
     for ours, theirs in zip(found.responses, true.predictions.responses, strict=True):
         pairs += [(ours[method], theirs[method]) for method in ours if ours[method].dtype.kind == "f"]
     return all(np.allclose(ours, theirs, rtol=0, atol=1e-7 * np.abs(theirs).max() + 1e-12) for ours, theirs in pairs)

@@ -100,11 +100,8 @@ class Search:
                 inner_cv=DEFAULT_FOLDS if search.cv is None else search.cv,
                 run_settings=own_run_settings(search, ["n_jobs", "error_score"]),
             )
-        for name, ours, theirs in zip(
-            ("threshold", "calibration", "refit"),
-            *((one.threshold, one.calibration, one.choose) for one in (self, inner)),
-            strict=True,
-        ):
+        for name, field in {"threshold": "threshold", "calibration": "calibration", "refit": "choose"}.items():
+            ours, theirs = getattr(self, field), getattr(inner, field)
             if ours is not None and theirs is not None and not are_same(ours, theirs):
                 raise ValueError(f"{name} is {ours!r}, but the estimator has {theirs!r}. Set it in one place.")
         return replace(
@@ -296,16 +293,13 @@ def settled(call: Mapping[str, Any], own: Iterable[tuple[str, Any]]) -> dict[str
     settings: dict[str, Any] = {}
     for name, value in (*given, *own):
         if not are_same(settings.setdefault(name, value), value) and name not in _CHANGE_NO_NUMBER:
-            first = "the call" if name in dict(given) else "one estimator"
+            first, second = ("the call", "an") if name in dict(given) else ("one estimator", "another")
+            kept, other = (textwrap.shorten(repr(one), 100) for one in (settings[name], value))
             raise ValueError(
-                f"{name} holds for the whole run, but {first} has {_shown(settings[name])} and "
-                f"{'an' if name in dict(given) else 'another'} estimator has {_shown(value)}. Set it in one place."
+                f"{name} holds for the whole run, but {first} has {kept} and {second} estimator has {other}. Set it in "
+                "one place."
             )
     return DEFAULTS | settings
-
-
-def _shown(value: Any) -> str:
-    return textwrap.shorten(repr(value), 100)
 
 
 def are_same(first: Any, second: Any) -> bool:

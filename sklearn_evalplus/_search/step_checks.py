@@ -48,9 +48,7 @@ def _reads_platt_scaling(procedure: Procedure, estimator: Any) -> bool:
     parts = components_in(estimator)
     if not any(isinstance(one, SVC | NuSVC) and getattr(one, "probability", False) is True for one in parts):
         return False
-    if any(
-        isinstance(one, StackingClassifier | BaggingClassifier) or vars(one).get("voting") == "soft" for one in parts
-    ):
+    if any(isinstance(p, StackingClassifier | BaggingClassifier) or vars(p).get("voting") == "soft" for p in parts):
         return True
     is_calibrated = procedure.search.calibration is not None or isinstance(last_step(estimator), CalibratedClassifierCV)
     metrics = (*procedure.metrics, procedure.tuning_metric)
@@ -59,11 +57,8 @@ def _reads_platt_scaling(procedure: Procedure, estimator: Any) -> bool:
 
 def check_own_splits(procedure: Procedure, data: Dataset) -> None:
     """Refuse a step that would split groups, or copies of a row, apart."""
-    if (
-        data.target.groups is None
-        and data.target.periods is None
-        and all(split.train.is_bitmask for split in procedure.outer.splits)
-    ):
+    has_structure = data.target.groups is not None or data.target.periods is not None
+    if not has_structure and all(split.train.is_bitmask for split in procedure.outer.splits):
         return
     candidates = [one for one in procedure.candidates if any(step.may_need_rule for step in one.steps)]
     has_platt = any(_reads_platt_scaling(procedure, one.estimator) for one in procedure.candidates)
@@ -101,10 +96,8 @@ def _refuse_seen_validation_rows(name: str, value: Any, estimator: Any, data: Da
     if isinstance(estimator, Pipeline) and len(estimator) > 1:
         is_transformed = argument not in (estimator.transform_input or ())
     if argument in ("eval_set", "validation_data"):
-        tables = [
-            pair[0] if isinstance(pair, list | tuple) else pair
-            for pair in (value if isinstance(value, list) else [value])
-        ]
+        pairs = value if isinstance(value, list) else [value]
+        tables = [pair[0] if isinstance(pair, list | tuple) else pair for pair in pairs]
     else:
         tables = list(value) if isinstance(value, tuple) else [value]
     try:
@@ -146,9 +139,8 @@ def _refuse_overruled_grid(params: Mapping[str, Any], estimator: Any) -> None:
     """Refuse a grid over a learner's number of iterations, where ``EarlyStopping`` chooses that."""
     keys = [key for key in params if "estimator__" in key]
     components = estimator.get_params() if keys else {}
-    for learner in (
-        last_step(component.estimator) for component in (estimator, *components.values()) if stops_early(component)
-    ):
+    for stopping in filter(stops_early, (estimator, *components.values())):
+        learner = last_step(stopping.estimator)
         for key in keys:
             owner, _, name = key.rpartition("__")
             if components.get(owner) is learner and name in stopper_for(learner).epoch_names:

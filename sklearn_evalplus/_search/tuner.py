@@ -105,11 +105,8 @@ class Tuner:
             for train, test in zip(trains, self._parts, strict=True):
                 requests = [Request.of(test, scored, stored + for_decision)]
                 if self.rules.scores_training:
-                    requests.append(
-                        Request.of(
-                            self.rules.target.labelled(train), undecided, for_decision if undecided != metrics else []
-                        )
-                    )
+                    stored_of_training = for_decision if undecided != metrics else []
+                    requests.append(Request.of(self.rules.target.labelled(train), undecided, stored_of_training))
                 yield is_rebalanced, TrainingSet(train, self.rules.variant), requests
 
     def announce(self, plan: Plan) -> None:
@@ -213,17 +210,14 @@ class Tuner:
         def combined(responses: list[Responses]) -> float:
             return self.aggregations[metric.slot].score(metric, self._rows(metric, responses))
 
-        return np.array(
-            [self._score_here(candidate, metric, combined) for candidate in range(len(self.rules.candidates))]
-        )
+        return np.array([self._score_here(i, metric, combined) for i in range(len(self.rules.candidates))])
 
     def _split_values(self, candidate: int) -> Array:
         metric = self.metrics[0]
         if self.is_averaged(metric):
             return np.asarray(self.split_scores(metric)[candidate])
-        return self.aggregations[metric.slot].part_values(
-            metric, self._rows(metric, self._responses(candidate, metric))
-        )
+        rows = self._rows(metric, self._responses(candidate, metric))
+        return self.aggregations[metric.slot].part_values(metric, rows)
 
 
 def raise_failure(what: str, fit: Fit, failure: Failure, target: Target) -> NoReturn:
@@ -233,11 +227,9 @@ def raise_failure(what: str, fit: Fit, failure: Failure, target: Target) -> NoRe
 
 def _explained(fit: Fit, failure: Failure, target: Target) -> str:
     cause = failure.in_words(fit.candidate)
-    missing = target.classes[target.class_counts(fit.train.rows.array()) == 0].tolist() if target.n_classes else []
-    if (
-        target.is_multilabel
-        and (is_constant := ~np.ptp(target.y[fit.train.rows.array()] * 1, axis=0).astype(bool)).any()
-    ):
+    rows = fit.train.rows.array()
+    missing = target.classes[target.class_counts(rows) == 0].tolist() if target.n_classes else []
+    if target.is_multilabel and (is_constant := ~np.ptp(target.y[rows] * 1, axis=0).astype(bool)).any():
         label = target.columns[int(is_constant.argmax())]
         return f"The label {label!r} is on no training row, or on all, which may be the cause: leave it out. {cause}"
     if not missing:
