@@ -107,6 +107,8 @@ def test_names_containers_and_storage_change_no_number(splitter, tmp_path):
         for stored in (ev.load_result(tmp_path / "saved"), pickle.loads(pickle.dumps(evaluation))):
             np.testing.assert_array_equal(numbers(stored), numbers(evaluation))
             assert str(stored) == str(evaluation)
+        assert max(map(len, str(evaluation).splitlines())) <= 100
+        assert "dependent_rows" not in [note.code for note in evaluation.notes], case
 
 
 @pytest.mark.parametrize("seed", range(6 * RUNS))

@@ -117,9 +117,10 @@ class Case:
                 None,
             ),
         }[self.learner]
-        goal = {"sensitivity": 0.8, "pos_label": LABELS[self.labels][1]}
+        goal = {"sensitivity": 0.8} | ({} if self.seed % 2 else {"pos_label": LABELS[self.labels][1]})
         threshold = goal if self.threshold == "sensitivity" else self.threshold
         settings = {"scoring": METRICS, "cv": cv, "inner_cv": 3 if isinstance(cv, list | GroupKFold) else None}
+        settings["pos_label"] = LABELS[self.labels][1] if self.seed % 2 else None
         return ev.NestedCrossValidator(
             estimator, grid, threshold=threshold, calibration=self.calibration, **settings | options
         )

@@ -12,7 +12,6 @@ import numpy as np
 from .. import stats
 from .._api.compare import named_searches
 from .._data.arrays import Array, read_only, reads_as_number
-from .._engine.execute import RunOptions
 from .._inference.pairs import PairResult, adjusted_pairs, find_pair, pairs_to_test
 from .._inference.tests import lead_in_ranks
 from .._report import methods, wording
@@ -237,16 +236,17 @@ def compare_across_datasets(
     scoring = common_scoring(scoring, searches)
     if len(name_scorers(scoring, [])) > 1:
         raise ValueError(f"Estimators are ranked by one metric; got scoring={scoring!r}.")
-    splitting = {"cv": cv, "random_state": random_state, "aggregate": aggregate, "pos_label": pos_label}
-    running: dict[str, Any] = vars(RunOptions(n_jobs, share_work, error_score, progress, checkpoint))
+    settings: dict[str, Any] = {"cv": cv, "aggregate": aggregate, "pos_label": pos_label, "random_state": random_state}
+    settings |= {"error_score": error_score, "share_work": share_work, "n_jobs": n_jobs}
     runs = {}
     for name, given in datasets.items():
         if not isinstance(given, tuple | list) or len(given) not in (2, 3):
             raise ValueError(f"The data set {name!r} must be (X, y) or (X, y, groups).")
         try:
             X, y, groups = given if len(given) == 3 else (*given, None)
-            runs[str(name)] = prepare(searches, X, y, groups, None, scoring, **splitting, **running)
-            runs[str(name)].metrics[0].require_direction("rank estimators")
+            run = prepare(searches, X, y, groups, None, scoring, progress=progress, checkpoint=checkpoint, **settings)
+            run.metrics[0].require_direction("rank estimators")
+            runs[str(name)] = run
         except ValueError as error:
             raise ValueError(f"Data set {name!r}: {error}") from error
     results = {name: list(collect(run, run_all(run)).values()) for name, run in runs.items()}

@@ -136,7 +136,11 @@ def _observed_over_expected(options: Mapping[str, Any], n_classes: int) -> Formu
 
 
 def _top_two(options: Mapping[str, Any], n_classes: int) -> Formula | None:
-    return RowMean(formulas.is_in_top_two) if n_classes > 2 else None
+    return (
+        RowMean(formulas.is_in_top_two if n_classes > 2 else lambda truth, _: np.ones(len(truth)))
+        if n_classes
+        else None
+    )
 
 
 def _pinball(options: Mapping[str, Any], n_classes: int) -> RowMean | None:
@@ -219,6 +223,19 @@ def _net_benefit(options: Mapping[str, Any], n_classes: int) -> Formula | None:
     return RiskMean(partial(benefits, threshold=options["threshold"]), positive=options["positive"])
 
 
+def _likelihood_ratio(name: str, predicted: int) -> Traits:
+    """Return the record of how much more often the second class than the first gets this predicted class."""
+
+    def measure(counts: _counts.Counts) -> Array:
+        rates = _counts.divide(
+            np.where(np.arange(2) == predicted, counts.hits, counts.actual - counts.hits), counts.actual
+        )
+        return np.nan_to_num(_counts.divide(rates[..., 1], rates[..., 0]), nan=1.0)  # as scikit-learn's scorer has it
+
+    function = next(filter(callable, vars(sk.get_scorer(name)).values()))  # it has no public name
+    return Traits(function, _POSITIVE, _of_counts(measure))
+
+
 def _recalibration(with_slope: bool) -> FormulaFactory:
     kind = LogisticSlope if with_slope else Recalibration
     return lambda options, n_classes: kind(options["positive"], with_slope) if n_classes == 2 else None
@@ -268,6 +285,8 @@ _OF_CLASSES = [
     Traits(metrics.calibration_slope, formula=_recalibration(with_slope=True), ideal=1, reads_risks=True),
     Traits(metrics.cost_weighted_accuracy_score, _SHARE, _of_counts(_counts.accuracy)),
     Traits(sk.top_k_accuracy_score, _SHARE, _top_two, is_row_mean=True, reads_risks=True),
+    _likelihood_ratio("positive_likelihood_ratio", 1),
+    _likelihood_ratio("neg_negative_likelihood_ratio", 0),
     Traits(sk.matthews_corrcoef, _COEFFICIENT, _of_counts(_counts.matthews)),
     Traits(sk.cohen_kappa_score, _COEFFICIENT, _of_counts(_counts.cohen_kappa)),
     Traits(metrics.scott_pi_score, _COEFFICIENT, _of_counts(_counts.scott_pi)),
@@ -281,7 +300,7 @@ _OF_CLASSES = [
         has_positive_class=True,
         follows_class_shares=True,
     ),
-    Traits(metrics.lift_score, _POSITIVE, is_ranking=True, has_positive_class=True),
+    Traits(metrics.lift_score, _POSITIVE, _ranking(ranking.Lift), is_ranking=True, has_positive_class=True),
     _mean_loss(sk.log_loss, _LOG_LOSS, reads_risks=True),
     _mean_loss(sk.brier_score_loss, _BRIER, reads_risks=True),
     _skill(sk.d2_log_loss_score, _LOG_LOSS, reads_risks=True),

@@ -10,10 +10,12 @@ from scipy.stats import rankdata
 from .._data.arrays import Array, as_numbers, as_weights
 from .._data.targets import Target
 from ..metrics._counts import divide
+from ..metrics._usefulness import lift_score
 from .formulas import Formula, RowMean, Slope, or_ones, without
 
 _SHARED_SCALE = 0.1  # of the variance of the ranks may lie between the parts, beyond what chance gives
 _MOST_DISTINCT_WEIGHTS = 64
+_DEPTH = 0.1  # of a lift
 
 
 def scores_of_class(response: Array, code: int) -> Array:
@@ -146,6 +148,26 @@ class AveragePrecision(Ranking):
                 from_here = (found * precisions)[::-1].cumsum()[::-1] - level * label * precisions
                 values[rows] = divide((above + from_here)[rank[rows]], without(hits[-1], level * label))
         return np.asarray(whole + (values - whole) * divide(weights, levels[level_of_row], 0.0))
+
+
+class Lift(Ranking):
+    """The share of positives in the tenth of the rows that score highest, over that in all rows."""
+
+    def rounds_alike(self, response: Array, weights: Array | None) -> bool:
+        return True
+
+    def one(self, truth: Array, response: Array, weights: Array | None) -> float:
+        return lift_score(truth, response, sample_weight=weights)
+
+    def left_out(self, truth: Array, response: Array, weights: Array) -> Array:
+        """Return it to first order. A row that leaves the top tenth is replaced by one from near the cut."""
+        shares, rank = weights / weights.sum(), np.unique(response, return_inverse=True)[1]
+        depths = weight_below(-response, shares) - _DEPTH  # below the cut
+        is_near = np.abs(depths) <= np.abs(depths).min() + len(truth) ** (-1 / 3) / 2
+        in_top = np.clip(0.5 - depths / np.bincount(rank, shares)[rank], 0, 1)  # tied rows share what is left
+        found = in_top * (truth - np.average(truth[is_near], weights=shares[is_near])) / _DEPTH
+        value, prevalence = self.one(truth, response, weights), shares @ truth
+        return value - shares * divide(found - shares @ found - value * (truth - prevalence), prevalence)
 
 
 def _centred(values: Array, weights: Array, part_numbers: Array | None = None) -> Array:

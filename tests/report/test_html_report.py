@@ -35,7 +35,7 @@ def test_every_result_has_its_verdict_first_and_its_methods_last(tmp_path):
     ev.write_report(tmp_path / "report.html", *results)
     page, position = Page(tmp_path / "report.html"), 0
     for result in results:
-        for text in (result._verdict(), *(note.message for note in result.notes), result.methods_text()):
+        for text in (result._verdict(), *(note.message for note in result.notes), *result.methods_text().split("\n\n")):
             position = page.text.index(text, position)
     assert page.text.rindex(f"sklearn_evalplus {ev.__version__}") > position
     assert len(page.sources) > 10

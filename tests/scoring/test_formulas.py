@@ -1,5 +1,7 @@
 """The formulas of the less common metrics, and of several columns, against scikit-learn's own functions."""
 
+import re
+
 import numpy as np
 import pytest
 from sklearn import metrics as sk
@@ -25,7 +27,8 @@ OF_OUTPUTS = """r2 explained_variance neg_mean_squared_error neg_root_mean_squar
 NAMES = {
     "values": f"{OF_OUTPUTS} neg_mean_poisson_deviance neg_mean_gamma_deviance tweedie d2_tweedie d2_pinball",
     "outputs": OF_OUTPUTS,
-    "two classes": "observed_over_expected d2_log_loss_score d2_brier_score hamming cost_weighted_accuracy",
+    "two classes": """observed_over_expected d2_log_loss_score d2_brier_score hamming cost_weighted_accuracy
+        top_k_accuracy positive_likelihood_ratio neg_negative_likelihood_ratio""",
     "classes": """roc_auc_ovr roc_auc_ovr_weighted roc_auc_ovo roc_auc_ovo_weighted average_precision top_k_accuracy
         d2_log_loss_score d2_brier_score""",
     "labels": """f1_macro f1_micro f1_weighted f1_samples precision_macro recall_weighted jaccard_samples jaccard_micro
@@ -52,7 +55,12 @@ def made(kind, name, weighted):
         responses = {"predict": odds.argmax(axis=1), "predict_proba": odds / odds.sum(axis=1, keepdims=True)}
     target = Target(y, kind not in ("values", "outputs"))
     metric = make_metric(name, OWN.get(name) or name_scorers(name, target.classes.tolist())[name], target, {}, [])
-    return metric, target, responses, rng.uniform(0.5, 2, N) if weighted and "ovo" not in name else None
+    return (
+        metric,
+        target,
+        responses,
+        rng.uniform(0.5, 2, N) if weighted and not re.search("ovo|likelihood", name) else None,
+    )
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -75,6 +83,17 @@ def test_a_formula_and_its_jackknife_equal_the_scorer(kind, name, weighted):
         assert found == pytest.approx(
             expected, abs=(0.4 if name.startswith(TO_FIRST_ORDER) else 1e-7) * np.std(expected)
         )
+
+
+@pytest.mark.parametrize("decimals", [0, 6])
+def test_the_interval_of_a_lift_follows_its_spread_over_samples(decimals):
+    rng, intervals = np.random.default_rng(0), []
+    for _ in range(200):
+        y = 1 * (rng.random(1000) < 0.2)
+        scores = (y + rng.normal(size=1000)).round(decimals)
+        intervals.append(ev.evaluate_predictions(y, y_score=scores, scoring="lift").interval())
+    width = np.mean([one.high - one.low for one in intervals])
+    assert width == pytest.approx(2 * 1.96 * np.std([one.estimate for one in intervals]), rel=0.15)
 
 
 def test_the_interval_of_a_median_error_has_the_known_width():
