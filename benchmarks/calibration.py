@@ -1,19 +1,16 @@
 """Measure false alarms, power, coverage and width, through the package's splitters, scoring and statistics."""
 
 import argparse
-import csv
 import importlib
-import sys
 import warnings
 from collections import defaultdict
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import populations as pop
-from harness import is_too_often, print_row, rate
+from harness import is_too_often, print_row, rate, write_table
 from joblib import Parallel, delayed
 from scipy.stats import rankdata
 from sklearn.base import is_classifier
@@ -299,13 +296,7 @@ def lines_of(results):
         yield line | {"misses": "yes" if fails(name, found) else "no"}
 
 
-def report(results, path=None):
-    lines = list(lines_of(results))
-    with open(path, "w", newline="") if path else nullcontext(sys.stdout) as file:
-        writer = csv.DictWriter(file, max(lines, key=len), lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(lines)
-    print(f"\nOf {len(results)} lines, these miss: {[key for key, found in results.items() if fails(key[0], found)]}")
+def report(results):
     on_folds = {key: found for key, found in results.items() if ("alarm", "guarded_t") in found}
     print(f"\nThe alternatives, over the {len(on_folds)} rows on folds. Rates are of the rows at the 95% level.\n")
     print_row(["test", "rows", "mean power", "false alarms", "rows with too many", "least coverage"], is_header=True)
@@ -335,13 +326,13 @@ def main():
     parser.add_argument("--part", choices=PARTS, help="run the cells of calibration_<part>.py instead")
     parser.add_argument("--csv", help="write the table of every cell to this file")
     options = parser.parse_args()
-    known, run, show = CELLS, run_cell, partial(report, path=options.csv)
-    if options.part:
-        part = importlib.import_module(f"calibration_{options.part}")
-        known, run, show = part.CELLS, part.run_cell, part.report
-    names = [name for name in known if any(part in name for part in options.only)]
-    cells = Parallel(options.n_jobs, batch_size=1)(delayed(run)(name, options.runs, options.seed) for name in names)
-    show({key: found for cell in cells for key, found in cell.items()})
+    part = importlib.import_module(f"calibration_{options.part}" if options.part else "calibration")
+    names = [name for name in part.CELLS if any(piece in name for piece in options.only)]
+    jobs = (delayed(part.run_cell)(name, options.runs, options.seed) for name in names)
+    results = {key: found for cell in Parallel(options.n_jobs, batch_size=1)(jobs) for key, found in cell.items()}
+    write_table(part.lines_of(results), options.csv)
+    if hasattr(part, "report"):
+        part.report(results)
 
 
 if __name__ == "__main__":

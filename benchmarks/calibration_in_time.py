@@ -5,7 +5,7 @@ from collections import defaultdict
 from itertools import product
 
 import numpy as np
-from harness import print_row, rate, seeded
+from harness import is_too_often, rate, seeded
 from scipy.signal import lfilter
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.model_selection import TimeSeriesSplit
@@ -100,12 +100,16 @@ def run_cell(name, n_runs, seed):
     return {name: {title: np.transpose(values) for title, values in found.items()}}
 
 
-def report(results):
-    print(f"Each cell is for {', '.join(METRICS)}. Coverage is of the mean estimate over the runs.\n")
-    print_row(["rows", "design", "models", "coverage", "false alarms", "power"], is_header=True)
+def lines_of(results):
+    """Coverage is of the mean estimate over the runs."""
     for name, found in results.items():
-        rates = [
-            [rate((low <= estimates.mean()) & (estimates.mean() <= high)), rate(alarms), rate(detections)]
-            for estimates, low, high, alarms, detections in found.values()
-        ]
-        print_row([*CELLS[name], *map(", ".join, zip(*rates, strict=True))])
+        for metric, (estimates, low, high, alarms, detections) in found.items():
+            line = dict(zip(("rows", "design", "models"), CELLS[name], strict=True)) | {"metric": metric}
+            covers = (low <= estimates.mean()) & (estimates.mean() <= high)
+            misses = "yes" if is_too_often(alarms, 0.05) or is_too_often(~covers, 0.05) else "no"
+            yield line | {
+                "coverage": rate(covers),
+                "false alarms": rate(alarms),
+                "power": rate(detections),
+                "misses": misses,
+            }

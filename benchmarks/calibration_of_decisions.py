@@ -9,7 +9,7 @@ from functools import cache, partial
 
 import numpy as np
 import populations as pop
-from harness import is_too_often, print_row, seeded
+from harness import is_too_often, rate, seeded
 from scipy.special import expit, logit, ndtr, ndtri
 from sklearn.base import RegressorMixin
 
@@ -315,11 +315,9 @@ def run_cell(name, n_runs, seed):
     return {name: found}
 
 
-def report(results):
-    print_row(["cell", "percent (bold: beyond two standard errors)"], is_header=True)
+def lines_of(results):
     for name, found in results.items():
-        cells = []
         for outcome, values in found.items():
-            nominal, text = NOMINAL.get(outcome.partition(":")[0]), f"{outcome} {100 * np.mean(values):.1f}"
-            cells.append(f"**{text}**" if nominal and is_too_often(values, nominal) else text)
-        print_row([name, "; ".join(cells)])
+            nominal = NOMINAL.get(outcome.partition(":")[0])
+            misses = "yes" if nominal and is_too_often(values, nominal) else "no"
+            yield {"cell": name, "outcome": outcome, "percent": rate(values), "misses": misses}

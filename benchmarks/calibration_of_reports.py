@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import populations as pop
-from harness import is_too_often, print_row, rate, seeded
+from harness import is_too_often, rate, seeded
 from scipy.special import expit
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import roc_curve
@@ -195,11 +195,8 @@ def run_cell(name, n_runs, seed):
         return {(name, metric): errors for metric, errors in measure(name, n_runs, seeded(name, seed)).items()}
 
 
-def report(results):
-    for cells, title in ((INTERVALS | BANDS, "coverage"), (PERMUTATIONS, "significant")):
-        print()
-        print_row(["cell", "metric", title], is_header=True)
-        for (name, metric), errors in results.items():
-            if name in cells:
-                label = f"**{name} (misses)**" if is_too_often(errors, 0.05) and "power" not in metric else name
-                print_row([label, metric, rate(np.logical_not(errors) if title == "coverage" else errors, True)])
+def lines_of(results):
+    for (name, metric), errors in results.items():
+        outcome, events = ("significant", errors) if name in PERMUTATIONS else ("coverage", np.logical_not(errors))
+        misses = "yes" if is_too_often(errors, 0.05) and "power" not in metric else "no"
+        yield {"cell": name, "metric": metric, "outcome": outcome, "percent": rate(events), "misses": misses}

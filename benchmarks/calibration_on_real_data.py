@@ -186,37 +186,28 @@ def judged(truths, estimates, low, high, their_low, their_high):
     )
 
 
+def lines_of(results):
+    for (name, design, metric, subject), (ours, theirs, width) in results.items():
+        line = {"sample": name, "design": design, "metric": metric.removeprefix("neg_"), "learner or pair": subject}
+        line |= {
+            "coverage": rate(ours),
+            "corrected_t coverage": rate(theirs),
+            "width over the oracle's": f"{width:.2f}",
+        }
+        yield line | {"misses": "yes" if is_too_often(~ours, 0.05) else "no"}
+
+
 def report(results):
     print_row(
-        ["sample", "design", "lines", "coverage", "least", "`corrected_t`", "width over the oracle's"], is_header=True
+        ["design", "lines", "coverage by sample", "corrected_t", "least", "median width of ordinary classifiers"], True
     )
-    for cell in dict.fromkeys(key[:2] for key in results):
-        lines = {key: found for key, found in results.items() if key[:2] == cell}
-        ours, theirs = ([found[side] for found in lines.values()] for side in (0, 1))
-        widths = [found[2] for key, found in lines.items() if key[3] in ORDINARY]
-        least = min(ours, key=np.mean)
-        print_row(
-            [*cell, len(lines), rate(np.ravel(ours)), rate(least), rate(np.ravel(theirs)), f"{np.median(widths):.2f}"]
-        )
     for design in DESIGNS:
-        widths = [
-            found[2]
-            for key, found in results.items()
-            if key[1] == design and key[2] in OF_CLASSES and key[3] in ORDINARY
-        ]
-        print(
-            f"\nOrdinary classifiers, {design}: {np.median(widths or [np.nan]):.2f} times the oracle's width in median."
-        )
-    coverages = {key: np.mean(found[0]) for key, found in results.items()}
+        lines = {key: found for key, found in results.items() if key[1] == design}
+        samples = [[found for key, found in lines.items() if key[0] == name] for name in {key[0] for key in lines}]
+        means = ([100 * np.mean([found[side] for found in own]) for own in samples] for side in (0, 1))
+        widths = [found[2] for key, found in lines.items() if key[2] in OF_CLASSES and key[3] in ORDINARY]
+        least = rate(min((found[0] for found in lines.values()), key=np.mean))
+        spans = (f"{min(own):.1f} to {max(own):.1f}" for own in means)
+        print_row([design, len(lines), *spans, least, f"{np.median(widths or [np.nan]):.2f}"])
     n_low = sum(is_too_often(~found[0], 0.08) for found in results.values())
     print(f"\nOf {len(results)} lines, {n_low} cover under 92% beyond Monte-Carlo error.")
-    for design in DESIGNS:
-        print(f"The least at {design} is {100 * min(v for key, v in coverages.items() if key[1] == design):.1f}.")
-    print("\nThe lines that miss:\n")
-    print_row(["sample", "design", "learner or pair", "coverage"], is_header=True)
-    misses = defaultdict(list)
-    for (name, design, metric, subject), (covers, *_) in results.items():
-        if is_too_often(~covers, 0.05):
-            misses[name, design, subject].append(f"{metric.removeprefix('neg_')} {rate(covers)}")
-    for key, cells in misses.items():
-        print_row([*key, ", ".join(cells)])

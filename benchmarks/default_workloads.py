@@ -6,7 +6,7 @@ That is ``cross_val_score(GridSearchCV(...))`` and a final ``fit``. Our time inc
 from functools import partial
 
 import numpy as np
-from harness import peak_megabytes, print_row, timed
+from harness import peak_megabytes, timed
 from lightgbm import LGBMClassifier
 from scipy.stats import loguniform, randint
 from sklearn.datasets import make_classification
@@ -58,5 +58,4 @@ def measure(name, n_rows, options):
     cells.append(f"{theirs / once:.1f}x")
     if options.memory:
         cells.append(f"{peak_megabytes(ours):.1f} / {peak_megabytes(partial(search.fit, X, y)):.1f}")
-    print_row(cells)
-    return theirs / seconds
+    return theirs / seconds, cells

@@ -1,13 +1,16 @@
 """What the benchmarks share."""
 
+import csv
 import math
 import os
 import platform
 import signal
+import sys
 import time
 import tracemalloc
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +50,17 @@ def print_row(cells: Iterable[object], is_header: bool = False) -> None:
     print(f"| {' | '.join(cells)} |" + ("\n|" + "---|" * len(cells) if is_header else ""), flush=True)
 
 
-def rate(events: Sequence[bool], with_error: bool = False) -> str:
-    """A percentage, with its Monte-Carlo standard error."""
-    share = sum(events) / len(events)
-    error = f" ± {100 * math.sqrt(share * (1 - share) / len(events)):.1f}" if with_error else ""
-    return f"{100 * share:.1f}{error}"
+def write_table(lines: Iterable[dict[str, object]], path: str | None) -> None:
+    """Write a CSV file, or without a path print it."""
+    lines = list(lines)
+    with open(path, "w", newline="") if path else nullcontext(sys.stdout) as file:
+        writer = csv.DictWriter(file, dict.fromkeys(name for line in lines for name in line), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(lines)
+
+
+def rate(events: Sequence[bool]) -> str:
+    return f"{100 * sum(events) / len(events):.1f}"
 
 
 def is_too_often(errors: Sequence[bool], nominal: float) -> bool:

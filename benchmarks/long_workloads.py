@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from harness import peak_megabytes, print_row, timed
+from harness import peak_megabytes, timed
 from scipy.stats import loguniform, randint, uniform
 from sklearn.compose import make_column_transformer
 from sklearn.cross_decomposition import PLSRegression
@@ -248,5 +248,5 @@ def measure(name, job, options):
     if options.memory:  # one search has the peak of scikit-learn's whole loop
         calls = lambda: ours(job, X, y, options.permutations), lambda: search(job, [next(job.cv.split(X, y))]).fit(X, y)
         cells.append(" / ".join(f"{peak_megabytes(call):.1f}" for call in calls))
-    print_row(cells)
-    return baseline / seconds
+
+    return baseline / seconds, cells

@@ -11,7 +11,7 @@ import default_workloads
 import long_workloads
 import numpy as np
 from field_workloads import FIELD, splitting
-from harness import peak_megabytes, print_machine, print_row, time_shares, timed
+from harness import peak_megabytes, print_machine, print_row, time_shares, timed, write_table
 from sklearn.base import is_classifier
 from sklearn.linear_model import ElasticNetCV, LassoCV
 from sklearn.model_selection import KFold
@@ -116,8 +116,7 @@ def measure(name, options):
     if options.memory:  # one search has the peak of scikit-learn's whole loop
         search.set_params(cv=[(splits[0].train, splits[0].test)])
         cells += [f"{peak_megabytes(fit):.1f} / {peak_megabytes(partial(search.fit, X, y)):.1f}"]
-    print_row(cells + ([nestkit_seconds(work, X, y, options.folds)] if options.nestkit else []))
-    return theirs / ours
+    return theirs / ours, cells + ([nestkit_seconds(work, X, y, options.folds)] if options.nestkit else [])
 
 
 def main():
@@ -137,6 +136,7 @@ def main():
     parser.add_argument("--memory", action="store_true", help="also show the peak of the allocations on each side")
     parser.add_argument("--no-cache", action="store_true", help="do not try scikit-learn with memory= as well")
     parser.add_argument("--nestkit", action="store_true", help="also time nestkit, which must be installed")
+    parser.add_argument("--csv", help="also write the table to this file")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     threadpool_limits(options.threads)
@@ -151,22 +151,30 @@ def main():
         "nestkit": ["nestkit (s)"],
     }
     extra = [title for option, titles in columns.items() if getattr(options, option) for title in titles]
-    print_row(["workload", "scikit-learn (s)", "ours (s)", "speed-up", *extra], is_header=True)
+    header = ["workload", "scikit-learn (s)", "ours (s)", "speed-up", *extra]
+    print_row(header, is_header=True)
     if options.defaults:
         cases = [(name, n) for n in options.sizes for name in options.workloads or default_workloads.SEARCHES]
-        ratios = {case: default_workloads.measure(*case, options) for case in cases}
+        jobs = {case: partial(default_workloads.measure, *case) for case in cases}
         sets = {"from 20,000 rows": [case for case in cases if case[1] >= 20_000]}
     elif options.long:
         long, further = long_workloads.jobs()
         sets, every = {"long jobs": long}, long | further
-        ratios = {name: long_workloads.measure(name, every[name], options) for name in options.workloads or every}
+        jobs = {name: partial(long_workloads.measure, name, every[name]) for name in options.workloads or every}
     else:
         sets = {"first set": WORKLOADS, "field": FIELD, "all": EVERY}
         names = options.workloads or (APPROXIMATE if options.approximate else [*EVERY, "unshared"])
-        ratios = {name: measure(name, options) for name in names}
+        jobs = {name: partial(measure, name) for name in names}
+    ratios, lines = {}, []
+    for name, job in jobs.items():
+        ratios[name], cells = job(options)
+        print_row(cells)
+        lines.append(dict(zip(header, cells, strict=False)))
+    if options.csv:
+        write_table(lines, options.csv)
     for title, members in sets.items():
         if found := [ratio for name, ratio in ratios.items() if name in members]:
-            print(f"{title} ({len(found)}): {geometric_mean(found):.1f}x, from {min(found):.1f} to {max(found):.1f}")
+            print(f"{title} ({len(found)}): {geometric_mean(found):.2f}x, from {min(found):.1f} to {max(found):.1f}")
 
 
 if __name__ == "__main__":

@@ -43,4 +43,4 @@ def test_links_lead_somewhere(page):
 def test_every_code_of_a_note_is_listed():
     source = "".join(map(text_of, (MANUAL["DOC"].parent / "sklearn_evalplus").rglob("*.py")))
     listed = text_of(MANUAL["DOC"] / "notes.md")
-    assert [code for code in re.findall(r'Note\(\s*"(\w+)"', source) if f"`{code}`" not in listed] == []
+    assert [code for code in re.findall(r'(?:Note|Finding)\(\s*"(\w+)"', source) if f"`{code}`" not in listed] == []

@@ -68,7 +68,7 @@ class _Gaps:
         statistics = divide(self.differences, np.sqrt(self.variances), 0.0)[first, second]
         dfs = self.dfs[first, second]
         plain = 2 * special.stdtr(dfs, -statistics)
-        leading = np.argsort(plain)[:_MOST_PAIRS_ADJUSTED]
+        leading: list[int] = np.argsort(plain)[:_MOST_PAIRS_ADJUSTED].tolist()
         best = min(leading, key=lambda i: tukey_pvalue(plain[i], statistics[i], dfs[i], len(self.labels)))
         return int(first[best]), int(second[best])
 

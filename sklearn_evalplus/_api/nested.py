@@ -421,7 +421,8 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
 
     def _html_repr(self) -> str:
         """Show the evaluation in a notebook, above scikit-learn's diagram."""
-        return (self.evaluation_._repr_html_() if hasattr(self, "evaluation_") else "") + estimator_html_repr(self)
+        summary = self.evaluation_._repr_html_() if hasattr(self, "evaluation_") else ""
+        return f"{summary}{estimator_html_repr(self)}"
 
     def _sk_visual_block_(self) -> Any:
         """Draw it in a notebook as scikit-learn draws a search: around its best model, once it has one."""

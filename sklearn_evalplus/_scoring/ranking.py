@@ -167,7 +167,7 @@ class Lift(Ranking):
         in_top = np.clip(0.5 - depths / np.bincount(rank, shares)[rank], 0, 1)  # tied rows share what is left
         found = in_top * (truth - np.average(truth[is_near], weights=shares[is_near])) / _DEPTH
         value, prevalence = self.one(truth, response, weights), shares @ truth
-        return value - shares * divide(found - shares @ found - value * (truth - prevalence), prevalence)
+        return np.asarray(value - shares * divide(found - shares @ found - value * (truth - prevalence), prevalence))
 
 
 def _centred(values: Array, weights: Array, part_numbers: Array | None = None) -> Array:
