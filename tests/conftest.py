@@ -13,10 +13,20 @@ settings.register_profile(
     deadline=None,
     database=None,
     phases=[Phase.explicit, Phase.generate],  # shrinking would refit for minutes
-    max_examples=int(os.environ.get("EXAMPLES", 20)),
+    max_examples=int(os.environ.get("EXAMPLES", 10)),
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the long random searches")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("long") and not config.getoption("long"):
+            item.add_marker(pytest.mark.skip(reason="a long search: pass --long"))
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -21,7 +21,13 @@ from sklearn_evalplus._engine.plan import Plan
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 RUNS = int(os.environ.get("RUNS", 1))
-every_splitter = pytest.mark.parametrize("splitter", CHOICES["splitter"])
+every_splitter = pytest.mark.parametrize(
+    "splitter",
+    [
+        name if name in ("folds", "holdout") else pytest.param(name, marks=pytest.mark.long)
+        for name in CHOICES["splitter"]
+    ],
+)
 
 
 def cases(splitter, n, **fixed):

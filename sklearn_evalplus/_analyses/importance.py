@@ -18,8 +18,8 @@ from .._report.format import Block, TextTable, join_words
 from .._report.wording import headline
 from .._results.base import Result
 from .._scoring.predictions import Note, Predictions
-from .._scoring.resolve import make_metric, name_scorers
-from .._scoring.scores import Scores, metadata_for
+from .._scoring.resolve import name_scorers
+from .._scoring.scores import Scores, metric_for
 from .._scoring.stand_in import SCORE_METHODS, response_of, responses_of
 from .._validation import check_count, fixed_seed, quietly
 from .features import (
@@ -305,8 +305,7 @@ def _scores_to_follow(model: NestedCrossValidator, scoring: Any) -> Scores:
         if isinstance(scoring, list | tuple | set | Mapping):
             raise ValueError(f"scoring must be one metric; got {scoring!r}. Make one call for each.")
         ((name, scorer),) = name_scorers(scoring, predictions.target.classes.tolist()).items()
-        metadata = metadata_for(scorer, predictions.target, predictions.sample_weight)
-        metric = make_metric(name, scorer, predictions.target, metadata, model.estimators_)
+        metric = metric_for(predictions, name, scorer, model.estimators_)
         # The scores by split of a scorer that needs the models are found later.
         by_split = np.zeros(len(predictions.splits)) if metric.needs_estimator else None
         scores = Scores.compute(predictions, metric, by_split)

@@ -42,7 +42,7 @@ def screen(data: Dataset, splits: Sequence[Split], has_time: bool) -> list[Findi
     """
     target, parts = data.target, np.full(data.n, -1)
     findings: list[Finding] = []
-    for number, split in enumerate(splits):
+    for number, split in enumerate(one for one in splits if one.train != one.test):  # as the .632 bootstrap has one
         parts[split.test.array()] = number
     usable = np.flatnonzero(target.is_labelled * (1 if data.sample_weight is None else data.sample_weight))
     may_be_dependent = data.groups is None and target.periods is None

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -68,7 +68,7 @@ class Evaluation(Result, kind="evaluation"):
     _predictions: Predictions
     _scores: dict[str, Scores]
     _main: str
-    _stored_notes: tuple[Note, ...] | None = None  # those of a file, if it holds them
+    _stored_notes: Sequence[tuple[Note, ...]] = ()  # its one entry has those of a file, if that holds them
 
     def _metric(self, metric: str | None) -> Scores:
         if metric is not None and metric not in self._scores:
@@ -157,8 +157,8 @@ class Evaluation(Result, kind="evaluation"):
     @cached_property
     def notes(self) -> tuple[Note, ...]:
         """What a careful reviewer would point out, each with a ``code`` and a ``message``."""
-        if self._stored_notes is not None:
-            return self._stored_notes
+        if self._stored_notes:
+            return self._stored_notes[0]
         return review(self._predictions, list(self._scores.values()), self._metric(None))
 
     def score(self, metric: str | None = None) -> float:
@@ -422,7 +422,7 @@ class Evaluation(Result, kind="evaluation"):
             **documents.dump_predictions(self._predictions),
             "metrics": [documents.dump_scores(one) for one in scores.values()],
             "main_metric": self._main,
-            "notes": None if can_review_later and self._stored_notes is None else documents.dump_notes(self.notes),
+            "notes": None if can_review_later and not self._stored_notes else documents.dump_notes(self.notes),
         }
 
     @classmethod
@@ -432,7 +432,7 @@ class Evaluation(Result, kind="evaluation"):
             predictions = documents.predictions_with(objects, predictions)
         loaded = [documents.load_scores(entry, predictions) for entry in document["metrics"]]
         scores = {one.metric.name: documents.scores_with(objects, one) if objects else one for one in loaded}
-        notes = None if document["notes"] is None else documents.load_notes(document["notes"])
+        notes = [] if document["notes"] is None else [documents.load_notes(document["notes"])]
         return cls(predictions, scores, scores[document["main_metric"]].metric.name, notes)
 
     def __getstate__(self) -> dict[str, Any]:

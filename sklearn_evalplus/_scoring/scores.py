@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -279,3 +279,9 @@ def entries_of(metric: Metric, predictions: Predictions, value: Any = None) -> l
         except (NeedsEstimator, ValueError, AttributeError):  # scoring proper will report it
             return [metric]
     return [replace(metric, name=key, key=key) for key in value] if isinstance(value, dict) else [metric]
+
+
+def metric_for(predictions: Predictions, name: str, scorer: Any, models: Sequence[Any]) -> Metric:
+    """Return the metric that a run of these models would have made of a scorer."""
+    metadata = metadata_for(scorer, predictions.target, predictions.sample_weight)
+    return make_metric(name, scorer, predictions.target, metadata, models)

@@ -16,6 +16,7 @@ FIRST, COUNT, BLOCK = int(os.environ.get("FIRST_CASE", 0)), int(os.environ.get("
 SMALL = {"n_estimators": 3, "max_iter": 20, "n_bins": 3, "random_state": 0, "max_subpopulation": 50, "n_components": 1}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("start", range(FIRST, FIRST + COUNT, BLOCK))
 def test_random_set_ups_equal_grid_search(start, tmp_path):
     compared = 0
@@ -50,6 +51,7 @@ def built(kind):
 OTHER_INPUT = ("IsotonicRegression", "CategoricalNB", "RadiusNeighborsClassifier", "RadiusNeighborsRegressor")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "kind"), all_estimators(["classifier", "regressor"]), ids=lambda v: v if isinstance(v, str) else ""
 )

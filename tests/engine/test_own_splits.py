@@ -126,7 +126,7 @@ def test_a_default_booster_stops_on_other_subjects_and_keeps_its_best_iteration(
     groups = np.arange(15_000) // 30
     features = np.column_stack([groups, np.random.default_rng(0).normal(size=(500, 2))[groups]])
     y = np.random.default_rng(1).integers(2, size=500)[groups]
-    model = ev.NestedCrossValidator(SpyingBooster(), cv=ev.HoldoutSplit(), scoring="neg_log_loss")
+    model = ev.NestedCrossValidator(SpyingBooster(random_state=0), cv=ev.HoldoutSplit(), scoring="neg_log_loss")
     shipped = model.fit(features, y, groups=groups).best_estimator_
     assert -model.evaluation_.score() < 0.75
     assert shipped.early_stopping == "auto"
