@@ -30,6 +30,7 @@ SPLITTERS = {
     "default": lambda seed: None,
     "5x5": lambda seed: NestedKFold(5, n_repeats=5, random_state=seed),
     "5": lambda seed: NestedKFold(5, random_state=seed),
+    "10": lambda seed: NestedKFold(10, random_state=seed),
     "loso": lambda seed: LeaveOneGroupOut(),
     "subsampling": lambda seed: StratifiedShuffleSplit(15, test_size=0.2, random_state=seed),
     "10x10": lambda seed: NestedKFold(10, n_repeats=10, random_state=seed),
@@ -128,6 +129,9 @@ CELLS = {
         200, pop.Centroids, pop.three_classes, ("f1_macro", "matthews_corrcoef", "roc_auc_ovr")
     ),
     "20% positives, n=200": Cell(200, draw=fifth, metrics=("precision", "recall", "average_precision")),
+    "5% positives, n=300, 10 folds": Cell(
+        300, draw=rare, metrics=("average_precision", "lift"), cv="10", share_of_runs=0.5
+    ),
     "5% positives, n=100": Cell(100, draw=rare, metrics=("roc_auc",)),
     "different learners that tie, n=200": Cell(200, pop.Rivals),
     "one repeat, stable, n=200": Cell(200, metrics=("accuracy", "roc_auc"), cv="5"),

@@ -46,6 +46,10 @@ def is_search(estimator: Any) -> bool:
     return is_wrapper and hasattr(estimator, "cv") and any(hasattr(estimator, space) for space in SEARCH_SPACES)
 
 
+def is_ours(estimator: Any) -> bool:
+    return type(estimator).__module__.startswith("sklearn_evalplus")
+
+
 def stops_early(estimator: Any) -> bool:
     """Return whether it is this package's ``EarlyStopping``, which lies in a higher layer."""
     return isinstance(estimator, loaded("sklearn_evalplus.EarlyStopping") or ())

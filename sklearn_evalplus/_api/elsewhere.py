@@ -26,7 +26,7 @@ from .._data.periods import are_dates, dates_in_index
 from .._data.responses import has_response, no_response_message, own_method
 from .._data.tables import Folds, read_folds
 from .._data.targets import SURVIVAL, Dataset, Target, target_of
-from .._estimators import name_of_model, tags_of
+from .._estimators import is_ours, name_of_model, tags_of
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric
 from .._scoring.predictions import Note, Predictions, library_versions
@@ -320,7 +320,7 @@ def _responses(
             if classes is not None or len(widths) > 1:
                 raise ValueError(
                     f"A single column of scores could be of class {known[1].item()!r} or of pos_label={pos_label!r}. "
-                    "Pass classes= with pos_label last, or a column for each class."
+                    "Pass a column for each class; or, only if it is of pos_label, classes= with that label last."
                 )
             known = known[::-1]
         return read_responses(columns, given, known, is_declared=classes is not None), np.sort(known)
@@ -379,7 +379,7 @@ def evaluate_fitted(
     scoring : str, callable, list or dict, optional
         By default a search's own metrics, or else the estimator's ``score``.
     pos_label : label, optional
-        The positive one of two classes. By default that of a :class:`NestedCrossValidator` or of its threshold.
+        The positive one of two classes. By default the ``pos_label`` of the estimator, if it is one of ours.
 
     Returns
     -------
@@ -442,7 +442,7 @@ def evaluate_fitted(
 def _pos_label_of(estimator: Any) -> Any:
     if isinstance(estimator, NestedCrossValidator) and hasattr(estimator, "evaluation_"):
         return estimator.evaluation_._predictions.target.pos_label
-    return estimator.pos_label if isinstance(estimator, DecidedClassifier) else None
+    return getattr(estimator, "pos_label", None) if is_ours(estimator) else None
 
 
 def _metrics_of_search(search: Any) -> tuple[Any, Any]:

@@ -315,7 +315,7 @@ class NestedCrossValidator(MetaEstimatorMixin, BaseEstimator):
                 float(tuner.means[tuner.winner]) if outcome.inner else evaluation._metric(None).as_in_tuning
             )
         if procedure.search.threshold is not None:
-            fitted["best_threshold_"] = tuner.decision(tuner.winner).threshold
+            fitted["best_threshold_"] = fitted["best_estimator_"].threshold_
         return fitted
 
     def _final_model(self) -> Any:

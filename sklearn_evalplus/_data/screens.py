@@ -1,5 +1,6 @@
 """Leaks in the user's own table: copies of a row, rows of one subject, and a column that gives the target away."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,13 +10,14 @@ import numpy as np
 from scipy import sparse
 from scipy.stats import rankdata
 
-from .._validation import import_extra
+from .._validation import import_extra, quietly
 from .arrays import Array, Split, codes_by_appearance, is_sparse, n_columns, take_columns, take_rows, with_natural_dtype
 from .targets import Dataset, Target
 
 _N_BLOCKS, _BLOCK_ROWS, _N_QUERIES, _DISTANCE_COLUMNS = 3, 500, 400, 40
 _WINDOWS = (25, 100)  # rows, within which two rows are neighbours in the table
-_LEAST_NEAR, _LEAST_GAIN = 0.25, 0.1
+_LEAST_NEAR, _LEAST_GAIN, _GAIN_BY_CHANCE = 0.25, 0.1, 3  # the last over the root of the number of rows
+_NAME_OF_IDS = r"(?i:(\b|_)(id|subject|patient|participant|speaker)(_?(id|no|nr|number))?\b)|[a-z]I[dD]\b"
 _FIRST_ROWS, _SECOND_ROWS, _MOST_COLUMNS, _N_SUSPECTS = 64, 4000, 5000, 12
 _LEAST_ROWS, _LEAST_CASES = 30, 10
 _CELLS_AT_ONCE = 1 << 17
@@ -59,15 +61,16 @@ def _as_numbers(X: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
     is_array = isinstance(X, np.ndarray)
     cells = X[np.ix_(rows, columns)] if is_array else take_columns(_as_table(take_rows(X, rows)), columns)
     table, is_text = np.zeros((len(rows), len(columns))), np.zeros(len(columns), dtype=bool)
-    try:
-        table[:] = cells.toarray() if is_sparse(cells) else cells
-    except (TypeError, ValueError):
-        for i in range(len(columns)):
-            column = np.asarray(cells.iloc[:, i] if hasattr(cells, "iloc") else cells[:, i])
-            try:
-                table[:, i] = column
-            except (TypeError, ValueError):
-                table[:, i], is_text[i] = np.unique(column.astype(str), return_inverse=True)[1], True
+    with quietly():  # as of complex numbers
+        try:
+            table[:] = cells.toarray() if is_sparse(cells) else cells
+        except (TypeError, ValueError, OverflowError):
+            for i in range(len(columns)):
+                column = np.asarray(cells.iloc[:, i] if hasattr(cells, "iloc") else cells[:, i])
+                try:
+                    table[:, i] = column
+                except (TypeError, ValueError, OverflowError):
+                    table[:, i], is_text[i] = np.unique(list(map(repr, column)), return_inverse=True)[1], True
     return np.nan_to_num(table, nan=np.finfo(float).max), is_text
 
 
@@ -125,7 +128,7 @@ def _on_neighbours(data: Dataset, usable: Array, parts: Array, has_time: bool) -
         is_near = np.abs(positions[queries] - positions[twins]) <= window
         if is_near.mean() > _LEAST_NEAR and _are_parted(parts, rows[queries][is_near], rows[twins][is_near]):
             near, gain = measure(positions, window) - measure(shuffled, window)
-            if near > _LEAST_NEAR and gain > _LEAST_GAIN:
+            if near > _LEAST_NEAR and gain > max(_LEAST_GAIN, _GAIN_BY_CHANCE / np.sqrt(len(rows))):
                 yield Finding(
                     "dependent_rows",
                     f"Neighbouring rows give away each other's target: for {is_near.mean():.0%} of the rows, the most "
@@ -164,11 +167,14 @@ def _on_columns(data: Dataset, usable: Array, parts: Array | None, has_time: boo
         columns = columns[np.union1d(np.argsort(losses)[:_N_SUSPECTS], most_distinct)]
     (table, is_text), names = _as_numbers(data.X, rows, columns), list(getattr(data.X, "columns", ()))
     found: dict[Finding, list[str]] = defaultdict(list)
+    targets = np.sort(target.y) if target.is_numeric and target.y.ndim == 1 and not target.n_classes else np.empty(0)
     for number, values, has_text in zip(columns.tolist(), table.T, is_text, strict=True):
         order, name = np.argsort(values, kind="stable"), repr(names[number] if names else number)
         column = _Sorted(values[order], has_text, rows[order], outcome[order])
-        if parts is not None and _names_subjects(column, parts):
+        if parts is not None and _names_subjects(column, name, parts):
             found[_IDS].append(name)
+        elif parts is not None and has_time and _is_a_lag(column, target, targets):
+            found[_LAGS].append(name)
         if _counts_rows(column, target):
             found[_COUNTER].append(name)
         elif _gives_away(column, target):
@@ -180,8 +186,13 @@ def _on_columns(data: Dataset, usable: Array, parts: Array | None, has_time: boo
 
 _IDS = Finding(
     "dependent_rows",
-    "Rows with the same value in column {} share their target. If they are one subject's, the scores are too high: "
-    "pass the subjects as groups=, and drop any column of ids from X.",
+    "Some rows look like one subject's: those with the same value in column {} share their target. If they are, the "
+    "scores are too high: pass the subjects as groups=, and drop any column of ids from X.",
+)
+_LAGS = Finding(
+    "dependent_rows",
+    "Column {} holds other rows' targets, as a lag does. If the rows follow each other in time, models that train on "
+    "the future look too good: pass time=.",
 )
 _COUNTER = Finding(
     "telltale_column",
@@ -239,12 +250,12 @@ def _counts_rows(column: _Sorted, target: Target) -> bool:
         return False
     n_units = len(target.y) if target.groups is None else target.groups.max() + 1
     slopes = np.diff(column.values) / np.diff(column.rows)
-    follows_rows = not np.ptp(np.sign(slopes)) and (column.is_whole or np.allclose(slopes, slopes[0]))
+    follows_rows = not np.ptp(np.sign(slopes)) and (column.is_text or np.allclose(slopes, slopes[0]))
     is_dense = column.is_whole and not column.is_text and np.ptp(column.values) < 2 * n_units
     return bool((follows_rows or is_dense) and column.unexplained() < 1 - max(0.1, 4 / np.sqrt(len(column.rows))))
 
 
-def _names_subjects(column: _Sorted, parts: Array) -> bool:
+def _names_subjects(column: _Sorted, name: str, parts: Array) -> bool:
     """Return whether many values of a column each have several rows that share their target, and lie in two parts."""
     is_tied = column.is_tied
     if len(np.unique(column.values[1:][is_tied])) < _LEAST_CASES * (1 if column.is_text else 1.5):
@@ -252,7 +263,17 @@ def _names_subjects(column: _Sorted, parts: Array) -> bool:
     within, between = column.unexplained_in_ties(), column.losses[~is_tied].mean() / _loss_by_chance(column.outcome)
     # In a measurement, the next value tells about as much as the same one. So it does in ids that are sorted by class.
     is_id = between > within + 0.5 or (column.is_whole and within == 0)
-    return bool(within < 0.25 and is_id) and _are_parted(parts, column.rows[1:][is_tied], column.rows[:-1][is_tied])
+    is_id = (within < 0.25 and is_id) or (within < 0.8 and re.search(_NAME_OF_IDS, name) is not None)
+    return bool(is_id) and _are_parted(parts, column.rows[1:][is_tied], column.rows[:-1][is_tied])
+
+
+def _is_a_lag(column: _Sorted, target: Target, in_order: Array) -> bool:
+    """Return whether a column's values are nearly all targets of other rows, where those are too fine for chance."""
+    if not len(in_order) or column.is_tied.mean() > 0.5:
+        return False
+    nearest = in_order[in_order.searchsorted(column.values).clip(max=len(in_order) - 1)]
+    is_fine = np.mean(np.diff(in_order) > 0) > 0.5
+    return bool(is_fine and np.mean((nearest == column.values) & (target.y[column.rows] != column.values)) > 0.85)
 
 
 def _gives_away(column: _Sorted, target: Target) -> bool:
@@ -272,7 +293,7 @@ def find_copies(X: Any, y: Array, strata: Array | None) -> Array | None:
     try:
         X = _as_table(X)
         probed = _spread(0 if is_sparse(X) else n_columns(X) or 0, _PROBED_COLUMNS)  # they mostly tell all rows apart
-        if len(probed) and len(np.unique(_row_hashes(take_columns(X, probed)))) > len(y) - _LEAST_COPIED_ROWS:
+        if len(probed) and (np.diff(np.sort(_row_hashes(take_columns(X, probed)))) == 0).sum() < _LEAST_COPIED_ROWS:
             return None
         hashes = _row_hashes(X)
     except (TypeError, ValueError):  # rows that cannot be hashed
@@ -294,8 +315,16 @@ def find_copies(X: Any, y: Array, strata: Array | None) -> Array | None:
     has_many &= n_conflicts * n_distinct <= _FEW_CONFLICTS * n_copied * n_unlike
     if not has_many.any():
         return None
-    is_beyond_chance = np.bincount(strata) - n_distinct >= _TIMES_CHANCE * _repeats_by_chance(X, labels, strata)
-    return copies if (has_many & is_beyond_chance).any() else None
+    width = n_columns(X) or 0
+    if 0 < width <= _MOST_SHUFFLED_COLUMNS and not _has_a_fine_column(X, firsts[:_SECOND_ROWS]):
+        has_many &= np.bincount(strata) - n_distinct >= _TIMES_CHANCE * _repeats_by_chance(X, labels, strata)
+    return copies if has_many.any() else None
+
+
+def _has_a_fine_column(X: Any, distinct_rows: Array) -> bool:
+    """Return whether a column tells nearly all these rows apart, with values on no grid, so that no tie is chance."""
+    gaps = (np.diff(np.unique(column)) for column in _as_numbers(X, distinct_rows, np.arange(_width(X)))[0].T)
+    return any(len(own) > 0.9 * len(distinct_rows) and own.min() < np.median(own) / 20 for own in gaps)
 
 
 def unparted(copies: Array, splits: Sequence[Split], strata: Array | None) -> Array:
@@ -347,12 +376,9 @@ def _codes_of_cells(y: Array) -> Array:
 
 def _repeats_by_chance(X: Any, labels: Array, strata: Array) -> Array:
     """Return, by stratum, how many rows repeat another once the target and each column are shuffled within it."""
-    width = n_columns(X) or 0
-    if not 0 < width <= _MOST_SHUFFLED_COLUMNS:
-        return np.zeros(strata.max() + 1)
     rng, in_order = np.random.default_rng(0), np.sort(strata)
     hashes = in_order.astype(np.uint64)
-    for cells in (labels, *(_row_hashes(take_columns(X, np.array([column]))) for column in range(width))):
+    for cells in (labels, *(_row_hashes(take_columns(X, np.array([column]))) for column in range(_width(X)))):
         # Sorted first, so that the order of the rows changes nothing.
         hashes = _mix(hashes + cells[np.lexsort((cells, strata))][np.lexsort((rng.random(len(strata)), in_order))])
     return np.bincount(strata) - np.bincount(in_order[np.unique(hashes, return_index=True)[1]])

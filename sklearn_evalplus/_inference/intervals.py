@@ -53,7 +53,7 @@ def interval_of(estimate: Estimate, level: float) -> Interval:
         unseen, variance = estimate.unseen_loss, variance * (critical / critical_value(level)) ** 2
         form, low = "gamma", _gamma_quantile(value, variance, (1 - level) / 2)
         high = unseen if math.isinf(unseen) else _gamma_quantile(value + unseen, variance + unseen**2, (1 + level) / 2)
-    elif least == 0 and (estimate.sign < 0 or estimate.n_expected) and value > 0:
+    elif least == 0 and (estimate.sign < 0 or math.isinf(most)) and value > 0:
         stretch = math.exp(min(critical * math.sqrt(variance) / value, 700))
         form, low, high = "log_t", value / stretch, min(value * stretch, most)
     else:
@@ -140,7 +140,7 @@ def _by_name(scores: Scores, level: float, method: str) -> tuple[Interval, Note 
     interval = interval_of(estimate, level)
     if method in _SOURCES and method not in (interval.method, f"{estimate.source}_t"):
         raise ValueError(f"The {method!r} interval does not suit this metric's range. Use {interval.method!r}.")
-    if estimate.source == "influence" and scores.rows.design.kind == "time_series":
+    if estimate.source == "influence" and scores.rows.design.kind == "time_series" and not scores.predictions.subgroup:
         with suppress(Undefined):  # a series drifts, which only the spread between its windows shows
             between = interval_of(estimate_by("guarded", scores), level)
             interval = replace(interval, low=min(interval.low, between.low), high=max(interval.high, between.high))

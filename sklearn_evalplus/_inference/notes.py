@@ -62,7 +62,12 @@ def review(predictions: Predictions, scores: Sequence[Scores], main: Scores) -> 
         ]
     else:
         notes += _few_units(predictions, main)
-    notes += [*_no_better_than_constant(main), *_overfitting(main), *_folds_like_sites(main)]
+    notes += [
+        *_no_better_than_constant(main),
+        *_overfitting(main),
+        *_maximised_loss(main.metric),
+        *_folds_like_sites(main),
+    ]
     if predictions.log:
         notes += (Note("grid_edge", message) for message in grid_edges(predictions.log))
     return tuple(dict.fromkeys(notes))
@@ -294,6 +299,14 @@ def _beats(scores: Scores, guess: Responses) -> bool:
         result = run_test(default_test([(scores, other)]), ("ours", "guess"), {"ours": scores, "guess": other})[0]
         return result.pvalue < 0.05 and result.difference > 0
     return False
+
+
+def _maximised_loss(metric: Metric) -> Iterator[Note]:
+    if metric.sign > 0 and metric.traits.ideal is None and str(metric.function).endswith(("loss", "error", "deviance")):
+        message = (
+            f"{metric.title} is a loss, but more of it counts as better. Pass greater_is_better=False to make_scorer."
+        )
+        yield Note("maximised_loss", message)
 
 
 def _overfitting(scores: Scores) -> Iterator[Note]:

@@ -30,7 +30,7 @@ _TARGET = """y is_classification has_truth declared_classes groups group_names g
 _DESIGN = "kind n_splits repeat_sizes n_train n_test is_ordered tests_rows_once is_stratified source seeds"
 _LOG = """best_params fit_times predict_times n_fits are_fits_weighted n_features is_dummy
     has_failed_candidates has_frozen_part splits_without_groups shortcuts is_approximate models stopped_at
-    calibration threshold_aim is_shuffled final_params"""
+    calibration threshold_aim is_shuffled final_params final_threshold"""
 _TUNING = """params is_sampled metric title sign inner selection merge_validation winners means deviations train_means
     fit_times predict_times distributions"""
 _METRIC = "name methods sign function options own_traits n_classes is_vectorised description"
@@ -97,7 +97,7 @@ def load_predictions(document: Mapping[str, Any]) -> Predictions:
         design = Design.read(splits, len(target.y), document["is_stratified"], document["splitter"], (), is_ordered)
     if not all(split.test.size for split in splits) or sum(design.repeat_sizes) != len(splits):
         raise ValueError("its splits do not fit together")
-    log: Any = document["log"] and {"final_params": None, **document["log"]}
+    log: Any = document["log"] and {"final_params": None, "final_threshold": None, **document["log"]}
     tuning = log and log["tuning"] and Tuning(**load_fields(log["tuning"], _TUNING))
     predictions = Predictions(
         target=target,

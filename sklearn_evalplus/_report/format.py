@@ -4,6 +4,7 @@ import html
 import math
 import re
 import textwrap
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate, zip_longest
@@ -94,7 +95,7 @@ class TextTable:
 
     def to_text(self, align_right: bool = False) -> str:
         """Return the table within ``WIDTH``: long cells are wrapped, and columns that do not fit follow beneath."""
-        widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        widths = [max(map(_width, column)) for column in zip(self.header, *self.rows, strict=True)]
         if sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH:
             widths = [min(width, _WIDEST_CELL) for width in widths]
         n_fitting = sum(end - len(_GAP) <= WIDTH for end in accumulate(width + len(_GAP) for width in widths))
@@ -104,8 +105,9 @@ class TextTable:
         lines = []
         for row in (self.header, *self.rows):
             for cells in zip_longest(*map(_wrap, row, widths), fillvalue=""):
-                padded = map(str.rjust if align_right else str.ljust, cells[1:], widths[1:])
-                lines.append(_GAP.join([cells[0].ljust(widths[0]), *padded]).rstrip())
+                sizes = [width + len(cell) - _width(cell) for cell, width in zip(cells, widths, strict=True)]
+                padded = map(str.rjust if align_right else str.ljust, cells[1:], sizes[1:])
+                lines.append(_GAP.join([cells[0].ljust(sizes[0]), *padded]).rstrip())
         return "\n".join(lines)
 
     def to_markdown(self) -> str:
@@ -116,7 +118,7 @@ class TextTable:
     def to_latex(self) -> str:
         """Return a ``tabular``. To fit the page it stacks intervals, then takes small type, and only then is cut."""
         n = len(self.header)
-        full = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+        full = [max(map(_width, column)) for column in zip(self.header, *self.rows, strict=True)]
         widths, is_small = full, False
         if sum(full) + _LATEX_GAP * n > _LATEX_LINE:
             whole = [max(len(row[i]) for row in self.rows) for i in range(n)]
@@ -162,12 +164,18 @@ Block: TypeAlias = str | TextTable  # of a summary: a paragraph or a table
 
 def _wrap(text: str, width: int) -> list[str]:
     """Break a text into lines. A word that is too long breaks before a capital or after an underscore, if it can."""
-    if len(text) <= width:
+    if _width(text) <= width:
         return [one_line(text)]
     too_long = rf"(?<!\S)(?=\S{{{width + 1}}})(\S{{1,{width}}})(?:(?<=_)|(?<=[a-z])(?=[A-Z]))"
     glued = re.sub(r"(?<=\d,) (?=[-+]?\d[^ ]*\])|(?<=%) (?=CI\])", "\0", one_line(text))  # an interval stays whole
-    lines = textwrap.wrap(re.sub(too_long, r"\1 ", glued), width, break_on_hyphens=False)
+    pieces, n_fitting = re.sub(too_long, r"\1\n", glued).split("\n"), width * len(text) // _width(text)
+    lines = (line for piece in pieces for line in textwrap.wrap(piece, max(1, n_fitting), break_on_hyphens=False))
     return [line.replace("\0", " ") for line in lines]
+
+
+def _width(text: str) -> int:
+    """Return the columns that a text takes, of which East Asian characters take two."""
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
 def _tabular(header: list[list[str]], rows: list[list[list[str]]]) -> str:

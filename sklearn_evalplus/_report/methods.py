@@ -10,7 +10,7 @@ from .._data.arrays import group_by
 from .._data.targets import SURVIVAL
 from .._inference.intervals import INTERVAL_NAMES, estimate_interval, source_of
 from .._inference.pairs import PairResult
-from .._inference.variances.influence import choices_of, knows_training
+from .._inference.variances.influence import choices_of, has_biased_parts, knows_training, needs_guarding
 from .._scoring.catalogue import SPELT_OUT
 from .._scoring.predictions import Predictions
 from .._scoring.scores import Scores
@@ -35,9 +35,10 @@ _ENLARGED = {
     False: "adding, for classes, the variance from the level of the models' log-odds, and by a factor of 2",
 }
 _BY_CHOICE = (
-    " Where the folds chose different parameters, it was capped at the larger of the same sum within each choice, and "
-    "twice the variance from the rows and the level of any log-odds."
+    " Where the folds chose different parameters, their scores were compared only within each choice, provided that "
+    "this lowered the variance, and to no less than twice that of the rows and of the level of any log-odds."
 )
+_FOR_SMALL_PARTS = "The variance of {} also allows for the gap between the mean over the parts and their joint score."
 _SEEDS_VARIANCE = (
     "Scores are means over the training seeds. Their variance is Obuchowski and Rockette's (1995), with seeds and test "
     "rows both random, and the critical value is Cochran and Cox's weighted one."
@@ -145,9 +146,13 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
         sentences.append(f"The bootstrap resampled {'whole groups' if scores[0].rows.is_grouped else rows}.")
     if by_influence := [one for one in sources if sources[one] == "influence"]:
         if design.is_ordered:
-            sentences.append(_COSINES + _BETWEEN_WINDOWS * (not is_one_part))
+            sentences.append(_COSINES + _BETWEEN_WINDOWS * (not is_one_part and not scores[0].predictions.subgroup))
         else:
             sentences.append(_JACKKNIFE if is_one_part else _influence_sentences(by_influence))
+        if small := [one.metric.title for one in by_influence if has_biased_parts(one)]:
+            sentences.append(_FOR_SMALL_PARTS.format(join_words(dict.fromkeys(small))))
+        if guarded := [one.metric.title for one in by_influence if needs_guarding(one)]:
+            sentences.append(f"For {join_words(dict.fromkeys(guarded))}, it was at least the guarded variance.")
         if by_scorer := [one.metric.title for one in by_influence if one.metric.formula is None]:
             titles = join_words(dict.fromkeys(by_scorer))
             sentences.append(f"For {titles}, rows were repeated under a balanced design instead of left out.")
@@ -158,7 +163,7 @@ def scores_sentences(scores: Sequence[Scores], level: float, others: Sequence[Sc
         )
     if "seeds" in sources.values():
         sentences.append(_SEEDS_VARIANCE + _ON_FOLDS * (not is_one_part and not design.is_ordered))
-    if "guarded" in sources.values():
+    if "guarded" in sources.values() or any(map(needs_guarding, by_influence)):
         sentences.append(_GUARDED_VARIANCE)
     return " ".join(sentences)
 

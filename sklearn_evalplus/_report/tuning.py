@@ -109,6 +109,7 @@ def _search_sentence(name: str, tuning: Tuning, families: Sequence[str]) -> str:
 def choices(predictions: Predictions) -> Iterator[str]:
     log, n_splits = predictions.described().log, len(predictions.splits)
     if log is None:
+        yield from (f"Threshold: {spread_in_words(own)}." for own in predictions.thresholds_by_scale().values())
         return
     if log.families and n_splits > 1:
         wins = Counter(params["family"] for params in log.best_params)
@@ -122,6 +123,15 @@ def choices(predictions: Predictions) -> Iterator[str]:
         yield f"Iterations kept by early stopping: {spread_in_words(iterations)}."
     for scale, thresholds in predictions.thresholds_by_scale().items():
         yield f"Threshold{scale} to {log.threshold_aim}: {spread_in_words(thresholds)}."
+    yield from final_choice(predictions)
+
+
+def final_choice(predictions: Predictions) -> list[str]:
+    """Return a line on the model that ships, if anything was chosen for it."""
+    log = predictions.described().log
+    chosen = dict(log.final_params or {}) if log else {}
+    chosen |= {"threshold": log.final_threshold} if log and log.final_threshold is not None else {}
+    return [f"The final model, tuned on all rows, has {describe_params(chosen)}."] if chosen else []
 
 
 def spread_in_words(values: Any) -> str:

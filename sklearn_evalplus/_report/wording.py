@@ -123,7 +123,8 @@ def about_intervals(all_predictions: Sequence[Predictions]) -> str:
     """Return the sentence on whose score an interval bounds."""
     design, which = all_predictions[0].design, "each" if len(all_predictions) > 1 else "the"
     if any(one.design.seeds for one in all_predictions):
-        return f"Intervals are for {which} recipe, over training seeds."
+        single = "" if all(one.design.seeds for one in all_predictions) else ", or for its only run"
+        return f"Intervals are for {which} recipe, over training seeds{single}."
     if design.is_ordered:
         return f"Intervals are for {IN_TIME}."
     subject = with_tuning(f"{which} procedure", all_predictions)

@@ -22,7 +22,7 @@ from .._io.documents import dump_fields, dump_notes, load_fields, load_notes
 from .._io.upgrades import upgraded, was_widened
 from .._report import methods, wording
 from .._report.format import PARAGRAPH, Block, TextTable, format_level, format_pvalue, join_words
-from .._report.tuning import choices, tuning_sentences
+from .._report.tuning import choices, final_choice, tuning_sentences
 from .._scoring.predictions import Note, Predictions
 from .._scoring.scores import Scores
 from .._validation import check_confidence_level, check_name, quietly
@@ -296,7 +296,9 @@ class Comparison(Result, kind="comparison"):
     @property
     def _test(self) -> PairTest:
         name, more = RETIRED_TESTS.get(self.pairs[0].method, (self.pairs[0].method, ""))
-        return replace(PAIR_TESTS[name], full_title=PAIR_TESTS[name].in_full + more)
+        return replace(
+            PAIR_TESTS[name], title=PAIR_TESTS[name].title + more, full_title=PAIR_TESTS[name].in_full + more
+        )
 
     @property
     def _all_predictions(self) -> list[Predictions]:
@@ -327,10 +329,12 @@ class Comparison(Result, kind="comparison"):
         return self._test.lead(split_values(self._paired[pair.a]), split_values(self._paired[pair.b]))
 
     def _choices(self) -> Iterator[str]:
-        """Yield each estimator's choices of family or threshold, which a table of scores would hide."""
+        """Yield each estimator's choices of family or threshold, which a table would hide, and its final ones."""
         for name, predictions in zip(self._table, self._all_predictions, strict=True):
             if predictions.log and (predictions.log.families or predictions.log.threshold_aim):
                 yield f"{name}: {' '.join(choices(predictions))}"
+            else:
+                yield from (f"{name}: {line}" for line in final_choice(predictions))
 
     @property
     def _shows_ranks(self) -> bool:

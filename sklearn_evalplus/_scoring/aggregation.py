@@ -312,6 +312,8 @@ def reported_aggregation(
         return Aggregation()
     is_undefined = by_part is not None and bool(np.isnan(by_part).any())
     reason = "it is undefined on a part" if is_undefined else _undefined_precision(metric, rows)
+    if rows.is_weighted and not metric.is_ranking and not any(np.ptp(rows.weight_of[part]) for part in rows.parts):
+        reason = reason or "the rows of each part have one weight, which would cancel"
     planned = planned_aggregation(metric, aggregate, rows, reason=reason, can_rebalance=bool(rows.outputs.rebalanced))
     grows_with_rows = metric.traits.is_sum or metric.function == "max_error"
     if aggregate != "auto" or (grows_with_rows and not is_undefined):

@@ -230,7 +230,7 @@ def _likelihood_ratio(name: str, predicted: int) -> Traits:
         rates = _counts.divide(
             np.where(np.arange(2) == predicted, counts.hits, counts.actual - counts.hits), counts.actual
         )
-        return np.nan_to_num(_counts.divide(rates[..., 1], rates[..., 0]), nan=1.0)  # as scikit-learn's scorer has it
+        return _counts.divide(rates[..., 1], rates[..., 0])  # where it is infinite, scikit-learn's scorer says 1
 
     function = next(filter(callable, vars(sk.get_scorer(name)).values()))  # it has no public name
     return Traits(function, _POSITIVE, _of_counts(measure))

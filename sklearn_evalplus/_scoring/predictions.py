@@ -78,6 +78,7 @@ class FitLog:
     threshold_aim: str = ""
     is_shuffled: bool = False  # whether the rows are known to have been dealt to the folds at random
     final_params: dict[str, Any] | None = None  # of the model that was refitted on all rows, if there is one
+    final_threshold: float | None = None
 
     @property
     def families(self) -> list[str]:

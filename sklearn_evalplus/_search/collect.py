@@ -96,6 +96,7 @@ def logged_predictions(outcome: Outcome, run: Run) -> Predictions:
         threshold_aim=rule.in_words(procedure.target) if rule else "",
         is_shuffled=getattr(procedure.outer.cv, "shuffle", False) is True,
         final_params=_final_params(outcome),
+        final_threshold=outcome.final.decision(outcome.final.winner).threshold if rule and outcome.final else None,
         **facts,
     )
     return replace(predictions_of(outcome, run), notes=notes, log=log)

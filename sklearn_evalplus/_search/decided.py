@@ -54,8 +54,10 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator_ : classifier
         The fitted model, without the calibration and the threshold.
+    threshold_ : float or None
+        The threshold that was learnt.
     decision : object
-        Its ``threshold`` is the number that was learnt, or None.
+        What applies both. Its ``threshold`` is that same number.
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
@@ -154,6 +156,11 @@ class DecidedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         responses = [_scores_of(fitted(train), inputs(test, train), target) for train, test in loop.splits]
         decision = rule.fit_to(TestRows.of(target, loop.splits, weights, Outputs(responses)))
         return self._with_fitted(fitted(loop.train), decision)
+
+    @property
+    def threshold_(self) -> float | None:
+        """The threshold that was learnt, or None."""
+        return self.decision.threshold
 
     def _responses(self, X: Any) -> Responses:
         check_is_fitted(self)

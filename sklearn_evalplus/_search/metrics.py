@@ -13,7 +13,7 @@ from .._data.arrays import Split, as_weights, check_row_counts
 from .._data.responses import has_response
 from .._data.targets import Dataset, Target
 from .._engine.candidates import Candidate
-from .._estimators import is_search, predictors_in
+from .._estimators import is_ours, is_search, predictors_in
 from .._scoring.aggregation import check_tested_classes, why_no_mean
 from .._scoring.metric import Metric
 from .._scoring.recognise import for_positive_class, recipe_of
@@ -111,24 +111,32 @@ class RunScorers:
         return shared, tuning
 
 
-def with_scorer(estimator: Any, scorer: Any) -> Any:
-    """Return the estimator, or a copy in which each search that is fitted whole and has no scoring has the run's."""
-    if not _searches_without_metric(estimator, scorer):
+def with_scorer(estimator: Any, scorer: Any, target: Target) -> Any:
+    """Return the estimator, or a copy in which each search that is fitted whole follows the run's metric and class."""
+    if all(_scoring_for(one, estimator, scorer, target) is None for one in predictors_in(estimator)):
         return estimator
     estimator = clone(estimator)
-    for search in _searches_without_metric(estimator, scorer):
-        search.set_params(scoring=scorer)
+    for search in predictors_in(estimator):
+        if (scoring := _scoring_for(search, estimator, scorer, target)) is not None:
+            search.set_params(scoring=scoring)
     return estimator
 
 
-def _searches_without_metric(estimator: Any, scorer: Any) -> list[Any]:
-    searches = [one for one in predictors_in(estimator) if is_search(one) and getattr(one, "scoring", "") is None]
-    if scorer is None or not searches:
-        return []
-    recipe = recipe_of(scorer)
-    if recipe is None:  # it reads the model or X, which only the outermost search has as the run has them
-        return [search for search in searches if search is estimator]
-    return [search for search in searches if any(has_response(search.estimator, method) for method in recipe.methods)]
+def _scoring_for(search: Any, whole: Any, scorer: Any, target: Target) -> Any:
+    """Return the run's scorer for a search without one, or its own bound to the run's class; None for no change."""
+    own, labels = getattr(search, "scoring", ""), target.classes.tolist()
+    if own is None and is_search(search):
+        recipe = recipe_of(scorer)  # without one it reads the model or X, which only the outermost has as the run does
+        suits = any(has_response(search.estimator, name) for name in recipe.methods) if recipe else search is whole
+        return scorer if suits else None
+    if (
+        not (own and (is_search(search) or is_ours(search)))
+        or target.pos_label is None
+        or getattr(search, "pos_label", None) is not None
+    ):
+        return None
+    bound = {name: for_positive_class(one, labels, target.pos_label) for name, one in name_scorers(own, labels).items()}
+    return next(iter(bound.values())) if isinstance(own, str) or callable(own) else bound
 
 
 def _named_or_first(scorers: dict[str, Any], name: str | None) -> tuple[str, Any]:

@@ -169,7 +169,7 @@ def prepare(
     scorers = RunScorers.of(searches, scoring, goals.tuning_name, data.target)
     estimators = [estimator for search in searches.values() for estimator in search.estimators]
     to_fits, to_scorers = route(estimators, scorers.all(), list(metadata))
-    adapt = partial(with_scorer, scorer=scorers.of_tuning)
+    adapt = partial(with_scorer, scorer=scorers.of_tuning, target=data.target)
     builder, arguments = CandidateBuilder(options.share_work), iter(to_fits)
     grids: dict[str, list[dict[str, Any]]] = {name: [] for name in searches}
     candidates: dict[str, list[Candidate]] = {name: [] for name in searches}

@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSample
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 
-from .._estimators import name_of_model, own_tags
+from .._estimators import is_ours, name_of_model, own_tags
 from .._splitters._draw import check_inner_cv, check_plan_size
 from .._validation import check_count, check_flag, check_option, fixed_seed, is_integer
 from .decided import DecidedClassifier
@@ -79,14 +79,16 @@ class Search:
             rules = {"threshold": search.threshold, "calibration": search.calibration, "inner_cv": inner_cv}
             run_settings = self.run_settings + own_run_settings(search, ["pos_label"])
             return replace(self, estimator=search.estimator, run_settings=run_settings, **rules).unpacked()
-        is_ours = hasattr(type(search), "_as_search")
-        if not is_ours and (type(search) not in (GridSearchCV, RandomizedSearchCV) or callable(search.refit)):
+        is_nested = hasattr(type(search), "_as_search")
+        if not is_nested and is_ours(search) and hasattr(search, "pos_label"):
+            return replace(self, run_settings=self.run_settings + own_run_settings(search, ["pos_label"]))
+        if not is_nested and (type(search) not in (GridSearchCV, RandomizedSearchCV) or callable(search.refit)):
             return self
         if self.param_grid is not None or self.n_iter is not None:
             raise ValueError(
                 f"The {type(search).__name__} already has its candidates. Leave param_grid and n_iter out."
             )
-        if is_ours:
+        if is_nested:
             inner: Search = search._as_search()
         else:
             is_sampled = isinstance(search, RandomizedSearchCV)
@@ -127,7 +129,7 @@ class Search:
         if self.has_families:
             families = {name: one.sampled(n_iter, random_state) for name, one in self.families.items()}
             return self if families == self.families else replace(self, estimator=families)
-        sampled = replace(self, n_iter=n_iter, random_state=random_state)
+        sampled = replace(self, n_iter=n_iter, random_state=dict(self.run_settings).get("random_state", random_state))
         return sampled if self.n_iter is None and math.isinf(sampled.size_of_space()) else self
 
     def _with_families(self, given: Mapping[str, Any]) -> "Search":

@@ -115,3 +115,44 @@ def test_a_remedy_names_only_arguments_that_the_call_has():
     ):
         (note,) = (note for note in result.notes if note.code == "dependent_rows")
         assert "time=" not in note.message
+
+
+def test_a_column_that_is_named_like_ids_needs_less_evidence():
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(100), 5)
+    y = rng.random(500) < rng.choice([0.15, 0.85], 100)[patient]
+    table = pd.DataFrame({"x": rng.normal(size=500), "patient_id": patient})
+    assert "'patient_id'" in found(table, y)["dependent_rows"]
+    assert not found(table, rng.permutation(y))
+
+
+def test_a_lag_of_the_target_asks_for_time_in_any_order_of_the_rows():
+    series = np.random.default_rng(0).normal(size=303)
+    table = pd.DataFrame({"lag": series[:-3], "y": series[3:]}).sample(frac=1, random_state=0)
+    assert "pass time=" in found(table[["lag"]], table["y"], DummyRegressor())["dependent_rows"]
+    assert not found(table[["lag"]], table["y"], DummyRegressor(), time=table.index)
+
+
+def test_a_table_that_is_sorted_by_a_measurement_seldom_gets_a_note():
+    rng, codes = np.random.default_rng(0), []
+    for _ in range(30):
+        income = np.sort(rng.choice(100_000, 60, replace=False))
+        codes += found(np.c_[income, rng.normal(size=60)], income / 3e4 + rng.normal(size=60), DummyRegressor())
+    assert "telltale_column" not in codes
+    assert len(codes) <= 3
+
+
+@pytest.mark.parametrize("cell", [lambda i: [i], lambda i: "é".encode() * i, lambda i: 10**400 + i, lambda i: i * 1j])
+def test_an_odd_column_does_not_hide_the_others(cell):
+    y = independent(n=100)[1]
+    assert "'copy'" in found(pd.DataFrame({"odd": list(map(cell, range(100))), "copy": y}), y)["telltale_column"]
+
+
+@pytest.mark.parametrize("n_flags", [0, 1, 3])
+def test_copies_are_found_by_a_single_measurement(n_flags):
+    rng = np.random.default_rng(0)
+    X, rows = (
+        np.c_[rng.normal(size=200), rng.integers(2, size=(200, n_flags))],
+        np.r_[:160, rng.integers(160, 200, 160)],
+    )
+    run = ev.NestedCrossValidator(DummyClassifier(), cv=3).fit(X[rows], rows >= 160)
+    assert "copies kept together" in str(run.evaluation_)

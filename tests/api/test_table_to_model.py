@@ -13,6 +13,8 @@ from sklearn.metrics import f1_score, fbeta_score, make_scorer
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, ParameterSampler
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import sklearn_evalplus as ev
 
@@ -88,6 +90,38 @@ def test_every_analysis_takes_the_positive_class(name):
     )
     with pytest.raises(ValueError, match="pos_label="):
         ANALYSES[name](scoring="f1")
+
+
+@pytest.mark.parametrize("scoring", ["recall", ["recall", "precision"]])
+def test_a_search_that_is_fitted_whole_tunes_for_the_positive_class(scoring):
+    weights = [{"case": 1, "control": 9}, {"case": 9, "control": 1}]
+    search = GridSearchCV(RidgeClassifier(), {"class_weight": weights}, scoring=scoring, refit="recall", cv=2)
+    run = ev.NestedCrossValidator(make_pipeline(StandardScaler(), search), scoring="f1", pos_label="case", cv=2)
+    assert run.fit(X, Y).best_estimator_[-1].best_params_ == {"class_weight": weights[1]}
+    assert search.scoring == scoring
+
+
+def test_an_ensemble_and_its_run_share_the_positive_class():
+    own, bare = (ev.FoldEnsembleClassifier(GaussianNB(), scoring="f1", pos_label=one) for one in ("case", None))
+    runs = (
+        ev.NestedCrossValidator(own, scoring="f1", cv=2),
+        ev.NestedCrossValidator(bare, scoring="f1", pos_label="case", cv=2),
+    )
+    assert runs[0].fit(X, Y).evaluation_.score() == runs[1].fit(X, Y).evaluation_.score()
+    assert ev.evaluate_fitted(own.fit(X, Y), X, Y, scoring="f1").score() == f1_score(
+        Y, own.predict(X), pos_label="case"
+    )
+
+
+def test_the_summary_has_the_choices_of_the_model_that_ships(tmp_path):
+    entry = ev.NestedCrossValidator(GaussianNB(), {"var_smoothing": [1e-9, 1.0]}, threshold="f1", pos_label="case")
+    result = ev.compare_estimators({"nb": entry, "ridge": RidgeClassifier()}, X, Y, cv=3, refit=True)
+    model = result.estimators["nb"]
+    result.save(tmp_path / "saved")
+    expected = f"var_smoothing={model.estimator_.var_smoothing:.4g}, threshold={model.threshold_:.4g}."
+    for text in (str(result), str(ev.load_result(tmp_path / "saved")), result.methods_text()):
+        assert f"The final model, tuned on all rows, has {expected}" in " ".join(text.split())
+    assert f"Threshold: {model.threshold_:.4g}." in str(ev.evaluate_fitted(model, X, Y))
 
 
 def test_an_unknown_positive_class_is_refused():

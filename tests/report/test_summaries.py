@@ -50,3 +50,19 @@ def test_a_notebook_shows_the_score_and_its_interval_by_the_name_of_the_metric()
     for text in (model._repr_mimebundle_()["text/html"], *(one._repr_html_() for one in results), *map(repr, results)):
         assert "accuracy" in text
         assert f"{interval.estimate:.3f} [{interval.low:.3f}, {interval.high:.3f}]" in text
+
+
+def test_wide_characters_stay_aligned_and_a_long_name_gains_no_space():
+    names = ["勾配ブースティング決定木" * 5, "Boosting_depth3_lr0.1_balanced_all_features_" + "x" * 70]
+    text = str(ev.compare_evaluations({name: ev.evaluate_scores(y * i) for i, name in enumerate(names)}))
+    lines = [
+        line.encode("shift_jis", errors="replace") for line in text.split("\n\n")[1].splitlines()
+    ]  # two bytes each
+    assert max(map(len, lines)) <= 100
+    assert len({line.index(b"0.") for line in lines if b"[0." in line and b"lr0" not in line}) == 1
+    assert "_ " not in text.replace("_  ", "")
+
+
+def test_the_methods_text_names_the_guarded_floor():
+    result = ev.evaluate_predictions(X[:, 0], X[:, 0] + X[:, 1] / 9 - 2, fold=np.arange(569) % 5, scoring="r2")
+    assert "For R², it was at least the guarded variance." in result.methods_text()

@@ -114,3 +114,37 @@ def test_saving_a_named_metric_computes_no_interval(tmp_path):
     result.save(tmp_path / "result")
     assert not result._metric(None).remembered
     assert str(ev.load_result(tmp_path / "result")) == str(result)
+
+
+def test_a_likelihood_ratio_is_never_one_for_infinite():
+    y, guess = np.arange(200) % 2, np.arange(200) % 2
+    guess[[0, 10, 1, 3]] = [1, 1, 0, 0]  # both false alarms are in one fold
+    result = ev.evaluate_predictions(y, guess, fold=np.arange(200) % 5, scoring="positive_likelihood_ratio")
+    assert result.score() == pytest.approx(49)
+    assert result.interval().method == "influence_log_t"
+    perfect = ev.evaluate_predictions(y, y, scoring="positive_likelihood_ratio")
+    assert np.isnan(perfect.score())
+    assert "it is infinite" in str(perfect)
+
+
+def test_weights_count_under_leave_one_out():
+    y, weights = np.random.default_rng(1).gamma(3, size=40), 1 + np.arange(40) % 5
+    result = ev.evaluate_predictions(y, 0 * y, fold=range(40), sample_weight=weights, scoring="neg_mean_absolute_error")
+    assert -result.score() == pytest.approx(np.average(y, weights=weights))
+
+
+def test_average_precision_on_small_folds_finds_no_skill_in_noise():
+    rng, y, alarms = np.random.default_rng(0), 1 * (np.arange(300) < 20), 0
+    options = {"fold": np.arange(300) % 10, "scoring": "average_precision"}
+    constant = ev.evaluate_predictions(y, y_proba=np.full(300, 0.1), **options)
+    for _ in range(40):
+        noise = ev.evaluate_predictions(y, y_proba=rng.random(300), **options)
+        alarms += ev.compare_evaluations([noise, constant]).pairs[0].pvalue < 0.05
+    assert alarms <= 3
+
+
+def test_a_loss_that_counts_as_a_gain_gets_a_note():
+    for sign in (True, False):
+        scorer = sk.make_scorer(sk.mean_pinball_loss, greater_is_better=sign)
+        notes = ev.evaluate_predictions([1.5, 2.5, 4.0], [1.0, 2.0, 3.0], scoring=scorer).notes
+        assert ("maximised_loss" in [note.code for note in notes]) == sign

@@ -162,17 +162,37 @@ def estimate(a: Scores, b: Scores | None) -> Estimate:
     if math.isnan(variance):
         is_short = a.rows.periods is not None and len(units) < 4
         raise Undefined("it needs at least four tested periods." if is_short else TOO_RARE)
-    # Sums over a few groups are too unsteady to stand alone, and influences do not show unlike models' slopes.
-    has_few = a.rows.is_grouped and independent_units(a) < (_FEW_GROUPS if a.metric.formula else _FEW_GROUPS_BY_SCORER)
-    is_biased = b is None and a.metric.traits.is_skill and a.aggregation.is_mean  # as R² is, on small parts
-    is_on_folds = a.rows.design.kind not in ("holdout", "time_series")
-    if is_on_folds and (has_few or is_biased or a.aggregation.is_of_unlike_models):
+    if all(map(has_biased_parts, both)):  # a gap of under half a standard error changes nothing
+        variance = max(variance, 0.75 * variance + (_bias_of_parts(a) - (_bias_of_parts(b) if b else 0)) ** 2)
+    if needs_guarding(a, is_difference=b is not None):
         guarded = splits.estimate("guarded", a, b)
         variance, df = max(variance, guarded.variance), min(df, guarded.df or df)
     unseen = unseen_loss(a, b, values)
     unseen = unseen and unseen * design_effect
     found = Estimate.of(a, b, "influence", variance, df, influences=values, units=units, unseen_loss=unseen)
     return with_floor(found, a, b)
+
+
+def needs_guarding(scores: Scores, is_difference: bool = False) -> bool:
+    """Return whether the influences alone are known to show too little, so that the guarded variance is a floor."""
+    rows, metric = scores.rows, scores.metric
+    has_few = rows.is_grouped and independent_units(scores) < (_FEW_GROUPS if metric.formula else _FEW_GROUPS_BY_SCORER)
+    is_biased = not is_difference and metric.traits.is_skill and scores.aggregation.is_mean  # as R² is, on small parts
+    is_on_folds = rows.design.kind not in ("holdout", "time_series")
+    return is_on_folds and (has_few or is_biased or scores.aggregation.is_of_unlike_models)
+
+
+def has_biased_parts(scores: Scores) -> bool:
+    """Return whether it is a mean over parts of average precision or lift, which few positives in a part flatter."""
+    is_of_precisions = scores.metric.is_ranking and scores.metric.traits.has_positive_class
+    is_mean = scores.aggregation.scores_parts and max(scores.rows.repeat_sizes) > 1
+    return is_of_precisions and is_mean and scores.formula_inputs is not None
+
+
+def _bias_of_parts(scores: Scores) -> float:
+    """Return the mean over the parts minus the score of their rows together."""
+    inputs = (scores.aggregation.formula_inputs(scores.metric, repeat) for repeat in scores.rows.repeats)
+    return scores.value - float(np.mean([formula_of(scores.metric).one(*one) for one in inputs]))
 
 
 def with_floor(found: Estimate, a: Scores, b: Scores | None) -> Estimate:
