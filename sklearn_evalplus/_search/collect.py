@@ -19,7 +19,7 @@ from .._report.tuning import distribution_in_words, steps_in_words
 from .._results.evaluation import Evaluation
 from .._scoring.metric import Metric
 from .._scoring.predictions import FitLog, Predictions, Tuning, library_versions
-from .._scoring.rows import Outputs
+from .._scoring.rows import Outputs, join, take_responses
 from .._scoring.scores import Scores, entries_of
 from .._splitters._draw import OuterSplits, describe_splitter
 from .._validation import is_integer, quietly, warn_caller
@@ -125,13 +125,14 @@ def predictions_of(outcome: Outcome, run: Run) -> Predictions:
 
 
 def _on_all_rows(outcome: Outcome) -> list[Responses] | None:
-    request = outcome.procedure.all_rows_request
-    by_split = [] if request is None else [test.fit.reply(request).responses for test in outcome.tests]
-    if not by_split or any(
-        one.keys() != test.on_test_rows.responses.keys() for one, test in zip(by_split, outcome.tests, strict=True)
-    ):
-        return None
-    return [outcome.decided(split, responses) for split, responses in enumerate(by_split)]
+    by_split = []
+    for split, (test, request) in enumerate(zip(outcome.tests, outcome.procedure.training_requests, strict=False)):
+        sides = test.fit.reply(request).responses, test.on_test_rows.responses
+        if sides[0].keys() != sides[1].keys():
+            return None
+        rows = np.append(test.fit.train.rows.array(), outcome.procedure.outer.splits[split].test.array())
+        by_split.append(outcome.decided(split, take_responses(join(sides), np.argsort(rows))))
+    return by_split or None
 
 
 def _chosen_params(procedure: Procedure, winner: int, by_own_search: dict[str, Any] | None) -> dict[str, Any]:

@@ -110,8 +110,8 @@ class Procedure:
         )
 
     @cached_property
-    def all_rows_request(self) -> Request | None:
-        """What the models of a cross-validation give on all rows, which shows how much training moves them.
+    def training_requests(self) -> list[Request]:
+        """What each fold's model gives on its training rows. Its score on all rows shows how much training moves it.
 
         On large data, inference does without it.
         """
@@ -121,8 +121,9 @@ class Procedure:
         is_small = design.n_folds <= _MOST_FOLDS and design.n_splits * n * max(self.target.n_classes, 1) <= _MOST_CELLS
         sides = zip(self.loops, self.outer.splits, strict=True)
         if not (is_wanted and is_small and all(loop.train.size + split.test.size == n for loop, split in sides)):
-            return None
-        return Request.of(RowSet.of(np.arange(n)), [], _stored_methods(self), is_test=True)._replace(may_fail=True)
+            return []
+        requests = (Request.of(loop.train, [], _stored_methods(self), is_test=True) for loop in self.loops)
+        return [request._replace(may_fail=True) for request in requests]
 
     def share_requests(self, split: int) -> list[Request]:
         """Scorers that need the model, on test rows with other class shares, which stratified splits never show."""
@@ -319,7 +320,7 @@ def _test_needs(procedure: Procedure, split: int) -> tuple[TrainingSet, list[Req
         requests.append(
             Request.of(rows, [], _stored_methods(procedure)) if is_decided else Request.of(rows, procedure.metrics)
         )
-    requests += filter(None, [procedure.all_rows_request])
+    requests += procedure.training_requests[split : split + 1]
     requests += procedure.share_requests(split)
     if procedure.goals.keeps_models:
         requests.append(THE_MODEL)

@@ -7,7 +7,7 @@ Those few are recomputed in libsvm's own way.
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -100,14 +100,16 @@ def _linear_kernel(X: Array) -> Array:
     kernel: Array = X @ X.T
     sizes, n_recomputed = np.abs(X), 0
     for start in range(0, len(X), _ROWS_AT_ONCE):
-        block = kernel[start : start + _ROWS_AT_ONCE]
+        end = start + _ROWS_AT_ONCE
+        block = kernel[start:end, :end]  # on and below the diagonal
         # Any two orders of summing differ by no more than this.
-        doubt = _EPSILON * (X.shape[1] + 2) * (sizes[start : start + _ROWS_AT_ONCE] @ sizes.T)
+        doubt = _EPSILON * (X.shape[1] + 2) * (sizes[start:end] @ sizes[:end].T)
         rows, columns = np.nonzero(np.float32(block - doubt) != np.float32(block + doubt))
         n_recomputed += len(rows)
         if n_recomputed > max(_MOST_RECOMPUTED, kernel.size // 100):
             raise Declined("too many kernel values lie on a rounding boundary")
         block[rows, columns] = [ddot(X[start + i], X[j]) for i, j in zip(rows, columns, strict=True)]
+        kernel[:start, start:end] = block[:, :start].T
     np.fill_diagonal(kernel, [ddot(row, row) for row in X])  # libsvm reads these in double precision
     return kernel
 
@@ -121,6 +123,7 @@ class _Kernels:
         self._distances: Array | None = None
         self._kernel, self._gamma = np.empty((0, 0)), math.nan
         self._parts: dict[RowSet, list[tuple[Array, float]]] = {}
+        self._latest: dict[RowSet, tuple[float, list[tuple[Array, float]]]] = {}  # a gamma, and its kernels
 
     @cached_property
     def _variance(self) -> float:
@@ -166,13 +169,19 @@ class _Kernels:
     def part(self, rows: RowSet) -> Array:
         return _dense(self._inputs.part(rows))
 
-    def of_part(self, rows: RowSet, gamma: float | None) -> Iterator[tuple[Array, float]]:
-        """Yield the kernel between blocks of these rows and the training rows, and its rounding error in epsilons."""
-        if rows not in self._parts and (n_bytes := 8 * rows.size * len(self.X)) <= self._spare_bytes:
+    def of_part(self, rows: RowSet, gamma: float | None) -> Iterable[tuple[Array, float]]:
+        """Return the kernel between blocks of these rows and the training rows, and its rounding error in epsilons."""
+        if rows not in self._parts and (n_bytes := 16 * rows.size * len(self.X)) <= self._spare_bytes:
             self._spare_bytes -= n_bytes
             self._parts[rows] = list(self._products(rows, gamma is None))
-        for products, size in self._parts.get(rows) or self._products(rows, gamma is None):
-            yield (products, size) if gamma is None else (np.exp(-gamma * products), 1 + gamma * size)
+        blocks = self._parts.get(rows) or self._products(rows, gamma is None)
+        if gamma is None:
+            return blocks
+        kernels = ((np.exp(-gamma * products), 1 + gamma * size) for products, size in blocks)
+        if rows in self._parts and self._latest.get(rows, (None,))[0] != gamma:  # every C and method reads the same
+            self._latest.pop(rows, None)
+            self._latest[rows] = gamma, list(kernels)
+        return self._latest[rows][1] if rows in self._parts else kernels
 
     def _products(self, rows: RowSet, is_linear: bool) -> Iterator[tuple[Array, float]]:
         """Yield blocks of dot products, or else of squared distances, each with the largest squared norm."""
