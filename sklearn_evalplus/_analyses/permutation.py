@@ -59,7 +59,8 @@ class PermutationResult(Result, kind="permutation"):
     evaluation : Evaluation
         The evaluation on the true target.
     null_scores : ndarray of shape (n_permutations,)
-        The score on each permuted target, signed so that greater is better.
+        The score on each permuted target, signed so that greater is better. Each is a mean or is pooled by the same
+        rule as the true score, applied to its own target.
     shuffle : {"free", "within_folds"}
         How the targets were shuffled.
     """
