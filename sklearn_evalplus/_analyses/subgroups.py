@@ -68,8 +68,8 @@ class _Gaps:
         statistics = divide(self.differences, np.sqrt(self.variances), 0.0)[first, second]
         dfs = self.dfs[first, second]
         plain = 2 * special.stdtr(dfs, -statistics)
-        leading: list[int] = np.argsort(plain)[:_MOST_PAIRS_ADJUSTED].tolist()
-        best = min(leading, key=lambda i: tukey_pvalue(plain[i], statistics[i], dfs[i], len(self.labels)))
+        leading = np.argsort(plain)[:_MOST_PAIRS_ADJUSTED]
+        best = leading[np.argmin([tukey_pvalue(plain[i], statistics[i], dfs[i], len(self.labels)) for i in leading])]
         return int(first[best]), int(second[best])
 
 

@@ -17,7 +17,7 @@ from .targets import Dataset, Target
 _N_BLOCKS, _BLOCK_ROWS, _N_QUERIES, _DISTANCE_COLUMNS = 3, 500, 400, 40
 _WINDOWS = (25, 100)  # rows, within which two rows are neighbours in the table
 _LEAST_NEAR, _LEAST_GAIN, _GAIN_BY_CHANCE = 0.25, 0.1, 3  # the last over the root of the number of rows
-_NAME_OF_IDS = r"(?i:(\b|_)(id|subject|patient|participant|speaker)(_?(id|no|nr|number))?\b)|[a-z]I[dD]\b"
+_NAME_OF_IDS = r"(?i:(\b|_)(id|subject|patient|participant|speaker)([_. ]?(id|no|nr|number))?'$)|[a-z]I[dD]'$"
 _FIRST_ROWS, _SECOND_ROWS, _MOST_COLUMNS, _N_SUSPECTS = 64, 4000, 5000, 12
 _LEAST_ROWS, _LEAST_CASES = 30, 10
 _CELLS_AT_ONCE = 1 << 17
@@ -70,7 +70,7 @@ def _as_numbers(X: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
                 try:
                     table[:, i] = column
                 except (TypeError, ValueError, OverflowError):
-                    table[:, i], is_text[i] = np.unique(list(map(repr, column)), return_inverse=True)[1], True
+                    table[:, i], is_text[i] = np.unique(list(map(str, column)), return_inverse=True)[1], True
     return np.nan_to_num(table, nan=np.finfo(float).max), is_text
 
 
@@ -272,7 +272,8 @@ def _is_a_lag(column: _Sorted, target: Target, in_order: Array) -> bool:
     if not len(in_order) or column.is_tied.mean() > 0.5:
         return False
     nearest = in_order[in_order.searchsorted(column.values).clip(max=len(in_order) - 1)]
-    is_fine = np.mean(np.diff(in_order) > 0) > 0.5
+    gaps = np.diff(in_order)
+    is_fine = np.median(gaps) > 1.5 * gaps[gaps > 0].min()  # ranks are distinct too, but fill their grid
     return bool(is_fine and np.mean((nearest == column.values) & (target.y[column.rows] != column.values)) > 0.85)
 
 
@@ -322,9 +323,9 @@ def find_copies(X: Any, y: Array, strata: Array | None) -> Array | None:
 
 
 def _has_a_fine_column(X: Any, distinct_rows: Array) -> bool:
-    """Return whether a column tells nearly all these rows apart, with values on no grid, so that no tie is chance."""
+    """Return whether a column tells all these rows apart, with values on no grid, so that no tie is chance."""
     gaps = (np.diff(np.unique(column)) for column in _as_numbers(X, distinct_rows, np.arange(_width(X)))[0].T)
-    return any(len(own) > 0.9 * len(distinct_rows) and own.min() < np.median(own) / 20 for own in gaps)
+    return any(len(own) + 1 == len(distinct_rows) and own.min() < np.median(own) / 20 for own in gaps)
 
 
 def unparted(copies: Array, splits: Sequence[Split], strata: Array | None) -> Array:

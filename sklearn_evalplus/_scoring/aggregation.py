@@ -310,10 +310,8 @@ def reported_aggregation(
     """
     if max(rows.repeat_sizes) == 1:  # one test part, perhaps for each of several seeds
         return Aggregation()
-    is_undefined = by_part is not None and bool(np.isnan(by_part).any())
+    is_undefined = by_part is not None and not np.isfinite(by_part).all()
     reason = "it is undefined on a part" if is_undefined else _undefined_precision(metric, rows)
-    if rows.is_weighted and not metric.is_ranking and not any(np.ptp(rows.weight_of[part]) for part in rows.parts):
-        reason = reason or "the rows of each part have one weight, which would cancel"
     planned = planned_aggregation(metric, aggregate, rows, reason=reason, can_rebalance=bool(rows.outputs.rebalanced))
     grows_with_rows = metric.traits.is_sum or metric.function == "max_error"
     if aggregate != "auto" or (grows_with_rows and not is_undefined):
@@ -453,6 +451,8 @@ def _flaws(metric: Metric, rows: TestRows, known: Array) -> Iterator[str]:
                 yield f"label {target.columns[column]!r} is on no row of a part, or on every row"
     if traits.is_skill and any((target.y[part] == target.y[part[0]]).all() for part in rows.parts):
         yield "the target does not vary within a part"
+    if rows.is_weighted and not traits.is_ranking and not any(np.ptp(rows.weight_of[part]) for part in rows.parts):
+        yield "the rows of each part have one weight, which would cancel"
 
 
 def _is_by_label(metric: Metric) -> bool:

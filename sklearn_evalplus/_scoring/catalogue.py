@@ -230,7 +230,8 @@ def _likelihood_ratio(name: str, predicted: int) -> Traits:
         rates = _counts.divide(
             np.where(np.arange(2) == predicted, counts.hits, counts.actual - counts.hits), counts.actual
         )
-        return _counts.divide(rates[..., 1], rates[..., 0])  # where it is infinite, scikit-learn's scorer says 1
+        # scikit-learn's scorer says 1 for 0/0, which suits a prediction that is never made, but also for x/0.
+        return np.where(rates[..., 0] + rates[..., 1] == 0, 1, _counts.divide(rates[..., 1], rates[..., 0], np.inf))
 
     function = next(filter(callable, vars(sk.get_scorer(name)).values()))  # it has no public name
     return Traits(function, _POSITIVE, _of_counts(measure))

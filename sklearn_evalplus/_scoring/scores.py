@@ -215,7 +215,7 @@ def _why_undefined(metric: Metric, rows: TestRows, aggregation: Aggregation) -> 
     if isinstance(formula, Censored) and formula.why_too_small(rows.target, rows.distinct):
         return "it needs an event, and a row that was followed beyond that and up to any horizon."
     if "likelihood_ratio" in str(metric.function):
-        return "it is infinite, or 0/0, since the first class never gets that prediction. Report the specificity."
+        return "it is infinite, since the first class never gets that prediction. Report the specificity."
     if is_line and not np.ptp(rows.target.y[rows.distinct].astype(float)):
         return "the target does not vary."
     is_constant = is_line and not any(np.ptp(one["predict"]) for one in rows.outputs.on_test_rows)

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.metrics import check_scoring
+from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from .._data.arrays import Split, as_weights, check_row_counts
@@ -113,30 +114,29 @@ class RunScorers:
 
 def with_scorer(estimator: Any, scorer: Any, target: Target) -> Any:
     """Return the estimator, or a copy in which each search that is fitted whole follows the run's metric and class."""
-    if all(_scoring_for(one, estimator, scorer, target) is None for one in predictors_in(estimator)):
+    if not any(_settings_for(one, estimator, scorer, target) for one in predictors_in(estimator)):
         return estimator
     estimator = clone(estimator)
     for search in predictors_in(estimator):
-        if (scoring := _scoring_for(search, estimator, scorer, target)) is not None:
-            search.set_params(scoring=scoring)
+        if settings := _settings_for(search, estimator, scorer, target):
+            search.set_params(**settings)
     return estimator
 
 
-def _scoring_for(search: Any, whole: Any, scorer: Any, target: Target) -> Any:
-    """Return the run's scorer for a search without one, or its own bound to the run's class; None for no change."""
-    own, labels = getattr(search, "scoring", ""), target.classes.tolist()
+def _settings_for(search: Any, whole: Any, scorer: Any, target: Target) -> dict[str, Any]:
+    """Return the run's scorer for a search without one, and the run's class for one that tunes without naming any."""
+    own, labels, settings = getattr(search, "scoring", ""), target.classes.tolist(), {}
     if own is None and is_search(search):
         recipe = recipe_of(scorer)  # without one it reads the model or X, which only the outermost has as the run does
         suits = any(has_response(search.estimator, name) for name in recipe.methods) if recipe else search is whole
-        return scorer if suits else None
-    if (
-        not (own and (is_search(search) or is_ours(search)))
-        or target.pos_label is None
-        or getattr(search, "pos_label", None) is not None
-    ):
-        return None
+        settings = {"scoring": scorer} if suits and scorer is not None else {}
+    if target.pos_label is not None and is_ours(search) and getattr(search, "pos_label", "") is None:
+        return settings | {"pos_label": target.pos_label}
+    tunes = (is_search(search) and not is_ours(search)) or isinstance(search, TunedThresholdClassifierCV)
+    if target.pos_label is None or not (own and tunes):
+        return settings
     bound = {name: for_positive_class(one, labels, target.pos_label) for name, one in name_scorers(own, labels).items()}
-    return next(iter(bound.values())) if isinstance(own, str) or callable(own) else bound
+    return {"scoring": next(iter(bound.values())) if isinstance(own, str) or callable(own) else bound}
 
 
 def _named_or_first(scorers: dict[str, Any], name: str | None) -> tuple[str, Any]:

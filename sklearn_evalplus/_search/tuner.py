@@ -124,7 +124,8 @@ class Tuner:
         """Set the winner, once the requests are answered. Return whether any candidate was usable."""
         metric = self.metrics[0]
         self.means = self.mean_scores(metric)
-        if np.isnan(self.means).all() and self.is_averaged(metric) and not any(self.failures(metric)):
+        is_undefined = np.isnan(self.means).all() or np.isposinf(self.means).any()
+        if is_undefined and self.is_averaged(metric) and not any(self.failures(metric)):
             self.aggregations[metric.slot] = self._aggregation_of(metric, "it is undefined on a part")
             if not self.is_averaged(metric):
                 # Only the scores show this, and the predictions were not kept: the one case that repeats fits.

@@ -156,3 +156,29 @@ def test_copies_are_found_by_a_single_measurement(n_flags):
     )
     run = ev.NestedCrossValidator(DummyClassifier(), cv=3).fit(X[rows], rows >= 160)
     assert "copies kept together" in str(run.evaluation_)
+
+
+def test_a_single_measurement_with_heaps_has_no_copies():
+    rng = np.random.default_rng(0)
+    income = rng.lognormal(9, 1, 1000)
+    income = np.where(rng.random(1000) < 0.6, income.round(-3), income)
+    run = ev.NestedCrossValidator(DummyClassifier(), cv=3).fit(income[:, None], rng.random(1000) < 0.07)
+    assert "copies" not in str(run.evaluation_)
+
+
+@pytest.mark.parametrize("name", ["Patient Age", "patient.age"])
+def test_a_measurement_of_the_patient_is_no_id(name):
+    rng = np.random.default_rng(0)
+    age = rng.integers(20, 80, 300)
+    assert not found(pd.DataFrame({name: age}), age + 15 * rng.normal(size=300), DummyRegressor())
+
+
+def test_ranks_are_no_lags():
+    ranks = np.random.default_rng(0).normal(size=(100, 4)).argsort(axis=0) * 1.0
+    assert not found(ranks[:, 1:], ranks[:, 0], DummyRegressor())
+
+
+def test_a_column_of_dates_is_named():
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=300).date})
+    y = np.arange(300) / 50 + np.random.default_rng(0).normal(size=300)
+    assert "'day' counts the rows" in found(table, y, DummyRegressor())["telltale_column"]

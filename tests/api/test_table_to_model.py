@@ -10,7 +10,7 @@ from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import f1_score, fbeta_score, make_scorer
-from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, ParameterSampler
+from sklearn.model_selection import GridSearchCV, KFold, LeaveOneGroupOut, ParameterSampler, TunedThresholdClassifierCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -99,6 +99,20 @@ def test_a_search_that_is_fitted_whole_tunes_for_the_positive_class(scoring):
     run = ev.NestedCrossValidator(make_pipeline(StandardScaler(), search), scoring="f1", pos_label="case", cv=2)
     assert run.fit(X, Y).best_estimator_[-1].best_params_ == {"class_weight": weights[1]}
     assert search.scoring == scoring
+
+
+TUNED_INSIDE = {
+    "ensemble": ev.FoldEnsembleClassifier(GridSearchCV(GaussianNB(), {"var_smoothing": [1e-9, 3]}, scoring="f1"), cv=2),
+    "threshold": make_pipeline(ev.NestedCrossValidator(GaussianNB(), scoring="f1", refit="f1", threshold="f1", cv=2)),
+    "scikit-learn's threshold": TunedThresholdClassifierCV(GaussianNB(), scoring="f1", cv=KFold(2)),
+}
+
+
+@pytest.mark.parametrize("model", TUNED_INSIDE.values(), ids=TUNED_INSIDE)
+def test_the_positive_class_reaches_a_model_that_tunes_itself(model):
+    named = ev.NestedCrossValidator(model, scoring="f1", pos_label="case", cv=SPLITS).fit(X, Y)
+    plain = ev.NestedCrossValidator(model, scoring="f1", cv=SPLITS).fit(X, IS_CASE)
+    assert named.evaluation_.score() == pytest.approx(plain.evaluation_.score())
 
 
 def test_an_ensemble_and_its_run_share_the_positive_class():

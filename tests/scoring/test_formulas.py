@@ -5,6 +5,9 @@ import re
 import numpy as np
 import pytest
 from sklearn import metrics as sk
+from sklearn.dummy import DummyRegressor
+from sklearn.model_selection import LeaveOneOut
+from sklearn.tree import ExtraTreeClassifier
 
 import sklearn_evalplus as ev
 from sklearn_evalplus._data.targets import Target
@@ -125,6 +128,23 @@ def test_a_likelihood_ratio_is_never_one_for_infinite():
     perfect = ev.evaluate_predictions(y, y, scoring="positive_likelihood_ratio")
     assert np.isnan(perfect.score())
     assert "it is infinite" in str(perfect)
+
+
+def test_an_infinite_likelihood_ratio_wins_the_tuning():
+    y = np.arange(90) % 2
+    X = np.c_[np.random.default_rng(0).normal(size=90), y]
+    grid = {"max_features": [1, 2], "random_state": [1]}
+    run = ev.NestedCrossValidator(ExtraTreeClassifier(max_depth=1), grid, scoring="positive_likelihood_ratio", cv=3)
+    assert run.fit(X, y).best_score_ == np.inf
+    assert run.best_estimator_.score(X, y) == 1
+
+
+def test_weights_count_in_a_tuning_by_leave_one_out():
+    y, weights = np.repeat([0.0, 10.0], [8, 2]) + np.arange(10) / 100, np.repeat([1, 50], [8, 2])
+    model, scoring = DummyRegressor(strategy="constant"), "neg_mean_absolute_error"
+    run = ev.NestedCrossValidator(model, {"constant": [0, 10]}, scoring=scoring, cv=LeaveOneOut())
+    expected = [-np.average(abs(y - constant), weights=weights) for constant in (0, 10)]
+    assert run.fit(y[:, None], y, sample_weight=weights).cv_results_["mean_test_score"] == pytest.approx(expected)
 
 
 def test_weights_count_under_leave_one_out():
