@@ -1,13 +1,13 @@
 """The nested procedure for many permuted targets at once, on splits that are the same for all of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.arrays import Array, Responses, RowSet, Split
+from .._data.arrays import Array, Responses, RowSet
 from .._data.responses import has_response
 from .._engine.candidates import Candidate
 from .._engine.fitting.many_targets import IS_SETTLED, SCORES
@@ -45,7 +45,7 @@ def batch_size(outcome: Outcome, metric: Metric) -> int:
     shares |= any(len(own) > 1 and own[0].ignores_target for own in steps)
     is_plain = procedure.decision is None and procedure.search.choose is None
     is_plain &= all(one.methods and not one.needs_estimator for one in (metric, procedure.tuning_metric))
-    is_plain &= not any(one.is_rebalanced for one in _aggregations(procedure, metric))
+    is_plain &= not any(one.is_rebalanced for one in _aggregations(procedure, metric, _views(procedure, metric)))
     is_plain &= not any(np.isnan(tuner.means).any() for tuner in outcome.inner)
     is_plain &= not unseeded_components(step.estimator for own in steps for step in own if not step.ignores_target)
     is_solved = len(shortcuts) == len(steps) and all(are_solved)
@@ -53,19 +53,21 @@ def batch_size(outcome: Outcome, metric: Metric) -> int:
     return max(2, min(most, _MOST_CELLS // len(procedure.target.y))) if shares and is_plain else 0
 
 
-def _aggregations(procedure: Procedure, metric: Metric) -> list[Aggregation]:
-    """Return how the splits are combined in each inner loop, and last in the outer one."""
+def _views(procedure: Procedure, metric: Metric) -> list[TestRows]:
+    outer, weights = procedure.outer.splits, procedure.tuning_metric.sample_weight
+    inner = (TestRows.of(procedure.target, splits, weights) for splits in procedure.inner or [])
+    return [TestRows.of(procedure.target, outer, metric.sample_weight), *inner]
 
-    def planned(metric: Metric, splits: list[Split], known: RowSet | None = None) -> Aggregation:
-        rows, aggregate = TestRows.of(procedure.target, splits, metric.sample_weight), procedure.goals.aggregate
-        found = planned_aggregation(metric, aggregate, rows, known=known and known.array(), can_rebalance=True)
-        return found._replace(reason=None)
 
-    loops = zip(procedure.inner or [], procedure.outer.splits, strict=False)
-    return [
-        *(planned(procedure.tuning_metric, own, outer.train) for own, outer in loops),
-        planned(metric, procedure.outer.splits),
-    ]
+def _aggregations(procedure: Procedure, metric: Metric, views: list[TestRows]) -> Iterator[Aggregation]:
+    """Yield how the splits are combined in the outer loop, then in each inner one. ``views`` may be of any target."""
+    trains = (split.train.array() for split in procedure.outer.splits)
+    for view, known in zip(views, [None, *trains], strict=False):
+        own = metric if known is None else procedure.tuning_metric
+        weight_of = view.weight_of if own.sample_weight is None else own.sample_weight
+        rows = replace(view, target=procedure.target, weight_of=weight_of)
+        found = planned_aggregation(own, procedure.goals.aggregate, rows, known=known, can_rebalance=True)
+        yield found._replace(reason=None)
 
 
 def nested_cv_of_targets(
@@ -77,8 +79,9 @@ def nested_cv_of_targets(
     procedure, everyone = outcome.procedure, tuple(range(len(orders)))
     permuted = [procedure.permuted(order, run.data) for order in orders]
     metrics = [one.metrics[[own.slot for own in procedure.metrics].index(metric.slot)] for one in permuted]
-    variant, kinds = DataVariant(permutation=RowSet.of(orders.ravel())), _aggregations(procedure, metric)
-    is_settled = np.array([_aggregations(one, own) == kinds for one, own in zip(permuted, metrics, strict=True)])
+    views = _views(procedure, metric)
+    variant, kinds = DataVariant(permutation=RowSet.of(orders.ravel())), list(_aggregations(procedure, metric, views))
+    is_settled = np.array([list(_aggregations(*one, views)) == kinds for one in zip(permuted, metrics, strict=True)])
 
     def request(candidate: Candidate, train: RowSet, wanted: Request) -> Callable[[], Responses]:
         fit = plan.request(candidate, TrainingSet(train, variant), [wanted])
