@@ -64,8 +64,8 @@ def influence_of(scores: Scores) -> Influence:
     if scores.metric.formula is None:
         return Influence(influences_by_scorer(scores), ids)
     with quietly():
-        by_entry = (_entry_influences(scores, repeat) for repeat in rows.repeats)
-        values = np.array([np.bincount(one.units, own) for one, own in zip(rows.repeats, by_entry, strict=True)])
+        repeats = map(replace, rows.repeats)  # copies, so that what each caches is freed
+        values = np.array([np.bincount(one.units, _entry_influences(scores, one)) for one in repeats])
     numbers = rows.distinct_repeats
     return Influence(np.array([values[numbers == number].mean(axis=0) for number in np.unique(numbers)]), ids)
 
@@ -225,6 +225,7 @@ def _unseen_factor(losses: Array, weights: Array) -> float:
     return math.inf if is_heavy and index > math.log10(top.sum() / top[-1]) else 10**index
 
 
+@once
 def _errors_by_unit(scores: Scores) -> tuple[Array, Array]:
     """Return each unit's sum of squared, or of absolute, errors, and its weight. Other metrics have no errors."""
     formula, inputs, rows = scores.metric.formula, scores.formula_inputs, scores.rows
