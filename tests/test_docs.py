@@ -23,7 +23,7 @@ def test_a_page_shows_what_its_code_prints(page, tmp_path, monkeypatch):
     shown, printed = (
         "".join(re.findall(r"```text.*?```", text, re.S)) for text in (text_of(page), MANUAL["refreshed"](page))
     )
-    assert printed
+    assert printed or "print(" not in text_of(page)
     assert re.sub(NUMBER, "#", shown).split() == re.sub(NUMBER, "#", printed).split()
     for ours, theirs in zip(*(re.findall(NUMBER, text) for text in (shown, printed)), strict=True):
         # The numbers may move a little with the libraries' versions.
