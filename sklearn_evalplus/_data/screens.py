@@ -297,7 +297,7 @@ def find_copies(X: Any, y: Array, strata: Array | None) -> Array | None:
         if len(probed) and (np.diff(np.sort(_row_hashes(take_columns(X, probed)))) == 0).sum() < _LEAST_COPIED_ROWS:
             return None
         hashes = _row_hashes(X)
-    except (TypeError, ValueError):  # rows that cannot be hashed
+    except (TypeError, ValueError, OverflowError):  # rows that cannot be hashed
         return None
     distinct, features = np.unique(hashes, return_inverse=True)
     if not _LEAST_DISTINCT_ROWS <= len(distinct) <= len(y) - _LEAST_COPIED_ROWS:

@@ -144,10 +144,8 @@ def test_a_table_that_is_sorted_by_a_measurement_seldom_gets_a_note():
 @pytest.mark.parametrize("cell", [lambda i: [i], lambda i: "é".encode() * i, lambda i: 10**400 + i, lambda i: i * 1j])
 def test_an_odd_column_does_not_hide_the_others(cell):
     y = independent(n=100)[1]
-    assert (
-        "'copy'"
-        in found(pd.DataFrame({"odd": pd.Series(map(cell, range(100)), dtype=object), "copy": y}), y)["telltale_column"]
-    )
+    table = pd.DataFrame({"odd": pd.Series(map(cell, range(100)), dtype=object), "copy": y})
+    assert "'copy'" in found(table, y)["telltale_column"]
 
 
 @pytest.mark.parametrize("n_flags", [0, 1, 3])
