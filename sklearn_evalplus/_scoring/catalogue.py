@@ -136,11 +136,9 @@ def _observed_over_expected(options: Mapping[str, Any], n_classes: int) -> Formu
 
 
 def _top_two(options: Mapping[str, Any], n_classes: int) -> Formula | None:
-    return (
-        RowMean(formulas.is_in_top_two if n_classes > 2 else lambda truth, _: np.ones(len(truth)))
-        if n_classes
-        else None
-    )
+    if not n_classes:
+        return None
+    return RowMean(formulas.is_in_top_two if n_classes > 2 else lambda truth, _: np.ones(len(truth)))
 
 
 def _pinball(options: Mapping[str, Any], n_classes: int) -> RowMean | None:

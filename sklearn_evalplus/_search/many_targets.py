@@ -61,9 +61,8 @@ def _views(procedure: Procedure, metric: Metric) -> list[TestRows]:
 
 def _aggregations(procedure: Procedure, metric: Metric, views: list[TestRows]) -> Iterator[Aggregation]:
     """Yield how the splits are combined in the outer loop, then in each inner one. ``views`` may be of any target."""
-    trains = (split.train.array() for split in procedure.outer.splits)
-    for view, known in zip(views, [None, *trains], strict=False):
-        own = metric if known is None else procedure.tuning_metric
+    inner = ((procedure.tuning_metric, split.train.array()) for split in procedure.outer.splits)
+    for view, (own, known) in zip(views, [(metric, None), *inner], strict=False):
         weight_of = view.weight_of if own.sample_weight is None else own.sample_weight
         rows = replace(view, target=procedure.target, weight_of=weight_of)
         found = planned_aggregation(own, procedure.goals.aggregate, rows, known=known, can_rebalance=True)
